@@ -1,0 +1,1 @@
+"""Rows as users have them: files, the schema, twins and links, constraints and realism."""

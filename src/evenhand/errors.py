@@ -1,0 +1,50 @@
+"""Every error that evenhand raises on purpose. A message names the cause and the remedy."""
+
+from __future__ import annotations
+
+import difflib
+import importlib
+from collections.abc import Iterable
+from typing import Any
+
+
+class EvenhandError(Exception):
+    """Bad input or set-up. The command line prints the message and exits with status 2."""
+
+
+class ConfigError(EvenhandError):
+    """An option or a config key is wrong."""
+
+
+class DataError(EvenhandError):
+    """A table cannot be read, or does not fit the test."""
+
+
+class ModelError(EvenhandError):
+    """A model cannot be loaded, or its answers cannot be trusted."""
+
+
+def did_you_mean(name: object, known: Iterable[object]) -> str:
+    """A sentence that offers the nearest known name, or lists the choices."""
+    by_folded = {str(option).strip().lower(): option for option in known}
+    nearest = difflib.get_close_matches(str(name).strip().lower(), by_folded, n=1)
+    if nearest:
+        return f"Did you mean {by_folded[nearest[0]]!r}?"
+    return f"The choices are {listing(by_folded.values(), 20)}."
+
+
+def listing(values: Iterable[object], most: int = 6) -> str:
+    """Values quoted for a message, cut short when there are many."""
+    shown = [repr(value.item() if hasattr(value, "item") else value) for value in values]
+    more = f" and {len(shown) - most} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + more
+
+
+def require(module: str, purpose: str, extra: str | None = None) -> Any:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        package = module.partition(".")[0]
+        remedy = f'pip install ".[{extra}]" in the evenhand checkout' if extra else f"pip install {package}"
+        raise ConfigError(f"{purpose} needs {package}, which is not installed. Run: {remedy}") from error
