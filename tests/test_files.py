@@ -115,6 +115,7 @@ def test_decisions_are_noted(read):
     notes = " ".join(read("Loans\n" + CLEAN.replace("39", "?") + "male,1,a,1,True,1\nTotal,1,,,,\n").attrs["notes"])
     for fact in ("line 2", "totals row", "'?'", "'Male' and 'male'"):
         assert fact in notes
+    assert "stays text" in read(column("(1)", "(1)")).attrs["notes"][0]
 
 
 @pytest.mark.parametrize(
@@ -152,6 +153,7 @@ def test_clean_files_equal_pandas(read, content):
         (["9223372036854775807"], [2**63 - 1]),
         (["1", "NA", "?", "null", "n/a"], [1.0, *[np.nan] * 4]),
         (["(5)", "5-", "\u22125", "5"], [-5, -5, -5, 5]),
+        (["1-", "1-"], [-1, -1]),
         (["1.234,5", "1.234"], [1234.5, 1234.0]),
         (["1\xa0234", "1'234"], [1234, 1234]),
         (["1,234,567", "12,34,567"], [1234567, 1234567]),
@@ -219,6 +221,8 @@ REFUSED = {
     "two sheets": (workbook(A=CELLS, B=CELLS), 'sheet = "A"'),
     "two encodings": (column("é", "é").encode() + b"k;\xe9\n", "except on line 4"),
     "unsure encoding": (column("男", "女").encode("gbk"), "line 2.*encoding = "),
+    "central european": (column("mężczyzna").encode("cp1250"), "line 2.*encoding = "),
+    "old mac": (column("café").encode("mac_roman"), "line 2.*encoding = "),
     "json array": ('[{"a": 1}]', "line 1 is not one JSON object"),
     "nested json": ('{"a": 1}\n{"a": 2, "b": [1]}\n', "line 2: 'b' holds a list"),
     "one huge cell": ("x" * 200_000, "too long"),

@@ -88,7 +88,7 @@ class Typing:
     @staticmethod
     def _is_numeric(seen: Survey) -> bool:
         number, word = seen["number"].count, seen["word"].count
-        if number == seen["accounting"].count:  # (1), (2), (3) alone are labels
+        if number == seen["bracketed"].count:  # (1), (2), (3) alone may be labels
             return False
         return word <= (number + word) / 10 or (word <= 2 and number > word)
 
@@ -129,9 +129,10 @@ class Typing:
 
     def _note_text(self, name: str) -> None:
         seen = self.surveys[name]
-        if seen["word"] and 2 * (seen["number"].count + seen["amount"].count) > seen["filled"].count:
+        cause = seen["word"] or seen["bracketed"]
+        if cause and 2 * (seen["number"].count + seen["amount"].count) > seen["filled"].count:
             self.notes.append(
-                f"Column {name!r} looks numeric but stays text, because of cells such as {seen['word'].example!r}."
+                f"Column {name!r} looks numeric but stays text, because of cells such as {cause.example!r}."
             )
         spellings: dict[str, str] = {}
         for category in seen.categories or ():

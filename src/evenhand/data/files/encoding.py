@@ -73,8 +73,8 @@ def _guess(file: Stored, offset: int, notes: list[str]) -> str:
         )
     # Western text has an accent here and there among plain letters, where statistical detection does badly.
     dense = sum(bool(re.search(rb"[\x80-\xff]{4}|^[\x80-\xff]{2,}$|[\x81\x8d\x8f\x90\x9d]", cell)) for cell in cells)
-    # These bytes are symbols in cp1252, so inside a word they are another alphabet's letters.
-    foreign = re.search(rb"[a-z][\xa3\xa5\xb1\xb3\xb9\xbe\xbf][a-z]", sample)
+    # These bytes are symbols or capitals in cp1252, so inside a word they are another encoding's letters.
+    foreign = re.search(rb"[a-z\xe0-\xff]([\x87\x88\x8a\x8e\x9f]|[\xa3\xa5\xa7\xb1\xb3\xb9\xbe\xbf][a-z])", sample)
     encoding = "cp1252"
     if dense > len(cells) / 10 or foreign:
         from charset_normalizer import from_bytes

@@ -16,7 +16,6 @@ _GAPS = "[ '\u00a0\u2009\u202f\u2019]"
 _OTHER = {".": ",", ",": "."}
 
 PLAIN = r"^[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|(?i:inf|infinity))$"
-ACCOUNTING = r"^\(.*\)$|-$"
 AMOUNT = r"^-?(\p{Sc} ?-?\d[\d.,' ]*|\d[\d.,' ]*\pZ?(\p{Sc}|%))$"
 
 

@@ -75,7 +75,7 @@ class Survey:
             cells.where(valid & fractions, f"fraction {decimal}")
             self.overflows |= numbers.overflows(cells.where(valid & ~fractions).texts)
         if styled := cells.where(~cells.matching(numbers.PLAIN), "styled"):
-            styled.where(styled.matching(numbers.ACCOUNTING), "accounting")
+            styled.where(styled.matching(r"^\("), "bracketed")
 
     def _add_words(self, cells: _Cells) -> None:
         tokens = _mask(numbers.is_token(cells.texts))
