@@ -11,6 +11,8 @@ from typing import Any
 class EvenhandError(Exception):
     """Bad input or set-up. The command line prints the message and exits with status 2."""
 
+    result: Any = None  # what was found before a model failed midway
+
 
 class ConfigError(EvenhandError):
     """An option or a config key is wrong."""

@@ -1,0 +1,48 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: demo test test-all lint format bench bench-papers
+
+demo: .venv/core
+	$(BIN)/evenhand demo
+
+test: .venv/dev
+	$(BIN)/pytest -q -n 2
+
+test-all: .venv/full
+	$(BIN)/pytest -q -n 2 -m "full or not full" $(PYTEST_FLAGS)
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/dev
+	$(BIN)/ruff check --fix --quiet . ; $(BIN)/ruff format .
+
+bench: .venv/bench
+	$(BIN)/python -m benchmarks speed $(ONLY)
+
+bench-papers: .venv/bench
+	$(BIN)/python -m benchmarks papers $(ONLY)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/core: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable ".[dev]"
+	touch $@ .venv/core
+
+.venv/bench: .venv/dev
+	$(INSTALL) coverwise
+	touch $@
+
+.venv/full: .venv/dev
+	$(INSTALL) --editable ".[torch]" keras playwright
+	touch $@

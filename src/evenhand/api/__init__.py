@@ -1,0 +1,1 @@
+"""The jobs behind the commands: each turns settings into a result."""

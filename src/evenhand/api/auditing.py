@@ -1,0 +1,92 @@
+"""The main job: real rows, the domain rate, and a search."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+
+from evenhand.api.run import Run
+from evenhand.config import Settings
+from evenhand.engine import checks
+from evenhand.engine.executors import Executor, Progress, silent, thread_limit
+from evenhand.engine.measuring import DomainRows, RealRows, planned_rows
+from evenhand.engine.plan import Plan, make_plan
+from evenhand.engine.searching import DEFAULT_BUDGET, Search, check_needs
+from evenhand.engine.study import PROBE_ROWS, Study, open_study, query_cost
+from evenhand.errors import ConfigError
+from evenhand.measure.flips import Outcomes, entries
+from evenhand.measure.groups import directions
+from evenhand.measure.rates import rate
+from evenhand.report.folder import check_destination
+from evenhand.report.result import Result
+from evenhand.strategies import build_method
+
+
+def run_audit(settings: Settings, progress: Progress = silent) -> Result:
+    if settings.out is not None:
+        check_destination(settings.out)
+    plan = make_plan(settings)
+    budget = DEFAULT_BUDGET if settings.budget is None else settings.budget
+    probe_rows = min(PROBE_ROWS, max(20, plan.dataset.count))
+    planned = _planned_queries(plan, probe_rows, budget)
+    with thread_limit(settings.jobs, fast=False):
+        study = open_study(plan, probe_rows, generates=bool(budget or settings.samples))
+    if "strategy" not in settings.model_fields_set:
+        settings = settings.model_copy(update={"strategy": "eidig" if study.subject.differentiable else "random"})
+    search = Search(study, settings, build_method(settings.strategy, settings.set), budget) if budget else None
+    if search is not None:
+        check_needs(settings.strategy, study, labels_only=settings.labels_only)
+
+    run, real, domain = Run("audit", study), RealRows(), DomainRows()
+    executor = Executor(study, settings.jobs, threads=study.subject.fast)
+    with run.keeping_partial_results(), thread_limit(settings.jobs, fast=study.subject.fast):
+        real.measure(study, executor, progress)
+        checks.favourable_occurs(study.subject.rule, plan.outcomes)
+        domain.measure(study, settings.samples, executor, progress)
+        if search is not None:
+            search.run(Executor(study, 1, threads=False), progress)
+    if not real.parts and run.interruption is not None:
+        raise run.interruption
+
+    outcomes = Outcomes.joined(real.parts)
+    run.warnings += checks.measured(plan.twins, outcomes, study.subject.rule, real.outside)
+    spent = study.queries + real.queries + domain.queries + (search.queries if search else 0)
+    sections = {"attributes": _entries(study, outcomes, real, domain), "queries": {"planned": planned, "spent": spent}}
+    tables: dict[str, Iterable[pd.DataFrame]] = {"flips": real.flips}
+    if search is not None:
+        sections["search"], tables["findings"] = search.summary(), search.table
+    return run.finish(sections, tables)
+
+
+def _planned_queries(plan: Plan, probe_rows: int, budget: int) -> int:
+    planned = (2 * probe_rows + planned_rows(plan)) * query_cost(plan, wants_scores=True) + budget
+    limit = plan.settings.max_queries
+    if limit is not None and planned > limit:
+        raise ConfigError(
+            f"This audit needs up to {planned:,} queries, and --max-queries is {limit:,}: {plan.twins.size:,} for each of "
+            f"{plan.dataset.count:,} real and {plan.settings.samples:,} uniform rows, {budget:,} for the search, and the "
+            "checks. Lower --samples or --budget, pass fewer rows, or raise the limit."
+        )
+    return planned
+
+
+def _entries(study: Study, outcomes: Outcomes, real: RealRows, domain: DomainRows) -> list[dict[str, Any]]:
+    plan, listed = study.plan, []
+    for at, names in enumerate(entries(plan.twins)):
+        entry: dict[str, Any] = {
+            "protected": names,
+            "rows": rate(outcomes.flipped[:, at].sum(), outcomes.tested[:, at].sum()),
+        }
+        if domain.flipped is not None:
+            entry["domain"] = rate(domain.flipped[at], domain.tested)
+        if len(names) == 1:
+            beside = {kind: rate(*counts) for (name, kind), counts in real.beside.items() if name == names[0]}
+            if beside:
+                columns = [*plan.specs[names[0]].links, *plan.suggested.get(names[0], {})]
+                entry["direct"] = beside.get("direct", dict(entry["rows"]))
+                entry["linked"] = beside.get("linked", entry["rows"]) | {"columns": columns}
+            entry["groups"] = directions(plan.twins.attributes[at].column, outcomes, at, study.subject.rule.favoured)
+        listed.append(entry)
+    return listed

@@ -1,0 +1,31 @@
+"""The functions that `import evenhand` offers. Their keywords are the config's keys."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from evenhand.api.auditing import run_audit
+from evenhand.api.searching import run_search
+from evenhand.config import settle
+from evenhand.report.result import Result
+
+ConfigPath = str | os.PathLike[str] | None
+
+
+def audit(model: Any = None, data: Any = None, *, config: ConfigPath = None, **options: Any) -> Result:
+    """Which real rows would get another decision, how common that is, and what a search finds beyond them.
+
+    `model` is a fitted object, a callable, a path or a URL; `data` is a DataFrame, an array or a path. The usual
+    options are `protected`, `target`, `favourable`, `threshold` and `twins`; docs/reference.md lists them all.
+    """
+    return run_audit(settle(config, model=model, data=data, **options))
+
+
+def search(model: Any = None, data: Any = None, *, config: ConfigPath = None, **options: Any) -> Result:
+    """Generate rows that flip, with one method.
+
+    The usual options are `protected`, `strategy`, `budget`, `seeds`, `n_seeds`, and `set` for the method's own
+    parameters. `data` may be left out if `columns` describes every input.
+    """
+    return run_search(settle(config, model=model, data=data, **options))

@@ -1,0 +1,48 @@
+"""One search method, alone."""
+
+from __future__ import annotations
+
+from evenhand.api.run import Run
+from evenhand.config import Settings
+from evenhand.engine import checks
+from evenhand.engine.executors import Executor, Progress, silent, thread_limit
+from evenhand.engine.plan import make_plan
+from evenhand.engine.searching import DEFAULT_BUDGET, Search, check_needs
+from evenhand.engine.study import PROBE_ROWS, open_study, query_cost
+from evenhand.errors import ConfigError
+from evenhand.report.folder import check_destination
+from evenhand.report.result import Result
+from evenhand.strategies import build_method
+
+_BUDGET_PER_PROBE_ROW = 400  # the set-up checks take half a percent of a budget
+
+
+def run_search(settings: Settings, progress: Progress = silent) -> Result:
+    if settings.out is not None:
+        check_destination(settings.out)
+    method = build_method(settings.strategy, settings.set)
+    if method.seeding is None and (settings.seeds or settings.n_seeds):
+        raise ConfigError(f"Strategy {settings.strategy!r} draws its own rows. Drop --seeds and --n-seeds.")
+    plan = make_plan(settings, needs_data=False)
+    budget = min((limit for limit in (settings.budget, settings.max_queries) if limit is not None), default=None)
+    if budget is None and settings.time is None and (method.endless or plan.model.remote):
+        budget = DEFAULT_BUDGET
+    wants_scores = method.needs != "labels" and not settings.labels_only
+    probe_rows = PROBE_ROWS
+    if budget is not None:
+        cost = query_cost(plan, wants_scores=wants_scores)
+        if budget < 4 * cost:
+            raise ConfigError(
+                f"A budget of {budget} cannot pay for the set-up checks and one pair. Give at least {4 * cost}."
+            )
+        probe_rows = min(PROBE_ROWS, max(budget // _BUDGET_PER_PROBE_ROW, min(16, budget // (20 * cost)), 1))
+    with thread_limit(settings.jobs, fast=False):
+        study = open_study(plan, probe_rows, wants_scores=wants_scores)
+    check_needs(settings.strategy, study, labels_only=settings.labels_only)
+
+    run, search = Run("search", study), Search(study, settings, method, budget, study.queries)
+    with run.keeping_partial_results(), thread_limit(settings.jobs, fast=study.subject.fast):
+        search.run(Executor(study, 1, threads=False), progress)
+    if search.table.count and len(study.subject.rule.labels) > 1:
+        checks.favourable_occurs(study.subject.rule, plan.outcomes)
+    return run.finish({"search": search.summary()}, {"findings": search.table})

@@ -1,0 +1,94 @@
+"""Writes a first config for a model and its data, with the links that the data shows."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from evenhand.config import FORMAT, Settings
+from evenhand.data.dataset import open_dataset
+from evenhand.engine.plan import Plan, make_plan
+from evenhand.errors import ConfigError
+from evenhand.report.wording import printable
+
+_USUALLY_PROTECTED = {"sex", "gender", "race", "ethnicity", "age", "religion", "disability"}
+
+
+def write_config(settings: Settings, path: Path, *, force: bool = False) -> Plan:
+    if path.exists() and not force:
+        raise ConfigError(f"{path} exists. Name another file with --config, or replace it with --force.")
+    if not settings.protected and settings.data is not None:
+        names = [str(name) for name in open_dataset(settings.data, settings.read).frame]
+        settings = settings.model_copy(
+            update={"protected": [name for name in names if name.lower() in _USUALLY_PROTECTED]}
+        )
+    plan = make_plan(settings)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("\n".join(_lines(plan, path.parent)) + "\n", encoding="utf-8")
+    except OSError as error:
+        raise ConfigError(f"Cannot write {path}: {error.strerror}. Name another file with --config.") from None
+    return plan
+
+
+def _lines(plan: Plan, folder: Path) -> list[str]:
+    settings = plan.settings
+    model, data = (
+        str(place) if "://" in str(place) else os.path.relpath(place, folder)
+        for place in (settings.model, settings.data)
+    )
+    classes = plan.model.classes or plan.outcomes or ["approved"]
+    lines = [
+        "# Run `evenhand audit` in this folder. Flags override this file, and its paths are relative to it.",
+        f"format = {FORMAT}",
+        f"model = {toml(model)}",
+        f"data = {toml(data)}",
+        f"protected = {toml(plan.twins.names)}",
+        _optional("target", settings.target, "outcome", "the true outcome; never a model input"),
+        _optional("id", settings.id, "application_id", "names rows in the output"),
+        _optional(
+            "favourable", settings.favourable, classes[-1], "the decision that people want; gives flips a direction"
+        ),
+        _optional("threshold", settings.threshold, 0.5, "the deployed cut-off on its probability"),
+    ]
+    for attribute in plan.twins.attributes:
+        lines += ["", f"[twins.{_key(attribute.name)}]"]
+        if attribute.column.numeric:
+            lines.append("# within = 5  # compare only nearby values, or list some: values = [...]; default: all")
+        else:
+            lines.append(printable(f"# values = {toml(attribute.definition['values'][:12])}  # default: all"))
+        for linked, link in plan.suggested.get(attribute.name, {}).items():
+            lines += [
+                printable(f"# In the data, {linked} restates {attribute.name}, so it changes with it in each twin."),
+                printable(f"# To hold it fixed instead, replace the next line by: ignore = {toml([linked])}"),
+                f"links.{_key(linked)} = {toml(link)}",
+            ]
+    lines += [
+        "",
+        "# The domain, as inferred from the data. Uncomment the header and a line to change it.",
+        "# [columns]",
+    ]
+    for name, spec in plan.schema.describe().items():
+        if spec["type"] != "carried" and len(spec.get("values", [])) <= 20:
+            lines.append(printable(f"# {_key(name)} = {toml(spec)}"))
+    return lines
+
+
+def _optional(key: str, value: Any, example: Any, meaning: str) -> str:
+    return f"{'# ' if value is None else ''}{key} = {toml(example if value is None else value)}  # {meaning}"
+
+
+def _key(name: Any) -> str:
+    text = toml(name) if isinstance(name, bool) else str(name)
+    return text if re.fullmatch(r"[A-Za-z0-9_-]+", text) else toml(text)
+
+
+def toml(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{_key(key)} = {toml(each)}" for key, each in value.items()) + " }"
+    if isinstance(value, list):
+        return "[" + ", ".join(toml(each) for each in value if each is not None) + "]"
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

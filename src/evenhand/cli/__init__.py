@@ -1,0 +1,26 @@
+"""The command line. Nothing heavy is imported until a command runs."""
+
+from __future__ import annotations
+
+import sys
+
+from evenhand.cli.commands import app
+from evenhand.cli.output import FAILED_INPUT, complain
+from evenhand.errors import EvenhandError
+
+
+def main() -> None:
+    try:
+        app(prog_name="evenhand")
+    except EvenhandError as error:
+        complain(f"Error: {error}")
+        sys.exit(FAILED_INPUT)
+    except Exception:
+        import traceback
+
+        # Python would exit with 1, which a CI job reads as a failed gate.
+        traceback.print_exc()
+        complain(
+            "Error: this is a bug in evenhand, and no verdict on the model. Please report it with the lines above."
+        )
+        sys.exit(FAILED_INPUT)

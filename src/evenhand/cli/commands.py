@@ -1,0 +1,124 @@
+"""The commands. Each gathers its flags into settings and hands them to a job."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evenhand.cli import options as o
+from evenhand.cli.output import complain, run_job, say
+from evenhand.version import __version__
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        say(f"evenhand {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def about(version: Annotated[bool, typer.Option("--version", callback=_print_version, is_eager=True)] = False) -> None:
+    """All else equal, would the model have decided differently?
+
+    Exit status: 0 done or passed, 1 gate failed, 2 bad input or set-up, 3 too little data to decide.
+    """
+
+
+@app.command()
+def demo(out: o.Out = None, seed: o.Seed = None, jobs: o.Jobs = None, json_: o.Json = False) -> None:
+    """Audit a bundled model and data set, offline."""
+    flags = dict(locals())
+    from evenhand.api import demo as bundled
+    from evenhand.api.auditing import run_audit
+
+    complain("Training a boosted Pipeline on the Adult census data, then auditing it on rows that it has not seen.")
+    model, people = bundled.train()
+    settings = o.settings_from(flags, "evenhand-demo", model=model, data=people, **bundled.OPTIONS)
+    run_job(run_audit, settings, as_json=json_)
+
+
+@app.command()
+def init(
+    model: o.Model = None,
+    data: o.Data = None,
+    protected: o.Protected = None,
+    target: o.Target = None,
+    id: o.Id = None,
+    favourable: o.Favourable = None,
+    threshold: o.Threshold = None,
+    path_: Annotated[Path, typer.Option("--config", "--out", metavar="FILE", help="The file to write.")] = Path(
+        "evenhand.toml"
+    ),
+    force_: Annotated[bool, typer.Option("--force", help="Replace an existing file.")] = False,
+) -> None:
+    """Write a commented evenhand.toml, with suggested links."""
+    settings = o.settings_from(locals())
+    from evenhand.api.starter import write_config
+    from evenhand.report.terminal import wrapped
+
+    path = path_ if path_.suffix and not path_.is_dir() else path_ / "evenhand.toml"
+    plan = write_config(settings, path, force=force_)
+    say(wrapped(f"Wrote {path}, with {', '.join(plan.twins.names)} protected."))
+    for name, links in plan.suggested.items():
+        say(wrapped(f"Linked to {name}: {', '.join(links)}. Check that in the file.", "  "))
+    say("Next: evenhand audit" + ("" if path == Path("evenhand.toml") else f" --config {path}"))
+
+
+@app.command()
+def audit(
+    model: o.Model = None,
+    data: o.Data = None,
+    config: o.Config = None,
+    protected: o.Protected = None,
+    target: o.Target = None,
+    id: o.Id = None,
+    favourable: o.Favourable = None,
+    threshold: o.Threshold = None,
+    samples: o.Samples = None,
+    budget: o.Budget = None,
+    max_queries: o.MaxQueries = None,
+    strategy: o.Strategy = None,
+    labels_only: o.LabelsOnly = None,
+    seed: o.Seed = None,
+    jobs: o.Jobs = None,
+    fast_path: o.FastPath = None,
+    out: o.Out = None,
+    json_: o.Json = False,
+) -> None:
+    """The main job: real rows, domain rate, search, report and gate."""
+    settings = o.settings_from(locals(), "evenhand-audit")
+    from evenhand.api.auditing import run_audit
+
+    run_job(run_audit, settings, as_json=json_)
+
+
+@app.command()
+def search(
+    model: o.Model = None,
+    data: o.Data = None,
+    config: o.Config = None,
+    protected: o.Protected = None,
+    target: o.Target = None,
+    id: o.Id = None,
+    favourable: o.Favourable = None,
+    threshold: o.Threshold = None,
+    strategy: o.Strategy = None,
+    seeds: o.Seeds = None,
+    n_seeds: o.SeedCount = None,
+    budget: o.Budget = None,
+    time: o.Time = None,
+    set: o.Set = None,
+    labels_only: o.LabelsOnly = None,
+    seed: o.Seed = None,
+    jobs: o.Jobs = None,
+    fast_path: o.FastPath = None,
+    out: o.Out = None,
+    json_: o.Json = False,
+) -> None:
+    """Generate rows that flip, with one method."""
+    settings = o.settings_from(locals(), "evenhand-search")
+    from evenhand.api.searching import run_search
+
+    run_job(run_search, settings, as_json=json_)

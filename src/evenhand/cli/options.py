@@ -1,0 +1,67 @@
+"""The flags. Each defaults to None, so that only those that are typed override the config."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from evenhand.cli.output import complain
+from evenhand.errors import ConfigError
+
+if TYPE_CHECKING:
+    from evenhand.config import Settings
+
+Model = Annotated[str | None, Argument(help="A model file, module:function, or a URL.", show_default=False)]
+Data = Annotated[str | None, Argument(help="A CSV, Parquet, Excel or JSON Lines file.", show_default=False)]
+Config = Annotated[Path | None, Option(metavar="FILE", help="A config file. Default: evenhand.toml, if it is here.")]
+Protected = Annotated[list[str] | None, Option(metavar="A,B", help="The protected columns.")]
+Target = Annotated[str | None, Option(metavar="COLUMN", help="The true outcome; never a model input.")]
+Id = Annotated[str | None, Option("--id", metavar="COLUMN", help="The column that names each row.")]
+Favourable = Annotated[str | None, Option(metavar="LABEL", help="The decision that people want.")]
+Threshold = Annotated[float | None, Option(metavar="P", help="The deployed cut-off. Default: the model's own.")]
+Seed = Annotated[int | None, Option(metavar="N", help="The random seed. Default: 0.")]
+Jobs = Annotated[int | None, Option(metavar="N", help="Cores to use; 1 means one thread.")]
+Out = Annotated[Path | None, Option(metavar="DIR", help="The result folder. Default: evenhand-COMMAND.")]
+Json = Annotated[bool, Option("--json", help="Print result.json, and nothing else.")]
+FastPath = Annotated[bool | None, Option("--fast-path/--no-fast-path", help="Off: the model answers every row itself.")]
+
+Samples = Annotated[
+    int | None, Option(metavar="N", help="Uniform rows for the domain rate. Default: 100,000; 0 skips.")
+]
+Budget = Annotated[int | None, Option(metavar="QUERIES", help="The search's queries. In an audit: 50,000; 0 skips.")]
+MaxQueries = Annotated[int | None, Option(metavar="N", help="Refuse to start if the whole run could need more.")]
+
+Strategy = Annotated[str | None, Option(metavar="NAME", help="eidig or random.")]
+Seeds = Annotated[str | None, Option(metavar="KIND", help="random or cluster.")]
+SeedCount = Annotated[
+    int | None, Option(metavar="N", help="How many seeds. Default: the paper's, scaled to the budget.")
+]
+Time = Annotated[float | None, Option(metavar="SECONDS", help="Stop the search after this long.")]
+Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="One of the method's parameters.")]
+LabelsOnly = Annotated[bool | None, Option("--labels-only", help="Hide scores and gradients from the method.")]
+
+
+def settings_from(flags: dict[str, Any], out: str | None = None, **fixed: Any) -> Settings:
+    """Settings from a command's arguments. Those that end in an underscore belong to the command line alone."""
+    from evenhand.config import DEFAULT_FILE, settle
+
+    given = {key: value for key, value in flags.items() if not key.endswith("_")}
+    config = given.pop("config", None)
+    if config is None and given.get("data") is None and str(given.get("model")).endswith(".toml"):
+        config = given.pop("model")
+    if config is None and "config" in flags and Path(DEFAULT_FILE).is_file():
+        config = DEFAULT_FILE
+        complain(f"Using {DEFAULT_FILE}.")
+    given["protected"] = ",".join(given.get("protected") or []) or None
+    given["set"] = dict(map(_assignment, given.get("set") or [])) or None
+    settings = settle(config, **given | fixed)
+    return settings.model_copy(update={"out": Path(out)}) if out and settings.out is None else settings
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise ConfigError(f"--set {text} has no value. Write --set KEY=VALUE.")
+    return key.strip().replace("-", "_"), value.strip()

@@ -1,0 +1,50 @@
+"""Tables held in memory, brought into one form without touching the user's own object."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from evenhand.errors import DataError, listing
+
+Container = Literal["pandas", "numpy", "polars"]
+MAX_COLUMNS = 10_000
+
+
+def container_of(table: Any) -> Container:
+    if isinstance(table, np.ndarray):
+        return "numpy"
+    return "polars" if type(table).__module__.startswith("polars") else "pandas"
+
+
+def as_frame(table: Any) -> pd.DataFrame:
+    """A pandas view of a DataFrame, NumPy array, Polars or Arrow table, record, or list of records."""
+    if isinstance(table, pd.DataFrame):
+        frame = table.copy(deep=False)
+    elif isinstance(table, np.ndarray) and (table.ndim == 2 or table.dtype.names):
+        frame = pd.DataFrame(table).infer_objects()
+    elif isinstance(table, pd.Series):
+        frame = pd.DataFrame([table.to_dict()])
+    elif isinstance(table, dict):
+        frame = pd.DataFrame(table if all(np.ndim(cell) for cell in table.values()) else [table])
+    elif isinstance(table, list):
+        frame = pd.DataFrame(table)
+    elif hasattr(table, "to_pandas"):
+        frame = table.to_pandas()
+    else:
+        raise DataError(f"The data is a {type(table).__name__}. Pass a DataFrame, a 2-D array or a file's path.")
+    if frame.shape[1] > MAX_COLUMNS:
+        raise DataError(f"The data has {frame.shape[1]:,} columns; the limit is {MAX_COLUMNS:,}. Is it transposed?")
+    names = pd.Index([str(label) for label in frame.columns])
+    if names.has_duplicates:
+        raise DataError(
+            f"The data has several columns named {listing(names[names.duplicated()].unique())}. Rename them."
+        )
+    return frame
+
+
+def labels_by_name(frame: pd.DataFrame) -> dict[str, Any]:
+    """Options name columns by text; a frame may label them with anything, such as integers."""
+    return {str(label): label for label in frame.columns}

@@ -1,0 +1,1 @@
+"""Sets a test up, checks it, and runs it in shards."""

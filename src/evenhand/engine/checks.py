@@ -1,0 +1,150 @@
+"""Set-up checks. A broken test looks like a pass, so what would break it is an error, and what weakens it a warning."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from evenhand.arrays import Array, Rows, locate
+from evenhand.config import TwinSpec
+from evenhand.data.column import Column
+from evenhand.data.discovery import indicator_siblings
+from evenhand.data.schema import Schema
+from evenhand.data.twins import Twins
+from evenhand.errors import ConfigError, DataError, ModelError, listing
+from evenhand.measure.flips import Outcomes
+from evenhand.models.rule import Answers, Rule
+
+_SCORE_NOISE = 1e-5
+_MOSTLY = 0.5
+
+
+class Notice(NamedTuple):
+    code: str
+    message: str
+
+
+def known_values(schema: Schema, twins: Twins, rows: Rows | None, known: dict[str, list[Any]]) -> list[Notice]:
+    """Compares the data and the twins with what the model's encoders saw in training."""
+    compared = {attribute.position: attribute.values for attribute in twins.attributes if not attribute.window}
+    compared |= {link.column: link.targets for attribute in twins.attributes for link in attribute.links}
+    notices = []
+    for at, column in enumerate(schema.columns):
+        if column.name not in known or column.kind == "carried":
+            continue
+        trained = f"It knows {listing(known[column.name])}. " if known[column.name] else ""
+        if unseen := _unseen(column, compared.get(at, np.empty(0)), known[column.name])[0]:
+            raise DataError(
+                f"The model never saw {listing(unseen)} in column {column.name!r}, so changing it would test nothing. "
+                f"{trained}Spell the data as in training, or list the values to compare under [twins.NAME]."
+            )
+        unseen, share = _unseen(column, np.empty(0) if rows is None else rows[:, at], known[column.name])
+        if share > _MOSTLY:
+            raise DataError(
+                f"In {share:.0%} of the rows, column {column.name!r} holds values that the model never saw, such as "
+                f"{listing(unseen, 3)}. {trained}Spell the data as in training."
+            )
+        if unseen:
+            message = f"The model never saw {listing(unseen)} in {column.name!r} ({share:.2%} of the rows)."
+            notices.append(Notice("unseen-values", message))
+    return notices
+
+
+def _unseen(column: Column, codes: Array, known: list[Any]) -> tuple[list[Any], float]:
+    distinct, counts = np.unique(codes[~np.isnan(codes)], return_counts=True)
+    values, seen = column.decode(distinct), {value for value in known if not pd.isna(value)}
+    unseen = np.array([not pd.isna(value) and value not in seen for value in values.tolist()], dtype=bool)
+    return values[unseen].tolist(), counts[unseen].sum() / max(len(codes), 1)
+
+
+def unread_columns(schema: Schema, twins: Twins, expected: set[str | None]) -> list[Notice]:
+    unread = [
+        column.name for column in schema.columns if not column.read and column.name not in {*expected, *twins.names}
+    ]
+    return [Notice("extra-columns", f"The model does not use {listing(unread)}; left as they are.")] if unread else []
+
+
+def real_rows(schema: Schema, twins: Twins, rows: Rows, specs: dict[str, TwinSpec]) -> list[Notice]:
+    notices = []
+    for attribute in twins.attributes:
+        group = indicator_siblings(schema, rows, attribute.position)
+        if set(group) - {attribute.name, *specs[attribute.name].links, *specs[attribute.name].ignore}:
+            notices.append(
+                Notice(
+                    "one-hot",
+                    f"{attribute.name!r} is one of the indicators {listing(group)}. Changed alone, it makes people "
+                    f"who are in no group or two. Protect a group name, with one_hot = {group} under [twins.NAME].",
+                )
+            )
+    return notices
+
+
+def open_links(suggested: dict[str, dict[str, dict[Any, Any]]]) -> list[Notice]:
+    return [
+        Notice(
+            "undeclared-link",
+            f"Column {linked!r} restates {name!r}, but stays the same in each twin, so the rate for {name!r} may be too "
+            f'low. Declare the link (`evenhand init` writes it), or put ignore = ["{linked}"] under [twins.{name}].',
+        )
+        for name, links in suggested.items()
+        for linked in links
+    ]
+
+
+def same_answers(first: Answers, second: Answers) -> None:
+    changed = first.decisions != second.decisions
+    if first.scores is not None and second.scores is not None:
+        changed = (changed & (first.scores == second.scores)) | ~np.isclose(
+            first.scores, second.scores, 1e-4, _SCORE_NOISE
+        )
+    if changed.any():
+        raise ModelError(
+            f"The model answered differently on {changed.sum()} of {len(changed)} identical rows, so a flip would mean "
+            "nothing. Switch off its randomness (dropout, sampling), and let no answer depend on the batch."
+        )
+
+
+def favourable_occurs(rule: Rule, outcomes: list[Any]) -> None:
+    """For a model that does not list its classes: the label must be one that it gave, or could give."""
+    if rule.favourable is None or rule.favoured in rule.labels:
+        return
+    given = list(rule.labels.values())
+    like_target = all(locate(label, outcomes) is not None for label in [*given, rule.favourable])
+    if not like_target and (len(given) > 1 or outcomes):
+        raise ConfigError(
+            f"The favourable label {rule.favourable!r} is not one that the model gives: {listing(given)}."
+        )
+
+
+def measured(twins: Twins, outcomes: Outcomes, rule: Rule, outside: int) -> list[Notice]:
+    """What the answers on the real rows say about the test itself."""
+    notices = []
+    if len(outcomes.decisions) and (outcomes.decisions == outcomes.decisions[0]).all():
+        label = rule.labels[int(outcomes.decisions[0])]
+        message = f"The model decides {label!r} for every real row, so few flips prove nothing. Check the data and the threshold."
+        notices.append(Notice("constant-decision", message))
+    for at, attribute in enumerate(twins.attributes):
+        spread = outcomes.highest[:, at] - outcomes.lowest[:, at]
+        if not outcomes.flipped[:, at].any() and not (spread > 1e-7).any():
+            notices.append(no_effect(attribute.name, scores=not np.isnan(spread).all()))
+        column, own = attribute.column, outcomes.protected[:, at]
+        absent = np.isnan(own) | np.isin(own, np.flatnonzero(pd.isna(column.values)))
+        if absent.any():
+            policy = (
+                "They have no window and are not tested." if attribute.window else "Each is compared with every value."
+            )
+            notices.append(Notice("missing-protected", f"{absent.sum():,} rows have no {attribute.name!r}. {policy}"))
+    if outside:
+        message = f"{outside:,} real rows lie outside the declared domain. They are tested as they are."
+        notices.append(Notice("outside-domain", message))
+    return notices
+
+
+def no_effect(name: str, *, scores: bool) -> Notice:
+    return Notice(
+        "no-effect",
+        f"Changing {name!r} has no effect on any {'score' if scores else 'decision'}. Either the model ignores it, or it "
+        "does not recognise these values. That is not fairness: links and proxies can carry the same information.",
+    )

@@ -1,0 +1,162 @@
+"""The audit's two measurements, cut into shards: every real row, and uniform rows of the domain."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from evenhand.arrays import Array, Rows, stream
+from evenhand.data.twins import Twins
+from evenhand.engine.executors import Executor, Progress
+from evenhand.engine.plan import Plan
+from evenhand.engine.study import Study, for_frame
+from evenhand.engine.tables import Table, evidence
+from evenhand.measure.flips import Outcomes, count_flips, judge, outcomes_of
+from evenhand.models.subject import Subject
+
+_TWINS_PER_BLOCK = 200_000
+_TWINS_PER_REMOTE_BLOCK = 10_000
+_FAST_BLOCK_ROWS = 512  # with many twins, fewer rows would spend the time on the twins' table
+_DOMAIN_SHARD_ROWS = 10_000
+
+
+def comparisons(plan: Plan) -> dict[tuple[str, str], Twins]:
+    """The rates that stand beside an attribute's own: without its links, and with the discovered ones."""
+    extra = {}
+    for name, spec in plan.specs.items():
+        if spec.links and spec.one_hot is None:
+            extra[name, "direct"] = plan.alone(name, {})
+        if name in plan.suggested:
+            extra[name, "linked"] = plan.alone(name, spec.links | plan.suggested[name])
+    return extra
+
+
+def planned_rows(plan: Plan) -> int:
+    """An upper bound on the rows that the two measurements send to the model."""
+    total = plan.settings.samples * plan.twins.size
+    for twins in (plan.twins, *comparisons(plan).values()):
+        sizes = np.ones(len(plan.rows))
+        for attribute in twins.attributes:
+            # A row whose own value is not among the compared ones has one more twin.
+            listed = np.isin(plan.rows[:, attribute.position], attribute.values) | attribute.window
+            sizes *= len(attribute.values) + ~listed
+        total += int(sizes.sum() + sizes.max() * (plan.dataset.count - len(sizes)))
+    return total
+
+
+def _block_rows(subject: Subject, twins: Twins) -> int:
+    if subject.model.remote:
+        return max(1, _TWINS_PER_REMOTE_BLOCK // twins.size)
+    return max(_FAST_BLOCK_ROWS if subject.fast else 1, _TWINS_PER_BLOCK // twins.size)
+
+
+class _RowShard(NamedTuple):
+    outcomes: Outcomes
+    flips: pd.DataFrame
+    beside: Array  # (flipped, tested) for each of the comparisons
+    targets: Array
+    outside: int
+    asked: int
+    labels: dict[int, object]
+
+
+@dataclass
+class RealRows:
+    """Grows shard by shard, so that an interrupted run still holds what it has measured."""
+
+    parts: list[Outcomes] = field(default_factory=list)
+    targets: list[Array] = field(default_factory=list)  # positions among the plan's outcomes, or -1
+    flips: Table = field(default_factory=Table)
+    beside: dict[tuple[str, str], Array] = field(default_factory=dict)
+    outside: int = 0
+    queries: int = 0
+
+    def measure(self, study: Study, executor: Executor, progress: Progress) -> None:
+        dataset, done = study.plan.dataset, 0
+        if dataset.file is not None:
+            tasks: list[int | slice] = list(range(dataset.file.partitions))
+        else:
+            size = _block_rows(study.subject, study.plan.twins)
+            tasks = [slice(start, start + size) for start in range(0, dataset.count, size)]
+        names = list(comparisons(study.plan))
+        for shards in executor.map(_measure_part, tasks):
+            for shard in shards:
+                study.subject.rule.labels.update(shard.labels)
+                self.parts.append(shard.outcomes)
+                self.targets.append(shard.targets)
+                self.flips.append(shard.flips)
+                self.beside = {
+                    name: self.beside.get(name, 0) + counts for name, counts in zip(names, shard.beside, strict=True)
+                }
+                self.outside += shard.outside
+                self.queries += shard.asked * study.subject.cost
+                done += len(shard.targets)
+            progress("Real rows", done, dataset.count)
+
+
+def _measure_part(study: Study, part: int | slice) -> list[_RowShard]:
+    plan = study.plan
+    if isinstance(part, slice):
+        return [_measure_block(study, study.subject, plan.dataset.frame.iloc[part], plan.rows[part], part.start)]
+    frame = plan.dataset.partition(part)
+    if not len(frame):
+        return []
+    subject, rows = for_frame(study, frame)
+    size, first = _block_rows(subject, plan.twins), plan.dataset.starts[part]
+    blocks = (slice(start, start + size) for start in range(0, len(rows), size))
+    return [_measure_block(study, subject, frame.iloc[at], rows[at], first + at.start) for at in blocks]
+
+
+def _measure_block(study: Study, subject: Subject, frame: pd.DataFrame, rows: Rows, first: int) -> _RowShard:
+    plan, rule = study.plan, subject.rule
+    verdicts = judge(subject, plan.twins, rows)
+    asked, beside = np.count_nonzero(verdicts.grid.index >= 0), []
+    for twins in comparisons(plan).values():
+        other = judge(subject, twins, rows)
+        beside.append([other.flipped.sum(), (other.grid.index[:, 1:] >= 0).any(axis=1).sum()])
+        asked += np.count_nonzero(other.grid.index >= 0)
+    at = np.flatnonzero(verdicts.flipped)
+    found = verdicts.part(at)
+    slots = np.column_stack([np.zeros_like(at), found.clearest()])
+    decisions, scores = found.answers.take((np.arange(len(at))[:, None], slots))
+    own = frame.iloc[at][[column.label for column in subject.schema.columns]]
+    pair = rows[at], found.twins(slots[:, 1])[0]
+    scores = np.full(slots.shape, np.nan) if scores is None else scores
+    flips = evidence(own, pair, decisions, scores, subject.schema, plan.twins, rule).assign(_row=first + at)
+    targets = (
+        np.full(len(rows), -1)
+        if plan.target is None
+        else pd.Index(plan.outcomes).get_indexer(pd.Index(frame[plan.target]))
+    )
+    outside = int(subject.schema.outside(rows).any(axis=1).sum())
+    outcomes = outcomes_of(verdicts, plan.twins, rule.favoured)
+    return _RowShard(outcomes, flips, np.array(beside), targets.astype(np.int16), outside, int(asked), rule.labels)
+
+
+@dataclass
+class DomainRows:
+    flipped: Array | None = None  # by entry
+    tested: int = 0
+    queries: int = 0
+
+    def measure(self, study: Study, samples: int, executor: Executor, progress: Progress) -> None:
+        tasks = [
+            (number, min(_DOMAIN_SHARD_ROWS, samples - start))
+            for number, start in enumerate(range(0, samples, _DOMAIN_SHARD_ROWS))
+        ]
+        for (_, count), (flipped, asked) in zip(tasks, executor.map(_measure_domain, tasks), strict=True):
+            self.flipped = flipped if self.flipped is None else self.flipped + flipped
+            self.tested += count
+            self.queries += asked * study.subject.cost
+            progress("Domain", self.tested, samples)
+
+
+def _measure_domain(study: Study, task: tuple[int, int]) -> tuple[Array, int]:
+    number, count = task
+    rows = study.space.sample(count, stream(study.plan.settings.seed, "domain", number))
+    size = _block_rows(study.subject, study.plan.twins)
+    parts = [count_flips(study.subject, study.plan.twins, rows[at : at + size]) for at in range(0, count, size)]
+    return np.sum([flipped for flipped, _ in parts], axis=0), sum(asked for _, asked in parts)

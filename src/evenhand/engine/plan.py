@@ -1,0 +1,201 @@
+"""Everything about a test that can be settled without asking the model: data, columns and twins."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evenhand.arrays import Rows, locate, plain
+from evenhand.config import Settings, TwinSpec
+from evenhand.data import alignment
+from evenhand.data.attribute import build_attribute
+from evenhand.data.column import Column
+from evenhand.data.dataset import Dataset, open_dataset
+from evenhand.data.discovery import discover_links
+from evenhand.data.frames import labels_by_name
+from evenhand.data.inference import Role, declared_frame, infer_column
+from evenhand.data.links import OneHot, link_values
+from evenhand.data.schema import Schema
+from evenhand.data.twins import Twins
+from evenhand.engine import checks
+from evenhand.engine.checks import Notice
+from evenhand.engine.inputs import model_inputs
+from evenhand.errors import ConfigError, DataError, did_you_mean
+from evenhand.models.base import Model
+from evenhand.models.loading import Loaded, load_model
+
+_MAX_CLASSES = 1000
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Without data, `dataset` holds a few rows made from `[columns]`, and `has_data` is false."""
+
+    settings: Settings
+    loaded: Loaded
+    dataset: Dataset
+    has_data: bool
+    schema: Schema
+    inputs: list[int]
+    rows: Rows  # the dataset's frame, encoded
+    twins: Twins
+    specs: dict[str, TwinSpec]
+    target: Any  # its label in the frame, or None
+    outcomes: list[Any]  # its values
+    suggested: dict[str, dict[str, dict[Any, Any]]] = field(default_factory=dict)
+    warnings: list[Notice] = field(default_factory=list)
+
+    @property
+    def model(self) -> Model:
+        return self.loaded.model
+
+    def alone(self, name: str, links: dict[str, dict[Any, Any]]) -> Twins:
+        """Twins for one attribute, with the given links in place of the declared ones."""
+        return Twins([build_attribute(self.schema, name, self.specs[name].model_copy(update={"links": links}))])
+
+
+def make_plan(settings: Settings, *, needs_data: bool = True, whole: bool = False) -> Plan:
+    if not settings.protected:
+        raise ConfigError("No protected column given. Name one with --protected, or set protected in the config.")
+    if settings.data is None and (needs_data or not settings.columns):
+        remedy = "" if needs_data else ", or describe every input under [columns]"
+        raise ConfigError(f"No data given. Name a file as the second argument, or set data in the config{remedy}.")
+    loaded = load_model(settings)
+    model, has_data = loaded.model, settings.data is not None
+    expected = [*settings.protected, *settings.columns, *(model.inputs or []), *filter(None, [settings.target])]
+    data = settings.data if has_data else declared_frame(settings.columns)
+    dataset = open_dataset(data, settings.read, expected, whole=whole)
+    if isinstance(data, np.ndarray) and len(model.inputs or []) == dataset.frame.shape[1] and not data.dtype.names:
+        if not set(settings.protected) <= set(labels_by_name(dataset.frame)):
+            dataset = dataset.adjusted(partial(pd.DataFrame.set_axis, labels=model.inputs or [], axis=1))
+    warnings = [Notice("version", note) for note in loaded.notes] + [Notice("file", note) for note in dataset.notes]
+
+    specs = {name: settings.twins.get(name, TwinSpec()) for name in dict.fromkeys(settings.protected)}
+    groups = [OneHot.of(name, spec, dataset.frame) for name, spec in specs.items() if spec.one_hot is not None]
+    _check_names(settings, dataset.frame, [group.name for group in groups], has_data=has_data)
+    inputs = model_inputs(model, settings, dataset.frame)
+    if dataset.path is not None or not has_data:
+        dataset = _as_trained(dataset, model, inputs, warnings)
+    known = model.known_values(dataset.frame[inputs])
+    for group in groups:
+        dataset = dataset.adjusted(partial(_with_group, group))
+        specs[group.name] = specs[group.name].model_copy(update={"links": group.links() | specs[group.name].links})
+
+    frame = dataset.frame
+    target = labels_by_name(frame).get(settings.target or "")
+    read = {str(label) for label in inputs} - model.ignored
+    columns = (
+        _column(frame[label], settings, specs, read, known) for label in frame if label != target or label in inputs
+    )
+    schema = Schema(columns)
+    plan = Plan(
+        settings=settings,
+        loaded=loaded,
+        dataset=dataset,
+        has_data=has_data,
+        schema=schema,
+        inputs=[schema.names.index(str(label)) for label in inputs],
+        rows=schema.encode(frame),
+        twins=Twins([build_attribute(schema, name, spec) for name, spec in specs.items()]),
+        specs=specs,
+        target=target,
+        outcomes=[] if target is None else _outcomes(frame[target]),
+        warnings=warnings,
+    )
+    warnings += checks.known_values(schema, plan.twins, plan.rows if has_data else None, known)
+    warnings += checks.unread_columns(schema, plan.twins, {settings.id, settings.target})
+    if not has_data:
+        return plan
+    warnings += checks.real_rows(schema, plan.twins, plan.rows, specs)
+    suggested = _suggest(plan)
+    return replace(plan, suggested=suggested, warnings=checks.open_links(suggested) + warnings)
+
+
+def _check_names(settings: Settings, frame: pd.DataFrame, derived: list[str], *, has_data: bool) -> None:
+    names = [*labels_by_name(frame), *derived]
+    places = {"protected": settings.protected, "columns": list(settings.columns)}
+    places["twins"] = [name for name, spec in settings.twins.items() if spec.one_hot is None]
+    places |= {f"twins.{name}.ignore": spec.ignore for name, spec in settings.twins.items()}
+    if has_data:
+        places |= {key: [name] for key, name in (("target", settings.target), ("id", settings.id)) if name is not None}
+    for place, wanted in places.items():
+        for name in (name for name in wanted if name not in names):
+            indicators = [other for other in names if other.startswith((f"{name}_", f"{name}="))]
+            hint = did_you_mean(name, names)
+            if place == "protected" and indicators and frame[indicators].isin([0, 1, False, True]).all(axis=None):
+                hint = f"For a one-hot group, put one_hot = {indicators} under [twins.{name}] in the config."
+            raise DataError(f"{place}: {'the data' if has_data else '[columns]'} has no column {name!r}. {hint}")
+    if settings.target in settings.protected:
+        raise ConfigError(f"Column {settings.target!r} cannot be both the target and protected. Drop one of the two.")
+
+
+def _as_trained(dataset: Dataset, model: Model, inputs: list[Any], warnings: list[Notice]) -> Dataset:
+    """Settles what a file leaves open by what the model saw in training."""
+    known = model.known_values(dataset.frame[inputs])
+    changes = alignment.respellings(dataset.frame, known)
+    if gaps := alignment.missing_tokens(dataset.frame, known):
+        accepted = model.known_values(alignment.respell(gaps, dataset.frame[inputs]))
+        for name in (name for name in gaps if pd.isna(accepted.get(name, [])).any()):
+            changes[name] = gaps[name] | changes.get(name, {})
+            warnings.append(
+                Notice("file", f"In {name!r}, {list(gaps[name])} was read as missing, as the model knows it.")
+            )
+    return dataset.adjusted(partial(alignment.respell, changes)).adjusted(partial(_prepared, model, inputs))
+
+
+def _prepared(model: Model, inputs: list[Any], frame: pd.DataFrame) -> pd.DataFrame:
+    frame = frame.copy(deep=False)
+    frame[inputs] = model.prepare(frame[inputs])
+    return frame
+
+
+def _with_group(group: OneHot, frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.assign(**{group.name: group.levels(frame)})
+
+
+def _column(
+    cells: pd.Series[Any], settings: Settings, specs: dict[str, TwinSpec], read: set[str], known: dict[str, list[Any]]
+) -> Column:
+    name = str(cells.name)
+    links = [spec.links[name] for spec in specs.values() if name in spec.links]
+    own = specs.get(name)
+    as_number = own is not None and (own.within is not None or any("edges" in link for link in own.links.values()))
+    role = Role(name in read, name in specs and not as_number, bool(links), name in known and not as_number)
+    column = infer_column(cells, settings.columns.get(name), role)
+    if column.kind != "category":
+        return column
+    # A twin may hold a value that these rows happen to lack, where the model or the user vouches for it.
+    wanted = [value for link in links for value in link_values(link)]
+    trained = [value for value in known.get(name, []) if not pd.isna(value)]
+    extra = [value for value in trained if locate(value, wanted) is not None]
+    if own is not None and own.values is not None:
+        overlaps = any(locate(value, column.values) is not None for value in own.values)
+        listed = [value for value in own.values if overlaps and not _misspelt(value, column)]
+        extra += [value for value in trained if locate(value, own.values) is not None] or listed
+    if own is not None and own.one_hot is not None:
+        extra += list(next(iter(own.links.values())))
+    extra = [value for value in dict.fromkeys(extra) if locate(value, column.values) is None]
+    column = column.with_levels(extra) if extra else column
+    return replace(column, high=len(column.values) - 1) if extra and name not in settings.columns else column
+
+
+def _misspelt(value: Any, column: Column) -> bool:
+    return column.high > 0 and did_you_mean(value, column.values).startswith("Did")
+
+
+def _outcomes(cells: pd.Series[Any]) -> list[Any]:
+    values = [plain(value) for value in cells.dropna().unique()[: _MAX_CLASSES + 1]]
+    return [] if len(values) > _MAX_CLASSES else sorted(values, key=lambda value: (isinstance(value, str), value))
+
+
+def _suggest(plan: Plan) -> dict[str, dict[str, dict[Any, Any]]]:
+    taken, suggested = set(plan.twins.columns.tolist()), {}
+    for attribute in plan.twins.attributes:
+        dismissed = {plan.schema.names.index(name) for name in plan.specs[attribute.name].ignore}
+        if links := discover_links(plan.schema, plan.rows, attribute.position, taken | dismissed):
+            suggested[attribute.name] = links
+    return suggested

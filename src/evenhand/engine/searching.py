@@ -1,0 +1,204 @@
+"""Runs a search method in fixed shards, and merges their findings in shard order."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from evenhand.arrays import Array, Rows, plain, spread, stream
+from evenhand.config import Settings
+from evenhand.data.hashing import KeyTable
+from evenhand.data.space import Space
+from evenhand.engine.executors import Executor, Progress
+from evenhand.engine.study import Study
+from evenhand.engine.tables import Table, evidence
+from evenhand.errors import ConfigError, EvenhandError
+from evenhand.measure.spread import inequality
+from evenhand.oracle import Findings, Limits, Oracle, Stop
+from evenhand.seeds.choice import choose_seeds
+from evenhand.strategies import STRATEGIES
+from evenhand.strategies.method import Method, Start
+
+DEFAULT_BUDGET = 50_000
+_DATA_ROWS = 50_000
+_CURVE_POINTS = 50
+
+
+class Shard(NamedTuple):
+    number: int
+    method: Method
+    space: Space
+    seeds: Rows
+    first_seed: int
+    data: Rows | None
+    limits: Limits
+    labels_only: bool
+
+
+class Harvest(NamedTuple):
+    findings: Findings
+    queries: int
+    gradients: int
+    figures: dict[str, Any]
+    labels: dict[int, Any]
+    stopped: bool  # by the budget or the clock, not by the method's own limits
+    interruption: BaseException | None
+
+
+def check_needs(strategy: str, study: Study, *, labels_only: bool) -> None:
+    offers = {"labels"}
+    if study.subject.gives_scores and not labels_only:
+        offers |= {"scores", "gradients"}
+        if study.subject.network is not None and len(study.subject.network.layers) > 1:
+            offers.add("activations")
+    if STRATEGIES[strategy].needs not in offers:
+        reason = "--labels-only hides them" if labels_only else "this model does not give them"
+        usable = ", ".join(name for name, method in STRATEGIES.items() if method.needs in offers)
+        raise ConfigError(
+            f"Strategy {strategy!r} needs {STRATEGIES[strategy].needs}, and {reason}. These can run: {usable}."
+        )
+
+
+def run_shard(study: Study, shard: Shard) -> Harvest:
+    oracle = Oracle(study.subject, shard.space, shard.limits, labels_only=shard.labels_only)
+    rng = stream(study.plan.settings.seed, "search", shard.number)
+    start = Start(shard.seeds, shard.first_seed + np.arange(len(shard.seeds)), shard.data, rng, {})
+    stopped, interruption = False, None
+    try:
+        shard.method.run(oracle, start)
+    except Stop:
+        stopped, interruption = True, oracle.meter.interruption
+    except (KeyboardInterrupt, EvenhandError) as error:
+        interruption = error
+    counts = oracle.meter.queries, oracle.gradients.count
+    return Harvest(oracle.findings(), *counts, start.figures, study.subject.rule.labels, stopped, interruption)
+
+
+@dataclass
+class Search:
+    """Grows shard by shard, so that an interrupted run still holds what it has found."""
+
+    study: Study
+    settings: Settings
+    method: Method
+    budget: int | None
+    queries: int = 0  # may start with the set-up's, which count against the budget
+    table: Table = field(default_factory=Table)
+
+    def __post_init__(self) -> None:
+        self._keys, self._cells = KeyTable(), KeyTable()
+        self._seeding = self.method.seeding and (self.settings.seeds or self.method.seeding)
+        self._per_seed = np.zeros(0, dtype=np.int64)
+        self._spent: list[Array] = []
+        self._figures: dict[str, Any] = {}
+        self._gradients, self._seconds, self._stopped, self._saturated = 0, 0.0, False, False
+        self.space = self.study.space
+        self._record(Findings.none(len(self.space.schema), len(self.space.twins.columns)))
+
+    def run(self, executor: Executor, progress: Progress) -> None:
+        check_needs(self.settings.strategy, self.study, labels_only=self.settings.labels_only)
+        began = time.time()
+        try:
+            for harvest in executor.map(run_shard, self._shards(executor, began)):
+                self._merge(harvest)
+                if harvest.interruption is not None:
+                    raise harvest.interruption
+                progress("Search", self.queries, self.budget or 0)
+        finally:
+            self._seconds = time.time() - began
+
+    def _shards(self, executor: Executor, began: float) -> Iterator[Shard]:
+        settings, method, plan = self.settings, self.method, self.study.plan
+        rng = stream(settings.seed, "seeds")
+        left = None if self.budget is None else self.budget - self.queries
+        data = self.space.admit(plan.rows, rng) if plan.has_data else None
+        seeds = self._seeds(data, left, rng)
+        self._per_seed = np.zeros(len(seeds), dtype=np.int64)
+        data = None if data is None else data[spread(len(data), _DATA_ROWS, rng)]
+        deadline = None if settings.time is None else began + settings.time
+        for number, (at, allowance) in enumerate(_cuts(method, len(seeds), left)):
+            limits = Limits(allowance, deadline, executor.halt)
+            if limits.expired() or self._saturated:
+                return
+            yield Shard(number, method, self.space, seeds[at], at.start, data, limits, settings.labels_only)
+
+    def _seeds(self, data: Rows | None, left: int | None, rng: np.random.Generator) -> Rows:
+        if not self._seeding:
+            return np.empty((0, len(self.space.schema)))
+        count = self.settings.n_seeds or self.method.seed_count
+        if left is not None and self.settings.n_seeds is None:
+            gradient_cost = 0 if self.study.subject.differentiable else len(self.space.free)
+            count = max(1, min(count, left // self.method.seed_cost(self.space, gradient_cost)))
+        return choose_seeds(self._seeding, count, self.space, data, rng)
+
+    def _merge(self, harvest: Harvest) -> None:
+        self.study.subject.rule.labels.update(harvest.labels)
+        findings = harvest.findings.take(self._keys.add(harvest.findings.keys)[1])
+        self._record(findings)
+        self._cells.add(self.space.cells(findings.rows))
+        self._per_seed += np.bincount(findings.origins[findings.origins >= 0], minlength=len(self._per_seed))
+        self._spent.append(findings.spent + self.queries)
+        self.queries += harvest.queries
+        self._gradients += harvest.gradients
+        self._figures = harvest.figures | self._figures
+        self._stopped |= harvest.stopped
+        self._saturated = self.method.endless and not harvest.stopped and self.budget is None
+
+    def _record(self, findings: Findings) -> None:
+        schema, twins = self.space.schema, self.space.twins
+        partners = findings.rows.copy()
+        partners[:, twins.columns] = findings.twin_values
+        # An id would pin a generated row on a real person.
+        shown = [at for at, name in enumerate(schema.names) if name != self.settings.id or schema.is_read[at]]
+        pair, rule = (findings.rows, partners), self.study.subject.rule
+        table = evidence(
+            schema.decode(findings.rows, shown), pair, findings.decisions, findings.scores, schema, twins, rule
+        )
+        if "_score" in table:
+            table["_qid"], table["_qid_entropy"] = findings.severity.T
+        table["_seed"] = findings.origins
+        self.table.append(table.set_axis(range(self.table.count, self.table.count + len(table))))
+
+    def summary(self) -> dict[str, Any]:
+        marks = np.unique(np.linspace(0, self.queries, _CURVE_POINTS + 1).astype(np.int64))
+        spent = np.concatenate([np.empty(0), *self._spent])
+        parameters = dataclasses.asdict(self.method)
+        return {
+            "strategy": self.settings.strategy,
+            "findings": self.table.count,
+            "cells": len(self._cells),
+            "queries": self.queries,
+            "productive_seeds": int(np.count_nonzero(self._per_seed)),
+            "seconds": self._seconds,
+            "gradients": self._gradients,
+            "budget": self.budget,
+            "stopped_by": "limit" if self._stopped else "method",
+            "parameters": {name: "inf" if value == np.inf else plain(value) for name, value in parameters.items()},
+            "labels_only": self.settings.labels_only,
+            "seeding": self._seeding,
+            "seeds": len(self._per_seed),
+            "curve": np.column_stack([marks, np.searchsorted(spent, marks, "right")]).tolist(),
+            **(inequality(self._per_seed) if self._per_seed.any() else {}),
+            **self._figures,
+        }
+
+
+def _cuts(method: Method, seeds: int, budget: int | None) -> Iterator[tuple[slice, int | None]]:
+    """Each shard's seeds and allowance. They depend on the method and the budget, never on the workers."""
+    if method.seeds_per_shard:
+        for start in range(0, seeds, method.seeds_per_shard):
+            stop = min(seeds, start + method.seeds_per_shard)
+            yield slice(start, stop), None if budget is None else budget * stop // seeds - budget * start // seeds
+    elif method.queries_per_shard is None:
+        yield slice(0, seeds), budget
+    elif budget is None:
+        yield from itertools.repeat((slice(0, seeds), method.queries_per_shard))
+    else:
+        count = max(1, -(-budget // method.queries_per_shard))
+        yield from ((slice(0, seeds), budget * (at + 1) // count - budget * at // count) for at in range(count))

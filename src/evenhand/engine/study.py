@@ -1,0 +1,75 @@
+"""A plan joined to its model, after a first few queries have shown that the answers can be trusted."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from evenhand.arrays import Rows, stream
+from evenhand.data.space import Space
+from evenhand.engine import checks
+from evenhand.engine.plan import Plan
+from evenhand.models.rule import Rule, build_rule
+from evenhand.models.subject import Subject, first_call
+
+PROBE_ROWS = 400
+
+
+@dataclass(frozen=True)
+class Study:
+    plan: Plan
+    subject: Subject
+    space: Space
+    probe: Rows
+    queries: int  # spent on the set-up
+
+
+def query_cost(plan: Plan, *, wants_scores: bool) -> int:
+    rule = Rule("probabilities", None, threshold=plan.settings.threshold)
+    return Subject(plan.model, plan.schema, plan.inputs, rule, wants_scores).cost
+
+
+def open_study(plan: Plan, probe_rows: int = PROBE_ROWS, *, wants_scores: bool = True, generates: bool = True) -> Study:
+    """Asks `probe_rows` rows twice. With `generates`, some are uniform rows of the domain."""
+    settings, model, space = plan.settings, plan.model, Space(plan.schema, plan.twins)
+    if settings.jobs is not None:
+        model.limit_threads(settings.jobs)
+    rng = stream(settings.seed, "probe")
+    probe = _probe(plan, space, probe_rows, rng, generates=generates)
+    frame = plan.schema.decode(probe, plan.inputs)
+    raw = first_call(model, settings.threshold, frame)
+    rule = build_rule(model, raw, len(probe), settings.favourable, settings.threshold, plan.outcomes)
+    subject = Subject(model, plan.schema, plan.inputs, rule, wants_scores)
+    first = subject.ask_frame(frame, raw)
+    # Another order and other batch mates expose a model that ranks or scales within its batch.
+    halves = [half for half in np.array_split(rng.permutation(len(probe)), 2) if len(half)]
+    for half in halves:
+        checks.same_answers(first.take(half), subject.ask_model(probe[half]))
+    if len(rule.labels) > 1 and (len(rule.labels) > 2 or len(plan.outcomes) == 2):
+        checks.favourable_occurs(rule, plan.outcomes)
+    subject = subject.opened(probe, first, fast=settings.fast_path)
+    return Study(plan, subject, space, probe, 2 * len(probe) * subject.cost)
+
+
+def _probe(plan: Plan, space: Space, count: int, rng: np.random.Generator, *, generates: bool) -> Rows:
+    """Real rows, twins of real rows, and rows of the domain: each kind that the run will send."""
+    if not plan.has_data:
+        return space.sample(count, rng)
+    rows = plan.rows[rng.integers(len(plan.rows), size=count)]
+    grid, _ = plan.twins.grid(rows)
+    slots = ((grid.index >= 0) * rng.random(grid.index.shape)).argmax(axis=1)
+    rows = grid.pick(np.arange(count), np.where(np.arange(count) % 2, slots, 0))
+    if generates:
+        rows[2::3] = space.sample(len(rows[2::3]), rng)
+    return rows
+
+
+def for_frame(study: Study, frame: pd.DataFrame) -> tuple[Subject, Rows]:
+    """The subject and the encoded rows, for other rows than the plan's own."""
+    schema = study.plan.schema.covering(frame)
+    rows = schema.encode(frame)
+    same = all(new is old or not new.read for new, old in zip(schema.columns, study.plan.schema.columns, strict=True))
+    subject = replace(study.subject, schema=schema) if same else study.subject.rebound(schema, rows[:PROBE_ROWS])
+    return subject, rows

@@ -1,0 +1,1 @@
+"""Rates, groups, proxies, hot spots and neurons."""

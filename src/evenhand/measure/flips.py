@@ -1,0 +1,90 @@
+"""Flips on real rows and over the domain, for each attribute alone and for all together."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from evenhand.arrays import Array, Rows
+from evenhand.data.twins import Twins
+from evenhand.models.subject import Subject
+from evenhand.oracle import Verdicts, differs
+
+
+class Outcomes(NamedTuple):
+    """What is kept of each real row. The two-dimensional arrays have one column per entry."""
+
+    decisions: Array
+    scores: Array  # NaN without scores, like the next two
+    lowest: Array  # over the row and its twins
+    highest: Array
+    tested: Array
+    flipped: Array
+    favoured_twin: Array
+    protected: Array  # rows by attributes
+
+    @classmethod
+    def joined(cls, parts: list[Outcomes]) -> Outcomes:
+        return cls(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
+
+    def take(self, at: Array) -> Outcomes:
+        return Outcomes(*(array[at] for array in self))
+
+
+def entries(twins: Twins) -> list[list[str]]:
+    """The attributes alone, then all together."""
+    return [[name] for name in twins.names] + ([twins.names] if len(twins.names) > 1 else [])
+
+
+def _entry_slots(changes: Array) -> list[Array]:
+    """For each entry, the slots that change nothing else. Each list starts with the row itself."""
+    alone = [np.flatnonzero(changes.sum(axis=1) == changes[:, at]) for at in range(changes.shape[1])]
+    return alone + ([np.arange(len(changes))] if changes.shape[1] > 1 else [])
+
+
+def judge(subject: Subject, twins: Twins, rows: Rows) -> Verdicts:
+    grid, changes = twins.grid(rows)
+    return Verdicts(grid, changes, subject.ask_twins(grid))
+
+
+def outcomes_of(verdicts: Verdicts, twins: Twins, favoured: int | None) -> Outcomes:
+    decisions, scores = verdicts.answers
+    scores = np.full(decisions.shape, np.nan, dtype=np.float32) if scores is None else scores
+    groups = _entry_slots(verdicts.changes)
+
+    def by_entry(values: Array, reduce: np.ufunc, skip: int = 0) -> Array:
+        parts = (values[:, skip:] if len(slots) == values.shape[1] else values[:, slots[skip:]] for slots in groups)
+        return np.column_stack([reduce.reduce(part, axis=1) for part in parts])
+
+    return Outcomes(
+        decisions=decisions[:, 0].astype(np.int64),
+        scores=scores[:, 0].astype(np.float32),
+        lowest=by_entry(scores, np.fmin).astype(np.float32),
+        highest=by_entry(scores, np.fmax).astype(np.float32),
+        tested=by_entry(verdicts.grid.index >= 0, np.logical_or, 1),
+        flipped=by_entry(verdicts.differing, np.logical_or),
+        favoured_twin=by_entry(decisions == favoured, np.logical_or, 1),
+        protected=verdicts.grid.rows[:, twins.protected],
+    )
+
+
+def count_flips(subject: Subject, twins: Twins, rows: Rows) -> tuple[Array, int]:
+    """How many of the rows flip under each entry, and the rows asked.
+
+    Twins that change several attributes are asked only for rows that no single attribute has flipped.
+    """
+    grid, changes = twins.grid(rows)
+    single = changes.sum(axis=1) <= 1
+    near = grid._replace(index=grid.index[:, single])
+    decisions = subject.ask_twins(near).decisions
+    differing = differs(decisions[:, :1], decisions)
+    flips = [differing[:, changed].any(axis=1) for changed in changes[single].T]
+    counts, asked = [flipped.sum() for flipped in flips], np.count_nonzero(near.index >= 0)
+    if len(flips) > 1:
+        undecided = np.flatnonzero(~np.logical_or.reduce(flips))
+        far = grid.part(undecided, np.flatnonzero(~single))
+        late = differs(decisions[undecided, :1], subject.ask_twins(far).decisions).any(axis=1)
+        counts.append(len(rows) - len(undecided) + late.sum())
+        asked += np.count_nonzero(far.index >= 0)
+    return np.array(counts), int(asked)

@@ -1,0 +1,145 @@
+"""LightGBM, XGBoost and CatBoost: their native files, column names and categories."""
+
+from __future__ import annotations
+
+import json
+import re
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evenhand.errors import require
+from evenhand.models.base import Model
+
+
+def library_of(model: Any) -> str | None:
+    library = type(model).__module__.partition(".")[0]
+    return library if library in ("lightgbm", "xgboost", "catboost") else None
+
+
+def booster_of(model: Any) -> Any:
+    return model.get_booster() if hasattr(model, "get_booster") else getattr(model, "booster_", model)
+
+
+def plain_catboost(model: Any) -> bool:
+    if library_of(model) != "catboost" or not hasattr(model, "predict_proba"):
+        return False
+    return len(model.classes_) > 2 or bool(model.get_probability_threshold() == 0.5)
+
+
+def input_names(model: Any) -> list[str] | None:
+    """The training columns, unless the library made the names up."""
+    booster, library = booster_of(model), library_of(model)
+    if library == "lightgbm":
+        names = booster.feature_name()
+    else:
+        names = booster.feature_names if library == "xgboost" else booster.feature_names_
+    made_up = not names or all(re.fullmatch(rf"(Column_|f)?{at}", name) for at, name in enumerate(names))
+    return None if made_up else list(names)
+
+
+def categories(model: Any, cells: pd.DataFrame) -> dict[int, list[Any]]:
+    """The native categories, by column position."""
+    booster, library = booster_of(model), library_of(model)
+    if library == "lightgbm":
+        stored = booster.pandas_categorical or []
+        positions = [at for at, dtype in enumerate(cells.dtypes) if isinstance(dtype, pd.CategoricalDtype)]
+        if len(positions) != len(stored):
+            positions = _lightgbm_positions(booster)
+        return dict(zip(positions, stored, strict=True)) if len(positions) == len(stored) else {}
+    if library == "xgboost":
+        if "c" not in (booster.feature_types or []) or not hasattr(booster, "get_categories"):
+            return {}
+        stored = booster.get_categories(export_to_arrow=True).to_arrow()
+        return {at: values.to_pylist() for at, (_, values) in enumerate(stored) if values is not None and len(values)}
+    return _catboost_categories(booster, cells)
+
+
+def _lightgbm_positions(booster: Any) -> list[int]:
+    listed = re.search(r"\[categorical_feature: ([\d,]+)\]", booster.model_to_string(num_iteration=1))
+    return [int(at) for at in listed[1].split(",")] if listed else []
+
+
+def _catboost_categories(model: Any, cells: pd.DataFrame) -> dict[int, list[Any]]:
+    """CatBoost keeps only hashes, and only for one-hot splits can it say which values it knows."""
+    positions = model.get_cat_feature_indices()
+    if not positions or cells.shape[1] != len(model.feature_names_):
+        return {}
+    catboost = require("catboost", "A CatBoost model", "boosting")
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            pool = catboost.Pool(cells.drop_duplicates([cells.columns[at] for at in positions]), cat_features=positions)
+            model.save_model(f"{folder}/model.json", format="json", pool=pool)
+        except catboost.CatBoostError:
+            return {}
+        info = json.loads(Path(folder, "model.json").read_text(encoding="utf-8"))["features_info"]
+    hashes = {entry["value"]: entry["hash"] % 2**32 for entry in info.get("cat_features_hash", [])}
+    unknown: dict[int, list[Any]] = {}
+    for feature in info.get("categorical_features", []):
+        split_on = {value % 2**32 for value in feature.get("values", [])}
+        values = cells.iloc[:, feature["flat_feature_index"]].dropna().unique()
+        # A value that no split names may still have been seen; but if none of several is named, none is told apart.
+        if split_on and len(values) > len(split_on) and not any(hashes.get(str(value)) in split_on for value in values):
+            unknown[feature["flat_feature_index"]] = []
+    return unknown
+
+
+def with_categories(model: Any, frame: pd.DataFrame) -> pd.DataFrame:
+    """LightGBM and XGBoost refuse text columns that were categories in training."""
+    if library_of(model) not in ("lightgbm", "xgboost"):
+        return frame
+    frame = frame.copy(deep=False)
+    for position, values in categories(model, frame).items():
+        cells = frame.iloc[:, position]
+        if not isinstance(cells.dtype, pd.CategoricalDtype):
+            extra = sorted(set(cells.dropna().unique()) - set(values), key=str)
+            frame[cells.name] = pd.Categorical(cells, categories=[*values, *extra])
+    return frame
+
+
+class BoosterModel(Model):
+    """A bare booster, which has no scikit-learn interface."""
+
+    def __init__(self, booster: Any) -> None:
+        self.booster, self._library = booster, library_of(booster)
+        self.description = f"{self._library} booster"
+        self.inputs = input_names(booster)
+        self._threads = 0
+        if self._library == "lightgbm":
+            self.width, objective = booster.num_feature(), booster.dump_model(num_iteration=1).get("objective", "")
+        elif self._library == "xgboost":
+            self.width = booster.num_features()
+            objective = json.loads(booster.save_config())["learner"]["objective"]["name"]
+        else:
+            self.width, objective = len(booster.feature_names_), booster.get_all_params()["loss_function"]
+            self.classes = np.asarray(booster.classes_).tolist() or None
+        self.regression = not re.match("binary(?!:logitraw)|multi|cross_?entropy|logloss", objective.lower())
+        self._gives_labels = objective in ("multi:softmax", "binary:hinge")
+
+    def predict(self, frame: pd.DataFrame) -> Any:
+        if self._library == "lightgbm":
+            return self.booster.predict(frame, num_threads=self._threads)
+        if self._library == "catboost":
+            kind = "RawFormulaVal" if self.regression else "Probability"
+            return self.booster.predict(frame, prediction_type=kind, thread_count=self._threads or -1)
+        answer = self.booster.inplace_predict(frame, validate_features=False)
+        return answer.astype(int) if self._gives_labels else answer
+
+    def known_values(self, frame: pd.DataFrame) -> dict[str, list[Any]]:
+        return {str(frame.columns[at]): values for at, values in categories(self.booster, frame).items()}
+
+    def prepare(self, frame: pd.DataFrame) -> pd.DataFrame:
+        return with_categories(self.booster, frame)
+
+    def limit_threads(self, threads: int) -> None:
+        self._threads = threads
+
+
+def load_booster(path: Path, library: str) -> BoosterModel:
+    module = require(library, f"The model {path}", "boosting")
+    if library == "catboost":
+        return BoosterModel(module.CatBoost().load_model(str(path), format="json" if path.suffix == ".json" else "cbm"))
+    return BoosterModel(module.Booster(model_file=str(path)))

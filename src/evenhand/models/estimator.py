@@ -1,0 +1,97 @@
+"""Fitted scikit-learn-style estimators and Pipelines, the boosting libraries' included."""
+
+from __future__ import annotations
+
+import warnings
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evenhand.arrays import plain
+from evenhand.errors import ModelError
+from evenhand.models import boosters, pipelines
+from evenhand.models.base import Anatomy, Core, Model
+from evenhand.models.network import Layer, Network
+
+# Classifiers whose `predict` is the most probable class. Any other may tune or shift its own cut-off.
+_DECIDE_BY_SCORE = (
+    *("sklearn.tree.", "sklearn.neural_network.", "sklearn.naive_bayes", "sklearn.linear_model._logistic"),
+    *("sklearn.ensemble._forest", "sklearn.ensemble._gb", "sklearn.ensemble._hist", "sklearn.calibration"),
+    *("sklearn.neighbors._classification", "lightgbm.", "xgboost."),
+)
+
+
+class EstimatorModel(Model):
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+        self.steps, self.final = pipelines.split(estimator)
+        self.description = type(self.final).__name__ + (" in a Pipeline" if self.steps else "")
+        _require_fitted(self.final)
+        self.inputs, self.ignored = pipelines.input_names(self.steps[0] if self.steps else self.final)
+        self.width = getattr(estimator, "n_features_in_", None) or None
+        classes = getattr(estimator, "classes_", None)
+        if classes is not None and len(classes) and np.ndim(classes[0]):
+            raise ModelError("The model predicts several targets. Wrap it in a function that returns one of them.")
+        self.classes = None if classes is None else [plain(label) for label in classes]
+        self.regression = classes is None and pipelines.is_regressor(self.final)
+        self.separate_scores = hasattr(estimator, "predict_proba")
+        own_pipeline = estimator is self.final or type(estimator).__module__.startswith(("sklearn.", "imblearn."))
+        plain_final = type(self.final).__module__.startswith(_DECIDE_BY_SCORE) or boosters.plain_catboost(self.final)
+        self.scores_decide = self.separate_scores and own_pipeline and plain_final
+
+    def predict(self, frame: pd.DataFrame) -> Any:
+        return self._call(self.estimator.predict, frame)
+
+    def scores(self, frame: pd.DataFrame) -> Any:
+        return self._call(self.estimator.predict_proba, frame)
+
+    def _call(self, method: Any, frame: pd.DataFrame) -> Any:
+        with warnings.catch_warnings():
+            # The set-up checks report unknown categories once; the model would on every batch.
+            warnings.filterwarnings("ignore", "X (has|does not have valid) feature names|Found unknown categories")
+            return method(self.as_given(frame))
+
+    def as_given(self, frame: pd.DataFrame) -> Any:
+        """A model that was fitted on a bare array of numbers gets one."""
+        bare = self.inputs is None and self.width is not None
+        return frame.to_numpy() if bare and all(dtype.kind in "iufb" for dtype in frame.dtypes) else frame
+
+    def known_values(self, frame: pd.DataFrame) -> dict[str, list[Any]]:
+        return pipelines.known_values([*self.steps, self.final], frame)
+
+    def prepare(self, frame: pd.DataFrame) -> pd.DataFrame:
+        return frame if self.steps else boosters.with_categories(self.final, frame)
+
+    def anatomy(self) -> Anatomy | None:
+        if not self.scores_decide or not all(map(pipelines.works_by_column, self.steps)):
+            return None
+        core: Core | None = network_of(self.final)
+        return None if core is None else Anatomy(core, partial(pipelines.features, self.steps, self.as_given))
+
+
+def _require_fitted(estimator: Any) -> None:
+    from sklearn.base import BaseEstimator
+    from sklearn.exceptions import NotFittedError
+    from sklearn.utils.validation import check_is_fitted
+
+    if isinstance(estimator, BaseEstimator) and type(estimator).__module__.startswith(
+        ("sklearn.", "lightgbm", "xgboost")
+    ):
+        try:
+            check_is_fitted(estimator)
+        except NotFittedError:
+            raise ModelError(f"The {type(estimator).__name__} is not fitted. Call fit() before testing it.") from None
+
+
+def network_of(estimator: Any) -> Network | None:
+    """An MLP's layers, or a logistic regression as a network without hidden ones."""
+    kind = type(estimator).__name__
+    if kind in ("LogisticRegression", "LogisticRegressionCV") and isinstance(estimator.coef_, np.ndarray):
+        return Network([Layer(estimator.coef_.T, np.broadcast_to(estimator.intercept_, len(estimator.coef_)))])
+    if kind != "MLPClassifier" or (estimator.out_activation_ == "logistic" and estimator.n_outputs_ > 1):
+        return None
+    hidden = {"logistic": "sigmoid", "identity": "linear"}.get(estimator.activation, estimator.activation)
+    activations = [hidden] * (len(estimator.coefs_) - 1) + ["linear"]
+    return Network([Layer(*parts) for parts in zip(estimator.coefs_, estimator.intercepts_, activations, strict=True)])

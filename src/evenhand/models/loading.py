@@ -1,0 +1,127 @@
+"""Turns whatever the user names as MODEL into an adapter."""
+
+from __future__ import annotations
+
+import hashlib
+import importlib
+import os
+import re
+import sys
+from dataclasses import dataclass, field
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+from evenhand.config import Settings
+from evenhand.data.frames import container_of
+from evenhand.errors import ConfigError, EvenhandError, ModelError, did_you_mean
+from evenhand.models import boosters, mlflow, pickles
+from evenhand.models.base import Model
+from evenhand.models.estimator import EstimatorModel
+from evenhand.models.function import FunctionModel
+from evenhand.models.keras import load_keras
+from evenhand.models.onnx import OnnxModel
+
+
+@dataclass(frozen=True)
+class Loaded:
+    model: Model
+    source: str | None = None  # what to type as MODEL to get it again
+    sha256: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+def load_model(settings: Settings) -> Loaded:
+    given = settings.model
+    if given is None:
+        raise ConfigError("No model given. Name it as the first argument, or set model in the config.")
+    if not isinstance(given, str | os.PathLike):
+        return Loaded(adapt(given, settings))
+    path = Path(given)
+    if not path.exists() and re.fullmatch(r"[\w.]+:[\w.]+", path.name):
+        return _import(path, settings)
+    if not path.exists():
+        nearby = [entry.name for entry in path.parent.iterdir()] if path.parent.is_dir() else []
+        hint = did_you_mean(path.name, nearby)
+        raise ModelError(
+            f"No model at {path}. {hint if hint.startswith('Did') else 'Give a file, module:function or URL.'}"
+        )
+    try:
+        model, notes = _open(path, settings)
+    except EvenhandError:
+        raise
+    except Exception as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise ModelError(
+            f"Cannot load the model {path} ({reason}). Is the file whole, and of its named kind?"
+        ) from error
+    return Loaded(model, str(path), file_hash(path), notes)
+
+
+def adapt(thing: Any, settings: Settings) -> Model:
+    if isinstance(thing, Model):
+        return thing
+    if boosters.library_of(thing) and type(thing).__name__ in ("Booster", "CatBoost"):
+        return boosters.BoosterModel(thing)
+    if hasattr(thing, "predict") and not isinstance(thing, type):
+        return EstimatorModel(thing)
+    if hasattr(thing, "predict_proba") or (callable(thing) and not isinstance(thing, type)):
+        return FunctionModel(getattr(thing, "predict_proba", thing), container_of(settings.data))
+    raise ModelError(f"The model is a {type(thing).__name__}, which cannot predict. Pass a fitted model or a function.")
+
+
+def file_hash(path: Path) -> str:
+    digest = hashlib.sha256()
+    for file in [path] if path.is_file() else sorted(path.rglob("*")):
+        if file.is_file() and "__pycache__" not in file.parts:
+            with file.open("rb") as stream:
+                while block := stream.read(1 << 20):
+                    digest.update(block)
+    return digest.hexdigest()
+
+
+def _open(path: Path, settings: Settings) -> tuple[Model, list[str]]:
+    if path.is_dir():
+        stored = mlflow.stored_file(path)
+        with pickles.importable(path / "code"):
+            return (mlflow.PyfuncModel(path), []) if stored is None else _open(stored, settings)
+    with path.open("rb") as stream:
+        start = stream.read(4096)
+    suffix = path.suffix.lower()
+    if suffix == ".onnx":
+        import onnx
+
+        return OnnxModel(onnx.load(str(path)).SerializeToString()), []
+    if suffix in (".h5", ".hdf5", ".keras") or start.startswith(b"\x89HDF"):
+        return load_keras(path), []
+    if suffix == ".skops":
+        return adapt(pickles.load_skops(path), settings), []
+    if start.startswith((b"tree\n", b"tree\r\n")):
+        return boosters.load_booster(path, "lightgbm"), []
+    if start.startswith(b"CBM1") or (start.startswith(b"{") and re.search(b'"(features_info|ctr_data)"', start)):
+        return boosters.load_booster(path, "catboost"), []
+    if start.startswith(b"{") and b"learner" in start:
+        return boosters.load_booster(path, "xgboost"), []
+    if suffix in (".csv", ".tsv", ".parquet", ".xlsx", ".jsonl", ".toml"):
+        raise ModelError(f"{path} is not a model. The model comes first and the data second; a config needs --config.")
+    thing, notes = pickles.load_pickle(path)
+    return adapt(thing, settings), notes
+
+
+def _import(path: Path, settings: Settings) -> Loaded:
+    module_name, _, attribute = path.name.partition(":")
+    module_name = module_name.removesuffix(".py")
+    # The folders stay on the path: the function may import its neighbours later, and workers must find it too.
+    sys.path[:0] = [folder for folder in {str(path.parent.resolve()): 0, os.getcwd(): 0} if folder not in sys.path]
+    try:
+        module = importlib.import_module(module_name)
+    except Exception as error:
+        raise ModelError(
+            f"Cannot import {module_name!r} ({type(error).__name__}: {error}). Run from the folder that holds it."
+        ) from error
+    try:
+        thing = reduce(getattr, attribute.split("."), module)
+    except AttributeError:
+        public = [name for name in vars(module) if not name.startswith("_")]
+        raise ModelError(f"Module {module_name!r} has no {attribute!r}. {did_you_mean(attribute, public)}") from None
+    return Loaded(adapt(thing, settings), str(path), file_hash(Path(module.__file__)) if module.__file__ else None)

@@ -1,0 +1,144 @@
+"""All that a search method can see of the model. It records the findings; a method cannot declare one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from evenhand.arrays import Array, Rows
+from evenhand.data.hashing import KeyTable
+from evenhand.data.space import Space
+from evenhand.data.twins import Grid
+from evenhand.models.rule import Answers
+from evenhand.models.subject import Subject
+from evenhand.oracle.findings import Findings
+from evenhand.oracle.gradients import Gradients
+from evenhand.oracle.meter import Limits, Meter, Stop
+from evenhand.oracle.verdicts import Verdicts, differs
+
+
+class Oracle:
+    """Every method that asks raises Stop once the limits are reached, after recording what the answers showed."""
+
+    def __init__(
+        self,
+        subject: Subject,
+        space: Space,
+        limits: Limits,
+        *,
+        labels_only: bool = False,
+        ask: Callable[[Rows], Answers] | None = None,
+    ) -> None:
+        self.space = space
+        self.has_scores = subject.gives_scores and not labels_only
+        self.meter = Meter(subject, space, limits, ask or subject.ask)
+        self.gradients = Gradients(subject, space, self.ask, labels_only=labels_only)
+        self._in_rounds = limits.queries is not None
+        self._probabilities = subject.rule.kind == "probabilities"
+        self._keys = KeyTable()
+        self._found = [Findings.none(len(space.schema), len(space.twins.columns))]
+
+    @property
+    def found(self) -> int:
+        return len(self._keys)
+
+    def findings(self) -> Findings:
+        return Findings.joined(self._found)
+
+    def is_finding(self, rows: Rows) -> Array:
+        return self._keys.find(self.space.keys(rows)) >= 0
+
+    def ask(self, rows: Rows) -> Answers:
+        answers = self.meter.answer(rows)
+        self._stop_if_spent()
+        return self._visible(answers)
+
+    def survey(self, rows: Rows, origins: Array | None = None) -> Verdicts:
+        """Asks every twin of each row."""
+        grid, changes = self._grid(rows)
+        return self._judge(Verdicts(grid, changes, self.meter.answer_all(grid)), origins)
+
+    def check(self, rows: Rows, origins: Array | None = None, hints: Rows | None = None) -> Verdicts:
+        """Whether each row flips. Under a budget it stops at the first disagreement, trying the protected values
+        of the row's hint first."""
+        if not self._in_rounds:
+            return self.survey(rows, origins)
+        grid, changes = self._grid(rows)
+        first = None if hints is None else grid.slots_like(hints, self.space.twins.protected)
+        return self._judge(Verdicts(grid, changes, self.meter.answer_until_differing(grid, first)), origins)
+
+    def compare(self, rows: Rows, values: Array, origins: Array | None = None) -> tuple[Answers, Answers]:
+        """Asks each allowed row and one twin: the one with the given protected values."""
+        twins = self.space.twins.assign(rows, values)
+        own = self.meter.answer(rows)
+        allowed = slice(None) if self.space.constraint is None else np.flatnonzero(self.space.constraint(twins))
+        other = self.meter.answer_some(twins, allowed)
+        hits = np.flatnonzero(differs(own.decisions, other.decisions))
+        hits = hits[self.space.allows(rows.take(hits, axis=0))] if self.space.restricted else hits
+        hits, keys = self._fresh(rows, hits)
+        self._keep(rows, twins.take(hits, axis=0), hits, keys, own.take(hits), other.take(hits), origins)
+        self._stop_if_spent()
+        return self._visible(own), self._visible(other)
+
+    def _grid(self, rows: Rows) -> tuple[Grid, Array]:
+        grid, changes = self.space.twins.grid(rows)
+        if self.space.restricted:
+            grid.index[~self.space.allows(rows)] = -1
+        if self.space.constraint is not None:
+            at, slots = np.nonzero(grid.index >= 0)
+            broken = ~self.space.constraint(grid.pick(at, slots))
+            grid.index[at[broken], slots[broken]] = -1
+        return grid, changes
+
+    def _judge(self, verdicts: Verdicts, origins: Array | None) -> Verdicts:
+        hits, keys = self._fresh(verdicts.grid.rows, np.flatnonzero(verdicts.flipped))
+        if len(hits):
+            found = verdicts.part(hits)
+            twins, other = found.twins(found.clearest())
+            own, severity = found.answers.take((slice(None), 0)), found.severity() if self._probabilities else None
+            self._keep(verdicts.grid.rows, twins, hits, keys, own, other, origins, severity)
+        self._stop_if_spent()
+        verdicts.answers = self._visible(verdicts.answers)
+        verdicts.new = np.zeros(len(verdicts.flipped), dtype=bool)
+        verdicts.new[hits] = True
+        return verdicts
+
+    def _fresh(self, rows: Rows, hits: Array) -> tuple[Array, Array]:
+        keys = self.space.keys(rows.take(hits, axis=0))
+        _, fresh = self._keys.add(keys)
+        return hits[fresh], keys[fresh]
+
+    def _keep(
+        self,
+        rows: Rows,
+        twins: Rows,
+        hits: Array,
+        keys: Array,
+        own: Answers,
+        other: Answers,
+        origins: Array | None,
+        severity: Array | None = None,
+    ) -> None:
+        unknown = np.full((len(hits), 2), np.nan)
+        self._found.append(
+            Findings(
+                rows=rows.take(hits, axis=0),
+                twin_values=twins[:, self.space.twins.columns],
+                decisions=np.column_stack([own.decisions, other.decisions]),
+                scores=unknown
+                if own.scores is None or other.scores is None
+                else np.column_stack([own.scores, other.scores]),
+                severity=unknown if severity is None else severity,
+                keys=keys,
+                origins=np.full(len(hits), -1) if origins is None else origins[hits],
+                spent=np.full(len(hits), self.meter.queries),
+            )
+        )
+
+    def _visible(self, answers: Answers) -> Answers:
+        return answers if self.has_scores else Answers(answers.decisions)
+
+    def _stop_if_spent(self) -> None:
+        if self.meter.exhausted:
+            raise Stop

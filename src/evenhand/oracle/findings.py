@@ -1,0 +1,33 @@
+"""Findings as plain arrays, which can be merged, saved and sent between workers."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from evenhand.arrays import Array, Rows
+
+
+class Findings(NamedTuple):
+    rows: Rows
+    twin_values: Array  # the twin's protected and linked columns
+    decisions: Array  # the row's and the twin's
+    scores: Array  # likewise; NaN without scores
+    severity: Array
+    keys: Array
+    origins: Array  # the seed that led here, or -1
+    spent: Array  # queries used by then
+
+    @classmethod
+    def none(cls, width: int, varied: int) -> Findings:
+        pairs, whole = np.empty((0, 2)), np.empty(0, dtype=np.int64)
+        rows, twin_values = np.empty((0, width)), np.empty((0, varied))
+        return cls(rows, twin_values, pairs.astype(np.int64), pairs, pairs, whole.astype(np.uint64), whole, whole)
+
+    @classmethod
+    def joined(cls, parts: list[Findings]) -> Findings:
+        return cls(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
+
+    def take(self, at: Array | slice) -> Findings:
+        return Findings(*(array[at] for array in self))

@@ -1,0 +1,121 @@
+"""The cache and the budget: every row of a search reaches the model through here."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from evenhand.arrays import Array, Rows
+from evenhand.data.hashing import KeyTable, first_of_each
+from evenhand.data.space import Space
+from evenhand.data.twins import Grid
+from evenhand.models.rule import NO_ANSWER, Answers
+from evenhand.models.subject import Subject
+from evenhand.oracle.verdicts import differs
+
+# Rows per call to a model that may be slow, so that a time limit or Ctrl-C loses little.
+_CALL_ROWS = 20_000
+
+
+class Stop(BaseException):
+    """Ends a method from outside. Not an Exception, so that no handler on the way can swallow it."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    queries: int | None = None
+    deadline: float | None = None  # in seconds since the epoch, so that it means the same on every worker
+    halt: threading.Event | None = None
+
+    def expired(self) -> bool:
+        return (self.deadline is not None and time.time() >= self.deadline) or bool(self.halt and self.halt.is_set())
+
+
+class Meter:
+    def __init__(self, subject: Subject, space: Space, limits: Limits, ask: Callable[[Rows], Answers]) -> None:
+        self._subject, self._space, self._limits, self._ask = subject, space, limits, ask
+        self.queries = 0
+        self.exhausted = False
+        self.interruption: BaseException | None = None
+        self._asked, self._families = KeyTable(), KeyTable()
+        self._cache = subject.blank(1024)
+
+    @property
+    def remaining(self) -> float:
+        """How many more rows the budget pays for."""
+        return np.inf if self._limits.queries is None else (self._limits.queries - self.queries) // self._subject.cost
+
+    def answer(self, rows: Rows) -> Answers:
+        """Answers from the cache or the model. Rows beyond the limits get NO_ANSWER, and set `exhausted`."""
+        identities = self._space.identities(rows)
+        numbers = self._asked.find(identities)
+        unknown = np.flatnonzero(numbers < 0)
+        wanted = unknown[first_of_each(identities[unknown])]
+        affordable = int(min(len(wanted), self.remaining))
+        for start in range(0, affordable, _CALL_ROWS):
+            batch = wanted[start : min(start + _CALL_ROWS, affordable)]
+            if self.exhausted or not self._fetch(rows.take(batch, axis=0), identities[batch]):
+                break
+        self.exhausted |= affordable < len(wanted) or self._limits.expired()
+        numbers[unknown] = self._asked.find(identities[unknown])
+        return self._cache.take(numbers)  # -1 finds the cache's last entry, which is always blank
+
+    def _fetch(self, rows: Rows, identities: Array) -> bool:
+        self.queries += len(rows) * self._subject.cost
+        try:
+            answers = self._ask(rows)
+        except (Exception, KeyboardInterrupt) as error:  # the answers so far may still hold findings
+            self.interruption, self.exhausted = error, True
+            return False
+        numbers, _ = self._asked.add(identities)
+        if len(self._asked) >= len(self._cache.decisions):
+            grown = self._subject.blank(2 * len(self._asked))
+            _copy_into(grown, slice(len(self._cache.decisions)), self._cache)
+            self._cache = grown
+        _copy_into(self._cache, numbers, answers)
+        return not self._limits.expired()
+
+    def answer_some(self, rows: Rows, at: Array | slice) -> Answers:
+        answers = self._subject.blank(len(rows))
+        _copy_into(answers, at, self.answer(rows[at]))
+        return answers
+
+    def answer_slots(self, grid: Grid, at: Array, slots: Array, into: Answers) -> None:
+        _copy_into(into, (at, slots), self.answer(grid.pick(at, slots)))
+
+    def answer_all(self, grid: Grid) -> Answers:
+        if self._subject.fast and self._limits.queries is None:
+            # Running the twins again is cheaper than looking each up, so the cache only keeps the count.
+            _, fresh = self._families.add(self._space.families(grid.rows))
+            self.queries += int((grid.index[fresh] >= 0).sum())
+            self.exhausted |= self._limits.expired()
+            return self._subject.ask_twins(grid)
+        answers = self._subject.blank(grid.index.shape)
+        self.answer_slots(grid, *np.nonzero(grid.index >= 0), into=answers)
+        return answers
+
+    def answer_until_differing(self, grid: Grid, first: Array | None) -> Answers:
+        """Asks twins in rounds, each row's `first` slot before the others, and drops a row once one disagrees."""
+        answers = self._subject.blank(grid.index.shape)
+        open_rows = np.flatnonzero(grid.index[:, 0] >= 0)
+        self.answer_slots(grid, open_rows, np.zeros_like(open_rows), answers)
+        start, width = 0 if first is not None else 1, grid.index.shape[1]
+        while start < width and len(open_rows):
+            stop = min(width, start + max(1, start // 5))  # one at a time at first; a long tail in growing steps
+            slots = first[open_rows, None] if first is not None and start == 0 else np.arange(start, stop)[None, :]
+            at, slots = np.broadcast_arrays(open_rows[:, None], slots)
+            wanted = (grid.index[at, slots] >= 0) & (answers.decisions[at, slots] == NO_ANSWER)
+            self.answer_slots(grid, at[wanted], slots[wanted], answers)
+            open_rows = open_rows[~differs(answers.decisions[open_rows, :1], answers.decisions[at, slots]).any(axis=1)]
+            start = stop
+        return answers
+
+
+def _copy_into(target: Answers, at: slice | Array | tuple[Array, Array], source: Answers) -> None:
+    target.decisions[at] = source.decisions
+    if target.scores is not None:
+        target.scores[at] = source.scores

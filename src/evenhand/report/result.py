@@ -1,0 +1,138 @@
+"""The result of a run, and its folder."""
+
+from __future__ import annotations
+
+import copy
+import json
+import os
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from evenhand.errors import DataError
+from evenhand.models.loading import file_hash
+from evenhand.report.folder import RESULT_FILE, replacing
+
+FORMAT = 1
+_TABLES = ("flips", "findings", "rows")
+
+
+class Result:
+    """What `audit`, `search` and `repair` return. docs/results.md describes every field."""
+
+    def __init__(
+        self,
+        summary: dict[str, Any],
+        tables: dict[str, Iterable[pd.DataFrame]] | None = None,
+        files: dict[str, bytes] | None = None,
+    ) -> None:
+        self._summary = {"format": FORMAT, **summary}
+        self._tables = tables or {}
+        self._files = files or {}
+
+    @cached_property
+    def flips(self) -> pd.DataFrame:
+        """Each real row that flips, beside the twin that shows it most clearly."""
+        return self._table("flips")
+
+    @cached_property
+    def findings(self) -> pd.DataFrame:
+        """Each generated row that flips, beside its twin."""
+        return self._table("findings")
+
+    def _table(self, name: str) -> pd.DataFrame:
+        parts = list(self._tables.get(name, []))
+        return pd.concat(parts) if parts else pd.DataFrame()
+
+    def to_dict(self) -> dict[str, Any]:
+        """The contents of result.json."""
+        return copy.deepcopy(self._summary)
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write the result folder, replacing an earlier result there in one step."""
+        owned = {RESULT_FILE, *(f"{name}.parquet" for name in _TABLES), *_files_of(Path(folder))}
+        with replacing(Path(folder), owned) as scratch:
+            for name, parts in self._tables.items():
+                _write_parquet(parts, scratch / f"{name}.parquet")
+            for name, content in self._files.items():
+                (scratch / name).write_bytes(content)
+            self._summary["files"] = {file.name: file_hash(file) for file in sorted(scratch.iterdir())}
+            (scratch / RESULT_FILE).write_text(as_json(self._summary), encoding="utf-8")
+
+    def __str__(self) -> str:
+        from evenhand.report.terminal import summary_text
+
+        return summary_text(self._summary)
+
+    __repr__ = __str__
+
+
+def as_json(summary: dict[str, Any]) -> str:
+    return json.dumps(summary, indent=1, allow_nan=False) + "\n"
+
+
+def read_summary(folder: Path) -> dict[str, Any]:
+    path = folder if folder.suffix == ".json" else folder / RESULT_FILE
+    try:
+        summary: dict[str, Any] = json.loads(path.read_text(encoding="utf-8-sig"))
+        version = int(summary["format"])
+    except OSError as error:
+        raise DataError(f"Cannot read {path}: {error.strerror}. Name a folder that evenhand wrote.") from None
+    except (ValueError, KeyError, TypeError):
+        raise DataError(f"{path} is not an evenhand result, or is damaged. Run the test again.") from None
+    if version > FORMAT:
+        raise DataError(f"{path} has format {version}, from a newer evenhand. Upgrade to open it.")
+    return summary
+
+
+def load(folder: str | os.PathLike[str]) -> Result:
+    """Open a result folder."""
+    summary = read_summary(Path(folder))
+    root = Path(folder) if Path(folder).is_dir() else Path(folder).parent
+    tables: dict[str, Iterable[pd.DataFrame]] = {}
+    files = {}
+    for name in (Path(name).name for name in summary.get("files", {})):
+        try:
+            if name.endswith(".parquet"):
+                tables[name.removesuffix(".parquet")] = [pd.read_parquet(root / name)]
+            else:
+                files[name] = (root / name).read_bytes()
+        except (OSError, pa.ArrowException) as error:
+            raise DataError(f"The result's file {root / name} is missing or damaged ({error}). Restore it.") from None
+    return Result(summary, tables, files)
+
+
+def _files_of(folder: Path) -> list[str]:
+    try:
+        return list(read_summary(folder).get("files", {}))
+    except DataError:
+        return []
+
+
+def _write_parquet(parts: Iterable[pd.DataFrame], path: Path) -> None:
+    tables = _as_arrow(parts)
+    first = next(tables, pa.table({}))
+    # A text column with nothing but gaps in the first part may hold text later.
+    fields = [field.with_type(pa.large_string()) if pa.types.is_null(field.type) else field for field in first.schema]
+    schema = pa.schema(fields, first.schema.metadata)
+    with pq.ParquetWriter(path, schema) as writer:
+        writer.write_table(first.cast(schema))
+        for table in tables:
+            writer.write_table(table.cast(schema))
+
+
+def _as_arrow(parts: Iterable[pd.DataFrame]) -> Iterator[Any]:
+    for part in parts:
+        part = part.rename(columns=str)
+        part.attrs = {}
+        for name in part.columns[part.dtypes == object]:
+            try:
+                pa.array(part[name], from_pandas=True)
+            except (pa.ArrowException, OverflowError):  # Parquet has no column of mixed types
+                part[name] = part[name].map(str, na_action="ignore")
+        yield pa.Table.from_pandas(part, preserve_index=False)

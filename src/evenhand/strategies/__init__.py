@@ -1,0 +1,34 @@
+"""The search methods, one file each, and the table that names them."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from evenhand.errors import ConfigError, did_you_mean
+from evenhand.strategies.eidig import Eidig
+from evenhand.strategies.method import Method
+from evenhand.strategies.sampling import RandomSampling
+
+STRATEGIES: dict[str, type[Method]] = {
+    "eidig": Eidig,
+    "random": RandomSampling,
+}
+
+
+def build_method(strategy: str, parameters: dict[str, Any]) -> Method:
+    if strategy not in STRATEGIES:
+        raise ConfigError(f"There is no strategy {strategy!r}. {did_you_mean(strategy, STRATEGIES)}")
+    names = [field.name for field in dataclasses.fields(STRATEGIES[strategy])]
+    for key in parameters.keys() - set(names):
+        hint = did_you_mean(key, names) if names else "It takes none."
+        raise ConfigError(f"Strategy {strategy!r} has no parameter {key!r}. {hint}")
+    try:
+        return TypeAdapter(STRATEGIES[strategy]).validate_python(parameters)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise ConfigError(
+            f"Parameter {problem['loc'][0]!r} cannot be {problem['input']!r}. {problem['msg']}."
+        ) from None

@@ -1,0 +1,63 @@
+"""What the engine needs to know about a search method."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from evenhand.arrays import Array, Rows
+from evenhand.data.space import Space
+from evenhand.oracle import Oracle
+
+Need = Literal["labels", "scores", "gradients", "activations"]
+Count = Annotated[int, Field(ge=0)]
+Positive = Annotated[int, Field(ge=1)]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Start(NamedTuple):
+    """What a method is given besides the oracle."""
+
+    seeds: Rows
+    origins: Array  # each seed's number, to pass to the oracle with the rows that come from it
+    data: Rows | None  # real rows, within the domain
+    rng: np.random.Generator
+    figures: dict[str, Any]  # the method's own results, beyond findings; kept when it is stopped
+
+
+@dataclass(frozen=True)
+class Method(ABC):
+    """A subclass's fields are its paper's parameters, which `--set` changes."""
+
+    needs: ClassVar[Need] = "labels"
+    uses_scores: ClassVar[bool] = False  # when it has them, though it needs only labels
+    seeding: ClassVar[str | None] = "cluster"  # the default `--seeds`; None for a method that takes no seeds
+    seed_count: ClassVar[int] = 1000
+    seeds_per_shard: ClassVar[int | None] = None  # set where seeds are independent of each other
+    endless: ClassVar[bool] = False  # runs until the budget or the time is spent
+    queries_per_shard: ClassVar[int | None] = None  # set where an endless method may run as separate searches
+
+    @abstractmethod
+    def run(self, oracle: Oracle, start: Start) -> None:
+        """Search until the paper's own limits, or until the oracle raises Stop."""
+
+    def seed_cost(self, space: Space, gradient_cost: int) -> int:
+        """The budget to allow for each seed, so that the first phase cannot eat all of a small one."""
+        return 1
+
+
+class Patience:
+    """Ends an endless method once it only meets rows that it has asked, as happens in a small domain."""
+
+    def __init__(self, oracle: Oracle, rounds: int = 10) -> None:
+        self._meter, self._rounds = oracle.meter, rounds
+        self._queries, self._idle = -1, 0
+
+    def lasts(self) -> bool:
+        self._idle = self._idle + 1 if self._meter.queries == self._queries else 0
+        self._queries = self._meter.queries
+        return self._idle < self._rounds

@@ -1,0 +1,156 @@
+"""The two phases that ADF, EIDIG, NeuronFair, DICE and BREAM share, batched over all seeds at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from evenhand.arrays import Array, Rows, choose
+from evenhand.data.hashing import first_of_each
+from evenhand.oracle import Oracle, Verdicts
+from evenhand.strategies.slopes import Mover
+
+WalkRule = Literal["reset", "stay", "metropolis"]
+
+
+class Pairs(NamedTuple):
+    """Rows, one twin of each, their decisions, and the seeds that they came from."""
+
+    rows: Rows
+    decisions: Array
+    partners: Rows
+    partner_decisions: Array
+    origins: Array
+
+    @classmethod
+    def of(cls, verdicts: Verdicts, slots: Array, origins: Array) -> Pairs:
+        partners, answers = verdicts.twins(slots)
+        return cls(
+            verdicts.grid.rows,
+            verdicts.decisions.astype(np.int64),
+            partners,
+            answers.decisions.astype(np.int64),
+            origins,
+        )
+
+    @classmethod
+    def joined(cls, parts: list[Pairs]) -> Pairs:
+        return cls(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
+
+    def take(self, at: Array) -> Pairs:
+        return Pairs(*(array[at] for array in self))
+
+    def put(self, at: Array, source: Pairs) -> None:
+        """Overwrite the marked pairs with those of `source` in the same places."""
+        for mine, theirs in zip(self, source, strict=True):
+            mine[at] = theirs[at]
+
+
+Guide = Callable[[Pairs], tuple[Array, Array]]
+"""Gradients at the rows and at their partners. Uphill leads towards the decision boundary."""
+
+
+def output_guide(oracle: Oracle) -> Guide:
+    """EIDIG's: against the gradient of the decided class's probability."""
+    return lambda pairs: _both(oracle, pairs, lambda chances, gradient: -gradient)
+
+
+def loss_guide(oracle: Oracle) -> Guide:
+    """ADF's: the gradient of the cross-entropy against each row's own decision."""
+    return lambda pairs: _both(oracle, pairs, lambda chances, gradient: gradient / -np.clip(chances, 1e-7, 1)[:, None])
+
+
+def _both(oracle: Oracle, pairs: Pairs, form: Callable[[Array, Array], Array]) -> tuple[Array, Array]:
+    rows, decisions = (
+        np.vstack([pairs.rows, pairs.partners]),
+        np.concatenate([pairs.decisions, pairs.partner_decisions]),
+    )
+    gradient = form(*oracle.gradients.of_decision(rows, decisions))
+    return gradient[: len(pairs.rows)], gradient[len(pairs.rows) :]
+
+
+def approach(
+    oracle: Oracle, seeds: Rows, origins: Array, checks: int, move: Callable[[Pairs, Array], Rows], *, until_new: bool
+) -> Pairs:
+    """The global phase: check each seed and move it, until it flips. Returns the flipping rows with far partners.
+
+    `move` gets the open pairs and their positions among the seeds. With `until_new`, a seed moves on past a known
+    finding; otherwise it stops there, and identical rows are returned once.
+    """
+    found, rows, at = [], seeds, np.arange(len(seeds))
+    for remaining in reversed(range(checks)):
+        verdicts = oracle.check(rows, origins[at])
+        pairs = Pairs.of(verdicts, verdicts.farthest(), origins[at])
+        done = verdicts.new if until_new and verdicts.new is not None else verdicts.flipped
+        found.append(pairs.take(done))
+        at = at[~done]
+        if not remaining or not len(at) or not len(oracle.space.free):
+            break
+        rows = move(pairs.take(~done), at)
+    starts = Pairs.joined(found)
+    return starts.take(first_of_each(oracle.space.identities(starts.rows)))
+
+
+def agreed_move(mover: Mover, guide: Guide, pairs: Pairs, rng: np.random.Generator) -> Rows:
+    """ADF's global move. A vanished gradient borrows the other's signs; with no agreed column, a random one moves."""
+    own, partner = guide(pairs)
+    own, partner = (np.where(one.any(axis=1)[:, None], one, other) for one, other in ((own, partner), (partner, own)))
+    moved, steps = mover.uphill(pairs.rows, own, partner)
+    stuck = ~steps.any(axis=1)
+    moved[stuck] = mover.step_one(pairs.rows[stuck], rng.integers(len(mover.free), size=stuck.sum()))
+    return moved
+
+
+def walk(
+    oracle: Oracle,
+    starts: Pairs,
+    guide: Guide,
+    rng: np.random.Generator,
+    *,
+    steps: int,
+    rule: WalkRule,
+    refresh: float = 1,
+    failure_limit: float = np.inf,
+    energy: Callable[[Verdicts], Array] = lambda verdicts: 1.0 - verdicts.flipped,
+) -> None:
+    """The local phase: from each start, step on columns that matter little, so as to keep the flip.
+
+    Gradients are refreshed after `refresh` accepted steps. Under `metropolis` the partner keeps its protected
+    values; under the other rules it is a twin that disagrees.
+    """
+    if not len(starts.rows) or not len(oracle.space.free) or not steps:
+        return
+    mover, twins = Mover(oracle.space, rng), oracle.space.twins
+    first_weights = mover.inverse_weights(*guide(starts), starts.rows)
+    here, weights = starts.take(np.arange(len(starts.rows))), first_weights.copy()
+    level = energy(oracle.check(starts.rows, starts.origins, starts.partners)) if rule == "metropolis" else None
+    streak, failures = np.zeros((2, len(starts.rows)))
+    for _ in range(steps):
+        verdicts = oracle.check(mover.step_one(here.rows, choose(weights, rng)), here.origins, here.partners)
+        if level is None:
+            accepted, slots = verdicts.flipped, verdicts.any_differing(rng)
+        else:
+            proposed = energy(verdicts)
+            accepted = (rng.random(len(level)) < np.exp(np.minimum(level - proposed, 0))) & (verdicts.decisions >= 0)
+            level = np.where(accepted, proposed, level)
+            slots = verdicts.grid.slots_like(here.partners, twins.protected)
+        here.put(accepted, Pairs.of(verdicts, slots, here.origins))
+        streak += accepted
+        if rule == "reset":
+            here.put(~accepted, starts)
+            weights[~accepted], streak[~accepted] = first_weights[~accepted], 0
+        if (due := streak >= refresh).any():
+            weights[due], streak[due] = mover.inverse_weights(*guide(here.take(due)), here.rows[due]), 0
+        failures += ~verdicts.flipped
+        if not (alive := failures < failure_limit).all():
+            here, starts, level = here.take(alive), starts.take(alive), None if level is None else level[alive]
+            weights, first_weights, streak, failures = (
+                weights[alive],
+                first_weights[alive],
+                streak[alive],
+                failures[alive],
+            )
+            if not alive.any():
+                return

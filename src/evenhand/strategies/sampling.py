@@ -1,0 +1,24 @@
+"""Random sampling: the baseline that every method has to beat."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from evenhand.oracle import Oracle
+from evenhand.strategies.method import Method, Patience, Start
+
+
+@dataclass(frozen=True)
+class RandomSampling(Method):
+    """Checks uniform rows of the domain until the budget is spent."""
+
+    seeding: ClassVar[str | None] = None
+    endless: ClassVar[bool] = True
+    queries_per_shard: ClassVar[int | None] = 500_000
+
+    def run(self, oracle: Oracle, start: Start) -> None:
+        size, patience = oracle.space.twins.size, Patience(oracle)
+        while patience.lasts():
+            affordable = min(oracle.meter.remaining, 50_000) // size
+            oracle.check(oracle.space.sample(max(1, int(affordable)), start.rng))
