@@ -20,8 +20,8 @@ def stream(seed: int, purpose: str, index: int = 0) -> np.random.Generator:
 def choose(weights: Array, rng: np.random.Generator) -> Array:
     """One index per row of `weights`, with probability proportional to the weight."""
     totals = np.cumsum(weights, axis=1)
-    picks: Array = (totals <= rng.random((len(totals), 1)) * totals[:, -1:]).sum(axis=1)
-    return np.minimum(picks, weights.shape[1] - 1)
+    picks: Array = (totals[:, :-1] <= rng.random((len(totals), 1)) * totals[:, -1:]).sum(axis=1)
+    return picks
 
 
 def spread(total: int, most: int, rng: np.random.Generator) -> Array:

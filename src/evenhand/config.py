@@ -43,7 +43,7 @@ class ColumnSpec(Section):
     type: Literal["integer", "real", "category"]
     min: Number | None = None
     max: Number | None = None
-    values: list[Any] | None = Field(None, min_length=1)
+    values: list[Any] | None = Field(default=None, min_length=1)
 
     @model_validator(mode="after")
     def _fits_its_type(self) -> ColumnSpec:
@@ -57,7 +57,7 @@ class ColumnSpec(Section):
 
 
 class TwinSpec(Section):
-    values: list[Any] | None = Field(None, min_length=1)
+    values: list[Any] | None = Field(default=None, min_length=1)
     within: Annotated[Number, Field(gt=0)] | None = None
     links: dict[Name, dict[Any, Any]] = {}
     ignore: Names = []

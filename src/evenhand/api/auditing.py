@@ -65,8 +65,10 @@ def _planned_queries(plan: Plan, probe_rows: int, budget: int) -> int:
     limit = plan.settings.max_queries
     if limit is not None and planned > limit:
         raise ConfigError(
-            f"This audit needs up to {planned:,} queries, and --max-queries is {limit:,}: {plan.twins.size:,} for each of "
-            f"{plan.dataset.count:,} real and {plan.settings.samples:,} uniform rows, {budget:,} for the search, and the "
+            f"This audit needs up to {planned:,} queries, and --max-queries is {limit:,}: {plan.twins.size:,} for "
+            "each of "
+            f"{plan.dataset.count:,} real and {plan.settings.samples:,} uniform rows, {budget:,} for the search, "
+            "and the "
             "checks. Lower --samples or --budget, pass fewer rows, or raise the limit."
         )
     return planned

@@ -140,7 +140,8 @@ def _values(column: Column, listed: list[Any] | None) -> tuple[Array, dict[str, 
     shown = [column.value_of(value) for value in values]
     if len(values) < 2:
         raise DataError(
-            f"Protected column {column.name!r} has {f'only the value {shown[0]!r}' if shown else 'no values'}, so there "
+            f"Protected column {column.name!r} has {f'only the value {shown[0]!r}' if shown else 'no values'}, so
+            there "
             f"is nothing to compare. Use data with several, or list them as values under [twins.{column.name}]."
         )
     return values, {"compare": compare, "values": shown}

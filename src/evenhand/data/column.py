@@ -91,9 +91,10 @@ class Column:
             number = float({"true": 1, "false": 0}.get(value, value))
         except (TypeError, ValueError):
             raise ConfigError(f"{place}: column {self.name!r} holds numbers, and {value!r} is not one.") from None
-        if not np.isfinite(number) or self.encode(self.decode(np.array([number]).round(self.decimals)))[0] != number:
-            if self.kind == "integer" or not np.isfinite(number):
-                raise ConfigError(f"{place}: column {self.name!r} ({self.dtype}) cannot hold {value!r}.")
+        if not np.isfinite(number) or (
+            self.kind == "integer" and self.encode(self.decode(np.array([round(number)], float)))[0] != number
+        ):
+            raise ConfigError(f"{place}: column {self.name!r} ({self.dtype}) cannot hold {value!r}.")
         return number
 
     def value_of(self, code: float) -> Any:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,8 @@ from evenhand.errors import ConfigError
 MAX_TWINS = 10_000
 
 
-class Grid(NamedTuple):
+@dataclass(frozen=True)
+class Grid:
     """Rows and their twins, without the copies: twin (i, j) is row i with `table[index[i, j]]` in `columns`.
 
     Slot 0 of a whole grid is the row itself, and -1 is no twin. The table holds every row's own values.

@@ -85,7 +85,8 @@ def open_links(suggested: dict[str, dict[str, dict[Any, Any]]]) -> list[Notice]:
     return [
         Notice(
             "undeclared-link",
-            f"Column {linked!r} restates {name!r}, but stays the same in each twin, so the rate for {name!r} may be too "
+            f"Column {linked!r} restates {name!r}, but stays the same in each twin, so the rate for {name!r} may "
+            "be too "
             f'low. Declare the link (`evenhand init` writes it), or put ignore = ["{linked}"] under [twins.{name}].',
         )
         for name, links in suggested.items()
@@ -123,7 +124,10 @@ def measured(twins: Twins, outcomes: Outcomes, rule: Rule, outside: int) -> list
     notices = []
     if len(outcomes.decisions) and (outcomes.decisions == outcomes.decisions[0]).all():
         label = rule.labels[int(outcomes.decisions[0])]
-        message = f"The model decides {label!r} for every real row, so few flips prove nothing. Check the data and the threshold."
+        message = (
+            f"The model decides {label!r} for every real row, so few flips prove nothing. Check the data and the "
+            "threshold."
+        )
         notices.append(Notice("constant-decision", message))
     for at, attribute in enumerate(twins.attributes):
         spread = outcomes.highest[:, at] - outcomes.lowest[:, at]
@@ -145,6 +149,7 @@ def measured(twins: Twins, outcomes: Outcomes, rule: Rule, outside: int) -> list
 def no_effect(name: str, *, scores: bool) -> Notice:
     return Notice(
         "no-effect",
-        f"Changing {name!r} has no effect on any {'score' if scores else 'decision'}. Either the model ignores it, or it "
+        f"Changing {name!r} has no effect on any {'score' if scores else 'decision'}. Either the model ignores "
+        "it, or it "
         "does not recognise these values. That is not fairness: links and proxies can carry the same information.",
     )

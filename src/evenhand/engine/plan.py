@@ -69,9 +69,9 @@ def make_plan(settings: Settings, *, needs_data: bool = True, whole: bool = Fals
     expected = [*settings.protected, *settings.columns, *(model.inputs or []), *filter(None, [settings.target])]
     data = settings.data if has_data else declared_frame(settings.columns)
     dataset = open_dataset(data, settings.read, expected, whole=whole)
-    if isinstance(data, np.ndarray) and len(model.inputs or []) == dataset.frame.shape[1] and not data.dtype.names:
-        if not set(settings.protected) <= set(labels_by_name(dataset.frame)):
-            dataset = dataset.adjusted(partial(pd.DataFrame.set_axis, labels=model.inputs or [], axis=1))
+    unnamed = isinstance(data, np.ndarray) and not set(settings.protected) <= set(labels_by_name(dataset.frame))
+    if unnamed and len(model.inputs or []) == dataset.frame.shape[1]:
+        dataset = dataset.adjusted(partial(pd.DataFrame.set_axis, labels=model.inputs or [], axis=1))
     warnings = [Notice("version", note) for note in loaded.notes] + [Notice("file", note) for note in dataset.notes]
 
     specs = {name: settings.twins.get(name, TwinSpec()) for name in dict.fromkeys(settings.protected)}

@@ -76,7 +76,7 @@ def count_flips(subject: Subject, twins: Twins, rows: Rows) -> tuple[Array, int]
     """
     grid, changes = twins.grid(rows)
     single = changes.sum(axis=1) <= 1
-    near = grid._replace(index=grid.index[:, single])
+    near = grid.part(slice(None), np.flatnonzero(single))
     decisions = subject.ask_twins(near).decisions
     differing = differs(decisions[:, :1], decisions)
     flips = [differing[:, changed].any(axis=1) for changed in changes[single].T]

@@ -96,7 +96,8 @@ class Network:
         self.outputs: int = self.layers[-1].weights.shape[1]
 
     def trace(self, features: Array, depth: int | None = None, dtype: type = np.float32) -> Trace:
-        trace, values = Trace([], []), features.astype(dtype, copy=False)
+        trace = Trace([], [])
+        values: Array = features.astype(dtype, copy=False)
         for layer in self.layers[:depth]:
             summed = values @ layer.weights
             summed += layer.bias

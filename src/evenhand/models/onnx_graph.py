@@ -79,7 +79,7 @@ def encoder_values(graph: Any) -> dict[str, list[Any]]:
     """The categories of each one-hot or label encoder that reads a named input directly."""
     constants = _constants(graph)
     origins: dict[str, list[str]] = {feed.name: [feed.name] for feed in graph.input}
-    known = defaultdict(list)
+    known: dict[str, list[Any]] = defaultdict(list)
     for node in graph.node if len(origins) > 1 else []:
         sources = [origins.get(name) for name in node.input if name not in constants]
         if not sources or not all(sources):

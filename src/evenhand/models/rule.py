@@ -45,7 +45,8 @@ def as_output(raw: Any, count: int) -> Array:
     broken = ~np.isfinite(output) if output.dtype.kind == "f" else pd.isna(output)
     if broken.any():
         raise ModelError(
-            f"The model returned NaN or no answer for {broken.reshape(count, -1).any(axis=1).sum():,} of {count:,} rows. "
+            f"The model returned NaN or no answer for {broken.reshape(count, -1).any(axis=1).sum():,} of "
+            f"{count:,} rows. "
             "Check the data for missing values and categories that it cannot handle."
         )
     return output

@@ -95,7 +95,8 @@ class Meter:
             self.exhausted |= self._limits.expired()
             return self._subject.ask_twins(grid)
         answers = self._subject.blank(grid.index.shape)
-        self.answer_slots(grid, *np.nonzero(grid.index >= 0), into=answers)
+        at, slots = np.nonzero(grid.index >= 0)
+        self.answer_slots(grid, at, slots, answers)
         return answers
 
     def answer_until_differing(self, grid: Grid, first: Array | None) -> Answers:

@@ -41,8 +41,7 @@ class Verdicts:
 
     @cached_property
     def flipped(self) -> Array:
-        flipped: Array = self.differing.any(axis=1)
-        return flipped
+        return np.asarray(self.differing.any(axis=1))
 
     @property
     def decisions(self) -> Array:

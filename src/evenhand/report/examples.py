@@ -21,7 +21,7 @@ def example_pairs(parts: Iterable[pd.DataFrame], names: list[str], id_column: st
     gaps = (table["_score"] - table["_twin_score"]).abs().to_numpy() if "_score" in table else np.zeros(len(table))
     ranked = table[["_changed"]].iloc[np.argsort(-gaps, kind="stable")]
     best = ranked.groupby("_changed").cumcount().sort_values(kind="stable").index[:_MOST]
-    return [_pair({name: plain(table[name].iloc[at]) for name in table}, names, id_column) for at in best]
+    return [_pair({str(name): plain(table[name].iloc[at]) for name in table}, names, id_column) for at in best]
 
 
 def _pair(record: dict[str, Any], names: list[str], id_column: str | None) -> dict[str, Any]:

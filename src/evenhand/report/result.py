@@ -130,7 +130,7 @@ def _as_arrow(parts: Iterable[pd.DataFrame]) -> Iterator[Any]:
     for part in parts:
         part = part.rename(columns=str)
         part.attrs = {}
-        for name in part.columns[part.dtypes == object]:
+        for name in [name for name in part if pd.api.types.is_object_dtype(part[name])]:
             try:
                 pa.array(part[name], from_pandas=True)
             except (pa.ArrowException, OverflowError):  # Parquet has no column of mixed types

@@ -81,9 +81,13 @@ def decision_rule(decision: dict[str, Any]) -> str:
 def search_sentence(search: dict[str, Any]) -> str:
     cost = f"{search['queries']:,} queries"
     if not search["findings"]:
-        return f"The {search['strategy']} search found nothing in {cost}. That does not show that there is nothing to find."
+        return (
+            f"The {search['strategy']} search found nothing in {cost}. That does not show that there is nothing to "
+            "find."
+        )
     return (
-        f"The {search['strategy']} search made {search['findings']:,} findings in {search['cells']:,} cells, with {cost}. "
+        f"The {search['strategy']} search made {search['findings']:,} findings in {search['cells']:,} cells, with "
+        f"{cost}. "
         "These are generated rows, so their number is not a rate."
     )
 
@@ -102,6 +106,7 @@ def change(example: dict[str, Any]) -> str:
 def links(entry: dict[str, Any]) -> str:
     direct, linked = entry["direct"], entry["linked"]
     return (
-        f"Direct: {percent(direct['rate'])} ({direct['flipped']:,}). Linked, with {joined(linked['columns'])} changed too: "
+        f"Direct: {percent(direct['rate'])} ({direct['flipped']:,}). Linked, with {joined(linked['columns'])} "
+        "changed too: "
         f"{percent(linked['rate'])} ({linked['flipped']:,})."
     )

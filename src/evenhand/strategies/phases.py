@@ -96,7 +96,9 @@ def approach(
 def agreed_move(mover: Mover, guide: Guide, pairs: Pairs, rng: np.random.Generator) -> Rows:
     """ADF's global move. A vanished gradient borrows the other's signs; with no agreed column, a random one moves."""
     own, partner = guide(pairs)
-    own, partner = (np.where(one.any(axis=1)[:, None], one, other) for one, other in ((own, partner), (partner, own)))
+    own, partner = (
+        np.where(one.any(axis=1, keepdims=True), one, other) for one, other in ((own, partner), (partner, own))
+    )
     moved, steps = mover.uphill(pairs.rows, own, partner)
     stuck = ~steps.any(axis=1)
     moved[stuck] = mover.step_one(pairs.rows[stuck], rng.integers(len(mover.free), size=stuck.sum()))
