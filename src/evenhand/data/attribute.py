@@ -139,9 +139,9 @@ def _values(column: Column, listed: list[Any] | None) -> tuple[Array, dict[str, 
         values, compare = np.unique(np.clip(grid, column.low, column.high)), "grid"
     shown = [column.value_of(value) for value in values]
     if len(values) < 2:
+        held = f"only the value {shown[0]!r}" if shown else "no values"
         raise DataError(
-            f"Protected column {column.name!r} has {f'only the value {shown[0]!r}' if shown else 'no values'}, so
-            there "
-            f"is nothing to compare. Use data with several, or list them as values under [twins.{column.name}]."
+            f"Protected column {column.name!r} has {held}, so there is nothing to compare. "
+            f"Use data with several, or list them as values under [twins.{column.name}]."
         )
     return values, {"compare": compare, "values": shown}
