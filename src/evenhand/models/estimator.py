@@ -13,7 +13,8 @@ from evenhand.arrays import plain
 from evenhand.errors import ModelError
 from evenhand.models import boosters, pipelines
 from evenhand.models.base import Anatomy, Core, Model
-from evenhand.models.network import Layer, Network
+from evenhand.models.layers import Layer
+from evenhand.models.network import Network
 
 # Classifiers whose `predict` is the most probable class. Any other may tune or shift its own cut-off.
 _DECIDE_BY_SCORE = (

@@ -2,77 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from evenhand.arrays import Array
+from evenhand.models.fused import Fused, can_fuse
+from evenhand.models.layers import ACTIVATIONS, Layer, sigmoid, softmax
+from evenhand.models.pruning import bounding_box, without_dead_neurons
 
-_SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 _BLOCK = 2048  # rows whose activations stay in the processor's cache
-
-
-def sigmoid(values: Array) -> Array:
-    with np.errstate(over="ignore"):
-        squashed: Array = 1 / (1 + np.exp(-values))
-    return squashed
-
-
-def softmax(values: Array) -> Array:
-    raised = np.exp(values - values.max(axis=-1, keepdims=True))
-    shares: Array = raised / raised.sum(axis=-1, keepdims=True)
-    return shares
-
-
-def _normal_cdf(z: Array) -> Array:
-    from scipy.special import ndtr
-
-    return np.asarray(ndtr(z))
-
-
-def _elu(z: Array, alpha: float) -> Array:
-    return np.where(z > 0, z, alpha * np.expm1(np.minimum(z, 0)))
-
-
-# Each activation and its derivative, as functions of the pre-activation z, the result h and a parameter a.
-_CURVES: dict[str, tuple[Callable[[Array, float], Array], Callable[[Array, Array, float], Array]]] = {
-    "linear": (lambda z, a: z, lambda z, h, a: np.ones_like(z)),
-    "relu": (
-        lambda z, a: np.maximum(z, a * z if a else 0),
-        lambda z, h, a: np.where(z > 0, 1, a).astype(z.dtype) if a else z > 0,
-    ),
-    "tanh": (lambda z, a: np.tanh(z), lambda z, h, a: 1 - h * h),
-    "sigmoid": (lambda z, a: sigmoid(z), lambda z, h, a: h * (1 - h)),
-    "softplus": (lambda z, a: np.logaddexp(z, 0), lambda z, h, a: sigmoid(z)),
-    "softsign": (lambda z, a: z / (1 + np.abs(z)), lambda z, h, a: (1 + np.abs(z)) ** -2),
-    "elu": (_elu, lambda z, h, a: np.where(z > 0, 1, h + a)),
-    "selu": (
-        lambda z, a: _SELU_SCALE * _elu(z, _SELU_ALPHA),
-        lambda z, h, a: np.where(z > 0, _SELU_SCALE, h + _SELU_SCALE * _SELU_ALPHA),
-    ),
-    "silu": (lambda z, a: z * sigmoid(z), lambda z, h, a: h + sigmoid(z) * (1 - h)),
-    "gelu": (
-        lambda z, a: z * _normal_cdf(z),
-        lambda z, h, a: _normal_cdf(z) + z * np.exp(-z * z / 2) * 0.3989422804014327,
-    ),
-}
-ACTIVATIONS = frozenset(_CURVES)
-
-
-@dataclass(frozen=True, eq=False)
-class Layer:
-    weights: Array  # inputs by neurons
-    bias: Array
-    activation: str = "linear"
-    alpha: float = 0.0  # the negative slope of relu, or the scale of elu
-
-    def activate(self, summed: Array) -> Array:
-        return _CURVES[self.activation][0](summed, self.alpha)
-
-    def slope(self, summed: Array, activated: Array) -> Array:
-        return _CURVES[self.activation][1](summed, activated, self.alpha)
+_WORTH_PRUNING = 50_000  # twins in one call
 
 
 class Trace(NamedTuple):
@@ -94,6 +35,8 @@ class Network:
         ]
         self.width: int = self.layers[0].weights.shape[0]
         self.outputs: int = self.layers[-1].weights.shape[1]
+        self._fused = Fused(self._one_margin()) if can_fuse(self.layers) else None
+        self._pruned: tuple[Array, Fused] | None = None
 
     def trace(self, features: Array, depth: int | None = None, dtype: type = np.float32) -> Trace:
         trace = Trace([], [])
@@ -110,18 +53,37 @@ class Network:
         starts = range(0, max(len(features), 1), _BLOCK)
         return np.concatenate([self.trace(features[at : at + _BLOCK], dtype=dtype).summed[-1] for at in starts])
 
-    def squash(self, logits: Array) -> Array:
-        if logits.shape[-1] == 2:
-            return sigmoid(logits[..., 1:] - logits[..., :1])
-        return sigmoid(logits) if logits.shape[-1] == 1 else softmax(logits)
-
     def probabilities(self, features: Array) -> Array:
-        return self.squash(self.logits(features))
+        nothing = np.empty(0, dtype=np.int64), np.empty((1, 0)), np.zeros((len(features), 1), dtype=np.int32)
+        return self.twin_probabilities(features, *nothing)[:, 0]
 
     def twin_probabilities(self, features: Array, varied: Array, table: Array, index: Array) -> Array:
-        twins = np.repeat(features.astype(np.float32), index.shape[1], axis=0)
-        twins[:, varied] = table[index.ravel()]
-        return self.probabilities(twins).reshape(*index.shape, -1)
+        if self._fused is not None:
+            kernel = self._pruned_for(features, varied, table) if index.size >= _WORTH_PRUNING else self._fused
+            logits = kernel.logits(features, varied, table, index)
+        else:
+            twins = np.repeat(features.astype(np.float32), index.shape[1], axis=0)
+            twins[:, varied] = table[index.ravel()]
+            logits = self.logits(twins).reshape(*index.shape, -1)
+            logits = logits[..., 1:] - logits[..., :1] if self.outputs == 2 else logits
+        return sigmoid(logits) if logits.shape[-1] == 1 else softmax(logits)
+
+    def _one_margin(self) -> list[Layer]:
+        """The layers, with two logits reduced to their difference."""
+        last = self.layers[-1]
+        return (
+            [*self.layers[:-1], Layer(np.diff(last.weights), np.diff(last.bias))] if self.outputs == 2 else self.layers
+        )
+
+    def _pruned_for(self, features: Array, varied: Array, table: Array) -> Fused:
+        """Bounds come from the very rows in hand, so they hold for real rows outside the domain too."""
+        box, known = bounding_box(features), self._pruned
+        box[:, varied] = table.min(axis=0), table.max(axis=0)
+        if known is None or not ((box[0] >= known[0][0]) & (box[1] <= known[0][1])).all():
+            if known is not None:
+                box = np.stack([np.fmin(box[0], known[0][0]), np.fmax(box[1], known[0][1])])
+            known = self._pruned = box, Fused(without_dead_neurons(self._one_margin(), box[0], box[1]))
+        return known[1]
 
     def rounding(self, features: Array) -> float:
         errors = np.abs(self.logits(features) - self.logits(features, np.float64))
