@@ -8,8 +8,11 @@ import re
 from pathlib import Path
 from typing import Any
 
-from evenhand.config import FORMAT, Settings
+from evenhand.arrays import spelling
+from evenhand.config import FORMAT, Settings, TwinSpec
 from evenhand.data.dataset import open_dataset
+from evenhand.data.frames import labels_by_name
+from evenhand.data.links import DROPPED_LEVEL, indicators_of
 from evenhand.engine.plan import Plan, make_plan
 from evenhand.errors import ConfigError
 from evenhand.report.wording import printable
@@ -20,18 +23,26 @@ _USUALLY_PROTECTED = {"sex", "gender", "race", "ethnicity", "age", "religion", "
 def write_config(settings: Settings, path: Path, *, force: bool = False) -> Plan:
     if path.exists() and not force:
         raise ConfigError(f"{path} exists. Name another file with --config, or replace it with --force.")
-    if not settings.protected and settings.data is not None:
-        names = [str(name) for name in open_dataset(settings.data, settings.read).frame]
-        settings = settings.model_copy(
-            update={"protected": [name for name in names if name.lower() in _USUALLY_PROTECTED]}
-        )
-    plan = make_plan(settings)
+    plan = make_plan(settings if settings.data is None else _with_guesses(settings))
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text("\n".join(_lines(plan, path.parent)) + "\n", encoding="utf-8")
     except OSError as error:
         raise ConfigError(f"Cannot write {path}: {error.strerror}. Name another file with --config.") from None
     return plan
+
+
+def _with_guesses(settings: Settings) -> Settings:
+    """Fills in the protected columns if none is named, and the one-hot groups among them."""
+    frame = open_dataset(settings.data, settings.read, settings.protected).frame
+    names = list(labels_by_name(frame))
+    usual = [name for name in names if name.lower() in _USUALLY_PROTECTED and name != settings.target]
+    stems = dict.fromkeys(re.split("[_=]", name)[0] for name in names)
+    usual += [stem for stem in stems if stem.lower() in _USUALLY_PROTECTED and stem not in names]
+    groups = {name: indicators_of(name, frame) for name in settings.protected or usual if name not in names}
+    twins = {name: TwinSpec(one_hot=columns) for name, columns in groups.items() if columns}
+    protected = settings.protected or [name for name in usual if name in names or name in twins]
+    return settings.model_copy(update={"protected": protected, "twins": twins | settings.twins})
 
 
 def _lines(plan: Plan, folder: Path) -> list[str]:
@@ -56,7 +67,11 @@ def _lines(plan: Plan, folder: Path) -> list[str]:
     ]
     for attribute in plan.twins.attributes:
         lines += ["", f"[twins.{_key(attribute.name)}]"]
-        if attribute.column.numeric:
+        if group := plan.specs[attribute.name].one_hot:
+            lines.append(f"one_hot = {toml(group)}")
+            if DROPPED_LEVEL in attribute.column.values:
+                lines.append('# dropped = "Other"  # names the level of rows in which none of them is set')
+        elif attribute.column.numeric:
             lines.append("# within = 5  # compare only nearby values, or list some: values = [...]; default: all")
         else:
             lines.append(printable(f"# values = {toml(attribute.definition['values'][:12])}  # default: all"))
@@ -82,7 +97,7 @@ def _optional(key: str, value: Any, example: Any, meaning: str) -> str:
 
 
 def _key(name: Any) -> str:
-    text = toml(name) if isinstance(name, bool) else str(name)
+    text = name if isinstance(name, str) else spelling(name)
     return text if re.fullmatch(r"[A-Za-z0-9_-]+", text) else toml(text)
 
 

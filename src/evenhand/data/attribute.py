@@ -126,10 +126,8 @@ def _window(column: Column, within: float) -> tuple[Array, dict[str, Any]]:
 def _values(column: Column, listed: list[Any] | None) -> tuple[Array, dict[str, Any]]:
     compare = "every"
     if listed is not None:
-        values, compare = (
-            np.unique([column.code_of(value, f"twins.{column.name}.values") for value in listed]),
-            "listed",
-        )
+        codes = [column.code_of(value, f"twins.{column.name}.values") for value in listed]
+        values, compare = np.unique(codes), "listed"
     elif column.levels is not None:
         values = np.flatnonzero(column.levels.notna().to_numpy()[: int(column.high) + 1]).astype(float)
     elif column.kind == "integer" and column.high - column.low < MAX_VALUES:
@@ -138,6 +136,8 @@ def _values(column: Column, listed: list[Any] | None) -> tuple[Array, dict[str, 
         grid = np.linspace(column.low, column.high, GRID_POINTS).round(column.decimals)
         values, compare = np.unique(np.clip(grid, column.low, column.high)), "grid"
     shown = [column.value_of(value) for value in values]
+    if len(values) < 2 and listed is not None:
+        raise ConfigError(f"twins.{column.name}.values lists only {shown[0]!r}. List at least two values to compare.")
     if len(values) < 2:
         held = f"only the value {shown[0]!r}" if shown else "no values"
         raise DataError(

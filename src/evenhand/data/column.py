@@ -30,6 +30,7 @@ class Column:
     levels: pd.Series[Any] | None = None
     missing: bool = False
     read: bool = True
+    whole_objects: bool = False  # Python ints in an object column, which must not come back as floats
 
     @property
     def name(self) -> str:
@@ -65,6 +66,8 @@ class Column:
             return pd.Series(self.levels.array.take(codes.astype(np.intp)), dtype=self.levels.dtype, copy=False)
         if isinstance(self.dtype, np.dtype) and self.dtype.kind in "iu":
             return pd.Series(codes.astype(self.dtype), copy=False)
+        if self.whole_objects:
+            return pd.Series(codes).astype("Int64").astype(object).where(~np.isnan(codes), np.nan)
         return pd.Series(codes).astype(self.dtype)
 
     def covering(self, cells: pd.Series[Any]) -> Column:
@@ -119,7 +122,7 @@ def typed(values: list[Any], dtype: Any) -> pd.Series[Any]:
     try:
         cast: pd.Series[Any] = loose.astype(dtype)
         present = loose.notna()
-        if cast.notna().equals(present) and cast[present].tolist() == loose[present].tolist():
+        if cast.notna().tolist() == present.tolist() and cast[present].tolist() == loose[present].tolist():
             return cast
     except (TypeError, ValueError, OverflowError):
         pass

@@ -11,7 +11,7 @@ from evenhand.data.column import Column
 from evenhand.data.inference import MAX_CODES
 from evenhand.data.schema import Schema
 
-_STRAYS = 0.02
+STRAYS = 0.02
 _MAX_LEVELS = 128
 _MIN_ROWS_PER_LEVEL = 5
 _MIN_COVERAGE = 0.05
@@ -51,7 +51,7 @@ def _explains(counts: Array, predicted: Array) -> bool:
     wrong = counts.sum() - counts[np.arange(len(counts)), predicted].sum()
     wrong_without = counts.sum() - counts.sum(axis=0).max()
     return bool(
-        wrong <= _STRAYS * counts.sum() and wrong <= 0.25 * wrong_without and wrong_without >= _MIN_ROWS_PER_LEVEL
+        wrong <= STRAYS * counts.sum() and wrong <= 0.25 * wrong_without and wrong_without >= _MIN_ROWS_PER_LEVEL
     )
 
 
@@ -66,7 +66,7 @@ def _determined(counts: Array, values: list[Any], labels: list[Any]) -> dict[Any
 def _exclusive(counts: Array, values: list[Any], labels: list[Any]) -> dict[Any, Any] | None:
     """Some linked values belong to one group each, as Husband and Wife do."""
     sizes, group_sizes = counts.sum(axis=0), counts.sum(axis=1, keepdims=True)
-    pure = counts >= (1 - _STRAYS) * sizes
+    pure = counts >= (1 - STRAYS) * sizes
     surprising = counts * np.log(group_sizes / counts.sum()) < np.log(_BY_CHANCE)
     owned = counts * (pure & surprising & (counts >= _MIN_COVERAGE * group_sizes))
     link = {}

@@ -2,21 +2,38 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from evenhand.errors import DataError, listing
+from evenhand.errors import DataError, listing, require
 
-Container = Literal["pandas", "numpy", "polars"]
 MAX_COLUMNS = 10_000
+
+
+class Container(NamedTuple):
+    """The form that the user's rows came in, so that their function can be handed the same."""
+
+    kind: Literal["pandas", "numpy", "polars"] = "pandas"
+    dtypes: Any = None
+
+    def holding(self, frame: pd.DataFrame) -> Any:
+        if self.kind == "numpy":
+            return frame.to_records(index=False) if self.dtypes.names else frame.to_numpy()
+        if self.kind == "polars":
+            # On the way through pandas, dates become datetimes and integers with gaps become floats.
+            table = require("polars", "A Polars frame").from_pandas(frame)
+            return table.cast({name: self.dtypes[name] for name in table.columns})
+        return frame
 
 
 def container_of(table: Any) -> Container:
     if isinstance(table, np.ndarray):
-        return "numpy"
-    return "polars" if type(table).__module__.startswith("polars") else "pandas"
+        return Container("numpy", table.dtype)
+    if type(table).__module__.startswith("polars") and hasattr(table, "collect_schema"):
+        return Container("polars", dict(table.collect_schema()))
+    return Container()
 
 
 def as_frame(table: Any) -> pd.DataFrame:
@@ -31,8 +48,10 @@ def as_frame(table: Any) -> pd.DataFrame:
         frame = pd.DataFrame(table if all(np.ndim(cell) for cell in table.values()) else [table])
     elif isinstance(table, list):
         frame = pd.DataFrame(table)
+    elif hasattr(table, "collect_schema"):
+        frame = table.lazy().collect().to_pandas()
     elif hasattr(table, "to_pandas"):
-        frame = table.to_pandas()
+        frame = pd.DataFrame(table.to_pandas())
     else:
         raise DataError(f"The data is a {type(table).__name__}. Pass a DataFrame, a 2-D array or a file's path.")
     if frame.shape[1] > MAX_COLUMNS:

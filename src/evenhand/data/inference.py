@@ -27,6 +27,7 @@ class Role:
     protected: bool = False
     linked: bool = False
     encoded: bool = False  # the model treats it as a category
+    measured: bool = False  # the options compare it with other numbers than those in the data
 
 
 def infer_column(cells: pd.Series[Any], spec: ColumnSpec | None, role: Role) -> Column:
@@ -34,16 +35,17 @@ def infer_column(cells: pd.Series[Any], spec: ColumnSpec | None, role: Role) -> 
         column = _declared(cells, spec)
     elif _rides_along(cells, role):
         column = Column(cells.name, "carried", 0, 0, cells.dtype).covering(cells)
-    elif _holds_numbers(cells) and not role.encoded and not (role.protected and _looks_coded(cells)):
+    elif _holds_numbers(cells) and not role.encoded and (role.measured or not (role.protected and _looks_coded(cells))):
         column = _numbers(cells)
     else:
         column = _category(cells)
-    return replace(column, read=role.read)
+    boxed = column.kind == "integer" and types.is_object_dtype(column.dtype) and types.infer_dtype(cells) == "integer"
+    return replace(column, read=role.read, whole_objects=boxed)
 
 
 def _holds_numbers(cells: pd.Series[Any]) -> bool:
     if cells.dtype == object:
-        return types.infer_dtype(cells) in ("integer", "floating", "mixed-integer-float")
+        return types.infer_dtype(cells) in ("integer", "integer-na", "floating", "mixed-integer-float")
     return types.is_numeric_dtype(cells.dtype) and not types.is_bool_dtype(cells.dtype)
 
 
@@ -53,7 +55,7 @@ def _rides_along(cells: pd.Series[Any], role: Role) -> bool:
     if cells.isna().all():
         return True
     if _holds_numbers(cells):
-        return types.is_integer_dtype(cells.dtype) and max(int(cells.max()), -int(cells.min())) > _EXACT_INTEGERS
+        return types.infer_dtype(cells) == "integer" and _largest(cells.dropna()) > _EXACT_INTEGERS
     if cells.dtype.kind in "mM" or types.infer_dtype(cells) in ("date", "datetime", "time"):
         return True
     try:
@@ -63,10 +65,14 @@ def _rides_along(cells: pd.Series[Any], role: Role) -> bool:
     return distinct > MAX_LEVELS or (distinct > max(50, len(cells) // 2) and not role.encoded)
 
 
+def _largest(cells: pd.Series[Any]) -> int:
+    return max(int(cells.max()), -int(cells.min()))
+
+
 def _looks_coded(cells: pd.Series[Any]) -> bool:
     """Codes such as 1, 2 and 9 are categories: the values between them mean nothing."""
     values = np.unique(cells.dropna().to_numpy(dtype=float))
-    consecutive = (np.diff(values) == 1).all()
+    consecutive = (np.diff(values) == 1).all() and (values == np.rint(values)).all()
     return len(values) <= MAX_CODES and len(cells) >= 5 * len(values) and not consecutive
 
 

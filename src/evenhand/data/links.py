@@ -25,6 +25,11 @@ class ValueMap:
     keys: Array  # protected values, sorted
     targets: Array
     members: Array  # every linked value that the map names
+    owners: Array  # the protected value that each member is named under
+
+    def allows(self, protected: Array, linked: Array) -> Array:
+        """Which rows hold a pair that the map names."""
+        return np.isin(protected + 1j * linked, self.owners + 1j * self.members)
 
     def follow(self, protected: Array, linked: Array) -> Array:
         at = np.minimum(np.searchsorted(self.keys, protected), len(self.keys) - 1)
@@ -52,17 +57,21 @@ def build_link(protected: Column, linked: Column, position: int, spec: dict[Any,
         raise ConfigError(f"{place} is empty. Map protected values to linked ones, or give edges and labels.")
     if "edges" in spec or "labels" in spec:
         return _bins(protected, linked, position, spec, place)
-    targets, members = {}, []
+    targets, members, owners = {}, [], []
     for key, values in spec.items():
         codes = [
             linked.code_of(value, place) for value in (values if values and isinstance(values, list) else [values])
         ]
-        targets[protected.code_of(key, place)] = codes[0]
+        owner = protected.code_of(key, place)
+        targets[owner] = codes[0]
+        owners += [owner] * len(codes)
         members += codes
     if len(set(targets.values())) < 2:
         raise ConfigError(f"{place} would never change anything. Map at least two values, each to its own.")
     keys = sorted(targets)
-    return ValueMap(position, np.array(keys), np.array([targets[key] for key in keys]), np.array(members))
+    return ValueMap(
+        position, np.array(keys), np.array([targets[key] for key in keys]), np.array(members), np.array(owners)
+    )
 
 
 def _bins(protected: Column, linked: Column, position: int, spec: dict[Any, Any], place: str) -> Bins:
@@ -81,8 +90,17 @@ def _bins(protected: Column, linked: Column, position: int, spec: dict[Any, Any]
 
 def link_values(spec: dict[Any, Any]) -> list[Any]:
     """Every linked value that a link names."""
-    values = [spec.get("labels", [])] if "edges" in spec else spec.values()
+    values = [spec.get("labels", [])] if "edges" in spec else list(spec.values())
     return [each for value in values for each in (value if isinstance(value, list) else [value])]
+
+
+def indicators_of(name: str, frame: pd.DataFrame) -> list[str]:
+    """The 0/1 columns that one-hot encoding would have made of a column with this name."""
+    return [
+        other
+        for other, label in labels_by_name(frame).items()
+        if other.startswith((f"{name}_", f"{name}=")) and frame[label].isin([0, 1, False, True]).all()
+    ]
 
 
 @dataclass(frozen=True)
@@ -103,6 +121,8 @@ class OneHot:
         labels = labels_by_name(frame)
         if not indicators:
             raise ConfigError(f"twins.{name}.one_hot is empty. List the indicator columns.")
+        if len(set(indicators.values())) < len(given) or (spec.dropped is not None and str(spec.dropped) in indicators):
+            raise ConfigError(f"twins.{name} names a level or an indicator twice. Give each level one column.")
         if name in labels:
             raise ConfigError(
                 f"twins.{name}.one_hot: the data already has a column {name!r}. Name the group otherwise."
@@ -126,7 +146,7 @@ class OneHot:
         return names[np.where(flags.any(axis=1), flags.argmax(axis=1), -1)]
 
     def links(self) -> dict[str, dict[Any, Any]]:
-        levels = [*self.indicators, *([self.dropped] if self.dropped else [])]
+        levels = [*self.indicators, *([self.dropped] if self.dropped is not None else [])]
         return {column: {level: int(level == own) for level in levels} for own, column in self.indicators.items()}
 
     def _flags(self, frame: pd.DataFrame) -> Array:

@@ -9,8 +9,10 @@ import pandas as pd
 
 from evenhand.arrays import Array, Rows, locate
 from evenhand.config import TwinSpec
+from evenhand.data.attribute import Attribute
 from evenhand.data.column import Column
-from evenhand.data.discovery import indicator_siblings
+from evenhand.data.discovery import STRAYS, indicator_siblings
+from evenhand.data.links import ValueMap
 from evenhand.data.schema import Schema
 from evenhand.data.twins import Twins
 from evenhand.errors import ConfigError, DataError, ModelError, listing
@@ -69,6 +71,7 @@ def unread_columns(schema: Schema, twins: Twins, expected: set[str | None]) -> l
 def real_rows(schema: Schema, twins: Twins, rows: Rows, specs: dict[str, TwinSpec]) -> list[Notice]:
     notices = []
     for attribute in twins.attributes:
+        notices += _mismatched_links(schema, attribute, rows)
         group = indicator_siblings(schema, rows, attribute.position)
         if set(group) - {attribute.name, *specs[attribute.name].links, *specs[attribute.name].ignore}:
             notices.append(
@@ -81,13 +84,40 @@ def real_rows(schema: Schema, twins: Twins, rows: Rows, specs: dict[str, TwinSpe
     return notices
 
 
+def _mismatched_links(schema: Schema, attribute: Attribute, rows: Rows) -> list[Notice]:
+    """A map that is the wrong way round changes nothing, and a wrong edge changes the wrong people."""
+    notices = []
+    for link in attribute.links:
+        column, held = schema.columns[link.column], rows[:, link.column]
+        governed = np.isin(held, link.members if isinstance(link, ValueMap) else link.targets)
+        expected = link.follow(rows[:, attribute.position], held)
+        wrong = governed & (expected != held)
+        if isinstance(link, ValueMap):
+            wrong &= ~link.allows(rows[:, attribute.position], held)
+        place = f"twins.{attribute.name}.links.{column.name}"
+        if not governed.any():
+            message = f"No real row holds a value that {place} names. Check the link against the data."
+            notices.append(Notice("link-mismatch", message))
+        elif wrong.sum() > STRAYS * governed.sum():
+            row = rows[wrong.argmax()]
+            notices.append(
+                Notice(
+                    "link-mismatch",
+                    f"{wrong.sum():,} real rows contradict {place}, such as "
+                    f"{attribute.column.value_of(row[attribute.position])!r} with "
+                    f"{column.value_of(row[link.column])!r}. Check the link against the data.",
+                )
+            )
+    return notices
+
+
 def open_links(suggested: dict[str, dict[str, dict[Any, Any]]]) -> list[Notice]:
     return [
         Notice(
             "undeclared-link",
             f"Column {linked!r} restates {name!r}, but stays the same in each twin, so the rate for {name!r} may "
-            "be too "
-            f'low. Declare the link (`evenhand init` writes it), or put ignore = ["{linked}"] under [twins.{name}].',
+            "be too low. Declare the link (`evenhand init` writes it), "
+            f'or put ignore = ["{linked}"] under [twins.{name}].',
         )
         for name, links in suggested.items()
         for linked in links
@@ -116,6 +146,25 @@ def favourable_occurs(rule: Rule, outcomes: list[Any]) -> None:
     if not like_target and (len(given) > 1 or outcomes):
         raise ConfigError(
             f"The favourable label {rule.favourable!r} is not one that the model gives: {listing(given)}."
+        )
+
+
+def class_order(rule: Rule, scores: Array, targets: Array) -> None:
+    """Unnamed outputs were given the target's values in sorted order. The real outcomes can refute that.
+
+    `targets` holds each row's position among those values, or -1.
+    """
+    if not rule.assumed or rule.favoured is None:
+        return
+    if rule.kind == "values" and rule.favoured == 0:
+        scores = -scores
+    ranks = pd.Series(scores[targets >= 0]).rank(pct=True).to_numpy()
+    has_it = targets[targets >= 0] == rule.favoured
+    if has_it.any() and not has_it.all() and ranks[has_it].mean() < ranks[~has_it].mean():
+        raise ConfigError(
+            f"The model does not name its classes, and its scores run against {rule.favourable!r} when they are read "
+            f"in the order {listing(rule.classes or [])}. Give the favourable class by its number, such as "
+            f"--favourable {0 if rule.favoured else 1}."
         )
 
 
@@ -150,6 +199,6 @@ def no_effect(name: str, *, scores: bool) -> Notice:
     return Notice(
         "no-effect",
         f"Changing {name!r} has no effect on any {'score' if scores else 'decision'}. Either the model ignores "
-        "it, or it "
-        "does not recognise these values. That is not fairness: links and proxies can carry the same information.",
+        "it, or it does not recognise these values. That is not fairness: links and proxies can carry the same "
+        "information.",
     )

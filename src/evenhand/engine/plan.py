@@ -18,7 +18,7 @@ from evenhand.data.dataset import Dataset, open_dataset
 from evenhand.data.discovery import discover_links
 from evenhand.data.frames import labels_by_name
 from evenhand.data.inference import Role, declared_frame, infer_column
-from evenhand.data.links import OneHot, link_values
+from evenhand.data.links import OneHot, indicators_of, link_values
 from evenhand.data.schema import Schema
 from evenhand.data.twins import Twins
 from evenhand.engine import checks
@@ -69,9 +69,9 @@ def make_plan(settings: Settings, *, needs_data: bool = True, whole: bool = Fals
     expected = [*settings.protected, *settings.columns, *(model.inputs or []), *filter(None, [settings.target])]
     data = settings.data if has_data else declared_frame(settings.columns)
     dataset = open_dataset(data, settings.read, expected, whole=whole)
-    unnamed = isinstance(data, np.ndarray) and not set(settings.protected) <= set(labels_by_name(dataset.frame))
-    if unnamed and len(model.inputs or []) == dataset.frame.shape[1]:
-        dataset = dataset.adjusted(partial(pd.DataFrame.set_axis, labels=model.inputs or [], axis=1))
+    if isinstance(data, np.ndarray) and data.ndim == 2 and model.inputs and len(model.inputs) == data.shape[1]:
+        dataset = dataset.adjusted(partial(pd.DataFrame.set_axis, labels=model.inputs, axis=1))
+        settings = _by_name(settings, model.inputs)
     warnings = [Notice("version", note) for note in loaded.notes] + [Notice("file", note) for note in dataset.notes]
 
     specs = {name: settings.twins.get(name, TwinSpec()) for name in dict.fromkeys(settings.protected)}
@@ -86,7 +86,7 @@ def make_plan(settings: Settings, *, needs_data: bool = True, whole: bool = Fals
         specs[group.name] = specs[group.name].model_copy(update={"links": group.links() | specs[group.name].links})
 
     frame = dataset.frame
-    target = labels_by_name(frame).get(settings.target or "")
+    target = None if settings.target is None else labels_by_name(frame).get(settings.target)
     read = {str(label) for label in inputs} - model.ignored
     columns = (
         _column(frame[label], settings, specs, read, known) for label in frame if label != target or label in inputs
@@ -115,6 +115,17 @@ def make_plan(settings: Settings, *, needs_data: bool = True, whole: bool = Fals
     return replace(plan, suggested=suggested, warnings=checks.open_links(suggested) + warnings)
 
 
+def _by_name(settings: Settings, names: list[str]) -> Settings:
+    """An array's columns take the model's names, and the options may still give them by position."""
+    named = {str(at): name for at, name in enumerate(names) if str(at) not in names}
+    update = {
+        "protected": [named.get(name, name) for name in settings.protected],
+        "twins": {named.get(name, name): spec for name, spec in settings.twins.items()},
+        "columns": {named.get(name, name): spec for name, spec in settings.columns.items()},
+    }
+    return settings.model_copy(update=update)
+
+
 def _check_names(settings: Settings, frame: pd.DataFrame, derived: list[str], *, has_data: bool) -> None:
     names = [*labels_by_name(frame), *derived]
     places = {"protected": settings.protected, "columns": list(settings.columns)}
@@ -124,11 +135,13 @@ def _check_names(settings: Settings, frame: pd.DataFrame, derived: list[str], *,
         places |= {key: [name] for key, name in (("target", settings.target), ("id", settings.id)) if name is not None}
     for place, wanted in places.items():
         for name in (name for name in wanted if name not in names):
-            indicators = [other for other in names if other.startswith((f"{name}_", f"{name}="))]
             hint = did_you_mean(name, names)
-            if place == "protected" and indicators and frame[indicators].isin([0, 1, False, True]).all(axis=None):
+            if place == "protected" and (indicators := indicators_of(name, frame)):
                 hint = f"For a one-hot group, put one_hot = {indicators} under [twins.{name}] in the config."
             raise DataError(f"{place}: {'the data' if has_data else '[columns]'} has no column {name!r}. {hint}")
+    for name, spec in settings.twins.items():
+        if settings.target in spec.links:
+            raise ConfigError(f"twins.{name}.links: {settings.target!r} is the target, which no twin changes. Drop it.")
     if settings.target in settings.protected:
         raise ConfigError(f"Column {settings.target!r} cannot be both the target and protected. Drop one of the two.")
 
@@ -164,14 +177,20 @@ def _column(
     links = [spec.links[name] for spec in specs.values() if name in spec.links]
     own = specs.get(name)
     as_number = own is not None and (own.within is not None or any("edges" in link for link in own.links.values()))
-    role = Role(name in read, name in specs and not as_number, bool(links), name in known and not as_number)
+    role = Role(
+        read=name in read,
+        protected=own is not None,
+        linked=bool(links),
+        encoded=name in known and not as_number,
+        measured=as_number or (own is not None and own.values is not None),
+    )
     column = infer_column(cells, settings.columns.get(name), role)
     if column.kind != "category":
         return column
     # A twin may hold a value that these rows happen to lack, where the model or the user vouches for it.
     wanted = [value for link in links for value in link_values(link)]
     trained = [value for value in known.get(name, []) if not pd.isna(value)]
-    extra = [value for value in trained if locate(value, wanted) is not None]
+    extra = [value for value in [*trained, *_dtype_values(cells)] if locate(value, wanted) is not None]
     if own is not None and own.values is not None:
         overlaps = any(locate(value, column.values) is not None for value in own.values)
         listed = [value for value in own.values if overlaps and not _misspelt(value, column)]
@@ -181,6 +200,12 @@ def _column(
     extra = [value for value in dict.fromkeys(extra) if locate(value, column.values) is None]
     column = column.with_levels(extra) if extra else column
     return replace(column, high=len(column.values) - 1) if extra and name not in settings.columns else column
+
+
+def _dtype_values(cells: pd.Series[Any]) -> list[Any]:
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        return list(cells.dtype.categories)
+    return [False, True] if pd.api.types.is_bool_dtype(cells.dtype) else []
 
 
 def _misspelt(value: Any, column: Column) -> bool:
@@ -195,7 +220,8 @@ def _outcomes(cells: pd.Series[Any]) -> list[Any]:
 def _suggest(plan: Plan) -> dict[str, dict[str, dict[Any, Any]]]:
     taken, suggested = set(plan.twins.columns.tolist()), {}
     for attribute in plan.twins.attributes:
-        dismissed = {plan.schema.names.index(name) for name in plan.specs[attribute.name].ignore}
+        dismissed = {at for at, name in enumerate(plan.schema.names) if name in plan.specs[attribute.name].ignore}
         if links := discover_links(plan.schema, plan.rows, attribute.position, taken | dismissed):
             suggested[attribute.name] = links
+            taken |= {plan.schema.names.index(name) for name in links}  # a column can follow only one attribute
     return suggested

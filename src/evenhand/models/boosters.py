@@ -14,6 +14,8 @@ import pandas as pd
 from evenhand.errors import require
 from evenhand.models.base import Model
 
+_CATBOOST_MULTIPLIER = 0x4906BA494954CB65
+
 
 def library_of(model: Any) -> str | None:
     library = type(model).__module__.partition(".")[0]
@@ -48,7 +50,10 @@ def categories(model: Any, cells: pd.DataFrame) -> dict[int, list[Any]]:
         stored = booster.pandas_categorical or []
         positions = [at for at, dtype in enumerate(cells.dtypes) if isinstance(dtype, pd.CategoricalDtype)]
         if len(positions) != len(stored):
-            positions = _lightgbm_positions(booster)
+            # An ordered category is stored with the others, but LightGBM splits it as a number and does not list it.
+            text = [at for at, dtype in enumerate(cells.dtypes) if not pd.api.types.is_numeric_dtype(dtype)]
+            listed = _lightgbm_positions(booster)
+            positions = listed if len(listed) == len(stored) else sorted({*listed, *text})
         return dict(zip(positions, stored, strict=True)) if len(positions) == len(stored) else {}
     if library == "xgboost":
         if "c" not in (booster.feature_types or []) or not hasattr(booster, "get_categories"):
@@ -60,11 +65,11 @@ def categories(model: Any, cells: pd.DataFrame) -> dict[int, list[Any]]:
 
 def _lightgbm_positions(booster: Any) -> list[int]:
     listed = re.search(r"\[categorical_feature: ([\d,]+)\]", booster.model_to_string(num_iteration=1))
-    return [int(at) for at in listed[1].split(",")] if listed else []
+    return sorted(int(at) for at in listed[1].split(",")) if listed else []
 
 
 def _catboost_categories(model: Any, cells: pd.DataFrame) -> dict[int, list[Any]]:
-    """CatBoost keeps only hashes, and only for one-hot splits can it say which values it knows."""
+    """CatBoost keeps only hashes, and only of values that it splits on or counts. Lists the columns where none fits."""
     positions = model.get_cat_feature_indices()
     if not positions or cells.shape[1] != len(model.feature_names_):
         return {}
@@ -75,7 +80,8 @@ def _catboost_categories(model: Any, cells: pd.DataFrame) -> dict[int, list[Any]
             model.save_model(f"{folder}/model.json", format="json", pool=pool)
         except catboost.CatBoostError:
             return {}
-        info = json.loads(Path(folder, "model.json").read_text(encoding="utf-8"))["features_info"]
+        stored = json.loads(Path(folder, "model.json").read_text(encoding="utf-8"))
+    info, counted = stored["features_info"], _catboost_counted(stored.get("ctr_data") or {})
     hashes = {entry["value"]: entry["hash"] % 2**32 for entry in info.get("cat_features_hash", [])}
     unknown: dict[int, list[Any]] = {}
     for feature in info.get("categorical_features", []):
@@ -84,7 +90,25 @@ def _catboost_categories(model: Any, cells: pd.DataFrame) -> dict[int, list[Any]
         # A value that no split names may still have been seen; but if none of several is named, none is told apart.
         if split_on and len(values) > len(split_on) and not any(hashes.get(str(value)) in split_on for value in values):
             unknown[feature["flat_feature_index"]] = []
+        keys = {_catboost_key(hashes[str(value)]) for value in values if str(value) in hashes}
+        if keys and keys.isdisjoint(counted.get(feature["feature_index"], keys)):
+            unknown[feature["flat_feature_index"]] = []
     return unknown
+
+
+def _catboost_counted(tables: dict[str, Any]) -> dict[int, set[int]]:
+    """For each category that has a table of target statistics to itself, the keys of that table."""
+    counted = {}
+    for name, table in tables.items():
+        parts = json.loads(name)["identifier"]
+        if len(parts) == 1 and parts[0]["combination_element"] == "cat_feature_value":
+            counted[parts[0]["cat_feature_index"]] = {int(key) for key in table["hash_map"][:: table["hash_stride"]]}
+    return counted
+
+
+def _catboost_key(value_hash: int) -> int:
+    """CatBoost's CalcHash(0, hash), which reads the 32 bits as signed."""
+    return _CATBOOST_MULTIPLIER**2 * (value_hash - (value_hash >> 31 << 32)) % 2**64
 
 
 def with_categories(model: Any, frame: pd.DataFrame) -> pd.DataFrame:
@@ -111,7 +135,7 @@ class BoosterModel(Model):
         if self._library == "lightgbm":
             self.width, objective = booster.num_feature(), booster.dump_model(num_iteration=1).get("objective", "")
         elif self._library == "xgboost":
-            self.width = booster.num_features()
+            self.width, self._from_estimator = booster.num_features(), "scikit_learn" in booster.attributes()
             objective = json.loads(booster.save_config())["learner"]["objective"]["name"]
         else:
             self.width, objective = len(booster.feature_names_), booster.get_all_params()["loss_function"]
@@ -125,7 +149,10 @@ class BoosterModel(Model):
         if self._library == "catboost":
             kind = "RawFormulaVal" if self.regression else "Probability"
             return self.booster.predict(frame, prediction_type=kind, thread_count=self._threads or -1)
-        answer = self.booster.inplace_predict(frame, validate_features=False)
+        # An estimator that stopped early predicts with its best round, and its file says so. A bare booster uses all.
+        best = self.booster.attr("best_iteration") if self._from_estimator else None
+        rounds = (0, 0 if best is None else int(best) + 1)
+        answer = self.booster.inplace_predict(frame, iteration_range=rounds, validate_features=False)
         return answer.astype(int) if self._gives_labels else answer
 
     def known_values(self, frame: pd.DataFrame) -> dict[str, list[Any]]:
@@ -141,5 +168,9 @@ class BoosterModel(Model):
 def load_booster(path: Path, library: str) -> BoosterModel:
     module = require(library, f"The model {path}", "boosting")
     if library == "catboost":
-        return BoosterModel(module.CatBoost().load_model(str(path), format="json" if path.suffix == ".json" else "cbm"))
+        with path.open("rb") as stream:
+            kind = "cbm" if stream.read(4) == b"CBM1" else "json"
+        return BoosterModel(module.CatBoost().load_model(str(path), format=kind))
+    if library == "xgboost":  # from bytes, since XGBoost would judge the format by the file's name
+        return BoosterModel(module.Booster(model_file=bytearray(path.read_bytes())))
     return BoosterModel(module.Booster(model_file=str(path)))

@@ -8,26 +8,30 @@ from typing import Any
 import pandas as pd
 
 from evenhand.data.frames import Container
-from evenhand.errors import require
+from evenhand.errors import ModelError
 from evenhand.models.base import Model
 
 
 class FunctionModel(Model):
-    def __init__(self, function: Callable[[Any], Any], container: Container = "pandas") -> None:
+    def __init__(self, function: Callable[[Any], Any], container: Container | None = None) -> None:
         self.function = function
         self.description = f"function {getattr(function, '__qualname__', type(function).__name__)}"
-        self._container = container
+        self._container = container or Container()
 
     def predict(self, frame: pd.DataFrame) -> Any:
-        if self._container == "pandas":
+        if self._container.kind == "pandas":
             return self.function(frame)
-        given = (
-            frame.to_numpy() if self._container == "numpy" else require("polars", "A Polars frame").from_pandas(frame)
-        )
+        given = self._container.holding(frame)
         try:
             return self.function(given)
-        except (AttributeError, IndexError, KeyError, TypeError):
-            # Written for the documented DataFrame, not for the container that the data came in.
-            answer = self.function(frame)
-            self._container = "pandas"
+        except (AttributeError, IndexError, KeyError, TypeError) as first:
+            # Perhaps written for the documented DataFrame, not for the container that the data came in.
+            try:
+                answer = self.function(frame)
+            except Exception as second:
+                raise ModelError(
+                    f"The function failed on {self._container.kind} rows ({first!r}), and on the same rows as a "
+                    f"pandas DataFrame ({second!r}). Check that the data has the columns and types that it expects."
+                ) from first
+            self._container = Container()
             return answer

@@ -17,7 +17,7 @@ def stored_file(folder: Path) -> Path | None:
     """The model file inside the folder, if its flavour is one that evenhand reads by itself."""
     if not (folder / "MLmodel").is_file():
         raise ModelError(f"{folder} is a folder without an MLmodel file. Name the model file inside it.")
-    manifest = (folder / "MLmodel").read_text(encoding="utf-8")
+    manifest = (folder / "MLmodel").read_text(encoding="utf-8-sig") + "\n"
     flavour = re.search(r"^  (?:sklearn|lightgbm|xgboost|catboost|onnx):\n((?:    .*\n)+)", manifest, re.MULTILINE)
     named = flavour and re.search(r"^    (?:pickled_model|data): (.+)$", flavour[1], re.MULTILINE)
     return folder / named[1].strip("'\" ") if named else None

@@ -12,7 +12,7 @@ from evenhand.arrays import Array
 from evenhand.errors import ModelError
 from evenhand.models.base import Anatomy, Model, as_matrix
 from evenhand.models.network import Network, NotDense, softmax
-from evenhand.models.onnx_graph import encoder_values, read_network
+from evenhand.models.onnx_graph import encoder_values, gives_probabilities, read_network
 
 _DTYPES = {"float": "float32", "double": "float64", "float16": "float16", "string": "object"}
 
@@ -59,15 +59,11 @@ class OnnxModel(Model):
         scores = [output.name for output in outputs if "float" in output.type or "double" in output.type]
         labels = [output.name for output in outputs if output.name not in scores]
         self._answer, self._scores = (labels or scores)[0], next(iter(scores), None)
-        kinds = {node.op_type for node in graph.node}
-        # An exported SVM or linear classifier may put raw margins where probabilities belong.
-        margins = "SVMClassifier" in kinds or any(
-            field.name == "post_transform" and field.s == b"NONE"
-            for node in graph.node
-            if node.op_type == "LinearClassifier"
-            for field in node.attribute
-        )
-        self.separate_scores = self.scores_decide = bool(labels and scores) and not margins
+        if labels:
+            self.regression = self._logits = False
+        self.separate_scores = bool(labels and scores) and gives_probabilities(graph)
+        # An SVM decides by its margin, which its fitted probabilities can contradict.
+        self.scores_decide = self.separate_scores and all(node.op_type != "SVMClassifier" for node in graph.node)
         for node in graph.node:
             for field in node.attribute:
                 if field.name.startswith("classlabels") and (field.ints or field.strings):
@@ -76,7 +72,8 @@ class OnnxModel(Model):
             from onnx.numpy_helper import to_array
 
             named = [to_array(tensor).tolist() for tensor in graph.initializer if tensor.name == "classes"]
-            self.classes, self.scores_decide = next(iter(named), None), bool(named)
+            self.classes = next(iter(named), None)
+            self.scores_decide &= bool(named)
 
     def predict(self, frame: pd.DataFrame) -> Any:
         answer = self._run(self._answer, frame)
@@ -92,7 +89,9 @@ class OnnxModel(Model):
         for at, (name, kind, shape) in enumerate(self._feeds):
             cells = frame if self.inputs is None else frame.iloc[:, [at]]
             if kind == "string":
-                values = cells.astype(object).where(cells.notna(), "").to_numpy().astype(str)
+                # The exporter writes a missing category as Python prints it; an imputer looks for empty text.
+                gap = next((text for text in ("nan", "None") if text in self._known.get(name, [])), "")
+                values = cells.astype(object).where(cells.notna(), gap).to_numpy().astype(str)
             else:
                 values = as_matrix(cells)
                 if kind.startswith(("int", "uint")) and (values != np.rint(values)).any():
@@ -111,7 +110,9 @@ class OnnxModel(Model):
         return np.concatenate([_as_array(answer) for answer in answers])[:count]
 
     def known_values(self, frame: pd.DataFrame) -> dict[str, list[Any]]:
-        return self._known
+        # By position, since the exporter may have respelled the column names.
+        pairs = zip(self.inputs or [], frame.columns, strict=False)
+        return {str(label): self._known[name] for name, label in pairs if name in self._known}
 
     def anatomy(self) -> Anatomy | None:
         return None if self._network is None or self.regression else Anatomy(self._network)

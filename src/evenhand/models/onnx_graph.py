@@ -75,6 +75,19 @@ def _add_node(builder: NetworkBuilder, node: Any, operands: list[Any]) -> None:
         raise NotDense(f"a {kind} node")
 
 
+def gives_probabilities(graph: Any) -> bool:
+    """An exported SVM or linear classifier may put raw margins where probabilities belong."""
+    makers = {"Sigmoid", "Softmax", "Exp", "Div", "Normalizer", "TreeEnsembleClassifier", "TreeEnsemble"}
+    for node in graph.node:
+        if node.op_type in makers:
+            return True
+        if node.op_type == "SVMClassifier" and _fields(node).get("prob_a"):
+            return True
+        if node.op_type == "LinearClassifier" and _fields(node).get("post_transform", b"NONE") != b"NONE":
+            return True
+    return False
+
+
 def encoder_values(graph: Any) -> dict[str, list[Any]]:
     """The categories of each one-hot or label encoder that reads a named input directly."""
     constants = _constants(graph)

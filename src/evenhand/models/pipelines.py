@@ -120,8 +120,25 @@ def _follow(steps: list[Any], table: Any, origins: list[Any], raw: pd.DataFrame,
         if isinstance(table, pd.DataFrame):
             names = [str(name).rpartition("__")[2] for name in table.columns]
             origins = [name if name in raw.columns else None for name in names]
-        elif not isinstance(table, np.ndarray) or table.shape[1:] != (len(origins),) or _kind(step) not in _BY_COLUMN:
+        elif not isinstance(table, np.ndarray):
             return
+        elif _kind(step) == "ColumnTransformer":
+            origins = _rearranged(step, cells, origins, table.shape[1])
+        elif table.shape[1:] != (len(origins),) or _kind(step) not in _BY_COLUMN:
+            return
+        # What a later step knows about an encoder's codes says nothing new about the raw values.
+        origins = [None if str(origin) in known else origin for origin in origins]
+
+
+def _rearranged(step: Any, cells: pd.DataFrame, origins: list[Any], width: int) -> list[Any]:
+    """The raw column behind each output of a ColumnTransformer, where its branch maps columns one to one."""
+    spans = {id(branch): step.output_indices_[name] for name, branch, _ in step.transformers_}
+    after: list[Any] = [None] * width
+    for branch, positions in _inner(step, cells):
+        span = spans[id(branch)]
+        if span.stop - span.start == len(positions) and works_by_column(branch):
+            after[span] = [origins[at] for at in positions]
+    return after
 
 
 def _inner(step: Any, cells: pd.DataFrame) -> Iterator[tuple[Any, list[int]]]:

@@ -35,6 +35,11 @@ def as_output(raw: Any, count: int) -> Array:
         output = np.empty(())
     if output.ndim == 2 and output.shape[1] == 1:
         output = output[:, 0]
+    if output.dtype == object and output.ndim and output.size and pd.api.types.is_list_like(output.flat[0]):
+        raise ModelError(
+            f"The model answered each row with a {type(output.flat[0]).__name__}. It must return one label, one "
+            "score or one row of class probabilities for each row."
+        )
     if output.ndim not in (1, 2) or len(output) != count or not output.size:
         raise ModelError(
             f"The model answered {count:,} rows with {f'shape {output.shape}' if output.ndim else type(raw).__name__}. "
@@ -46,8 +51,7 @@ def as_output(raw: Any, count: int) -> Array:
     if broken.any():
         raise ModelError(
             f"The model returned NaN or no answer for {broken.reshape(count, -1).any(axis=1).sum():,} of "
-            f"{count:,} rows. "
-            "Check the data for missing values and categories that it cannot handle."
+            f"{count:,} rows. Check the data for missing values and categories that it cannot handle."
         )
     return output
 
@@ -62,6 +66,7 @@ class Rule:
     favourable: Any = None
     threshold: float | None = None
     labels: dict[int, Any] = field(default_factory=dict)
+    assumed: bool = False  # the classes are the target's values, not the model's own word
 
     def __post_init__(self) -> None:
         self.labels.update(enumerate(self.classes or []))
@@ -145,7 +150,7 @@ def build_rule(
     """Reads the kind of output from a first answer. `outcomes` are the target's values, if there is one."""
     output = as_output(raw, count)
     kind = _kind_of(model, output, threshold)
-    classes = model.classes
+    classes, assumed = model.classes, False
     if kind == "values" and threshold is None:
         raise ConfigError(
             f"The model returns numbers (from {output.min():g} to {output.max():g}), not decisions. "
@@ -156,7 +161,7 @@ def build_rule(
         if isinstance(raw, pd.DataFrame) and output.ndim == 2:
             classes = [plain(label) for label in raw.columns]
         elif favourable is not None and locate(favourable, classes) is None and len(outcomes) == len(classes):
-            classes = outcomes
+            classes, assumed = outcomes, True
     if favourable is not None and classes is not None:
         position = locate(favourable, classes)
         if position is None:
@@ -169,7 +174,7 @@ def build_rule(
             raise ConfigError(f"The threshold {threshold:g} is not between 0 and 1, but the model gives probabilities.")
         if favourable is None and len(classes or []) > 2:
             raise ConfigError(f"A threshold applies to one class. Name it with --favourable: {listing(classes or [])}.")
-    return Rule(kind, classes, plain(favourable), threshold)
+    return Rule(kind, classes, plain(favourable), threshold, assumed=assumed)
 
 
 def _kind_of(model: Model, output: Array, threshold: float | None) -> Literal["labels", "probabilities", "values"]:
