@@ -6,7 +6,7 @@ import time
 
 from benchmarks.common import DATA, hardware
 
-SUITES = {"speed": ["dense"], "papers": ["eidig"]}
+SUITES = {"speed": ["dense", "ranking"], "papers": ["eidig", "fipser"]}
 
 
 def main(suite, *only):

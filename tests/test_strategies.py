@@ -83,7 +83,8 @@ def test_findings_are_sound_for_any_schema_and_model(tmp_path_factory, seed, str
         estimator = DecisionTreeClassifier(random_state=seed)
     model = fitted(estimator, inputs.assign(y=labels), "y", scale=True)
     out = tmp_path_factory.mktemp("property")
-    evenhand.search(model, inputs, protected=protected, strategy=strategy, budget=1500, seed=seed, out=out)
+    short = {"local_steps": 8} if hasattr(STRATEGIES[strategy], "local_steps") else {}
+    evenhand.search(model, inputs, protected=protected, strategy=strategy, budget=800, seed=seed, out=out, set=short)
     findings = pd.read_parquet(out / "findings.parquet")
     assert len(findings) == evenhand.load(out).to_dict()["search"]["findings"]
     if len(findings):

@@ -9,7 +9,7 @@ from evenhand.errors import ConfigError, DataError, EvenhandError, ModelError
 from evenhand.version import __version__
 
 if TYPE_CHECKING:
-    from evenhand.api.functions import audit, search
+    from evenhand.api.functions import audit, explain, search
     from evenhand.report.result import Result, load
 
 
@@ -21,12 +21,19 @@ __all__ = [
     "Result",
     "__version__",
     "audit",
+    "explain",
     "load",
     "search",
 ]
 
 # Imported on first use, so that `evenhand --help` loads no numerical library.
-_HOMES = {"audit": "api.functions", "search": "api.functions", "Result": "report.result", "load": "report.result"}
+_HOMES = {
+    "audit": "api.functions",
+    "explain": "api.functions",
+    "search": "api.functions",
+    "Result": "report.result",
+    "load": "report.result",
+}
 
 
 def __getattr__(name: str) -> Any:

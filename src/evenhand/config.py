@@ -101,17 +101,21 @@ class Settings(Section):
     jobs: Positive | None = None
     out: Path | None = None
     fast_path: bool = True
+    device: str = "cpu"
 
     samples: Count = 100_000
     budget: Count | None = None
     max_queries: Positive | None = None
 
     strategy: str = "eidig"
-    seeds: Literal["random", "cluster"] | None = None
+    seeds: Literal["cluster", "random", "uniform", "fipser"] | None = None
     n_seeds: Positive | None = None
     time: Annotated[Number, Field(gt=0)] | None = None
     set: dict[str, Any] = {}
     labels_only: bool = False
+
+    row: Any = None
+    neurons: bool = False
 
 
 _PATH_KEYS = ("data", "out", "baseline", "junit", "holdout", "cache")

@@ -37,7 +37,7 @@ def run_audit(settings: Settings, progress: Progress = silent) -> Result:
         settings = settings.model_copy(update={"strategy": "eidig" if study.subject.differentiable else "random"})
     search = Search(study, settings, build_method(settings.strategy, settings.set), budget) if budget else None
     if search is not None:
-        check_needs(settings.strategy, study, labels_only=settings.labels_only)
+        check_needs(settings, study)
 
     run, real, domain = Run("audit", study), RealRows(), DomainRows()
     executor = Executor(study, settings.jobs, threads=study.subject.fast)

@@ -6,6 +6,7 @@ import os
 from typing import Any
 
 from evenhand.api.auditing import run_audit
+from evenhand.api.explaining import run_explain
 from evenhand.api.searching import run_search
 from evenhand.config import settle
 from evenhand.report.result import Result
@@ -29,3 +30,8 @@ def search(model: Any = None, data: Any = None, *, config: ConfigPath = None, **
     parameters. `data` may be left out if `columns` describes every input.
     """
     return run_search(settle(config, model=model, data=data, **options))
+
+
+def explain(model: Any = None, data: Any = None, *, config: ConfigPath = None, **options: Any) -> Result:
+    """With `row=ID`, one person beside their twins. With `neurons=True`, the layer and neurons behind the flips."""
+    return run_explain(settle(config, model=model, data=data, **options))

@@ -38,7 +38,7 @@ def run_search(settings: Settings, progress: Progress = silent) -> Result:
         probe_rows = min(PROBE_ROWS, max(budget // _BUDGET_PER_PROBE_ROW, min(16, budget // (20 * cost)), 1))
     with thread_limit(settings.jobs, fast=False):
         study = open_study(plan, probe_rows, wants_scores=wants_scores)
-    check_needs(settings.strategy, study, labels_only=settings.labels_only)
+    check_needs(settings, study)
 
     run, search = Run("search", study), Search(study, settings, method, budget, study.queries)
     with run.keeping_partial_results(), thread_limit(settings.jobs, fast=study.subject.fast):

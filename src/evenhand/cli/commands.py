@@ -56,7 +56,7 @@ def init(
     """Write a commented evenhand.toml, with suggested links."""
     settings = o.settings_from(locals())
     from evenhand.api.starter import write_config
-    from evenhand.report.terminal import wrapped
+    from evenhand.report.layout import wrapped
 
     path = path_ if path_.suffix and not path_.is_dir() else path_ / "evenhand.toml"
     plan = write_config(settings, path, force=force_)
@@ -84,6 +84,7 @@ def audit(
     seed: o.Seed = None,
     jobs: o.Jobs = None,
     fast_path: o.FastPath = None,
+    device: o.Device = None,
     out: o.Out = None,
     json_: o.Json = False,
 ) -> None:
@@ -114,6 +115,7 @@ def search(
     seed: o.Seed = None,
     jobs: o.Jobs = None,
     fast_path: o.FastPath = None,
+    device: o.Device = None,
     out: o.Out = None,
     json_: o.Json = False,
 ) -> None:
@@ -122,3 +124,30 @@ def search(
     from evenhand.api.searching import run_search
 
     run_job(run_search, settings, as_json=json_)
+
+
+@app.command()
+def explain(
+    model: o.Model = None,
+    data: o.Data = None,
+    row: Annotated[str | None, typer.Option(metavar="ID", help="A value of --id, or else a position from 0.")] = None,
+    neurons: Annotated[bool, typer.Option("--neurons", help="DICE's localisation, for a dense network.")] = False,
+    config: o.Config = None,
+    protected: o.Protected = None,
+    target: o.Target = None,
+    id: o.Id = None,
+    favourable: o.Favourable = None,
+    threshold: o.Threshold = None,
+    budget: o.Budget = None,
+    seed: o.Seed = None,
+    jobs: o.Jobs = None,
+    device: o.Device = None,
+    out: o.Out = None,
+    json_: o.Json = False,
+) -> None:
+    """One person beside their twins, or the neurons behind the flips."""
+    flags = dict(locals())
+    settings = o.settings_from(flags).model_copy(update={"out": out})
+    from evenhand.api.explaining import run_explain
+
+    run_job(run_explain, settings, as_json=json_)

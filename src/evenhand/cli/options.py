@@ -26,6 +26,7 @@ Jobs = Annotated[int | None, Option(metavar="N", help="Cores to use; 1 means one
 Out = Annotated[Path | None, Option(metavar="DIR", help="The result folder. Default: evenhand-COMMAND.")]
 Json = Annotated[bool, Option("--json", help="Print result.json, and nothing else.")]
 FastPath = Annotated[bool | None, Option("--fast-path/--no-fast-path", help="Off: the model answers every row itself.")]
+Device = Annotated[str | None, Option(metavar="NAME", help="Where a PyTorch model runs: cpu or cuda.")]
 
 Samples = Annotated[
     int | None, Option(metavar="N", help="Uniform rows for the domain rate. Default: 100,000; 0 skips.")
@@ -34,7 +35,7 @@ Budget = Annotated[int | None, Option(metavar="QUERIES", help="The search's quer
 MaxQueries = Annotated[int | None, Option(metavar="N", help="Refuse to start if the whole run could need more.")]
 
 Strategy = Annotated[str | None, Option(metavar="NAME", help="eidig or random.")]
-Seeds = Annotated[str | None, Option(metavar="KIND", help="random or cluster.")]
+Seeds = Annotated[str | None, Option(metavar="KIND", help="cluster, random, uniform, fipser, tway or synthetic.")]
 SeedCount = Annotated[
     int | None, Option(metavar="N", help="How many seeds. Default: the paper's, scaled to the budget.")
 ]

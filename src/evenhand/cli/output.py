@@ -72,5 +72,6 @@ def run_job(job: Callable[[Settings, Progress], Result], settings: Settings, *, 
     if as_json:
         sys.stdout.write(results.as_json(summary))
     else:
-        say(f"{result}\n\nSaved in {destination(settings.out, complete=summary['complete'])}")
+        folder = destination(settings.out, complete=summary["complete"])
+        say(f"{result}\n\nSaved in {folder}" if folder else str(result))
     raise typer.Exit(0 if summary["complete"] else INTERRUPTED)

@@ -13,9 +13,12 @@ _FIT_ROWS = 20_000
 
 
 def coordinates(schema: Schema, rows: Rows) -> Array:
-    """Numbers in steps, which for the papers' integers is the rows themselves; categories as indicators."""
+    """Numbers scaled to their range, and categories as indicators.
+
+    The papers cluster unscaled codes, which lets the widest column decide alone: a country code, or an amount.
+    """
     numbers = np.flatnonzero(schema.is_read & ~schema.is_category & ~schema.is_carried & (schema.span > 0))
-    parts = [np.nan_to_num((rows[:, numbers] - schema.low[numbers]) / schema.step[numbers])]
+    parts = [np.nan_to_num((rows[:, numbers] - schema.low[numbers]) / schema.span[numbers])]
     for column in np.flatnonzero(schema.is_read & schema.is_category):
         common = np.argsort(-np.bincount(rows[:, column].astype(int)), kind="stable")[:16]
         parts.append(rows[:, column, None] == common)

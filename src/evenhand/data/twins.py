@@ -130,6 +130,14 @@ class Twins:
                 rows[:, link.column] = link.follow(anchor, rows[:, link.column])
         return rows
 
+    def extremes(self) -> tuple[Array, Array]:
+        """Each attribute's first and last value."""
+        ends = [
+            (each.column.low, each.column.high) if each.window else each.values[[0, -1]] for each in self.attributes
+        ]
+        lowest, highest = np.array(ends).T
+        return lowest, highest
+
     def changed(self, rows: Rows, twins: Rows) -> Array:
         """Which attributes differ within each pair (pairs by attributes)."""
         return differ(rows[:, self.protected], twins[:, self.protected])

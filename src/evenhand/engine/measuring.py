@@ -12,7 +12,7 @@ from evenhand.arrays import Array, Rows, stream
 from evenhand.data.twins import Twins
 from evenhand.engine.executors import Executor, Progress
 from evenhand.engine.plan import Plan
-from evenhand.engine.study import Study, for_frame
+from evenhand.engine.study import Study, for_frame, target_positions
 from evenhand.engine.tables import Table, evidence
 from evenhand.measure.flips import Outcomes, count_flips, judge, outcomes_of
 from evenhand.models.subject import Subject
@@ -126,14 +126,9 @@ def _measure_block(study: Study, subject: Subject, frame: pd.DataFrame, rows: Ro
     pair = rows[at], found.twins(slots[:, 1])[0]
     scores = np.full(slots.shape, np.nan) if scores is None else scores
     flips = evidence(own, pair, decisions, scores, subject.schema, plan.twins, rule).assign(_row=first + at)
-    targets = (
-        np.full(len(rows), -1)
-        if plan.target is None
-        else pd.Index(plan.outcomes).get_indexer(pd.Index(frame[plan.target]))
-    )
     outside = int(subject.schema.outside(rows).any(axis=1).sum())
     outcomes = outcomes_of(verdicts, plan.twins, rule.favoured)
-    return _RowShard(outcomes, flips, np.array(beside), targets.astype(np.int16), outside, int(asked), rule.labels)
+    return _RowShard(outcomes, flips, np.array(beside), target_positions(plan, frame), outside, int(asked), rule.labels)
 
 
 @dataclass

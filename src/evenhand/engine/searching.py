@@ -22,7 +22,7 @@ from evenhand.errors import ConfigError, EvenhandError
 from evenhand.measure.spread import inequality
 from evenhand.oracle import Findings, Limits, Oracle, Stop
 from evenhand.seeds.choice import choose_seeds
-from evenhand.strategies import STRATEGIES
+from evenhand.strategies import STRATEGIES, build_method
 from evenhand.strategies.method import Method, Start
 
 DEFAULT_BUDGET = 50_000
@@ -51,7 +51,13 @@ class Harvest(NamedTuple):
     interruption: BaseException | None
 
 
-def check_needs(strategy: str, study: Study, *, labels_only: bool) -> None:
+def check_needs(settings: Settings, study: Study) -> None:
+    strategy, labels_only = settings.strategy, settings.labels_only
+    if settings.seeds == "fipser" and (labels_only or study.subject.network is None):
+        raise ConfigError(
+            "FIPSER ranks seeds by a dense network's weights, which are not available here. Use --seeds cluster or "
+            "random."
+        )
     offers = {"labels"}
     if study.subject.gives_scores and not labels_only:
         offers |= {"scores", "gradients"}
@@ -90,6 +96,7 @@ class Search:
     budget: int | None
     queries: int = 0  # may start with the set-up's, which count against the budget
     table: Table = field(default_factory=Table)
+    kept: list[Rows] | None = None  # the encoded findings, for a caller that works on with them
 
     def __post_init__(self) -> None:
         self._keys, self._cells = KeyTable(), KeyTable()
@@ -102,7 +109,6 @@ class Search:
         self._record(Findings.none(len(self.space.schema), len(self.space.twins.columns)))
 
     def run(self, executor: Executor, progress: Progress) -> None:
-        check_needs(self.settings.strategy, self.study, labels_only=self.settings.labels_only)
         began = time.time()
         try:
             for harvest in executor.map(run_shard, self._shards(executor, began)):
@@ -135,12 +141,14 @@ class Search:
         if left is not None and self.settings.n_seeds is None:
             gradient_cost = 0 if self.study.subject.differentiable else len(self.space.free)
             count = max(1, min(count, left // self.method.seed_cost(self.space, gradient_cost)))
-        return choose_seeds(self._seeding, count, self.space, data, rng)
+        return choose_seeds(self._seeding, count, self.study.subject, self.space, data, rng)
 
     def _merge(self, harvest: Harvest) -> None:
         self.study.subject.rule.labels.update(harvest.labels)
         findings = harvest.findings.take(self._keys.add(harvest.findings.keys)[1])
         self._record(findings)
+        if self.kept is not None:
+            self.kept.append(findings.rows)
         self._cells.add(self.space.cells(findings.rows))
         self._per_seed += np.bincount(findings.origins[findings.origins >= 0], minlength=len(self._per_seed))
         self._spent.append(findings.spent + self.queries)
@@ -187,6 +195,25 @@ class Search:
             **(inequality(self._per_seed) if self._per_seed.any() else {}),
             **self._figures,
         }
+
+
+def fresh_findings(
+    study: Study,
+    strategy: str,
+    budget: int | None,
+    progress: Progress,
+    *,
+    parameters: dict[str, Any],
+    seeds: int | None = None,
+) -> Rows:
+    """The encoded findings of a search that another job runs for its own ends."""
+    kept = [np.empty((0, len(study.plan.schema)))]
+    choices = {"strategy": strategy, "seeds": None, "n_seeds": None if budget else seeds, "labels_only": False}
+    search = Search(
+        study, study.plan.settings.model_copy(update=choices), build_method(strategy, parameters), budget, kept=kept
+    )
+    search.run(Executor(study, 1, threads=False), progress)
+    return np.vstack(kept)
 
 
 def _cuts(method: Method, seeds: int, budget: int | None) -> Iterator[tuple[slice, int | None]]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from evenhand.arrays import Rows, stream
+from evenhand.arrays import Array, Rows, stream
 from evenhand.data.space import Space
 from evenhand.engine import checks
 from evenhand.engine.plan import Plan
@@ -73,3 +73,33 @@ def for_frame(study: Study, frame: pd.DataFrame) -> tuple[Subject, Rows]:
     same = all(new is old or not new.read for new, old in zip(schema.columns, study.plan.schema.columns, strict=True))
     subject = replace(study.subject, schema=schema) if same else study.subject.rebound(schema, rows[:PROBE_ROWS])
     return subject, rows
+
+
+def outcome_codes(study: Study) -> Array | None:
+    """The decision that each of the target's values stands for, if the two can be matched."""
+    outcomes, rule = study.plan.outcomes, study.subject.rule
+    codes = [rule.code_of(outcome) for outcome in outcomes]
+    if not outcomes or (rule.kind == "values" and len(outcomes) != 2):
+        return None
+    if None not in codes and set(codes) & set(rule.labels):
+        return np.array(codes)
+    # A model trained on coded labels has them in sorted order, as scikit-learn's encoder does.
+    by_label = {label: code for code, label in rule.labels.items()}
+    return (
+        np.array([by_label[at] for at in range(len(outcomes))]) if set(by_label) == set(range(len(outcomes))) else None
+    )
+
+
+def target_positions(plan: Plan, frame: pd.DataFrame) -> Array:
+    """Each row's place among the plan's outcomes, or -1."""
+    if plan.target is None:
+        return np.full(len(frame), -1, dtype=np.int16)
+    return np.asarray(pd.Index(plan.outcomes).get_indexer(pd.Index(frame[plan.target].astype(object))), np.int16)
+
+
+def true_decisions(study: Study, positions: Array | None = None) -> Array | None:
+    """The right decision for each row (by default the plan's), with -1 where the target is missing."""
+    codes = outcome_codes(study)
+    if positions is None:
+        positions = target_positions(study.plan, study.plan.dataset.frame)
+    return None if codes is None else np.append(codes, -1)[positions]

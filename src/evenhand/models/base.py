@@ -11,6 +11,7 @@ import pandas as pd
 
 from evenhand.arrays import Array
 from evenhand.errors import ModelError
+from evenhand.models.autograd import Autograd
 
 
 class Core(Protocol):
@@ -46,7 +47,7 @@ def as_matrix(frame: pd.DataFrame) -> Array:
 class Anatomy(NamedTuple):
     """A model taken apart: features that each depend on one input column, and a core that reads them."""
 
-    core: Core
+    core: Core | Autograd
     transform: Callable[[pd.DataFrame], Array] = as_matrix
 
 

@@ -20,7 +20,9 @@ from evenhand.models.base import Model
 from evenhand.models.estimator import EstimatorModel
 from evenhand.models.function import FunctionModel
 from evenhand.models.keras import load_keras
+from evenhand.models.keras_live import LiveKerasModel
 from evenhand.models.onnx import OnnxModel
+from evenhand.models.torch import TorchModel, load_torch
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,11 @@ def load_model(settings: Settings) -> Loaded:
 def adapt(thing: Any, settings: Settings) -> Model:
     if isinstance(thing, Model):
         return thing
+    lineage = {f"{kind.__module__.partition('.')[0]}.{kind.__name__}" for kind in type(thing).__mro__}
+    if "keras.Model" in lineage:
+        return LiveKerasModel(thing)
+    if "torch.Module" in lineage:
+        return TorchModel(thing, settings.device)
     if boosters.library_of(thing) and type(thing).__name__ in ("Booster", "CatBoost"):
         return boosters.BoosterModel(thing)
     if hasattr(thing, "predict") and not isinstance(thing, type):
@@ -94,6 +101,8 @@ def _open(path: Path, settings: Settings) -> tuple[Model, list[str]]:
         return OnnxModel(onnx.load(str(path)).SerializeToString()), []
     if suffix in (".h5", ".hdf5", ".keras") or start.startswith(b"\x89HDF"):
         return load_keras(path), []
+    if suffix in (".pt2", ".pt", ".pth", ".ts", ".torchscript"):
+        return load_torch(path, settings.device), []
     if suffix == ".skops":
         return adapt(pickles.load_skops(path), settings), []
     if start.startswith((b"tree\n", b"tree\r\n")):

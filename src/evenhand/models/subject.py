@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from evenhand.arrays import Array, Rows
 from evenhand.data.schema import Schema
 from evenhand.data.twins import Grid
 from evenhand.errors import EvenhandError, ModelError
+from evenhand.models.autograd import Autograd
 from evenhand.models.base import Core, Differentiable, Model
 from evenhand.models.features import Features
 from evenhand.models.network import Network
@@ -48,6 +49,7 @@ class Subject:
     wants_scores: bool = True
     core: Core | None = None  # verified against the model; gives gradients even when it does not decide
     features: Features | None = None
+    autograd: Autograd | None = None
     tolerance: float | None = None  # set when the core decides; closer calls go to the model
 
     @property
@@ -56,8 +58,9 @@ class Subject:
 
     @property
     def differentiable(self) -> Differentiable | None:
-        usable = self.features is not None and self.features.jacobian is not None and hasattr(self.core, "gradient")
-        return cast(Differentiable, self.core) if usable else None
+        if self.features is None or self.features.jacobian is None:
+            return None
+        return self.core if isinstance(self.core, Network) else self.autograd
 
     @property
     def network(self) -> Network | None:
@@ -156,6 +159,10 @@ class Subject:
                 return self
             if anatomy.transform(self.schema.decode(sample[:1], self.inputs)).shape[1] > _MAX_FEATURES:
                 return self
+            if isinstance(anatomy.core, Autograd):
+                features = Features(self.schema, self.inputs, anatomy.transform, sample, exact=False)
+                anatomy.core.gradient(features(sample[:1]), expected.decisions[:1])
+                return replace(self, features=features, autograd=anatomy.core)
             features = Features(self.schema, self.inputs, anatomy.transform, sample, exact=anatomy.core.exact_features)
             chances = anatomy.core.probabilities(features(sample))
             rounding = anatomy.core.rounding(features(sample))
@@ -171,7 +178,7 @@ class Subject:
 
     def rebound(self, schema: Schema, sample: Rows) -> Subject:
         """The same subject for a schema that covers other rows."""
-        if self.core is None or self.features is None:
+        if self.features is None:
             return replace(self, schema=schema)
         return replace(self, schema=schema, features=guarded(self.features.for_schema, schema, sample))
 

@@ -2,38 +2,29 @@
 
 from __future__ import annotations
 
-import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
-from evenhand.report import wording
+from evenhand.report import explanations, wording
+from evenhand.report.layout import table, wrapped
 from evenhand.report.wording import percent, printable
-
-_WIDTH = 100
 
 
 def summary_text(summary: dict[str, Any]) -> str:
-    sections = [section(summary) for section in (_answers, _rates, _examples, _search, _definition, _warnings)]
+    sections = [
+        section(summary)
+        for section in (
+            explanations.person,
+            explanations.neurons,
+            _answers,
+            _rates,
+            _examples,
+            _search,
+            _definition,
+            _warnings,
+        )
+    ]
     return "\n\n".join(text for lines in sections if (text := "\n".join(lines)))
-
-
-def wrapped(text: str, indent: str = "") -> str:
-    hanging = " " * len(indent)
-    return textwrap.fill(
-        printable(text),
-        _WIDTH,
-        initial_indent=indent,
-        subsequent_indent=hanging,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
-
-
-def table(rows: Sequence[Sequence[Any]]) -> Iterator[str]:
-    cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        yield ("  " + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))).rstrip()
 
 
 def _answers(summary: dict[str, Any]) -> Iterator[str]:

@@ -8,12 +8,18 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from evenhand.errors import ConfigError, did_you_mean
+from evenhand.strategies.adf import Adf
+from evenhand.strategies.dice import Dice
 from evenhand.strategies.eidig import Eidig
 from evenhand.strategies.method import Method
+from evenhand.strategies.neuronfair import NeuronFair
 from evenhand.strategies.sampling import RandomSampling
 
 STRATEGIES: dict[str, type[Method]] = {
     "eidig": Eidig,
+    "adf": Adf,
+    "neuronfair": NeuronFair,
+    "dice": Dice,
     "random": RandomSampling,
 }
 

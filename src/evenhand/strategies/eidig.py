@@ -50,4 +50,4 @@ class Eidig(Method):
         walk(oracle, found, guide, start.rng, steps=self.local_steps, rule=self.walk, refresh=self.update_interval)
 
     def seed_cost(self, space: Space, gradient_cost: int) -> int:
-        return 3 * self.global_steps * (space.twins.size + 2 * gradient_cost)
+        return 2 * self.global_steps * (space.twins.size + 2 * gradient_cost)

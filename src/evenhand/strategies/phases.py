@@ -115,26 +115,31 @@ def walk(
     rule: WalkRule,
     refresh: float = 1,
     failure_limit: float = np.inf,
-    energy: Callable[[Verdicts], Array] = lambda verdicts: 1.0 - verdicts.flipped,
+    energy: Callable[[Verdicts], Array] | None = None,
 ) -> None:
     """The local phase: from each start, step on columns that matter little, so as to keep the flip.
 
     Gradients are refreshed after `refresh` accepted steps. Under `metropolis` the partner keeps its protected
-    values; under the other rules it is a twin that disagrees.
+    values; under the other rules it is a twin that disagrees. An `energy` of the scores of all twins may take
+    the place of Metropolis's usual one, which is 0 for a flip and 1 otherwise.
     """
     if not len(starts.rows) or not len(oracle.space.free) or not steps:
         return
     mover, twins = Mover(oracle.space, rng), oracle.space.twins
     first_weights = mover.inverse_weights(*guide(starts), starts.rows)
     here, weights = starts.take(np.arange(len(starts.rows))), first_weights.copy()
-    level = energy(oracle.check(starts.rows, starts.origins, starts.partners)) if rule == "metropolis" else None
+
+    def ask(rows: Rows, near: Pairs) -> tuple[Verdicts, Array]:
+        verdicts = oracle.survey(rows, near.origins) if energy else oracle.check(rows, near.origins, near.partners)
+        return verdicts, energy(verdicts) if energy else 1.0 - verdicts.flipped
+
+    level = ask(starts.rows, starts)[1] if rule == "metropolis" else None
     streak, failures = np.zeros((2, len(starts.rows)))
     for _ in range(steps):
-        verdicts = oracle.check(mover.step_one(here.rows, choose(weights, rng)), here.origins, here.partners)
+        verdicts, proposed = ask(mover.step_one(here.rows, choose(weights, rng)), here)
         if level is None:
             accepted, slots = verdicts.flipped, verdicts.any_differing(rng)
         else:
-            proposed = energy(verdicts)
             accepted = (rng.random(len(level)) < np.exp(np.minimum(level - proposed, 0))) & (verdicts.decisions >= 0)
             level = np.where(accepted, proposed, level)
             slots = verdicts.grid.slots_like(here.partners, twins.protected)

@@ -1,0 +1,80 @@
+"""Explanations: one person beside their twins, or the neurons behind a network's flips."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from evenhand.api.run import Run
+from evenhand.arrays import plain, spelling
+from evenhand.config import Settings
+from evenhand.engine.executors import Progress, silent, thread_limit
+from evenhand.engine.plan import Plan, make_plan
+from evenhand.engine.study import Study, for_frame, open_study
+from evenhand.engine.tracing import trace_neurons
+from evenhand.errors import ConfigError, DataError
+from evenhand.measure.flips import judge
+from evenhand.report.result import Result
+
+_PROBE_ROWS = 50
+
+
+def run_explain(settings: Settings, progress: Progress = silent) -> Result:
+    if settings.row is None and not settings.neurons:
+        raise ConfigError("Say what to explain: --row ID for one person, or --neurons for a network's neurons.")
+    plan = make_plan(settings)
+    with thread_limit(settings.jobs, fast=False):
+        study = open_study(plan, _PROBE_ROWS, generates=settings.neurons)
+        sections = {}
+        if settings.row is not None:
+            sections["person"] = _person(study, settings.row)
+        if settings.neurons:
+            sections["neurons"] = trace_neurons(study, progress)
+    return Run("explain", study).finish(sections, {})
+
+
+def _find(plan: Plan, wanted: Any) -> Any:
+    """The one row with this id; without an id column, at this position, counted from 0."""
+    dataset, name = plan.dataset, plan.settings.id
+    found, first = [], 0
+    for number in range(dataset.file.partitions if dataset.file else 1):
+        frame = dataset.partition(number)
+        if name is None:
+            names = np.arange(first, first + len(frame)).astype(str)
+        else:
+            names = frame[plan.schema.columns[plan.schema.names.index(name)].label].map(spelling).to_numpy()
+        found += [frame.iloc[[at]] for at in np.flatnonzero(names == spelling(wanted))[:2]]
+        first += len(frame)
+    if len(found) > 1:
+        raise DataError(f"Several rows have {name} {wanted!r}. Name a column of unique ids with --id.")
+    if not found:
+        remedy = (
+            f"Check the column {name!r}." if name else f"Rows count from 0 to {first - 1:,}; for ids, give --id COLUMN."
+        )
+        raise DataError(f"There is no row {wanted!r}. {remedy}")
+    return found[0]
+
+
+def _person(study: Study, wanted: Any) -> dict[str, Any]:
+    frame, twins = _find(study.plan, wanted), study.plan.twins
+    subject, rows = for_frame(study, frame)
+    verdicts, columns = judge(subject, twins, rows), subject.schema.columns
+    grid, (decisions, scores) = verdicts.grid, verdicts.answers.take(0)
+
+    def answer(slot: int) -> dict[str, Any]:
+        return {
+            "decision": subject.rule.labels[int(decisions[slot])],
+            "score": None if scores is None else float(scores[slot]),
+        }
+
+    own = {column.name: plain(frame[column.label].iloc[0]) for column in columns}
+    listed = []
+    for slot in sorted(np.flatnonzero(grid.index[0] >= 0)[1:], key=lambda slot: verdicts.changes[slot].sum()):
+        values = {
+            columns[at].name: columns[at].value_of(code)
+            for at, code in zip(grid.columns, grid.table[grid.index[0, slot]], strict=True)
+        }
+        changed = {name: value for name, value in values.items() if value != own[name]}
+        listed.append({"changed": changed, **answer(slot), "differs": bool(verdicts.differing[0, slot])})
+    return {"id": plain(wanted), "row": own, **answer(0), "flipped": bool(verdicts.flipped[0]), "twins": listed}
