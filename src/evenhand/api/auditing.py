@@ -10,7 +10,7 @@ import pandas as pd
 from evenhand.api.run import Run
 from evenhand.config import Settings
 from evenhand.engine import checks
-from evenhand.engine.executors import Executor, Progress, silent, thread_limit
+from evenhand.engine.executors import ANNOUNCE, Executor, Progress, silent, thread_limit
 from evenhand.engine.measuring import DomainRows, RealRows, planned_rows
 from evenhand.engine.plan import Plan, make_plan
 from evenhand.engine.searching import DEFAULT_BUDGET, Search, check_needs
@@ -31,6 +31,8 @@ def run_audit(settings: Settings, progress: Progress = silent) -> Result:
     budget = DEFAULT_BUDGET if settings.budget is None else settings.budget
     probe_rows = min(PROBE_ROWS, max(20, plan.dataset.count))
     planned = _planned_queries(plan, probe_rows, budget)
+    if plan.model.remote:
+        progress(f"Queries to {plan.loaded.source}, at most", planned, ANNOUNCE)
     with thread_limit(settings.jobs, fast=False):
         study = open_study(plan, probe_rows, generates=bool(budget or settings.samples))
     if "strategy" not in settings.model_fields_set:

@@ -27,6 +27,7 @@ Out = Annotated[Path | None, Option(metavar="DIR", help="The result folder. Defa
 Json = Annotated[bool, Option("--json", help="Print result.json, and nothing else.")]
 FastPath = Annotated[bool | None, Option("--fast-path/--no-fast-path", help="Off: the model answers every row itself.")]
 Device = Annotated[str | None, Option(metavar="NAME", help="Where a PyTorch model runs: cpu or cuda.")]
+Cache = Annotated[Path | None, Option(metavar="FILE", help="Keep a URL's answers here, so that no run pays twice.")]
 
 Samples = Annotated[
     int | None, Option(metavar="N", help="Uniform rows for the domain rate. Default: 100,000; 0 skips.")

@@ -44,6 +44,9 @@ def showing_progress() -> Iterator[Progress]:
 
     def show(phase: str, done: float, total: float) -> None:
         nonlocal last
+        if total < 0:
+            complain(f"{phase}: {done:,.0f}")
+            return
         if phase not in tasks:
             tasks[phase] = bars.add_task(phase)
         bars.update(tasks[phase], completed=done, total=total or None)

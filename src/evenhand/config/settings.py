@@ -1,0 +1,92 @@
+"""Every option of a run."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, model_validator
+
+from evenhand.config.fields import Count, Name, Names, Number, Positive, Section
+from evenhand.config.http import HttpSpec
+
+
+class ColumnSpec(Section):
+    type: Literal["integer", "real", "category"]
+    min: Number | None = None
+    max: Number | None = None
+    values: list[Any] | None = Field(default=None, min_length=1)
+
+    @model_validator(mode="after")
+    def _fits_its_type(self) -> ColumnSpec:
+        if self.type == "category" and (self.min, self.max) != (None, None):
+            raise ValueError("a category takes values, not min and max")
+        if self.type != "category" and self.values is not None:
+            raise ValueError('values needs type = "category"; a number takes min and max')
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError(f"min {self.min:g} lies above max {self.max:g}")
+        return self
+
+
+class TwinSpec(Section):
+    values: list[Any] | None = Field(default=None, min_length=1)
+    within: Annotated[Number, Field(gt=0)] | None = None
+    links: dict[Name, dict[Any, Any]] = {}
+    ignore: Names = []
+    one_hot: list[Name] | dict[Any, Name] | None = None
+    dropped: Any = None
+
+    @model_validator(mode="after")
+    def _one_comparison(self) -> TwinSpec:
+        if self.values is not None and self.within is not None:
+            raise ValueError("give values or within, not both")
+        return self
+
+
+class ReadSpec(Section):
+    separator: str | None = None
+    encoding: str | None = None
+    decimal: Literal[".", ","] | None = None
+    header_row: Positive | None = None
+    sheet: str | None = None
+    missing: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
+
+
+class Settings(Section):
+    """Every option. docs/reference.md describes each."""
+
+    format: Literal[1] = 1
+    model: Any = None
+    data: Any = None
+    target: Name | None = None
+    id: Name | None = None
+    protected: Names = []
+    favourable: Any = None
+    threshold: Number | None = None
+    inputs: Names | None = None
+    columns: dict[Name, ColumnSpec] = {}
+    twins: dict[Name, TwinSpec] = {}
+    read: ReadSpec = ReadSpec()
+    http: HttpSpec = HttpSpec()
+    cache: Path | None = None
+
+    seed: Count = 0
+    jobs: Positive | None = None
+    out: Path | None = None
+    fast_path: bool = True
+    device: str = "cpu"
+
+    samples: Count = 100_000
+    budget: Count | None = None
+    max_queries: Positive | None = None
+
+    strategy: str = "eidig"
+    seeds: Literal["cluster", "random", "uniform", "fipser"] | None = None
+    n_seeds: Positive | None = None
+    time: Annotated[Number, Field(gt=0)] | None = None
+    set: dict[str, Any] = {}
+    labels_only: bool = False
+
+    row: Any = None
+    neurons: bool = False
