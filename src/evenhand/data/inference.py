@@ -35,7 +35,12 @@ def infer_column(cells: pd.Series[Any], spec: ColumnSpec | None, role: Role) -> 
         column = _declared(cells, spec)
     elif _rides_along(cells, role):
         column = Column(cells.name, "carried", 0, 0, cells.dtype).covering(cells)
-    elif _holds_numbers(cells) and not role.encoded and (role.measured or not (role.protected and _looks_coded(cells))):
+    elif (
+        _holds_numbers(cells)
+        and not role.encoded
+        and not _too_long(cells)
+        and (role.measured or not (role.protected and _looks_coded(cells)))
+    ):
         column = _numbers(cells)
     else:
         column = _category(cells)
@@ -55,7 +60,7 @@ def _rides_along(cells: pd.Series[Any], role: Role) -> bool:
     if cells.isna().all():
         return True
     if _holds_numbers(cells):
-        return types.infer_dtype(cells) == "integer" and _largest(cells.dropna()) > _EXACT_INTEGERS
+        return _too_long(cells)
     if cells.dtype.kind in "mM" or types.infer_dtype(cells) in ("date", "datetime", "time"):
         return True
     try:
@@ -65,8 +70,12 @@ def _rides_along(cells: pd.Series[Any], role: Role) -> bool:
     return distinct > MAX_LEVELS or (distinct > max(50, len(cells) // 2) and not role.encoded)
 
 
-def _largest(cells: pd.Series[Any]) -> int:
-    return max(int(cells.max()), -int(cells.min()))
+def _too_long(cells: pd.Series[Any]) -> bool:
+    """Integers that a float would round, such as ids and hashes."""
+    if types.infer_dtype(cells) != "integer":
+        return False
+    present = cells.dropna()
+    return len(present) > 0 and max(int(present.max()), -int(present.min())) > _EXACT_INTEGERS
 
 
 def _looks_coded(cells: pd.Series[Any]) -> bool:

@@ -24,11 +24,12 @@ from evenhand.data.twins import Twins
 from evenhand.engine import checks
 from evenhand.engine.checks import Notice
 from evenhand.engine.inputs import model_inputs
-from evenhand.errors import ConfigError, DataError, did_you_mean
+from evenhand.errors import ConfigError, DataError, did_you_mean, listing
 from evenhand.models.base import Model
 from evenhand.models.loading import Loaded, load_model
 
 _MAX_CLASSES = 1000
+_RESULT_COLUMNS = {"_decision", "_twin_decision", "_score", "_twin_score", "_changed", "_row"}
 
 
 @dataclass(frozen=True)
@@ -139,6 +140,9 @@ def _check_names(settings: Settings, frame: pd.DataFrame, derived: list[str], *,
             if place == "protected" and (indicators := indicators_of(name, frame)):
                 hint = f"For a one-hot group, put one_hot = {indicators} under [twins.{name}] in the config."
             raise DataError(f"{place}: {'the data' if has_data else '[columns]'} has no column {name!r}. {hint}")
+    reserved = _RESULT_COLUMNS | {f"twin.{name}" for name in names}
+    if taken := [name for name in names if name in reserved]:
+        raise DataError(f"The data has columns {listing(taken)}, names that the result needs. Drop or rename them.")
     for name, spec in settings.twins.items():
         if settings.target in spec.links:
             raise ConfigError(f"twins.{name}.links: {settings.target!r} is the target, which no twin changes. Drop it.")

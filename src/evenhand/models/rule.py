@@ -12,6 +12,7 @@ import pandas as pd
 from evenhand.arrays import Array, locate, plain, spelling
 from evenhand.errors import ConfigError, ModelError, listing
 from evenhand.models.base import Model
+from evenhand.models.boosters import BoosterModel
 
 NO_ANSWER = -1
 _SLACK = 1e-3
@@ -67,6 +68,7 @@ class Rule:
     threshold: float | None = None
     labels: dict[int, Any] = field(default_factory=dict)
     assumed: bool = False  # the classes are the target's values, not the model's own word
+    sums_to_one: bool = True  # a one-against-all classifier's probabilities need not
 
     def __post_init__(self) -> None:
         self.labels.update(enumerate(self.classes or []))
@@ -105,7 +107,9 @@ class Rule:
         if self.kind == "values":
             return Answers((output >= self.cut).astype(np.int8), output)
         width = 2 if output.ndim == 1 else output.shape[1]
-        unnormalised = output.ndim == 2 and np.abs(output.sum(axis=1) - 1).max() > 10 * _SLACK * width
+        unnormalised = (
+            self.sums_to_one and output.ndim == 2 and np.abs(output.sum(axis=1) - 1).max() > 10 * _SLACK * width
+        )
         if width != len(self.labels) or output.min() < -_SLACK or output.max() > 1 + _SLACK or unnormalised:
             raise ModelError(
                 f"The model's output (shape {output.shape}, from {output.min():g} to {output.max():g}) is not the "
@@ -174,7 +178,8 @@ def build_rule(
             raise ConfigError(f"The threshold {threshold:g} is not between 0 and 1, but the model gives probabilities.")
         if favourable is None and len(classes or []) > 2:
             raise ConfigError(f"A threshold applies to one class. Name it with --favourable: {listing(classes or [])}.")
-    return Rule(kind, classes, plain(favourable), threshold, assumed=assumed)
+    classifier = model.separate_scores or isinstance(model, BoosterModel)
+    return Rule(kind, classes, plain(favourable), threshold, assumed=assumed, sums_to_one=not classifier)
 
 
 def _kind_of(model: Model, output: Array, threshold: float | None) -> Literal["labels", "probabilities", "values"]:
