@@ -13,7 +13,7 @@ import pytest
 from scipy.stats import binomtest
 
 import evenhand
-from evenhand.measure.rates import wilson
+from evenhand.intervals import wilson
 from tests.support import ROWS_ONLY, Counted, assert_real_flips, brute_force, cli, warning_codes
 
 
@@ -172,9 +172,7 @@ def test_ctrl_c_keeps_the_findings(loans):
         "    return (rows.income + 9 * (rows.sex == 'Male') > 55).astype(int)\n"
     )
     loans.to_csv("loans.csv", index=False)
-    command = (
-        "search slow:decide loans.csv --protected sex --target outcome --strategy random --budget 400000 --out out"
-    )
+    command = "search slow:decide loans.csv --protected sex --target outcome --budget 400000 --out out"
     with subprocess.Popen([sys.executable, "-m", "evenhand", *command.split()], stderr=subprocess.PIPE) as process:
         while not Path("waiting").exists() and process.poll() is None:
             time.sleep(0.05)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from evenhand.api.run import Run
@@ -22,12 +23,15 @@ from evenhand.measure.rates import rate
 from evenhand.report.folder import check_destination
 from evenhand.report.result import Result
 from evenhand.strategies import build_method
+from evenhand.strategies.frontier import AUDIT_EXPLORATION
 
 
 def run_audit(settings: Settings, progress: Progress = silent) -> Result:
     if settings.out is not None:
         check_destination(settings.out)
-    plan = make_plan(settings)
+    # In an audit, new regions matter more than counts.
+    wider = {"exploration": AUDIT_EXPLORATION} if settings.strategy == "frontier" else {}
+    method, plan = build_method(settings.strategy, wider | settings.set), make_plan(settings)
     budget = DEFAULT_BUDGET if settings.budget is None else settings.budget
     probe_rows = min(PROBE_ROWS, max(20, plan.dataset.count))
     planned = _planned_queries(plan, probe_rows, budget)
@@ -35,9 +39,7 @@ def run_audit(settings: Settings, progress: Progress = silent) -> Result:
         progress(f"Queries to {plan.loaded.source}, at most", planned, ANNOUNCE)
     with thread_limit(settings.jobs, fast=False):
         study = open_study(plan, probe_rows, generates=bool(budget or settings.samples))
-    if "strategy" not in settings.model_fields_set:
-        settings = settings.model_copy(update={"strategy": "eidig" if study.subject.differentiable else "random"})
-    search = Search(study, settings, build_method(settings.strategy, settings.set), budget) if budget else None
+    search = Search(study, settings, method, budget) if budget else None
     if search is not None:
         check_needs(settings, study)
 
@@ -53,6 +55,7 @@ def run_audit(settings: Settings, progress: Progress = silent) -> Result:
         raise run.interruption
 
     outcomes = Outcomes.joined(real.parts)
+    checks.class_order(study.subject.rule, outcomes.scores, np.concatenate(real.targets))
     run.warnings += checks.measured(plan.twins, outcomes, study.subject.rule, real.outside)
     spent = study.queries + real.queries + domain.queries + (search.queries if search else 0)
     sections = {"attributes": _entries(study, outcomes, real, domain), "queries": {"planned": planned, "spent": spent}}

@@ -21,7 +21,7 @@ def run_search(settings: Settings, progress: Progress = silent) -> Result:
     if settings.out is not None:
         check_destination(settings.out)
     method = build_method(settings.strategy, settings.set)
-    if method.seeding is None and (settings.seeds or settings.n_seeds):
+    if not method.takes_seeds and (settings.seeds or settings.n_seeds):
         raise ConfigError(f"Strategy {settings.strategy!r} draws its own rows. Drop --seeds and --n-seeds.")
     plan = make_plan(settings, needs_data=False)
     budget = min((limit for limit in (settings.budget, settings.max_queries) if limit is not None), default=None)

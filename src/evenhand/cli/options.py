@@ -35,7 +35,13 @@ Samples = Annotated[
 Budget = Annotated[int | None, Option(metavar="QUERIES", help="The search's queries. In an audit: 50,000; 0 skips.")]
 MaxQueries = Annotated[int | None, Option(metavar="N", help="Refuse to start if the whole run could need more.")]
 
-Strategy = Annotated[str | None, Option(metavar="NAME", help="eidig or random.")]
+Strategy = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="frontier (the default), eidig, adf, neuronfair, dice, bream, aequitas, themis, sg, expga, tway or random.",
+    ),
+]
 Seeds = Annotated[str | None, Option(metavar="KIND", help="cluster, random, uniform, fipser, tway or synthetic.")]
 SeedCount = Annotated[
     int | None, Option(metavar="N", help="How many seeds. Default: the paper's, scaled to the budget.")

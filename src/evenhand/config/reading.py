@@ -46,6 +46,7 @@ def _read(path: Path) -> dict[str, Any]:
         options = tomllib.loads("\n".join(text.rstrip("\x1a").splitlines()))
     except tomllib.TOMLDecodeError as error:
         hint = " Use straight quotes, not curly ones." if {"\u201c", "\u201d", "\u2018"} & set(text) else ""
+        hint += " Replace its no-break spaces." if "\u00a0" in text else ""
         raise ConfigError(f"The config {path} is not valid TOML: {error}.{hint}") from None
     if isinstance(options.get("format"), int) and options["format"] > FORMAT:
         raise ConfigError(f"The config {path} has format {options['format']}, from a newer evenhand. Upgrade.")

@@ -81,12 +81,14 @@ class Settings(Section):
     budget: Count | None = None
     max_queries: Positive | None = None
 
-    strategy: str = "eidig"
-    seeds: Literal["cluster", "random", "uniform", "fipser"] | None = None
+    strategy: str = "frontier"
+    seeds: Literal["cluster", "random", "uniform", "fipser", "tway", "synthetic"] | None = None
     n_seeds: Positive | None = None
     time: Annotated[Number, Field(gt=0)] | None = None
     set: dict[str, Any] = {}
     labels_only: bool = False
+    realistic: bool | None = None
+    constraints: list[str] = []
 
     row: Any = None
     neurons: bool = False

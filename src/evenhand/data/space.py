@@ -14,6 +14,8 @@ from evenhand.data.links import ValueMap
 from evenhand.data.schema import Schema
 from evenhand.data.twins import Twins
 
+_REDRAWS = 50
+
 
 @dataclass(frozen=True)
 class Space:
@@ -71,6 +73,21 @@ class Space:
     def sample(self, count: int, rng: np.random.Generator) -> Rows:
         """Uniform rows of the domain, whose links agree with their protected values."""
         return self.twins.randomised(self.schema.sample(count, rng), rng)
+
+    def sample_allowed(self, count: int, rng: np.random.Generator, data: Rows | None) -> Rows:
+        """Like `sample`, but with a fair chance of being allowed."""
+        if self.plausible is not None and data is not None:
+            # Hardly any uniform row is plausible, so these are real rows with a few values from others.
+            rows, lenders = data[rng.integers(len(data), size=(2, count))]
+            borrowed = rng.random((count, len(self.free))) * len(self.free) < 1.5
+            rows[:, self.free] = np.where(borrowed, lenders[:, self.free], rows[:, self.free])
+            return self.relink(rows)
+        rows = self.sample(count, rng)
+        for _ in range(_REDRAWS if self.constraint is not None else 0):
+            if not len(broken := np.flatnonzero(~self.allows(rows))):
+                break
+            rows[broken] = self.sample(len(broken), rng)
+        return rows
 
     def admit(self, rows: Rows, rng: np.random.Generator) -> Rows:
         """Any rows, brought into the domain."""

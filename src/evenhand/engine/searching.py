@@ -16,12 +16,12 @@ from evenhand.config import Settings
 from evenhand.data.hashing import KeyTable
 from evenhand.data.space import Space
 from evenhand.engine.executors import Executor, Progress
-from evenhand.engine.study import Study
+from evenhand.engine.study import Study, target_positions
 from evenhand.engine.tables import Table, evidence
 from evenhand.errors import ConfigError, EvenhandError
 from evenhand.measure.spread import inequality
 from evenhand.oracle import Findings, Limits, Oracle, Stop
-from evenhand.seeds.choice import choose_seeds
+from evenhand.seeds.choice import Material, choose_seeds
 from evenhand.strategies import STRATEGIES, build_method
 from evenhand.strategies.method import Method, Start
 
@@ -37,6 +37,7 @@ class Shard(NamedTuple):
     seeds: Rows
     first_seed: int
     data: Rows | None
+    targets: Array | None
     limits: Limits
     labels_only: bool
 
@@ -72,9 +73,15 @@ def check_needs(settings: Settings, study: Study) -> None:
 
 
 def run_shard(study: Study, shard: Shard) -> Harvest:
-    oracle = Oracle(study.subject, shard.space, shard.limits, labels_only=shard.labels_only)
+    oracle = Oracle(
+        study.subject,
+        shard.space,
+        shard.limits,
+        labels_only=shard.labels_only,
+        seeds=shard.first_seed + len(shard.seeds),
+    )
     rng = stream(study.plan.settings.seed, "search", shard.number)
-    start = Start(shard.seeds, shard.first_seed + np.arange(len(shard.seeds)), shard.data, rng, {})
+    start = Start(shard.seeds, shard.first_seed + np.arange(len(shard.seeds)), shard.data, rng, {}, shard.targets)
     stopped, interruption = False, None
     try:
         shard.method.run(oracle, start)
@@ -100,7 +107,7 @@ class Search:
 
     def __post_init__(self) -> None:
         self._keys, self._cells = KeyTable(), KeyTable()
-        self._seeding = self.method.seeding and (self.settings.seeds or self.method.seeding)
+        self._seeding = self.settings.seeds or self.method.seeding or ("random" if self.settings.n_seeds else None)
         self._per_seed = np.zeros(0, dtype=np.int64)
         self._spent: list[Array] = []
         self._figures: dict[str, Any] = {}
@@ -124,28 +131,35 @@ class Search:
         rng = stream(settings.seed, "seeds")
         left = None if self.budget is None else self.budget - self.queries
         data = self.space.admit(plan.rows, rng) if plan.has_data else None
-        seeds = self._seeds(data, left, rng)
-        self._per_seed = np.zeros(len(seeds), dtype=np.int64)
-        data = None if data is None else data[spread(len(data), _DATA_ROWS, rng)]
+        targets = None if plan.target is None else target_positions(plan, plan.dataset.frame)
+        seeds = self._seeds(Material(self.study.subject, self.space, data, targets, rng), left)
+        self._per_seed, self._given_seeds = np.zeros(len(seeds), dtype=np.int64), len(seeds)
+        some = spread(len(plan.rows), _DATA_ROWS, rng)
+        data, targets = (None if part is None else part[some] for part in (data, targets))
         deadline = None if settings.time is None else began + settings.time
         for number, (at, allowance) in enumerate(_cuts(method, len(seeds), left)):
             limits = Limits(allowance, deadline, executor.halt)
             if limits.expired() or self._saturated:
                 return
-            yield Shard(number, method, self.space, seeds[at], at.start, data, limits, settings.labels_only)
+            yield Shard(number, method, self.space, seeds[at], at.start, data, targets, limits, settings.labels_only)
 
-    def _seeds(self, data: Rows | None, left: int | None, rng: np.random.Generator) -> Rows:
+    def _seeds(self, material: Material, left: int | None) -> Rows:
         if not self._seeding:
             return np.empty((0, len(self.space.schema)))
         count = self.settings.n_seeds or self.method.seed_count
         if left is not None and self.settings.n_seeds is None:
             gradient_cost = 0 if self.study.subject.differentiable else len(self.space.free)
             count = max(1, min(count, left // self.method.seed_cost(self.space, gradient_cost)))
-        return choose_seeds(self._seeding, count, self.study.subject, self.space, data, rng)
+        return choose_seeds(self._seeding, count, material)
 
     def _merge(self, harvest: Harvest) -> None:
         self.study.subject.rule.labels.update(harvest.labels)
         findings = harvest.findings.take(self._keys.add(harvest.findings.keys)[1])
+        # Seeds that a method drew by itself are numbered on from the given ones, as far as they led anywhere.
+        own = findings.origins >= self._given_seeds
+        drawn, numbers = np.unique(findings.origins[own], return_inverse=True)
+        findings.origins[own] = len(self._per_seed) + numbers
+        self._per_seed = np.append(self._per_seed, np.zeros(len(drawn), dtype=np.int64))
         self._record(findings)
         if self.kept is not None:
             self.kept.append(findings.rows)

@@ -50,6 +50,7 @@ def open_study(plan: Plan, probe_rows: int = PROBE_ROWS, *, wants_scores: bool =
     if len(rule.labels) > 1 and (len(rule.labels) > 2 or len(plan.outcomes) == 2):
         checks.favourable_occurs(rule, plan.outcomes)
     subject = subject.opened(probe, first, fast=settings.fast_path)
+    model.trust_cache()
     return Study(plan, subject, space, probe, 2 * len(probe) * subject.cost)
 
 

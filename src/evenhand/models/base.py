@@ -86,5 +86,8 @@ class Model(ABC):
     def anatomy(self) -> Anatomy | None:
         return None
 
+    def trust_cache(self) -> None:  # noqa: B027
+        """Called once the set-up checks have passed. Until then, a model with a cache must ask every row live."""
+
     def limit_threads(self, threads: int) -> None:  # noqa: B027
         """Keep the model's own thread pool, where it has one, to this size."""

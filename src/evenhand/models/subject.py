@@ -146,10 +146,7 @@ class Subject:
         return Answers(np.full(shape, NO_ANSWER), np.full(shape, np.nan) if self.gives_scores else None)
 
     def _joined(self, parts: list[Answers]) -> Answers:
-        if len(parts) < 2:
-            return parts[0] if parts else self.blank(0)
-        scores = [part.scores for part in parts if part.scores is not None]
-        return Answers(np.concatenate([part.decisions for part in parts]), np.concatenate(scores) if scores else None)
+        return joined(parts) if parts else self.blank(0)
 
     def opened(self, sample: Rows, expected: Answers, *, fast: bool) -> Subject:
         """With the model's network or forest at hand, if that reproduces the `expected` answers on the sample."""
@@ -181,6 +178,13 @@ class Subject:
         if self.features is None:
             return replace(self, schema=schema)
         return replace(self, schema=schema, features=guarded(self.features.for_schema, schema, sample))
+
+
+def joined(parts: list[Answers]) -> Answers:
+    if len(parts) == 1:
+        return parts[0]
+    scores = [part.scores for part in parts if part.scores is not None]
+    return Answers(np.concatenate([part.decisions for part in parts]), np.concatenate(scores) if scores else None)
 
 
 def first_call(model: Model, threshold: float | None, frame: pd.DataFrame) -> Any:

@@ -10,8 +10,8 @@ from evenhand.arrays import Array, Rows
 from evenhand.data.hashing import KeyTable
 from evenhand.data.space import Space
 from evenhand.data.twins import Grid
-from evenhand.models.rule import Answers
-from evenhand.models.subject import Subject
+from evenhand.models.rule import NO_ANSWER, Answers
+from evenhand.models.subject import Subject, joined
 from evenhand.oracle.findings import Findings
 from evenhand.oracle.gradients import Gradients
 from evenhand.oracle.meter import Limits, Meter, Stop
@@ -28,6 +28,7 @@ class Oracle:
         limits: Limits,
         *,
         labels_only: bool = False,
+        seeds: int = 0,
         ask: Callable[[Rows], Answers] | None = None,
     ) -> None:
         self.space = space
@@ -36,7 +37,8 @@ class Oracle:
         self.gradients = Gradients(subject, space, self.ask, labels_only=labels_only)
         self._in_rounds = limits.queries is not None
         self._probabilities = subject.rule.kind == "probabilities"
-        self._keys = KeyTable()
+        self._keys, self._next_origin = KeyTable(), seeds
+        self.cut = subject.rule.cut  # the score at which the decision changes
         self._found = [Findings.none(len(space.schema), len(space.twins.columns))]
 
     @property
@@ -46,8 +48,19 @@ class Oracle:
     def findings(self) -> Findings:
         return Findings.joined(self._found)
 
-    def is_finding(self, rows: Rows) -> Array:
-        return self._keys.find(self.space.keys(rows)) >= 0
+    def is_finding(self, rows: Rows, among_first: float = np.inf) -> Array:
+        numbers = self._keys.find(self.space.keys(rows))
+        return (numbers >= 0) & (numbers < among_first)
+
+    def new_origins(self, count: int) -> Array:
+        """Numbers for seeds that a method draws by itself."""
+        self._next_origin += count
+        return np.arange(self._next_origin - count, self._next_origin)
+
+    def pause(self) -> None:
+        """For long work between queries: stops the method if its time is up."""
+        self.meter.look_at_clock()
+        self._stop_if_spent()
 
     def ask(self, rows: Rows) -> Answers:
         answers = self.meter.answer(rows)
@@ -59,21 +72,50 @@ class Oracle:
         grid, changes = self._grid(rows)
         return self._judge(Verdicts(grid, changes, self.meter.answer_all(grid)), origins)
 
-    def check(self, rows: Rows, origins: Array | None = None, hints: Rows | None = None) -> Verdicts:
-        """Whether each row flips. Under a budget it stops at the first disagreement, trying the protected values
-        of the row's hint first."""
-        if not self._in_rounds:
+    def check(
+        self, rows: Rows, origins: Array | None = None, hints: Rows | None = None, only: list[int] | None = None
+    ) -> Verdicts:
+        """Whether each row flips, under all attributes or `only` some.
+
+        Under a budget it stops at the first disagreement, trying the protected values of the row's hint first.
+        """
+        if not self._in_rounds and only is None:
             return self.survey(rows, origins)
         grid, changes = self._grid(rows)
+        if only is not None:
+            grid.index[:, np.delete(changes, only, axis=1).any(axis=1)] = -1
         first = None if hints is None else grid.slots_like(hints, self.space.twins.protected)
         return self._judge(Verdicts(grid, changes, self.meter.answer_until_differing(grid, first)), origins)
 
-    def compare(self, rows: Rows, values: Array, origins: Array | None = None) -> tuple[Answers, Answers]:
-        """Asks each allowed row and one twin: the one with the given protected values."""
+    def compare(
+        self, rows: Rows, values: Array, origins: Array | None = None, expected: Array | None = None
+    ) -> tuple[Answers, Answers]:
+        """Asks each row and one twin: the one with the given protected values.
+
+        The twin is left unasked where the row's decision is not the `expected` one.
+        """
+        # Near the end of a budget, the rows must leave enough of it for their twins.
+        if 2 * len(rows) > self.meter.remaining and len(rows) > 1:
+            halves = np.array_split(np.arange(len(rows)), 2)
+            own, other = zip(
+                *(
+                    self.compare(*(None if part is None else part[at] for part in (rows, values, origins, expected)))
+                    for at in halves
+                ),
+                strict=True,
+            )  # type: ignore[arg-type]
+            return joined(list(own)), joined(list(other))
+        return self._compare(rows, values, origins, expected)
+
+    def _compare(
+        self, rows: Rows, values: Array, origins: Array | None, expected: Array | None
+    ) -> tuple[Answers, Answers]:
         twins = self.space.twins.assign(rows, values)
         own = self.meter.answer(rows)
-        allowed = slice(None) if self.space.constraint is None else np.flatnonzero(self.space.constraint(twins))
-        other = self.meter.answer_some(twins, allowed)
+        wanted = own.decisions != NO_ANSWER if expected is None else own.decisions == expected
+        if self.space.constraint is not None:
+            wanted &= self.space.constraint(twins)
+        other = self.meter.answer_some(twins, np.flatnonzero(wanted))
         hits = np.flatnonzero(differs(own.decisions, other.decisions))
         hits = hits[self.space.allows(rows.take(hits, axis=0))] if self.space.restricted else hits
         hits, keys = self._fresh(rows, hits)

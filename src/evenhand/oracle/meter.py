@@ -43,6 +43,18 @@ class Meter:
         self.interruption: BaseException | None = None
         self._asked, self._families = KeyTable(), KeyTable()
         self._cache = subject.blank(1024)
+        self._kept: list[Rows] | None = None
+
+    def keep_answers(self) -> None:
+        """From the first query on, keep the rows as well, for a method that learns from them."""
+        self._kept = []
+
+    def kept_answers(self) -> tuple[Rows, Array]:
+        rows = np.vstack(self._kept or [])
+        return rows, self._cache.decisions[: len(rows)]
+
+    def look_at_clock(self) -> None:
+        self.exhausted |= self._limits.expired()
 
     @property
     def remaining(self) -> float:
@@ -72,6 +84,8 @@ class Meter:
             self.interruption, self.exhausted = error, True
             return False
         numbers, _ = self._asked.add(identities)
+        if self._kept is not None:
+            self._kept.append(rows)
         if len(self._asked) >= len(self._cache.decisions):
             grown = self._subject.blank(2 * len(self._asked))
             _copy_into(grown, slice(len(self._cache.decisions)), self._cache)
@@ -79,20 +93,20 @@ class Meter:
         _copy_into(self._cache, numbers, answers)
         return not self._limits.expired()
 
-    def answer_some(self, rows: Rows, at: Array | slice) -> Answers:
+    def answer_some(self, rows: Rows, at: Array) -> Answers:
         answers = self._subject.blank(len(rows))
-        _copy_into(answers, at, self.answer(rows[at]))
+        _copy_into(answers, at, self.answer(rows.take(at, axis=0)))
         return answers
 
     def answer_slots(self, grid: Grid, at: Array, slots: Array, into: Answers) -> None:
         _copy_into(into, (at, slots), self.answer(grid.pick(at, slots)))
 
     def answer_all(self, grid: Grid) -> Answers:
-        if self._subject.fast and self._limits.queries is None:
+        if self._subject.fast and self._limits.queries is None and not self._asked:
             # Running the twins again is cheaper than looking each up, so the cache only keeps the count.
             _, fresh = self._families.add(self._space.families(grid.rows))
             self.queries += int((grid.index[fresh] >= 0).sum())
-            self.exhausted |= self._limits.expired()
+            self.look_at_clock()
             return self._subject.ask_twins(grid)
         answers = self._subject.blank(grid.index.shape)
         at, slots = np.nonzero(grid.index >= 0)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -33,7 +33,7 @@ class Verdicts:
     grid: Grid
     changes: Array  # slots by attributes
     answers: Answers
-    new: Array | None = None  # which rows became findings just now
+    new: Array = field(init=False)  # which rows became findings just now
 
     @cached_property
     def differing(self) -> Array:

@@ -128,11 +128,22 @@ def _write_parquet(parts: Iterable[pd.DataFrame], path: Path) -> None:
 
 def _as_arrow(parts: Iterable[pd.DataFrame]) -> Iterator[Any]:
     for part in parts:
-        part = part.rename(columns=str)
-        part.attrs = {}
-        for name in [name for name in part if pd.api.types.is_object_dtype(part[name])]:
-            try:
-                pa.array(part[name], from_pandas=True)
-            except (pa.ArrowException, OverflowError):  # Parquet has no column of mixed types
-                part[name] = part[name].map(str, na_action="ignore")
-        yield pa.Table.from_pandas(part, preserve_index=False)
+        columns = {str(name): _storable(cells.reset_index(drop=True)) for name, cells in part.items()}
+        yield pa.Table.from_pandas(pd.DataFrame(columns, copy=False), preserve_index=False)
+
+
+def _storable(cells: pd.Series[Any]) -> pd.Series[Any]:
+    """The column in the nearest type that comes back from Parquet."""
+    dtype = cells.dtype
+    if isinstance(dtype, pd.SparseDtype):
+        return pd.Series(cells.to_numpy())
+    if isinstance(dtype, pd.ArrowDtype) and pa.types.is_dictionary(dtype.pyarrow_dtype):
+        return cells.astype(pd.ArrowDtype(dtype.pyarrow_dtype.value_type))
+    if isinstance(dtype, pd.CategoricalDtype) and isinstance(dtype.categories, pd.IntervalIndex):
+        return cells.cat.rename_categories(str)
+    if pd.api.types.is_object_dtype(dtype):
+        try:
+            pa.array(cells, from_pandas=True)
+        except (pa.ArrowException, OverflowError):  # mixed types
+            return cells.map(str, na_action="ignore")
+    return cells

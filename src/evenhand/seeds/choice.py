@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
-from evenhand.arrays import Rows
+from evenhand.arrays import Array, Rows
 from evenhand.data.clusters import cluster, round_robin
 from evenhand.data.space import Space
 from evenhand.models.subject import Subject
@@ -13,12 +15,19 @@ from evenhand.seeds import fipser
 _CLUSTERS = 4
 
 
-def choose_seeds(
-    kind: str, count: int, subject: Subject, space: Space, data: Rows | None, rng: np.random.Generator
-) -> Rows:
-    """`data` holds the real rows, within the domain. Without them, uniform rows take their place."""
+class Material(NamedTuple):
+    subject: Subject
+    space: Space
+    data: Rows | None  # the real rows, within the domain
+    targets: Array | None
+    rng: np.random.Generator
+
+
+def choose_seeds(kind: str, count: int, material: Material) -> Rows:
+    """Without real rows, uniform ones take their place."""
+    subject, space, data, _, rng = material
     if data is None or kind == "uniform":
-        data = space.sample(10 * count if kind in ("cluster", "fipser") else count, rng)
+        data = space.sample_allowed(10 * count if kind in ("cluster", "fipser") else count, rng, data)
     if kind == "fipser":
         return data[fipser.rank(subject, space, data, rng)[:count]]
     if kind == "cluster":

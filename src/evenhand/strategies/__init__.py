@@ -9,17 +9,29 @@ from pydantic import TypeAdapter, ValidationError
 
 from evenhand.errors import ConfigError, did_you_mean
 from evenhand.strategies.adf import Adf
+from evenhand.strategies.aequitas import Aequitas
+from evenhand.strategies.bream import Bream
 from evenhand.strategies.dice import Dice
 from evenhand.strategies.eidig import Eidig
+from evenhand.strategies.expga import ExpGa
+from evenhand.strategies.frontier import Frontier
 from evenhand.strategies.method import Method
 from evenhand.strategies.neuronfair import NeuronFair
 from evenhand.strategies.sampling import RandomSampling
+from evenhand.strategies.sg import SymbolicGeneration
+from evenhand.strategies.themis import Themis
 
 STRATEGIES: dict[str, type[Method]] = {
+    "frontier": Frontier,
     "eidig": Eidig,
     "adf": Adf,
     "neuronfair": NeuronFair,
     "dice": Dice,
+    "bream": Bream,
+    "aequitas": Aequitas,
+    "themis": Themis,
+    "sg": SymbolicGeneration,
+    "expga": ExpGa,
     "random": RandomSampling,
 }
 

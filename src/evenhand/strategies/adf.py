@@ -29,7 +29,7 @@ class Adf(Method):
     walk: WalkRule = "metropolis"
 
     def run(self, oracle: Oracle, start: Start) -> None:
-        mover, guide = Mover(oracle.space, start.rng), loss_guide(oracle)
+        mover, guide = Mover(oracle.space, start.rng), loss_guide(oracle.gradients.of_decision)
         found = approach(
             oracle,
             start.seeds,

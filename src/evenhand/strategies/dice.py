@@ -34,7 +34,7 @@ class Dice(Method):
     walk: WalkRule = "metropolis"
 
     def run(self, oracle: Oracle, start: Start) -> None:
-        mover, guide, rng = Mover(oracle.space, start.rng), loss_guide(oracle), start.rng
+        mover, guide, rng = Mover(oracle.space, start.rng), loss_guide(oracle.gradients.of_decision), start.rng
         visited, starts, rows = KeyTable(), [], start.seeds
         for remaining in reversed(range(self.global_steps + 1)):
             verdicts = oracle.survey(rows, start.origins)

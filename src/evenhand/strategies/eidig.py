@@ -39,7 +39,7 @@ class Eidig(Method):
 
     def run(self, oracle: Oracle, start: Start) -> None:
         mover = Mover(oracle.space, start.rng)
-        guide = output_guide(oracle) if self.guide == "output" else loss_guide(oracle)
+        guide = (output_guide if self.guide == "output" else loss_guide)(oracle.gradients.of_decision)
         momentum = np.zeros((2, len(start.seeds), slope_slots(oracle.space.schema)[-1]))
 
         def move(pairs: Pairs, at: Array) -> Rows:

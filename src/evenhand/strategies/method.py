@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from evenhand.arrays import Array, Rows
 from evenhand.data.space import Space
@@ -17,6 +17,9 @@ Need = Literal["labels", "scores", "gradients", "activations"]
 Count = Annotated[int, Field(ge=0)]
 Positive = Annotated[int, Field(ge=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Widths = Annotated[
+    tuple[Positive, ...], BeforeValidator(lambda given: given.split(",") if isinstance(given, str) else given)
+]
 
 
 class Start(NamedTuple):
@@ -27,6 +30,7 @@ class Start(NamedTuple):
     data: Rows | None  # real rows, within the domain
     rng: np.random.Generator
     figures: dict[str, Any]  # the method's own results, beyond findings; kept when it is stopped
+    targets: Array | None = None  # each real row's outcome as a number from 0, or -1
 
 
 @dataclass(frozen=True)
@@ -34,8 +38,8 @@ class Method(ABC):
     """A subclass's fields are its paper's parameters, which `--set` changes."""
 
     needs: ClassVar[Need] = "labels"
-    uses_scores: ClassVar[bool] = False  # when it has them, though it needs only labels
-    seeding: ClassVar[str | None] = "cluster"  # the default `--seeds`; None for a method that takes no seeds
+    seeding: ClassVar[str | None] = "cluster"  # the default `--seeds`; None for a method that needs no seeds
+    takes_seeds: ClassVar[bool] = True
     seed_count: ClassVar[int] = 1000
     seeds_per_shard: ClassVar[int | None] = None  # set where seeds are independent of each other
     endless: ClassVar[bool] = False  # runs until the budget or the time is spent
@@ -48,6 +52,14 @@ class Method(ABC):
     def seed_cost(self, space: Space, gradient_cost: int) -> int:
         """The budget to allow for each seed, so that the first phase cannot eat all of a small one."""
         return 1
+
+
+def independent_rows(space: Space, start: Start, count: int) -> Rows:
+    """LIME's samples: each column follows its own distribution in the data, or is uniform without data."""
+    if start.data is None:
+        return space.sample(count, start.rng)
+    lenders = start.rng.integers(len(start.data), size=(count, len(space.schema)))
+    return space.relink(np.take_along_axis(start.data, lenders, axis=0))
 
 
 class Patience:

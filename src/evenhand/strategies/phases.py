@@ -52,22 +52,23 @@ Guide = Callable[[Pairs], tuple[Array, Array]]
 """Gradients at the rows and at their partners. Uphill leads towards the decision boundary."""
 
 
-def output_guide(oracle: Oracle) -> Guide:
+Slope = Callable[[Rows, Array], tuple[Array, Array]]
+"""For rows and their decisions: each decision's probability, and its gradient."""
+
+
+def output_guide(slope: Slope) -> Guide:
     """EIDIG's: against the gradient of the decided class's probability."""
-    return lambda pairs: _both(oracle, pairs, lambda chances, gradient: -gradient)
+    return lambda pairs: _both(slope, pairs, lambda chances, gradient: -gradient)
 
 
-def loss_guide(oracle: Oracle) -> Guide:
+def loss_guide(slope: Slope) -> Guide:
     """ADF's: the gradient of the cross-entropy against each row's own decision."""
-    return lambda pairs: _both(oracle, pairs, lambda chances, gradient: gradient / -np.clip(chances, 1e-7, 1)[:, None])
+    return lambda pairs: _both(slope, pairs, lambda chances, gradient: gradient / -np.clip(chances, 1e-7, 1)[:, None])
 
 
-def _both(oracle: Oracle, pairs: Pairs, form: Callable[[Array, Array], Array]) -> tuple[Array, Array]:
-    rows, decisions = (
-        np.vstack([pairs.rows, pairs.partners]),
-        np.concatenate([pairs.decisions, pairs.partner_decisions]),
-    )
-    gradient = form(*oracle.gradients.of_decision(rows, decisions))
+def _both(slope: Slope, pairs: Pairs, form: Callable[[Array, Array], Array]) -> tuple[Array, Array]:
+    decisions = np.concatenate([pairs.decisions, pairs.partner_decisions])
+    gradient = form(*slope(np.vstack([pairs.rows, pairs.partners]), decisions))
     return gradient[: len(pairs.rows)], gradient[len(pairs.rows) :]
 
 
@@ -83,7 +84,7 @@ def approach(
     for remaining in reversed(range(checks)):
         verdicts = oracle.check(rows, origins[at])
         pairs = Pairs.of(verdicts, verdicts.farthest(), origins[at])
-        done = verdicts.new if until_new and verdicts.new is not None else verdicts.flipped
+        done = verdicts.new if until_new else verdicts.flipped
         found.append(pairs.take(done))
         at = at[~done]
         if not remaining or not len(at) or not len(oracle.space.free):

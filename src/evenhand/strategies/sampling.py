@@ -14,6 +14,7 @@ class RandomSampling(Method):
     """Checks uniform rows of the domain until the budget is spent."""
 
     seeding: ClassVar[str | None] = None
+    takes_seeds: ClassVar[bool] = False
     endless: ClassVar[bool] = True
     queries_per_shard: ClassVar[int | None] = 500_000
 
@@ -21,4 +22,4 @@ class RandomSampling(Method):
         size, patience = oracle.space.twins.size, Patience(oracle)
         while patience.lasts():
             affordable = min(oracle.meter.remaining, 50_000) // size
-            oracle.check(oracle.space.sample(max(1, int(affordable)), start.rng))
+            oracle.check(oracle.space.sample_allowed(max(1, int(affordable)), start.rng, start.data))

@@ -14,8 +14,9 @@ _NO_GRADIENT = 1e-6
 class Mover:
     """Moves rows on their free columns. Gradients are laid out as in `slope_slots`."""
 
-    def __init__(self, space: Space, rng: np.random.Generator) -> None:
-        self.space, self.free, self._schema, self._rng = space, space.free, space.schema, rng
+    def __init__(self, space: Space, rng: np.random.Generator, columns: Array | None = None) -> None:
+        self.space, self._schema, self._rng = space, space.schema, rng
+        self.free = space.free if columns is None else columns
         slots = slope_slots(space.schema)
         self._starts = slots[self.free]
         self._categories = [

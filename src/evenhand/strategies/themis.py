@@ -1,0 +1,100 @@
+"""Themis."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from evenhand.arrays import Array, Rows
+from evenhand.intervals import wilson
+from evenhand.oracle import Oracle
+from evenhand.strategies.method import Method, Positive, Share, Start
+
+Confidence = Annotated[float, Field(gt=0, lt=1)]
+
+
+@dataclass(frozen=True)
+class Themis(Method):
+    """Galhotra, Brun and Meliou, "Fairness Testing: Testing Software for Discrimination", ESEC/FSE 2017.
+
+    The causal score is the share of uniform rows that flip; the group score is the largest gap in the rate of one
+    decision between combinations of protected values. The subset search names the smallest sets of attributes whose
+    causal score passes `threshold`. Sampling stops when a two-sided Wilson interval is within the margin, which,
+    unlike the paper's rule, does not stop at once on zero. A budget is split among the three.
+    """
+
+    seeding: ClassVar[str | None] = None
+    takes_seeds: ClassVar[bool] = False
+
+    confidence: Confidence = 0.999
+    margin: Share = 0.0001
+    min_samples: Positive = 10
+    max_samples: Positive = 10_000
+    threshold: Share = 0.2
+    subset_confidence: Confidence = 0.99
+    subset_margin: Share = 0.01
+
+    def run(self, oracle: Oracle, start: Start) -> None:
+        twins, rng, figures = oracle.space.twins, start.rng, start.figures.setdefault("themis", {})
+        count = len(twins.names)
+
+        def causal(only: tuple[int, ...], share: float, *precision: float) -> dict[str, Any]:
+            cost = np.prod([len(twins.attributes[at].values) for at in only])
+            flips = lambda rows: oracle.check(rows, only=list(only)).flipped  # noqa: E731
+            return self._estimate(oracle, rng, flips, oracle.meter.remaining * share / cost, *precision)
+
+        figures["causal"] = causal(tuple(range(count)), 0.6, self.confidence, self.margin)
+        figures["group"] = self._group_score(oracle, rng, share=0.5 if count > 1 else 1)
+        passing: list[set[int]] = []
+        subsets = [subset for size in range(1, count + 1) for subset in itertools.combinations(range(count), size)]
+        figures["subsets"] = []
+        for done, subset in enumerate(subsets):
+            if not any(smaller <= set(subset) for smaller in passing):
+                share, precision = 1 / (len(subsets) - done), (self.subset_confidence, self.subset_margin)
+                score = figures["causal"] if len(subset) == count else causal(subset, share, *precision)
+                if score["rate"] > self.threshold:
+                    passing.append(set(subset))
+                    figures["subsets"].append({"protected": [twins.names[at] for at in subset], **score})
+
+    def _group_score(self, oracle: Oracle, rng: np.random.Generator, share: float) -> dict[str, Any]:
+        twins, space = oracle.space.twins, oracle.space
+        lowest, highest = twins.extremes()
+        values = [(lowest[at], highest[at]) if each.window else each.values for at, each in enumerate(twins.attributes)]
+        combinations = np.array(list(itertools.product(*values)))
+        counted = oracle.ask(space.sample(1, rng)).decisions[0]
+        most, rates = oracle.meter.remaining * share / len(combinations), []
+        for combination in combinations:
+
+            def chosen(rows: Rows, held: Array = combination) -> Array:
+                return np.asarray(oracle.ask(twins.assign(rows, np.tile(held, (len(rows), 1)))).decisions == counted)
+
+            rates.append(self._estimate(oracle, rng, chosen, most, self.confidence, self.margin))
+        shares = [rate["rate"] for rate in rates]
+        return {
+            "score": max(shares) - min(shares),
+            "groups": len(rates),
+            "least_tested": min(rate["tested"] for rate in rates),
+        }
+
+    def _estimate(
+        self,
+        oracle: Oracle,
+        rng: np.random.Generator,
+        trial: Callable[[Rows], Array],
+        most: float,
+        confidence: float,
+        margin: float,
+    ) -> dict[str, Any]:
+        z, most, hits, tested = NormalDist().inv_cdf((1 + confidence) / 2), max(1, min(self.max_samples, most)), 0, 0
+        low, high = 0.0, 1.0
+        while tested < int(most) and (high - low > 2 * margin or tested < self.min_samples):
+            size = min(max(self.min_samples, tested // 2), int(most) - tested, 2000)
+            hits, tested = hits + int(trial(oracle.space.sample(size, rng)).sum()), tested + size
+            low, high = wilson(hits, tested, z)
+        return {"rate": hits / tested, "tested": tested, "interval": [low, high], "confidence": confidence}
