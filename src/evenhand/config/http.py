@@ -2,8 +2,44 @@
 
 from __future__ import annotations
 
-from evenhand.config.fields import Positive, Section
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from evenhand.config.fields import Count, Number, Positive, Section
+
+Layout = Literal["records", "rows", "columns", "split"]
+_AboveZero = Annotated[Number, Field(gt=0)]
+_Seconds = Annotated[Number, Field(ge=0)]
 
 
 class HttpSpec(Section):
+    """docs/remote.md describes each key. Headers are checked where they are used, as an error here quotes the value."""
+
+    protocol: Literal["mlflow", "v2", "kserve", "tf-serving", "json"] | None = None
+    layout: Layout | None = None
+    request_key: str | None = Field(default=None, min_length=1)
+    reply_key: str | None = None
+    output: str | None = None
+    classes: list[Any] | None = Field(default=None, min_length=2)
+    missing: Literal["null", "nan"] | None = None
+    extra: dict[str, Any] = {}
+
     batch_size: Positive = 1000
+    concurrency: Annotated[Positive, Field(le=256)] = 4
+    rate_limit: _AboveZero | None = None
+    timeout: _AboveZero = 60
+    connect_timeout: _AboveZero = 10
+    retries: Count = 5
+    backoff: _Seconds = 0.5
+    max_wait: _Seconds = 120
+
+    token_env: str | None = None
+    header_env: dict[str, str] = {}
+    headers: dict[str, str] = {}
+    proxy_env: str | None = None
+    ca_file: Path | None = None
+
+    cache_hours: _AboveZero = 24
+    model_version: str | None = None

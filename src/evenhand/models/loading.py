@@ -17,6 +17,7 @@ from evenhand.data.frames import container_of
 from evenhand.errors import ConfigError, EvenhandError, ModelError, did_you_mean
 from evenhand.models import boosters, mlflow, pickles
 from evenhand.models.base import Model
+from evenhand.models.booster_model import BoosterModel, load_booster
 from evenhand.models.estimator import EstimatorModel
 from evenhand.models.function import FunctionModel
 from evenhand.models.keras import load_keras
@@ -39,6 +40,11 @@ def load_model(settings: Settings) -> Loaded:
         raise ConfigError("No model given. Name it as the first argument, or set model in the config.")
     if not isinstance(given, str | os.PathLike):
         return Loaded(adapt(given, settings))
+    if isinstance(given, str) and given.lower().startswith(("http://", "https://")):
+        from evenhand.models.http import HttpModel  # httpx is slow to import
+
+        remote = HttpModel(given, settings.http, settings.cache, scores=settings.threshold is not None)
+        return Loaded(remote, remote.url)
     path = Path(given)
     if not path.exists() and re.fullmatch(r"[\w.]+:[\w.]+", path.name):
         return _import(path, settings)
@@ -69,7 +75,7 @@ def adapt(thing: Any, settings: Settings) -> Model:
     if "torch.Module" in lineage:
         return TorchModel(thing, settings.device)
     if boosters.library_of(thing) and type(thing).__name__ in ("Booster", "CatBoost"):
-        return boosters.BoosterModel(thing)
+        return BoosterModel(thing)
     if hasattr(thing, "predict") and not isinstance(thing, type):
         return EstimatorModel(thing)
     if hasattr(thing, "predict_proba") or (callable(thing) and not isinstance(thing, type)):
@@ -106,11 +112,11 @@ def _open(path: Path, settings: Settings) -> tuple[Model, list[str]]:
     if suffix == ".skops":
         return adapt(pickles.load_skops(path), settings), []
     if start.startswith((b"tree\n", b"tree\r\n")):
-        return boosters.load_booster(path, "lightgbm"), []
+        return load_booster(path, "lightgbm"), []
     if start.startswith(b"CBM1") or (start.startswith(b"{") and re.search(b'"(features_info|ctr_data)"', start)):
-        return boosters.load_booster(path, "catboost"), []
+        return load_booster(path, "catboost"), []
     if start.startswith(b"{") and b"learner" in start:
-        return boosters.load_booster(path, "xgboost"), []
+        return load_booster(path, "xgboost"), []
     if suffix in (".csv", ".tsv", ".parquet", ".xlsx", ".jsonl", ".toml"):
         raise ModelError(f"{path} is not a model. The model comes first and the data second; a config needs --config.")
     thing, notes = pickles.load_pickle(path)

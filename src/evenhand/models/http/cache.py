@@ -1,0 +1,93 @@
+"""A model's answers on disk, so that a run that was cut short does not pay for them again."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from evenhand.errors import ConfigError
+from evenhand.models.http.layouts import lay_out
+
+FORMAT = 1
+_APPLICATION = int.from_bytes(b"evhc", "big")
+_KEYS_PER_LOOKUP = 500
+_TABLE = """
+    CREATE TABLE answers (
+        endpoint BLOB NOT NULL, row BLOB NOT NULL, answer TEXT NOT NULL, asked REAL NOT NULL,
+        PRIMARY KEY (endpoint, row)
+    ) WITHOUT ROWID
+"""
+
+
+def row_keys(frame: pd.DataFrame) -> list[bytes]:
+    """A digest of each row's column names and values. The rows themselves are never stored."""
+    names = json.dumps(list(map(str, frame.columns)))
+    rows = lay_out(frame, "rows", nan=False)
+    return [hashlib.blake2b((names + json.dumps(row)).encode(), digest_size=16).digest() for row in rows]
+
+
+class Cache:
+    def __init__(self, path: Path, endpoint: str, hours: float) -> None:
+        self.path = path
+        # A slow hash, because the query of a URL may hold a key.
+        self._endpoint = hashlib.pbkdf2_hmac("sha256", endpoint.encode(), b"evenhand", 50_000, 16)
+        oldest = time.time() - 3600 * hours
+        self._lock = threading.Lock()
+        with self._guarded():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._db = sqlite3.connect(path, timeout=30, check_same_thread=False)
+            with self._db:
+                self._db.execute("BEGIN IMMEDIATE")
+                self._check_format()
+                self._db.execute("DELETE FROM answers WHERE endpoint = ? AND asked < ?", (self._endpoint, oldest))
+            self._db.execute("PRAGMA journal_mode = WAL")
+            self._db.execute("PRAGMA synchronous = NORMAL")
+
+    def _check_format(self) -> None:
+        queries = ("PRAGMA application_id", "PRAGMA user_version", "SELECT count(*) FROM sqlite_master")
+        application, version, tables = (self._db.execute(query).fetchone()[0] for query in queries)
+        if (application, version, tables) == (0, 0, 0):
+            self._db.execute(_TABLE)
+            self._db.execute(f"PRAGMA application_id = {_APPLICATION}")
+            self._db.execute(f"PRAGMA user_version = {FORMAT}")
+        elif application != _APPLICATION:
+            raise ConfigError(f"{self.path} is not an evenhand cache. Give --cache another file.")
+        elif version != FORMAT:
+            raise ConfigError(f"The cache {self.path} has format {version}, from a newer evenhand. Upgrade.")
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            with self._lock:
+                yield
+        except (sqlite3.Error, OSError, json.JSONDecodeError) as error:
+            raise ConfigError(f"Cannot use the cache {self.path} ({error}). Give --cache another file.") from None
+
+    def get(self, keys: list[bytes]) -> dict[bytes, Any]:
+        found: dict[bytes, Any] = {}
+        with self._guarded():
+            for start in range(0, len(keys), _KEYS_PER_LOOKUP):
+                part = keys[start : start + _KEYS_PER_LOOKUP]
+                query = f"SELECT row, answer FROM answers WHERE endpoint = ? AND row IN ({','.join('?' * len(part))})"
+                found |= {key: json.loads(text) for key, text in self._db.execute(query, (self._endpoint, *part))}
+        return found
+
+    def put(self, answers: dict[bytes, Any]) -> None:
+        """In one transaction, which outlasts a kill."""
+        now = time.time()
+        rows = [(self._endpoint, key, json.dumps(answer), now) for key, answer in answers.items()]
+        with self._guarded(), self._db:
+            self._db.executemany("INSERT OR IGNORE INTO answers VALUES (?, ?, ?, ?)", rows)
+
+    def close(self) -> None:
+        with self._lock:
+            self._db.close()

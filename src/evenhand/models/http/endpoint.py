@@ -1,0 +1,162 @@
+"""One URL and its credentials. Nothing outside this module handles a secret."""
+
+from __future__ import annotations
+
+import base64
+import os
+import re
+import ssl
+import time
+from typing import NamedTuple
+
+import httpx
+
+from evenhand.config.http import HttpSpec
+from evenhand.errors import ConfigError, ModelError
+from evenhand.version import __version__
+
+_MAX_REDIRECTS = 3
+_MAX_REPLY_BYTES = 256 << 20
+_CREDENTIAL_HEADER = re.compile(r"authorization|cookie|api-?key|token|secret", re.IGNORECASE)
+
+
+class Reply(NamedTuple):
+    status: int
+    content: bytes
+    retry_after: str | None
+
+
+def parse_url(text: str, what: str = "The model's URL") -> httpx.URL:
+    try:
+        url = httpx.URL(text)
+        # An "@" after the host means that a "/", "?" or "#" in a password has cut the address short.
+        cut = not url.userinfo and url.port is not None and re.match(r"[^/]*//[^/?#]*(#|\?[^=]*@)", text)
+        if url.scheme in ("http", "https") and url.host and (url.port or 0) < 65536 and not cut:
+            return url
+    except (httpx.InvalidURL, ValueError):
+        pass
+    raise ConfigError(f"{what} is not valid. Write it as http://host:port/path, with special characters escaped.")
+
+
+def public(url: httpx.URL) -> str:
+    """Without the user, the password and the query, any of which may be a credential."""
+    return str(url.copy_with(userinfo=b"", query=None, fragment=None))
+
+
+class Endpoint:
+    """Uses httpx's transport without its client, which logs whole URLs and reads proxies from the environment."""
+
+    def __init__(self, url: httpx.URL, spec: HttpSpec) -> None:
+        self._url, self._spec = url, spec
+        self.name = public(url)
+        self._headers()  # fail before the first query
+        proxy = None
+        if spec.proxy_env is not None:
+            proxy = httpx.Proxy(parse_url(_variable(spec.proxy_env, "proxy_env"), "The URL that http.proxy_env names"))
+        self._confidential = bool(
+            url.userinfo or url.query or spec.token_env or spec.header_env or spec.headers or spec.proxy_env
+        )
+        limits = httpx.Limits(max_connections=None, max_keepalive_connections=spec.concurrency, keepalive_expiry=1)
+        self._transport = httpx.HTTPTransport(verify=self._trust(), proxy=proxy, limits=limits)
+
+    def _trust(self) -> ssl.SSLContext | bool:
+        try:
+            return True if self._spec.ca_file is None else ssl.create_default_context(cafile=self._spec.ca_file)
+        except OSError:
+            raise ConfigError(f"http.ca_file: {self._spec.ca_file} is not a readable file of certificates.") from None
+
+    def _credentials(self) -> list[tuple[str, str]]:
+        """Read for each request, so that a token may be renewed during a run."""
+        spec = self._spec
+        found = [(name, _variable(variable, f"header_env.{name}")) for name, variable in spec.header_env.items()]
+        if spec.token_env is not None:
+            found.append(("Authorization", f"Bearer {_variable(spec.token_env, 'token_env')}"))
+        if self._url.userinfo:
+            pair = f"{self._url.username}:{self._url.password}".encode()
+            found.append(("Authorization", f"Basic {base64.b64encode(pair).decode()}"))
+        return found
+
+    def _headers(self) -> dict[str, str]:
+        if any(map(_CREDENTIAL_HEADER.search, self._spec.headers)):
+            raise ConfigError("http.headers holds a credential. Name its environment variable under http.header_env.")
+        given: dict[str, str] = {}
+        for name, value in [*self._spec.headers.items(), *self._credentials()]:
+            if not re.fullmatch(r"[A-Za-z0-9_.-]+", name):
+                raise ConfigError("A header's name under [http] is not valid. Use letters, digits and hyphens.")
+            if not re.fullmatch(r"[!-~]([ -~]*[!-~])?", value):
+                raise ConfigError(f"The value for the header {name} must be one line of ASCII text.")
+            if name.lower() in given:
+                raise ConfigError(f"The header {name} is given twice, by [http] or the URL. Keep one.")
+            given[name.lower()] = value
+        usual = {"content-type": "application/json", "accept": "application/json"}
+        return usual | {"user-agent": f"evenhand/{__version__}"} | given
+
+    def post(self, body: bytes) -> Reply:
+        """Raises httpx.RequestError when no whole reply arrives in time."""
+        spec, url = self._spec, self._url.copy_with(userinfo=b"")
+        timeouts = httpx.Timeout(spec.timeout, connect=spec.connect_timeout).as_dict()
+        for _ in range(_MAX_REDIRECTS + 1):
+            deadline = time.monotonic() + spec.timeout
+            request = httpx.Request(
+                "POST", url, headers=self._headers(), content=body, extensions={"timeout": timeouts}
+            )
+            response = self._transport.handle_request(request)
+            try:
+                content = self._read(response, deadline)
+            finally:
+                response.close()
+            if not 300 <= response.status_code < 400:
+                return Reply(response.status_code, content, response.headers.get("retry-after"))
+            url = self._redirected(url, response)
+        raise ModelError(f"{self.name} keeps redirecting. Give the model's final URL.")
+
+    def _read(self, response: httpx.Response, deadline: float) -> bytes:
+        content = bytearray()
+        for chunk in response.iter_bytes():
+            content += chunk
+            if time.monotonic() > deadline:  # httpx times each read, so a trickle would never end
+                raise httpx.ReadTimeout("")
+            if len(content) > _MAX_REPLY_BYTES:
+                raise ModelError(f"{self.name} sent more than {_MAX_REPLY_BYTES >> 20} MiB. Is it a model's URL?")
+        return bytes(content)
+
+    def _redirected(self, url: httpx.URL, response: httpx.Response) -> httpx.URL:
+        try:
+            target = url.join(response.headers.get("location", ""))
+        except (httpx.InvalidURL, ValueError):
+            raise ModelError(f"{self.name} redirects to an address that is not valid.") from None
+        if (target.scheme, target.host, target.port) != (url.scheme, url.host, url.port):
+            raise ModelError(
+                f"{self.name} redirects to another server{self.quote(public(target).encode())}, and was not followed: "
+                "neither the rows nor the credentials were meant for it. If you trust it, give its URL as the model."
+            )
+        if response.status_code not in (307, 308):
+            raise ModelError(
+                f"{self.name} redirects with status {response.status_code}, which would drop the rows. Check the URL "
+                "and the credentials."
+            )
+        return target.copy_with(userinfo=b"")
+
+    def quote(self, content: bytes) -> str:
+        """The server's words, for a message. None if a credential was sent, as it could come back in any encoding."""
+        text = " ".join(content[:2000].decode(errors="replace").split())[:240]
+        return "" if self._confidential or not text else f" ({text!r})"
+
+    def scrubbed(self, message: str) -> str:
+        """For messages that name a reply's fields."""
+        secrets = [value.split()[-1] for _, value in self._credentials()]
+        for secret in (*secrets, self._url.password, *self._url.params.values()):
+            if len(secret) > 3:
+                message = re.sub(f"{re.escape(secret)}|{re.escape(secret[:8])}[^']*", "***", message)
+        return message
+
+    def close(self) -> None:
+        self._transport.close()
+
+
+def _variable(name: str, key: str) -> str:
+    if value := os.environ.get(name, "").strip():
+        return value
+    # The user may have pasted the secret itself in place of a name.
+    shown = f" {name}" if re.fullmatch(r"[A-Z]+[0-9]?(_[A-Z0-9]+)*", name) else ""
+    raise ConfigError(f"http.{key} must name an environment variable that is set, and the variable{shown} is not.")
