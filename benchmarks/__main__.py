@@ -6,7 +6,10 @@ import time
 
 from benchmarks.common import DATA, hardware
 
-SUITES = {"speed": ["dense", "ranking"], "papers": ["eidig", "fipser"]}
+SUITES = {
+    "speed": ["dense", "ranking", "covering"],
+    "papers": ["eidig", "fipser", "blackbox", "rivals", "planted", "tway", "realism"],
+}
 
 
 def main(suite, *only):

@@ -23,11 +23,11 @@ def test_severity_counts_the_score_bins_of_all_twins(loans, lender):
 
 
 def test_a_planted_neuron_is_named():
-    # Sex is faint in the first layer, and the third neuron of the second layer amplifies it where x is large.
+    # The second layer amplifies sex, and its third neuron is the gate that lets that through.
     first = Layer(np.array([[1.0, 0], [0, 0.01]]), np.zeros(2), "relu")
-    second = Layer(np.array([[1.0, 0.5, 0.1], [0, 0, 100]]), np.array([0, 0, -0.2]), "relu")
-    third = Layer(np.array([[0.1], [0.1], [0.3]]), np.zeros(1), "relu")
-    network = Network([first, second, third, Layer(np.array([[2.0]]), np.array([-6.0]))])
+    second = Layer(np.array([[1.0, 0, 0.3], [0, 100, 0]]), np.zeros(3), "relu")
+    third = Layer(np.array([[1.0, 0], [0, 0.3], [0, 0.3]]), np.array([0, -0.9]), "relu")
+    network = Network([first, second, third, Layer(np.ones((2, 1)), np.array([-16.5]))])
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"x": rng.uniform(0, 30, 2000), "sex": rng.integers(2, size=2000)})
     frame["y"] = (frame.x > 16) * 1

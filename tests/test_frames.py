@@ -57,7 +57,7 @@ FRAMES = {
 
 
 @pytest.mark.parametrize("kind", FRAMES)
-def test_the_model_gets_what_it_was_given(kind, request):
+def test_the_model_gets_what_it_was_given(kind):
     frame = FRAMES[kind].copy()
     sex, _, income, *_ = frame.columns
     male = frame[sex].iloc[MALE.argmax()]
@@ -77,8 +77,6 @@ def test_the_model_gets_what_it_was_given(kind, request):
     pd.testing.assert_frame_equal(result.flips[list(frame)], frame.iloc[EXPECTED], check_column_type=False)
     assert len(result.findings)
 
-    if kind in ("intervals", "arrow-dictionary", "sparse"):
-        request.applymarker(pytest.mark.xfail(reason="Parquet does not round-trip these dtypes"))
     result.save("out")
     loaded = evenhand.load("out")
     assert loaded.to_dict() == result.to_dict()

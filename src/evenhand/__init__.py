@@ -9,7 +9,7 @@ from evenhand.errors import ConfigError, DataError, EvenhandError, ModelError
 from evenhand.version import __version__
 
 if TYPE_CHECKING:
-    from evenhand.api.functions import audit, explain, search
+    from evenhand.api.functions import audit, explain, search, synthesise
     from evenhand.report.result import Result, load
 
 
@@ -24,12 +24,14 @@ __all__ = [
     "explain",
     "load",
     "search",
+    "synthesise",
 ]
 
 # Imported on first use, so that `evenhand --help` loads no numerical library.
 _HOMES = {
     "audit": "api.functions",
     "explain": "api.functions",
+    "synthesise": "api.functions",
     "search": "api.functions",
     "Result": "report.result",
     "load": "report.result",

@@ -39,6 +39,8 @@ def run_audit(settings: Settings, progress: Progress = silent) -> Result:
         progress(f"Queries to {plan.loaded.source}, at most", planned, ANNOUNCE)
     with thread_limit(settings.jobs, fast=False):
         study = open_study(plan, probe_rows, generates=bool(budget or settings.samples))
+    if settings.realistic is None:
+        settings = settings.model_copy(update={"realistic": study.can_judge_realism})
     search = Search(study, settings, method, budget) if budget else None
     if search is not None:
         check_needs(settings, study)

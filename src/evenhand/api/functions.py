@@ -5,10 +5,15 @@ from __future__ import annotations
 import os
 from typing import Any
 
+import pandas as pd
+
 from evenhand.api.auditing import run_audit
 from evenhand.api.explaining import run_explain
 from evenhand.api.searching import run_search
+from evenhand.arrays import stream
 from evenhand.config import settle
+from evenhand.data import synthesis
+from evenhand.data.dataset import open_dataset
 from evenhand.report.result import Result
 
 ConfigPath = str | os.PathLike[str] | None
@@ -35,3 +40,10 @@ def search(model: Any = None, data: Any = None, *, config: ConfigPath = None, **
 def explain(model: Any = None, data: Any = None, *, config: ConfigPath = None, **options: Any) -> Result:
     """With `row=ID`, one person beside their twins. With `neurons=True`, the layer and neurons behind the flips."""
     return run_explain(settle(config, model=model, data=data, **options))
+
+
+def synthesise(data: Any, rows: int, *, seed: int | None = None, synthesiser: Any = "trees") -> pd.DataFrame:
+    """Rows that look like the data. `synthesiser` is "trees", "ctgan", or a fitted object with `sample(rows)`."""
+    settings = settle(seed=seed, synthesiser=synthesiser, samples=rows)
+    frame = open_dataset(data, settings.read).frame
+    return synthesis.synthesise(frame, rows, stream(settings.seed, "synthesis"), synthesiser)

@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from evenhand.engine.checks import Notice
+from evenhand.engine.evidence import FindingTable, FlipTable
 from evenhand.engine.study import Study
 from evenhand.errors import DataError, EvenhandError
 from evenhand.models.loading import file_hash
@@ -34,13 +35,13 @@ class Run:
 
     def finish(self, sections: dict[str, Any], tables: dict[str, Iterable[pd.DataFrame]]) -> Result:
         plan, error = self.study.plan, self.interruption
-        examples = {
-            name: example_pairs(tables.get(name, []), plan.schema.names, plan.settings.id)
-            for name in ("flips", "findings")
+        previews = {
+            name: table.preview() for name, table in tables.items() if isinstance(table, FlipTable | FindingTable)
         }
+        examples = {name: example_pairs(table, plan.schema.names, plan.settings.id) for name, table in previews.items()}
         # Only an outage leaves the earlier answers sound. Any other failure puts the whole test in doubt.
         if isinstance(error, EvenhandError) and not (
-            plan.model.remote or (self.command == "search" and examples["findings"])
+            plan.model.remote or (self.command == "search" and examples.get("findings"))
         ):
             raise error
         if error is not None:

@@ -43,6 +43,6 @@ def run_search(settings: Settings, progress: Progress = silent) -> Result:
     run, search = Run("search", study), Search(study, settings, method, budget, study.queries)
     with run.keeping_partial_results(), thread_limit(settings.jobs, fast=study.subject.fast):
         search.run(Executor(study, 1, threads=False), progress)
-    if search.table.count and len(study.subject.rule.labels) > 1:
+    if search.found and len(study.subject.rule.labels) > 1:
         checks.favourable_occurs(study.subject.rule, plan.outcomes)
     return run.finish({"search": search.summary()}, {"findings": search.table})

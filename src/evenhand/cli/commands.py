@@ -81,6 +81,7 @@ def audit(
     max_queries: o.MaxQueries = None,
     strategy: o.Strategy = None,
     labels_only: o.LabelsOnly = None,
+    realistic: o.Realistic = None,
     seed: o.Seed = None,
     jobs: o.Jobs = None,
     fast_path: o.FastPath = None,
@@ -113,6 +114,7 @@ def search(
     time: o.Time = None,
     set: o.Set = None,
     labels_only: o.LabelsOnly = None,
+    realistic: o.Realistic = None,
     seed: o.Seed = None,
     jobs: o.Jobs = None,
     fast_path: o.FastPath = None,
@@ -153,3 +155,19 @@ def explain(
     from evenhand.api.explaining import run_explain
 
     run_job(run_explain, settings, as_json=json_)
+
+
+@app.command()
+def synthesise(
+    data: Annotated[str, typer.Argument(help="The real rows.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A new CSV or Parquet file.")],
+    rows: Annotated[int, typer.Option(metavar="N", min=1, help="How many rows to make.")] = 1000,
+    synthesiser: Annotated[str, typer.Option(metavar="NAME", help="trees, or ctgan if it is installed.")] = "trees",
+    seed: o.Seed = None,
+) -> None:
+    """Make rows that look like the data, for seeds or monitor traffic."""
+    from evenhand.api import functions
+    from evenhand.report.spreadsheet import write_table
+
+    write_table([functions.synthesise(data, rows, seed=seed, synthesiser=synthesiser)], out)
+    say(f"Wrote {rows:,} rows to {out}")

@@ -39,7 +39,7 @@ Strategy = Annotated[
     str | None,
     Option(
         metavar="NAME",
-        help="frontier (the default), eidig, adf, neuronfair, dice, bream, aequitas, themis, sg, expga, tway or random.",
+        help="frontier (default), eidig, adf, neuronfair, dice, bream, aequitas, themis, sg, expga, tway, random.",
     ),
 ]
 Seeds = Annotated[str | None, Option(metavar="KIND", help="cluster, random, uniform, fipser, tway or synthetic.")]
@@ -49,6 +49,7 @@ SeedCount = Annotated[
 Time = Annotated[float | None, Option(metavar="SECONDS", help="Stop the search after this long.")]
 Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="One of the method's parameters.")]
 LabelsOnly = Annotated[bool | None, Option("--labels-only", help="Hide scores and gradients from the method.")]
+Realistic = Annotated[bool | None, Option("--realistic/--no-realistic", help="Keep the search to plausible rows.")]
 
 
 def settings_from(flags: dict[str, Any], out: str | None = None, **fixed: Any) -> Settings:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from evenhand.config.fields import Count, Name, Names, Number, Positive, Section
 from evenhand.config.http import HttpSpec
@@ -88,7 +88,15 @@ class Settings(Section):
     set: dict[str, Any] = {}
     labels_only: bool = False
     realistic: bool | None = None
+    synthesiser: Any = "trees"
     constraints: list[str] = []
 
     row: Any = None
     neurons: bool = False
+
+    @field_validator("synthesiser")
+    @classmethod
+    def _can_synthesise(cls, given: Any) -> Any:
+        if not hasattr(given, "sample") and given not in ("trees", "ctgan"):
+            raise ValueError('give "trees", "ctgan", or a fitted object with sample(rows)')
+        return given

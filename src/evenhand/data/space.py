@@ -11,6 +11,7 @@ import numpy as np
 from evenhand.arrays import Array, Rows
 from evenhand.data.hashing import hash_rows
 from evenhand.data.links import ValueMap
+from evenhand.data.realism import Realism
 from evenhand.data.schema import Schema
 from evenhand.data.twins import Twins
 
@@ -22,7 +23,7 @@ class Space:
     schema: Schema
     twins: Twins
     constraint: Callable[[Rows], Array] | None = None  # binds both rows of a finding
-    plausible: Callable[[Rows], Array] | None = None  # binds the generated row
+    plausible: Realism | None = None  # binds the generated row
 
     @property
     def restricted(self) -> bool:
@@ -100,5 +101,5 @@ class Space:
     def allows(self, rows: Rows) -> Array:
         allowed = np.ones(len(rows), dtype=bool) if self.constraint is None else self.constraint(rows).copy()
         if self.plausible is not None and allowed.any():
-            allowed[allowed] = self.plausible(rows[allowed])
+            allowed[allowed] = self.plausible.passes(rows[allowed])
         return allowed

@@ -10,10 +10,10 @@ import pandas as pd
 
 from evenhand.arrays import Array, Rows, stream
 from evenhand.data.twins import Twins
+from evenhand.engine.evidence import FlipTable, evidence
 from evenhand.engine.executors import Executor, Progress
 from evenhand.engine.plan import Plan
 from evenhand.engine.study import Study, for_frame, target_positions
-from evenhand.engine.tables import Table, evidence
 from evenhand.measure.flips import Outcomes, count_flips, judge, outcomes_of
 from evenhand.models.subject import Subject
 
@@ -69,7 +69,7 @@ class RealRows:
 
     parts: list[Outcomes] = field(default_factory=list)
     targets: list[Array] = field(default_factory=list)  # positions among the plan's outcomes, or -1
-    flips: Table = field(default_factory=Table)
+    flips: FlipTable = field(default_factory=FlipTable)
     beside: dict[tuple[str, str], Array] = field(default_factory=dict)
     outside: int = 0
     queries: int = 0

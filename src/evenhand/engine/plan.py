@@ -49,6 +49,7 @@ class Plan:
     outcomes: list[Any]  # its values
     suggested: dict[str, dict[str, dict[Any, Any]]] = field(default_factory=dict)
     warnings: list[Notice] = field(default_factory=list)
+    constraints: Any = None
 
     @property
     def model(self) -> Model:

@@ -6,7 +6,7 @@ import dataclasses
 import itertools
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,9 +15,9 @@ from evenhand.arrays import Array, Rows, plain, spread, stream
 from evenhand.config import Settings
 from evenhand.data.hashing import KeyTable
 from evenhand.data.space import Space
+from evenhand.engine.evidence import FindingTable
 from evenhand.engine.executors import Executor, Progress
 from evenhand.engine.study import Study, target_positions
-from evenhand.engine.tables import Table, evidence
 from evenhand.errors import ConfigError, EvenhandError
 from evenhand.measure.spread import inequality
 from evenhand.oracle import Findings, Limits, Oracle, Stop
@@ -102,8 +102,6 @@ class Search:
     method: Method
     budget: int | None
     queries: int = 0  # may start with the set-up's, which count against the budget
-    table: Table = field(default_factory=Table)
-    kept: list[Rows] | None = None  # the encoded findings, for a caller that works on with them
 
     def __post_init__(self) -> None:
         self._keys, self._cells = KeyTable(), KeyTable()
@@ -112,8 +110,12 @@ class Search:
         self._spent: list[Array] = []
         self._figures: dict[str, Any] = {}
         self._gradients, self._seconds, self._stopped, self._saturated = 0, 0.0, False, False
-        self.space = self.study.space
-        self._record(Findings.none(len(self.space.schema), len(self.space.twins.columns)))
+        self.table = FindingTable(self.study)
+        self.space = self.study.search_space(realistic=bool(self.settings.realistic))
+
+    @property
+    def found(self) -> int:
+        return len(self._keys)
 
     def run(self, executor: Executor, progress: Progress) -> None:
         began = time.time()
@@ -132,7 +134,7 @@ class Search:
         left = None if self.budget is None else self.budget - self.queries
         data = self.space.admit(plan.rows, rng) if plan.has_data else None
         targets = None if plan.target is None else target_positions(plan, plan.dataset.frame)
-        seeds = self._seeds(Material(self.study.subject, self.space, data, targets, rng), left)
+        seeds = self._seeds(Material(self.study.subject, self.space, data, targets, rng, settings.synthesiser), left)
         self._per_seed, self._given_seeds = np.zeros(len(seeds), dtype=np.int64), len(seeds)
         some = spread(len(plan.rows), _DATA_ROWS, rng)
         data, targets = (None if part is None else part[some] for part in (data, targets))
@@ -160,9 +162,7 @@ class Search:
         drawn, numbers = np.unique(findings.origins[own], return_inverse=True)
         findings.origins[own] = len(self._per_seed) + numbers
         self._per_seed = np.append(self._per_seed, np.zeros(len(drawn), dtype=np.int64))
-        self._record(findings)
-        if self.kept is not None:
-            self.kept.append(findings.rows)
+        self.table.append(findings)
         self._cells.add(self.space.cells(findings.rows))
         self._per_seed += np.bincount(findings.origins[findings.origins >= 0], minlength=len(self._per_seed))
         self._spent.append(findings.spent + self.queries)
@@ -172,28 +172,13 @@ class Search:
         self._stopped |= harvest.stopped
         self._saturated = self.method.endless and not harvest.stopped and self.budget is None
 
-    def _record(self, findings: Findings) -> None:
-        schema, twins = self.space.schema, self.space.twins
-        partners = findings.rows.copy()
-        partners[:, twins.columns] = findings.twin_values
-        # An id would pin a generated row on a real person.
-        shown = [at for at, name in enumerate(schema.names) if name != self.settings.id or schema.is_read[at]]
-        pair, rule = (findings.rows, partners), self.study.subject.rule
-        table = evidence(
-            schema.decode(findings.rows, shown), pair, findings.decisions, findings.scores, schema, twins, rule
-        )
-        if "_score" in table:
-            table["_qid"], table["_qid_entropy"] = findings.severity.T
-        table["_seed"] = findings.origins
-        self.table.append(table.set_axis(range(self.table.count, self.table.count + len(table))))
-
     def summary(self) -> dict[str, Any]:
         marks = np.unique(np.linspace(0, self.queries, _CURVE_POINTS + 1).astype(np.int64))
         spent = np.concatenate([np.empty(0), *self._spent])
         parameters = dataclasses.asdict(self.method)
         return {
             "strategy": self.settings.strategy,
-            "findings": self.table.count,
+            "findings": self.found,
             "cells": len(self._cells),
             "queries": self.queries,
             "productive_seeds": int(np.count_nonzero(self._per_seed)),
@@ -203,6 +188,8 @@ class Search:
             "stopped_by": "limit" if self._stopped else "method",
             "parameters": {name: "inf" if value == np.inf else plain(value) for name, value in parameters.items()},
             "labels_only": self.settings.labels_only,
+            "realistic": self.space.plausible is not None,
+            "constraints": self.settings.constraints,
             "seeding": self._seeding,
             "seeds": len(self._per_seed),
             "curve": np.column_stack([marks, np.searchsorted(spent, marks, "right")]).tolist(),
@@ -221,13 +208,16 @@ def fresh_findings(
     seeds: int | None = None,
 ) -> Rows:
     """The encoded findings of a search that another job runs for its own ends."""
-    kept = [np.empty((0, len(study.plan.schema)))]
-    choices = {"strategy": strategy, "seeds": None, "n_seeds": None if budget else seeds, "labels_only": False}
-    search = Search(
-        study, study.plan.settings.model_copy(update=choices), build_method(strategy, parameters), budget, kept=kept
-    )
+    choices = {
+        "strategy": strategy,
+        "seeds": None,
+        "n_seeds": None if budget else seeds,
+        "labels_only": False,
+        "realistic": False,
+    }
+    search = Search(study, study.plan.settings.model_copy(update=choices), build_method(strategy, parameters), budget)
     search.run(Executor(study, 1, threads=False), progress)
-    return np.vstack(kept)
+    return np.vstack([part.rows for part in search.table.spool])
 
 
 def _cuts(method: Method, seeds: int, budget: int | None) -> Iterator[tuple[slice, int | None]]:

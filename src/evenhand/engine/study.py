@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from evenhand.arrays import Array, Rows, stream
+from evenhand.data.realism import MIN_ROWS, Realism
 from evenhand.data.space import Space
 from evenhand.engine import checks
 from evenhand.engine.plan import Plan
+from evenhand.errors import ConfigError
 from evenhand.models.rule import Rule, build_rule
 from evenhand.models.subject import Subject, first_call
 
@@ -24,6 +27,21 @@ class Study:
     space: Space
     probe: Rows
     queries: int  # spent on the set-up
+
+    @property
+    def can_judge_realism(self) -> bool:
+        return self.plan.has_data and len(self.plan.rows) >= MIN_ROWS
+
+    @cached_property
+    def realism(self) -> Realism:
+        return Realism(self.plan.schema, self.plan.rows)
+
+    def search_space(self, *, realistic: bool) -> Space:
+        if realistic and not self.can_judge_realism:
+            raise ConfigError(
+                f"--realistic learns what is plausible from at least {MIN_ROWS} real rows. Pass more data."
+            )
+        return replace(self.space, constraint=self.plan.constraints, plausible=self.realism if realistic else None)
 
 
 def query_cost(plan: Plan, *, wants_scores: bool) -> int:

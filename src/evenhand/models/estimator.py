@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import warnings
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from evenhand.arrays import plain
+from evenhand.arrays import Array, plain
 from evenhand.errors import ModelError
 from evenhand.models import boosters, pipelines
-from evenhand.models.base import Anatomy, Core, Model
+from evenhand.models.base import Anatomy, Model
 from evenhand.models.layers import Layer
 from evenhand.models.network import Network
+from evenhand.models.trees import final_features, forest_of
 
 # Classifiers whose `predict` is the most probable class. Any other may tune or shift its own cut-off.
 _DECIDE_BY_SCORE = (
@@ -68,8 +68,12 @@ class EstimatorModel(Model):
     def anatomy(self) -> Anatomy | None:
         if not self.scores_decide or not all(map(pipelines.works_by_column, self.steps)):
             return None
-        core: Core | None = network_of(self.final)
-        return None if core is None else Anatomy(core, partial(pipelines.features, self.steps, self.as_given))
+        core = network_of(self.final) or forest_of(self.final)
+        return None if core is None else Anatomy(core, self.features)
+
+    def features(self, frame: pd.DataFrame) -> Array:
+        """What the final estimator works on, as a dense matrix."""
+        return final_features(self.final, pipelines.transformed(self.steps, self.as_given(frame)))
 
 
 def _require_fitted(estimator: Any) -> None:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from evenhand.arrays import Array
 from evenhand.models import boosters
 
 _BY_COLUMN = {
@@ -82,14 +81,6 @@ def transformed(steps: list[Any], table: Any) -> Any:
         for step in steps:
             table = step.transform(table)
     return table
-
-
-def features(steps: list[Any], as_given: Callable[[pd.DataFrame], Any], frame: pd.DataFrame) -> Array:
-    """What the final estimator sees, as a dense matrix."""
-    table = transformed(steps, as_given(frame))
-    if isinstance(table, pd.DataFrame):
-        return table.to_numpy(dtype=float, na_value=np.nan)
-    return np.asarray(table.toarray() if hasattr(table, "toarray") else table, dtype=float)
 
 
 def known_values(steps: list[Any], frame: pd.DataFrame) -> dict[str, list[Any]]:

@@ -12,7 +12,7 @@ import pandas as pd
 from evenhand.arrays import Array, locate, plain, spelling
 from evenhand.errors import ConfigError, ModelError, listing
 from evenhand.models.base import Model
-from evenhand.models.boosters import BoosterModel
+from evenhand.models.booster_model import BoosterModel
 
 NO_ANSWER = -1
 _SLACK = 1e-3

@@ -95,17 +95,17 @@ class Oracle:
         The twin is left unasked where the row's decision is not the `expected` one.
         """
         # Near the end of a budget, the rows must leave enough of it for their twins.
-        if 2 * len(rows) > self.meter.remaining and len(rows) > 1:
-            halves = np.array_split(np.arange(len(rows)), 2)
-            own, other = zip(
-                *(
-                    self.compare(*(None if part is None else part[at] for part in (rows, values, origins, expected)))
-                    for at in halves
-                ),
-                strict=True,
-            )  # type: ignore[arg-type]
-            return joined(list(own)), joined(list(other))
-        return self._compare(rows, values, origins, expected)
+        parts: list[tuple[Answers, Answers]] = []
+        done = 0
+        while done < len(rows) or not parts:
+            at = slice(done, done + int(max(1, min(len(rows), self.meter.remaining // 2))))
+            parts.append(
+                self._compare(
+                    rows[at], values[at], *(None if each is None else each[at] for each in (origins, expected))
+                )
+            )
+            done = at.stop
+        return joined([own for own, _ in parts]), joined([other for _, other in parts])
 
     def _compare(
         self, rows: Rows, values: Array, origins: Array | None, expected: Array | None

@@ -57,9 +57,9 @@ class Meter:
         self.exhausted |= self._limits.expired()
 
     @property
-    def remaining(self) -> float:
+    def remaining(self) -> int:
         """How many more rows the budget pays for."""
-        return np.inf if self._limits.queries is None else (self._limits.queries - self.queries) // self._subject.cost
+        return 2**62 if self._limits.queries is None else (self._limits.queries - self.queries) // self._subject.cost
 
     def answer(self, rows: Rows) -> Answers:
         """Answers from the cache or the model. Rows beyond the limits get NO_ANSWER, and set `exhausted`."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -13,9 +12,9 @@ from evenhand.arrays import plain
 _MOST = 6
 
 
-def example_pairs(parts: Iterable[pd.DataFrame], names: list[str], id_column: str | None) -> list[dict[str, Any]]:
+def example_pairs(table: pd.DataFrame, names: list[str], id_column: str | None) -> list[dict[str, Any]]:
     """The pairs with the largest change of score, taking each set of changed attributes in turn."""
-    table = next(iter(parts), pd.DataFrame()).rename(columns=str).reset_index(drop=True)
+    table = table.rename(columns=str).reset_index(drop=True)
     if table.empty:
         return []
     gaps = (table["_score"] - table["_twin_score"]).abs().to_numpy() if "_score" in table else np.zeros(len(table))

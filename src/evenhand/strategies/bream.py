@@ -55,7 +55,12 @@ class Bream(Method):
         goal = 2 * oracle.meter.queries
         while oracle.meter.queries < goal and patience.lasts():
             self._generate(
-                oracle, shadow, space.sample(_FIRST_STAGE_POOL, rng), _FIRST_STAGE_SEEDS, self.failure_limit, start
+                oracle,
+                shadow,
+                space.sample_allowed(_FIRST_STAGE_POOL, rng, start.data),
+                _FIRST_STAGE_SEEDS,
+                self.failure_limit,
+                start,
             )
         for stage in itertools.takewhile(lambda _: patience.lasts(), itertools.count(1)):
             rows, decisions = oracle.meter.kept_answers()

@@ -41,16 +41,16 @@ class Themis(Method):
     subset_margin: Share = 0.01
 
     def run(self, oracle: Oracle, start: Start) -> None:
-        twins, rng, figures = oracle.space.twins, start.rng, start.figures.setdefault("themis", {})
+        twins, figures = oracle.space.twins, start.figures.setdefault("themis", {})
         count = len(twins.names)
 
         def causal(only: tuple[int, ...], share: float, *precision: float) -> dict[str, Any]:
             cost = np.prod([len(twins.attributes[at].values) for at in only])
             flips = lambda rows: oracle.check(rows, only=list(only)).flipped  # noqa: E731
-            return self._estimate(oracle, rng, flips, oracle.meter.remaining * share / cost, *precision)
+            return self._estimate(oracle, start, flips, oracle.meter.remaining * share / cost, *precision)
 
         figures["causal"] = causal(tuple(range(count)), 0.6, self.confidence, self.margin)
-        figures["group"] = self._group_score(oracle, rng, share=0.5 if count > 1 else 1)
+        figures["group"] = self._group_score(oracle, start, share=0.5 if count > 1 else 1)
         passing: list[set[int]] = []
         subsets = [subset for size in range(1, count + 1) for subset in itertools.combinations(range(count), size)]
         figures["subsets"] = []
@@ -62,19 +62,19 @@ class Themis(Method):
                     passing.append(set(subset))
                     figures["subsets"].append({"protected": [twins.names[at] for at in subset], **score})
 
-    def _group_score(self, oracle: Oracle, rng: np.random.Generator, share: float) -> dict[str, Any]:
+    def _group_score(self, oracle: Oracle, start: Start, share: float) -> dict[str, Any]:
         twins, space = oracle.space.twins, oracle.space
         lowest, highest = twins.extremes()
         values = [(lowest[at], highest[at]) if each.window else each.values for at, each in enumerate(twins.attributes)]
         combinations = np.array(list(itertools.product(*values)))
-        counted = oracle.ask(space.sample(1, rng)).decisions[0]
+        counted = oracle.ask(space.sample(1, start.rng)).decisions[0]
         most, rates = oracle.meter.remaining * share / len(combinations), []
         for combination in combinations:
 
             def chosen(rows: Rows, held: Array = combination) -> Array:
                 return np.asarray(oracle.ask(twins.assign(rows, np.tile(held, (len(rows), 1)))).decisions == counted)
 
-            rates.append(self._estimate(oracle, rng, chosen, most, self.confidence, self.margin))
+            rates.append(self._estimate(oracle, start, chosen, most, self.confidence, self.margin))
         shares = [rate["rate"] for rate in rates]
         return {
             "score": max(shares) - min(shares),
@@ -85,16 +85,18 @@ class Themis(Method):
     def _estimate(
         self,
         oracle: Oracle,
-        rng: np.random.Generator,
+        start: Start,
         trial: Callable[[Rows], Array],
         most: float,
         confidence: float,
         margin: float,
     ) -> dict[str, Any]:
         z, most, hits, tested = NormalDist().inv_cdf((1 + confidence) / 2), max(1, min(self.max_samples, most)), 0, 0
-        low, high = 0.0, 1.0
-        while tested < int(most) and (high - low > 2 * margin or tested < self.min_samples):
+        low, high, drawn = 0.0, 1.0, 0
+        while tested < int(most) and drawn < 20 * most and (high - low > 2 * margin or tested < self.min_samples):
             size = min(max(self.min_samples, tested // 2), int(most) - tested, 2000)
-            hits, tested = hits + int(trial(oracle.space.sample(size, rng)).sum()), tested + size
+            rows = oracle.space.sample_allowed(size, start.rng, start.data)
+            rows = rows[oracle.space.allows(rows)]
+            hits, tested, drawn = hits + int(trial(rows).sum() if len(rows) else 0), tested + len(rows), drawn + size
             low, high = wilson(hits, tested, z)
-        return {"rate": hits / tested, "tested": tested, "interval": [low, high], "confidence": confidence}
+        return {"rate": hits / max(tested, 1), "tested": tested, "interval": [low, high], "confidence": confidence}

@@ -36,7 +36,7 @@ class Frontier(Method):
     queries_per_shard: ClassVar[int | None] = 500_000
 
     exploration: Share = 0.06
-    novelty: Annotated[float, Field(ge=0)] = 0.3
+    novelty: Annotated[float, Field(ge=0)] = 0.45
 
     def run(self, oracle: Oracle, start: Start) -> None:
         meter, patience = oracle.meter, Patience(oracle)

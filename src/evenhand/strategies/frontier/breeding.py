@@ -16,6 +16,8 @@ _MAX_FAMILIES = 512
 _PRIOR_TRIALS = 3.0
 _PARENT_PRIOR = 2.0
 _INHERITED = 0.7
+_REPEATS, _NURSERY = 0.1, 50
+_PLAUSIBILITY = 0.2
 _MEMORY = 0.9  # per round: a family drifts, and old lessons fade
 
 
@@ -53,7 +55,8 @@ class Breeder:
             self._trials[families, _STEP :: len(_KINDS)] = 2
         self._tried.add(self._space.keys(founders.rows))
         facts = np.column_stack([families, founders.decisions, founders.origins])
-        self._append(founders.rows, founders.values, facts, np.zeros(len(facts)), self._space.cells(founders.rows))
+        self._append(founders.rows, founders.values, facts, np.zeros(len(facts)))
+        self._cells.add(self._space.cells(founders.rows))
 
     def breed(self, count: int) -> None:
         """Tries up to `count` children."""
@@ -75,8 +78,13 @@ class Breeder:
         self._offered = _MEMORY * self._offered + np.bincount(moves, minlength=len(reach))
         promise = chances[families[at], moves[at]]
         worth = (promise + self._quality(parents[at])) * (1 + self._novelty * unseen)
-        best = np.argsort(-worth - 0.1 * rng.random(len(at)))
-        best = best[self._space.allows(rows[at[best]])][:count] if self._space.restricted else best[:count]
+        if self._space.restricted:
+            worth[~self._space.allows(rows[at])] = -np.inf
+        if self._space.plausible is not None:
+            # Most rows that pass the filter only just do, so without this pull the findings would drift to its edge.
+            worth += _PLAUSIBILITY * np.log(self._space.plausible.score(rows[at]) + 1e-3)
+        best = np.argsort(-worth - 0.1 * rng.random(len(at)))[:count]
+        best = best[np.isfinite(worth[best])]
         at, cells, promise = at[best], cells[best], promise[best]
         rows, parents, moves, families = rows.take(at, axis=0), parents[at], moves[at], families[at]
         self._tried.add(keys[at])
@@ -91,25 +99,26 @@ class Breeder:
         np.add.at(self._merit.ravel(), 2 * parents, flipped - promise)
         np.add.at(self._merit.ravel(), 2 * parents + 1, 1.0)
         kept = np.flatnonzero(flipped)
+        # Few findings in a known cell become parents, or one roomy cell would soon hold them all.
+        kept = kept[self._cells.add(cells[kept])[1] | (rng.random(len(kept)) < max(_REPEATS, _NURSERY / self._count))]
         quality = _INHERITED * self._quality(parents[kept])
         if own.scores is not None and twin.scores is not None and len(kept):
             depth = np.minimum(
                 np.abs(own.scores[kept] - self._oracle.cut), np.abs(twin.scores[kept] - self._oracle.cut)
             )
             quality = 0.4 * (depth / (depth + np.median(depth) + 1e-12) - 0.5)
-        self._append(rows.take(kept, axis=0), values[kept], facts[kept], quality, cells[kept])
+        self._append(rows.take(kept, axis=0), values[kept], facts[kept], quality)
 
     def _quality(self, members: Array) -> Array:
         merit = self._merit.take(members, axis=0)
-        quality: Array = merit[:, 0] / (merit[:, 1] + _PARENT_PRIOR)
-        return quality
+        return np.asarray(merit[:, 0] / (merit[:, 1] + _PARENT_PRIOR))
 
     def _parents(self, count: int, living: int) -> Array:
         """The better of two random findings; and for some, a family's newest, so that a small family can grow."""
         first, second = (self._count * np.sqrt(self._rng.random((2, count)))).astype(np.int64)
         parents = np.where(self._quality(first) > self._quality(second), first, second)
         parents[: count // 8] = self._newest[self._rng.integers(living, size=count // 8)]
-        return parents
+        return np.asarray(parents)
 
     def _changed(self, rows: Rows, moves: Array) -> Rows:
         schema, rng, each = self._space.schema, self._rng, np.arange(len(rows))
@@ -123,7 +132,7 @@ class Breeder:
         rows[each, columns] = values
         return self._space.relink(rows)
 
-    def _append(self, rows: Rows, values: Array, facts: Array, quality: Array, cells: Array) -> None:
+    def _append(self, rows: Rows, values: Array, facts: Array, quality: Array) -> None:
         at = slice(self._count, self._count + len(rows))
         if at.stop > len(self._rows):
             self._rows, self._values, self._facts, self._merit = (
@@ -132,7 +141,6 @@ class Breeder:
         self._rows[at], self._values[at], self._facts[at] = rows, values, facts
         self._merit[at, 0], self._merit[at, 1] = quality * _PARENT_PRIOR, 0
         self._newest[facts[:, 0]] = np.arange(at.start, at.stop)
-        self._cells.add(cells)
         self._count = at.stop
 
 

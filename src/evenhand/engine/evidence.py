@@ -1,0 +1,104 @@
+"""The evidence tables: rows beside their twins."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from evenhand.arrays import Array, Rows
+from evenhand.data.neighbours import Neighbours
+from evenhand.data.schema import Schema
+from evenhand.data.twins import Twins
+from evenhand.engine.spool import Spool
+from evenhand.engine.study import Study
+from evenhand.models.rule import Rule
+from evenhand.oracle import Findings
+
+EXACT_DISTANCES = 50_000
+_QUICK_EFFORT = 4
+_PREVIEW_ROWS = 2000
+
+
+def evidence(
+    own: pd.DataFrame,
+    pair: tuple[Rows, Rows],
+    decisions: Array,
+    scores: Array,
+    schema: Schema,
+    twins: Twins,
+    rule: Rule,
+) -> pd.DataFrame:
+    """`own` holds the rows as the user has them; `decisions` and `scores` have a column for each of the pair."""
+    added = {f"twin.{schema.names[at]}": schema.columns[at].decode(pair[1][:, at]) for at in twins.columns}
+    added |= {"_decision": rule.names(decisions[:, 0]), "_twin_decision": rule.names(decisions[:, 1])}
+    if rule.kind != "labels" and not (len(scores) and np.isnan(scores).all()):
+        added |= {"_score": pd.Series(scores[:, 0], dtype=float), "_twin_score": pd.Series(scores[:, 1], dtype=float)}
+    sets, which = np.unique(twins.changed(*pair) @ (1 << np.arange(len(twins.names))), return_inverse=True)
+    names = [",".join(name for at, name in enumerate(twins.names) if bits >> at & 1) for bits in sets.tolist()]
+    added["_changed"] = pd.Series(pd.array(names, dtype="str").take(which))
+    return pd.concat([own, pd.DataFrame(added).set_axis(own.index)], axis=1)
+
+
+class FlipTable:
+    def __init__(self) -> None:
+        self._spool: Spool[pd.DataFrame] = Spool(pd.concat)
+
+    def append(self, part: pd.DataFrame) -> None:
+        self._spool.append(part, len(part), part.shape[1])
+
+    def __iter__(self) -> Iterator[pd.DataFrame]:
+        return iter(self._spool)
+
+    def preview(self) -> pd.DataFrame:
+        return next(iter(self), pd.DataFrame())
+
+
+class FindingTable:
+    """Holds findings as arrays, and decodes and rates them only when somebody reads them."""
+
+    def __init__(self, study: Study) -> None:
+        self._study = study
+        self.spool: Spool[Findings] = Spool(Findings.joined)
+        self.append(Findings.none(len(study.plan.schema), len(study.plan.twins.columns)))
+
+    def append(self, part: Findings) -> None:
+        self.spool.append(part, len(part.rows), part.rows.shape[1] + 10)
+
+    def __iter__(self) -> Iterator[pd.DataFrame]:
+        done = 0
+        for part in self.spool:
+            table = self._decoded(part)
+            if self._study.can_judge_realism:
+                exact = max(0, EXACT_DISTANCES - done)
+                table["_realism"] = self._study.realism.score(part.rows) if len(table) else 0.0
+                table["_distance"] = np.concatenate(
+                    [
+                        self._neighbours.distances(part.rows[:exact]),
+                        self._neighbours.distances(part.rows[exact:], _QUICK_EFFORT),
+                    ]
+                )
+            yield table.set_axis(range(done, done + len(table)))
+            done += len(table)
+
+    def preview(self) -> pd.DataFrame:
+        first = next(iter(self.spool))
+        return self._decoded(first.take(slice(None, None, 1 + len(first.rows) // _PREVIEW_ROWS)))
+
+    @cached_property
+    def _neighbours(self) -> Neighbours:
+        return Neighbours(self._study.plan.schema, self._study.plan.rows)
+
+    def _decoded(self, findings: Findings) -> pd.DataFrame:
+        plan, schema = self._study.plan, self._study.plan.schema
+        partners = findings.rows.copy()
+        partners[:, plan.twins.columns] = findings.twin_values
+        # An id would pin a generated row on a real person.
+        shown = [at for at, name in enumerate(schema.names) if name != plan.settings.id or schema.is_read[at]]
+        own, answers = schema.decode(findings.rows, shown), (findings.decisions, findings.scores)
+        table = evidence(own, (findings.rows, partners), *answers, schema, plan.twins, self._study.subject.rule)
+        if "_score" in table:
+            table["_qid"], table["_qid_entropy"] = findings.severity.T
+        return table.assign(_seed=findings.origins)
