@@ -5,11 +5,13 @@ from typing import Annotated
 
 import typer
 
+from evenhand.cli import monitor
 from evenhand.cli import options as o
 from evenhand.cli.output import complain, run_job, say
 from evenhand.version import __version__
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.add_typer(monitor.app, name="monitor")
 
 
 def _print_version(wanted: bool) -> None:

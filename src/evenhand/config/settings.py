@@ -9,6 +9,7 @@ from pydantic import Field, field_validator, model_validator
 
 from evenhand.config.fields import Count, Name, Names, Number, Positive, Section
 from evenhand.config.http import HttpSpec
+from evenhand.config.monitor import MonitorSpec
 
 
 class ColumnSpec(Section):
@@ -70,6 +71,7 @@ class Settings(Section):
     read: ReadSpec = ReadSpec()
     http: HttpSpec = HttpSpec()
     cache: Path | None = None
+    monitor: MonitorSpec = MonitorSpec()
 
     seed: Count = 0
     jobs: Positive | None = None
