@@ -1,0 +1,116 @@
+"""Cuts each column's domain into finitely many pieces, so that the first value of each can stand for it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from evenhand.arrays import Array
+from evenhand.data.column import Column
+from evenhand.data.constraints.formula import Among, Formula, Pair, atoms, columns_of
+from evenhand.data.constraints.terms import is_single
+from evenhand.data.schema import Schema
+
+_EVERY_VALUE = 128
+_GRID_POINTS = 9
+
+
+@dataclass(frozen=True, eq=False)
+class Pieces:
+    """Each piece runs from its start to below the next one. A last start of NaN is the missing number."""
+
+    column: Column
+    starts: Array
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    @property
+    def _ends(self) -> Array:
+        top = self.column.high + (self.column.kind != "real")
+        ends = np.append(self.starts[1:], np.nan)
+        return np.where(np.isnan(ends), top, ends)
+
+    @property
+    def shares(self) -> Array:
+        """About how much of the domain each piece is. Never zero, since a single real value can be required."""
+        widths = np.nan_to_num(self._ends - self.starts, nan=0.0)
+        floor = 10.0**-self.column.decimals
+        return np.asarray(np.maximum(widths, floor) / max(widths.sum(), floor))
+
+    def of(self, values: Array) -> Array:
+        return np.maximum(np.searchsorted(self.starts, values, "right") - 1, 0)
+
+    def draw(self, pieces: Array, rng: np.random.Generator) -> Array:
+        starts, ends = self.starts[pieces], self._ends[pieces]
+        values = starts + rng.random(len(pieces)) * (ends - starts)
+        values = _stored(self.column, _floor(values, self.column.decimals))
+        return np.where((values >= starts) & (values < ends), values, starts)
+
+
+def pieces_at(column: Column, cuts: Sequence[float] | Array) -> Pieces:
+    if not column.numeric:
+        return Pieces(column, np.arange(column.high + 1, dtype=float))
+    starts = np.ceil(cuts) if column.kind == "integer" else _stored(column, np.asarray(cuts, dtype=float))
+    starts = np.unique(np.append(starts[(starts > column.low) & (starts <= column.high)], column.low))
+    return Pieces(column, np.append(starts, np.nan) if column.missing else starts)
+
+
+def cut(schema: Schema, formulas: Sequence[Formula], edges: Mapping[int, Array]) -> dict[int, Pieces]:
+    """Pieces for the columns that the formulas name, also cut at `edges`.
+
+    If any row satisfies the formulas, one made of starts does: lower each value until a constant, an edge, a bound or
+    a compared value stops it, and it lies on that or one step above. So compared columns share their cuts, and take
+    one more step for each column that can stand below them.
+    """
+    cuts = {at: [schema.low[at], *edges.get(at, ())] for at in columns_of(*formulas)}
+    groups = {at: frozenset([at]) for at in cuts}
+    for atom in atoms(formulas):
+        if isinstance(atom, Pair):
+            merged = groups[atom.columns[0]] | groups[atom.columns[1]]
+            groups |= dict.fromkeys(merged, merged)
+            constants = {at: [value for scale in atom.scales for value in scale or ()] for at in atom.columns}
+        else:
+            constants = {atom.column: list(atom.values) if isinstance(atom, Among) else [atom.value]}
+        for at, values in constants.items():
+            cuts[at] += [*values, *_above(schema.columns[at], np.array(values, dtype=float))]
+    pieces: dict[int, Pieces] = {}
+    for group in set(groups.values()):
+        numbers = [at for at in group if schema.columns[at].numeric]
+        shared = np.array([value for at in numbers for value in cuts[at]])
+        if len(numbers) > 1:
+            shared = _interleaved([schema.columns[at] for at in numbers], shared)
+        pieces |= {at: pieces_at(schema.columns[at], shared) for at in group}
+    return pieces
+
+
+def _interleaved(columns: list[Column], cuts: Array) -> Array:
+    for _ in columns[1:]:
+        cuts = np.unique(np.concatenate([pieces_at(column, cuts).starts for column in columns]))
+        cuts = np.concatenate([cuts, *(_above(column, cuts) for column in columns)])
+    # Further cuts do not change what is possible; they spread the values that are drawn.
+    for column in columns:
+        narrow = len(columns) == 2 and column.kind == "integer" and column.high - column.low < _EVERY_VALUE
+        grid = np.linspace(column.low, column.high, int(column.high - column.low) + 1 if narrow else _GRID_POINTS)
+        cuts = np.append(cuts, grid.round(column.decimals))
+    return cuts
+
+
+def _floor(values: Array, decimals: int) -> Array:
+    nearest = values.round(decimals)
+    return np.where(nearest > values, (nearest - 10.0**-decimals).round(decimals), nearest)
+
+
+def _above(column: Column, values: Array) -> Array:
+    """The next value that a generated row can hold."""
+    values = values[(values >= column.low) & (values < column.high)]
+    nearest = values.round(column.decimals)
+    above = np.where(_stored(column, nearest) > values, nearest, nearest + 10.0**-column.decimals)
+    closest = np.nextafter(values.astype(np.float32 if is_single(column) else float), np.inf)
+    return np.asarray(np.clip(_stored(column, above.round(column.decimals)), closest, column.high))
+
+
+def _stored(column: Column, values: Array) -> Array:
+    return values.astype(np.float32).astype(float) if is_single(column) else values
