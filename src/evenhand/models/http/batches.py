@@ -44,6 +44,7 @@ class Batcher:
     def run(self, frame: pd.DataFrame, deliver: Deliver) -> None:
         """Delivers an answer for every row, or raises."""
         job = _Job(frame, deliver)
+        self.sender.padding.learn(frame)
         if min(self.size, len(frame)) > self._proven:
             # A size is tried alone first, so that a batch that is too large is paid for only once.
             self._in_threads(job, 1, once=True)
@@ -113,5 +114,4 @@ class Batcher:
         # Halving cured it. A 500 may have passed by itself, so that takes a second failure at an unproven size.
         if count > self._proven and (status != 500 or count in self._crashed):
             self.size = min(self.size, half)
-        if not split:
-            self._crashed.add(count)
+        self._crashed.add(count)

@@ -49,6 +49,8 @@ class Cache:
                 self._db.execute("BEGIN IMMEDIATE")
                 self._check_format()
                 self._db.execute("DELETE FROM answers WHERE endpoint = ? AND asked < ?", (self._endpoint, oldest))
+            first = self._db.execute("SELECT 1 FROM answers WHERE endpoint = ? LIMIT 1", (self._endpoint,)).fetchone()
+            self.began_empty = first is None
             self._db.execute("PRAGMA journal_mode = WAL")
             self._db.execute("PRAGMA synchronous = NORMAL")
 

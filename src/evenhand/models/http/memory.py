@@ -31,7 +31,8 @@ class Memory:
     def end_set_up(self) -> None:
         if self.needed is None:
             self.cache.put(self._held)
-            self.needed = max(0, min(_CONFIRMATIONS, len(self._held) or _CONFIRMATIONS) - self._confirmed)
+            wanted = 0 if self.cache.began_empty else min(_CONFIRMATIONS, len(self._held) or _CONFIRMATIONS)
+            self.needed = max(0, wanted - self._confirmed)
             self._held = {}
 
     def to_confirm(self, keys: list[bytes]) -> list[bytes]:

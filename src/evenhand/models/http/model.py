@@ -55,7 +55,7 @@ class HttpModel(Model):
 
     @property
     def resent(self) -> int:
-        """Rows that may have reached the model on top of those asked for: failed tries, and a refusal's diagnosis."""
+        """Rows that may have reached the model on top of those asked for: failed tries, diagnosis and padding."""
         return self._batcher.sender.wasted
 
     def trust_cache(self) -> None:

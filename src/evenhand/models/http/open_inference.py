@@ -19,6 +19,7 @@ _PREFIXES = {"i": "INT", "u": "UINT", "f": "FP"}
 class OpenInference(Protocol):
     name = "Open Inference v2"
     layouts = ("columns", "rows")
+    infers_types = True
 
     def encode(self, frame: pd.DataFrame) -> dict[str, Any]:
         body = dict(self.spec.extra)

@@ -19,6 +19,7 @@ from evenhand.models.http.wire import Protocol
 class Mlflow(Protocol):
     name = "MLflow"
     layouts = ("split", "records", "rows", "columns")
+    infers_types = True
 
     def encode(self, frame: pd.DataFrame) -> dict[str, Any]:
         layout = self.spec.layout or "split"

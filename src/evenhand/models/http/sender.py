@@ -15,6 +15,7 @@ import pandas as pd
 from evenhand.arrays import Array
 from evenhand.errors import ModelError
 from evenhand.models.http.endpoint import Endpoint, Reply
+from evenhand.models.http.padding import Padding
 from evenhand.models.http.wire import BadReply, Protocol
 
 _REFUSING = (400, 413, 422)
@@ -48,6 +49,7 @@ class Sender:
     def __init__(self, endpoint: Endpoint, protocol: Protocol) -> None:
         self.endpoint, self._protocol, self._spec = endpoint, protocol, protocol.spec
         self.wasted = 0  # rows that may have reached the model without giving an answer that the run could use
+        self.padding = Padding()
         self._lock = threading.Lock()
         self._next_start = 0.0
         self._contacted = False
@@ -58,12 +60,17 @@ class Sender:
 
     def ask(self, frame: pd.DataFrame, stop: threading.Event, crashes: int) -> Array:
         """After `crashes` retries of a 500, the rows count as refused: servers report a bad row that way too."""
+        count = len(frame)
+        if self._protocol.infers_types:
+            frame = self.padding.padded(frame)
         body = json.dumps(self._protocol.encode(frame), separators=(",", ":"), default=str).encode()
         retried = 0
         while True:
             self._wait_for_turn(stop)
             try:
-                return self._try(body, len(frame))
+                answers = self._try(body, len(frame))
+                self.waste(len(frame) - count)
+                return answers[:count]
             except _Passing as caught:
                 failure = caught
             self.waste(len(frame) * failure.reached)

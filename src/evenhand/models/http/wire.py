@@ -20,6 +20,7 @@ class BadReply(ModelError):
 class Protocol(ABC):
     name: ClassVar[str]
     layouts: ClassVar[tuple[Layout, ...]]
+    infers_types: ClassVar[bool] = False  # its usual server guesses each column's type from the batch
 
     def __init__(self, spec: HttpSpec) -> None:
         if spec.layout not in (None, *self.layouts):
