@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from evenhand.arrays import Array
 from evenhand.data.column import Column
-from evenhand.data.constraints.formula import Among, Formula, Pair, atoms, columns_of
+from evenhand.data.constraints.formula import Among, And, Formula, Not, Or, Pair, atoms, columns_of
 from evenhand.data.constraints.terms import is_single
 from evenhand.data.schema import Schema
 
@@ -43,6 +43,9 @@ class Pieces:
     def of(self, values: Array) -> Array:
         return np.maximum(np.searchsorted(self.starts, values, "right") - 1, 0)
 
+    def cut_at(self, cuts: Array) -> Pieces:
+        return pieces_at(self.column, np.append(self.starts, cuts))
+
     def draw(self, pieces: Array, rng: np.random.Generator) -> Array:
         starts, ends = self.starts[pieces], self._ends[pieces]
         values = starts + rng.random(len(pieces)) * (ends - starts)
@@ -62,40 +65,55 @@ def cut(schema: Schema, formulas: Sequence[Formula], edges: Mapping[int, Array])
     """Pieces for the columns that the formulas name, also cut at `edges`.
 
     If any row satisfies the formulas, one made of starts does: lower each value until a constant, an edge, a bound or
-    a compared value stops it, and it lies on that or one step above. So compared columns share their cuts, and take
-    one more step for each column that can stand below them.
+    a compared value stops it, and it lies on that or one step above. So each column hands its cuts on to those that
+    it can hold up, as often as a chain of comparisons is long.
     """
     cuts = {at: [schema.low[at], *edges.get(at, ())] for at in columns_of(*formulas)}
-    groups = {at: frozenset([at]) for at in cuts}
     for atom in atoms(formulas):
         if isinstance(atom, Pair):
-            merged = groups[atom.columns[0]] | groups[atom.columns[1]]
-            groups |= dict.fromkeys(merged, merged)
             constants = {at: [value for scale in atom.scales for value in scale or ()] for at in atom.columns}
         else:
             constants = {atom.column: list(atom.values) if isinstance(atom, Among) else [atom.value]}
         for at, values in constants.items():
             cuts[at] += [*values, *_above(schema.columns[at], np.array(values, dtype=float))]
-    pieces: dict[int, Pieces] = {}
-    for group in set(groups.values()):
-        numbers = [at for at in group if schema.columns[at].numeric]
-        shared = np.array([value for at in numbers for value in cuts[at]])
-        if len(numbers) > 1:
-            shared = _interleaved([schema.columns[at] for at in numbers], shared)
-        pieces |= {at: pieces_at(schema.columns[at], shared) for at in group}
+    pieces = {at: pieces_at(schema.columns[at], values) for at, values in cuts.items()}
+    supports = set(_supports(And(tuple(formulas)), wanted=True))
+    groups = {at: frozenset([at]) for at in cuts}
+    for lower, upper, _ in supports:
+        merged = groups[lower] | groups[upper]
+        groups |= dict.fromkeys(merged, merged)
+    for step in range(1, max(map(len, groups.values()), default=0)):
+        starts = {at: own.starts for at, own in pieces.items()}
+        for lower, upper, strict in (each for each in supports if step < len(groups[each[0]])):
+            handed = _above(schema.columns[upper], starts[lower]) if strict else starts[lower]
+            pieces[upper] = pieces[upper].cut_at(handed)
+    # Further cuts do not change what is possible; they spread the values that are drawn.
+    for group in (group for group in set(groups.values()) if len(group) > 1):
+        grid = np.concatenate([_grid(schema.columns[at], fine=len(group) == 2) for at in group])
+        pieces |= {at: pieces[at].cut_at(grid) for at in group}
     return pieces
 
 
-def _interleaved(columns: list[Column], cuts: Array) -> Array:
-    for _ in columns[1:]:
-        cuts = np.unique(np.concatenate([pieces_at(column, cuts).starts for column in columns]))
-        cuts = np.concatenate([cuts, *(_above(column, cuts) for column in columns)])
-    # Further cuts do not change what is possible; they spread the values that are drawn.
-    for column in columns:
-        narrow = len(columns) == 2 and column.kind == "integer" and column.high - column.low < _EVERY_VALUE
-        grid = np.linspace(column.low, column.high, int(column.high - column.low) + 1 if narrow else _GRID_POINTS)
-        cuts = np.append(cuts, grid.round(column.decimals))
-    return cuts
+def _supports(formula: Formula, *, wanted: bool) -> Iterator[tuple[int, int, bool]]:
+    """Each (lower, upper, strictly) that a comparison of two numeric columns can demand."""
+    if isinstance(formula, Not):
+        yield from _supports(formula.part, wanted=not wanted)
+    elif isinstance(formula, And | Or):
+        for part in formula.parts:
+            yield from _supports(part, wanted=wanted)
+    elif isinstance(formula, Pair) and formula.scales == (None, None):
+        left, right = formula.columns
+        strict = ("=" in formula.operator) != wanted
+        if formula.operator == "=" or ("<" in formula.operator) == wanted:
+            yield left, right, strict
+        if formula.operator == "=" or (">" in formula.operator) == wanted:
+            yield right, left, strict
+
+
+def _grid(column: Column, *, fine: bool) -> Array:
+    if fine and column.kind == "integer" and column.high - column.low < _EVERY_VALUE:
+        return np.arange(column.low, column.high + 1)
+    return np.linspace(column.low, column.high, _GRID_POINTS).round(column.decimals)
 
 
 def _floor(values: Array, decimals: int) -> Array:
