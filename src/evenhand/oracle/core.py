@@ -67,9 +67,13 @@ class Oracle:
         self._stop_if_spent()
         return self._visible(answers)
 
-    def survey(self, rows: Rows, origins: Array | None = None) -> Verdicts:
-        """Asks every twin of each row."""
+    def survey(
+        self, rows: Rows, origins: Array | None = None, *, constraint: Callable[[Rows], Array] | None = None
+    ) -> Verdicts:
+        """Asks every twin of each row, but for those that break a method's own further `constraint`."""
         grid, changes = self._grid(rows)
+        if constraint is not None:
+            _drop_broken(grid, constraint)
         return self._judge(Verdicts(grid, changes, self.meter.answer_all(grid)), origins)
 
     def check(
@@ -128,9 +132,7 @@ class Oracle:
         if self.space.restricted:
             grid.index[~self.space.allows(rows)] = -1
         if self.space.constraint is not None:
-            at, slots = np.nonzero(grid.index >= 0)
-            broken = ~self.space.constraint(grid.pick(at, slots))
-            grid.index[at[broken], slots[broken]] = -1
+            _drop_broken(grid, self.space.constraint)
         return grid, changes
 
     def _judge(self, verdicts: Verdicts, origins: Array | None) -> Verdicts:
@@ -184,3 +186,9 @@ class Oracle:
     def _stop_if_spent(self) -> None:
         if self.meter.exhausted:
             raise Stop
+
+
+def _drop_broken(grid: Grid, constraint: Callable[[Rows], Array]) -> None:
+    at, slots = np.nonzero(grid.index >= 0)
+    broken = ~constraint(grid.pick(at, slots))
+    grid.index[at[broken], slots[broken]] = -1

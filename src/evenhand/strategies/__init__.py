@@ -20,6 +20,7 @@ from evenhand.strategies.neuronfair import NeuronFair
 from evenhand.strategies.sampling import RandomSampling
 from evenhand.strategies.sg import SymbolicGeneration
 from evenhand.strategies.themis import Themis
+from evenhand.strategies.tway import TWay
 
 STRATEGIES: dict[str, type[Method]] = {
     "frontier": Frontier,
@@ -32,6 +33,7 @@ STRATEGIES: dict[str, type[Method]] = {
     "themis": Themis,
     "sg": SymbolicGeneration,
     "expga": ExpGa,
+    "tway": TWay,
     "random": RandomSampling,
 }
 
