@@ -7,8 +7,8 @@ import time
 from benchmarks.common import DATA, hardware
 
 SUITES = {
-    "speed": ["dense", "ranking", "covering"],
-    "papers": ["eidig", "fipser", "blackbox", "rivals", "planted", "tway", "realism"],
+    "speed": ["dense", "ranking", "covering", "monitor"],
+    "papers": ["eidig", "fipser", "blackbox", "rivals", "planted", "tway", "realism", "repairs", "biastrap"],
 }
 
 

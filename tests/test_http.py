@@ -164,7 +164,7 @@ def test_a_faulty_server_miscounts_nothing(serve):
     model = remote(server.url(), batch_size=50, timeout=0.5)
     result = audit(model)
     assert_same_flips(result, audit(decide))
-    assert server.rows == result.to_dict()["queries"]["spent"] + model.resent + 50  # the 429 reached no model
+    assert server.rows == result.to_dict()["queries"]["spent"] + 50  # the 429 reached no model
 
 
 def test_a_restart_is_waited_out(serve):

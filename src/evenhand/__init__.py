@@ -9,7 +9,7 @@ from evenhand.errors import ConfigError, DataError, EvenhandError, ModelError
 from evenhand.version import __version__
 
 if TYPE_CHECKING:
-    from evenhand.api.functions import audit, explain, search, synthesise
+    from evenhand.api.functions import audit, explain, repair, search, synthesise
     from evenhand.report.result import Result, load
 
 
@@ -23,6 +23,7 @@ __all__ = [
     "audit",
     "explain",
     "load",
+    "repair",
     "search",
     "synthesise",
 ]
@@ -31,6 +32,7 @@ __all__ = [
 _HOMES = {
     "audit": "api.functions",
     "explain": "api.functions",
+    "repair": "api.functions",
     "synthesise": "api.functions",
     "search": "api.functions",
     "Result": "report.result",

@@ -26,6 +26,10 @@ class ModelError(EvenhandError):
     """A model cannot be loaded, or its answers cannot be trusted."""
 
 
+class OverBudget(ModelError):
+    """Sending rows again, after a failed try, would pass the limit on queries."""
+
+
 def did_you_mean(name: object, known: Iterable[object]) -> str:
     """A sentence that offers the nearest known name, or lists the choices."""
     by_folded = {str(option).strip().lower(): option for option in known}

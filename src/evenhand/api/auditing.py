@@ -35,6 +35,7 @@ def run_audit(settings: Settings, progress: Progress = silent) -> Result:
     budget = DEFAULT_BUDGET if settings.budget is None else settings.budget
     probe_rows = min(PROBE_ROWS, max(20, plan.dataset.count))
     planned = _planned_queries(plan, probe_rows, budget)
+    plan.model.allow_resending(None if settings.max_queries is None else settings.max_queries - planned)
     if plan.model.remote:
         progress(f"Queries to {plan.loaded.source}, at most", planned, ANNOUNCE)
     with thread_limit(settings.jobs, fast=False):
@@ -46,11 +47,13 @@ def run_audit(settings: Settings, progress: Progress = silent) -> Result:
         check_needs(settings, study)
 
     run, real, domain = Run("audit", study), RealRows(), DomainRows()
+    resent = 0
     executor = Executor(study, settings.jobs, threads=study.subject.fast)
     with run.keeping_partial_results(), thread_limit(settings.jobs, fast=study.subject.fast):
         real.measure(study, executor, progress)
         checks.favourable_occurs(study.subject.rule, plan.outcomes)
         domain.measure(study, settings.samples, executor, progress)
+        resent = plan.model.resent  # the search counts its own
         if search is not None:
             search.run(Executor(study, 1, threads=False), progress)
     if not real.parts and run.interruption is not None:
@@ -59,7 +62,7 @@ def run_audit(settings: Settings, progress: Progress = silent) -> Result:
     outcomes = Outcomes.joined(real.parts)
     checks.class_order(study.subject.rule, outcomes.scores, np.concatenate(real.targets))
     run.warnings += checks.measured(plan.twins, outcomes, study.subject.rule, real.outside)
-    spent = study.queries + real.queries + domain.queries + (search.queries if search else 0)
+    spent = resent + study.queries + real.queries + domain.queries + (search.queries if search else 0)
     sections = {"attributes": _entries(study, outcomes, real, domain), "queries": {"planned": planned, "spent": spent}}
     tables: dict[str, Iterable[pd.DataFrame]] = {"flips": real.flips}
     if search is not None:

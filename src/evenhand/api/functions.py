@@ -9,6 +9,7 @@ import pandas as pd
 
 from evenhand.api.auditing import run_audit
 from evenhand.api.explaining import run_explain
+from evenhand.api.repairing import run_repair
 from evenhand.api.searching import run_search
 from evenhand.arrays import stream
 from evenhand.config import settle
@@ -35,6 +36,14 @@ def search(model: Any = None, data: Any = None, *, config: ConfigPath = None, **
     parameters. `data` may be left out if `columns` describes every input.
     """
     return run_search(settle(config, model=model, data=data, **options))
+
+
+def repair(model: Any = None, data: Any = None, *, config: ConfigPath = None, **options: Any) -> Result:
+    """Try repairs on `data`, and compare them on `holdout`, or on a part of the data that they do not see.
+
+    The usual options are `protected`, `target`, `holdout` and `method`. `result.model()` is the recommended one.
+    """
+    return run_repair(settle(config, model=model, data=data, **options))
 
 
 def explain(model: Any = None, data: Any = None, *, config: ConfigPath = None, **options: Any) -> Result:

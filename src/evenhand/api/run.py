@@ -33,7 +33,9 @@ class Run:
         except (KeyboardInterrupt, EvenhandError) as error:
             self.interruption = error
 
-    def finish(self, sections: dict[str, Any], tables: dict[str, Iterable[pd.DataFrame]]) -> Result:
+    def finish(
+        self, sections: dict[str, Any], tables: dict[str, Iterable[pd.DataFrame]], files: dict[str, bytes] | None = None
+    ) -> Result:
         plan, error = self.study.plan, self.interruption
         previews = {
             name: table.preview() for name, table in tables.items() if isinstance(table, FlipTable | FindingTable)
@@ -51,7 +53,7 @@ class Run:
             )
         summary = {"command": self.command, "complete": error is None, **sections, "examples": examples}
         result = Result(
-            summary | describe(self.study) | {"warnings": [notice._asdict() for notice in self.warnings]}, tables
+            summary | describe(self.study) | {"warnings": [notice._asdict() for notice in self.warnings]}, tables, files
         )
         folder = destination(plan.settings.out, complete=error is None)
         if folder is not None:

@@ -36,11 +36,12 @@ def run_search(settings: Settings, progress: Progress = silent) -> Result:
                 f"A budget of {budget} cannot pay for the set-up checks and one pair. Give at least {4 * cost}."
             )
         probe_rows = min(PROBE_ROWS, max(budget // _BUDGET_PER_PROBE_ROW, min(16, budget // (20 * cost)), 1))
+        plan.model.allow_resending(budget - 2 * probe_rows * cost)
     with thread_limit(settings.jobs, fast=False):
         study = open_study(plan, probe_rows, wants_scores=wants_scores)
     check_needs(settings, study)
 
-    run, search = Run("search", study), Search(study, settings, method, budget, study.queries)
+    run, search = Run("search", study), Search(study, settings, method, budget, study.queries + plan.model.resent)
     with run.keeping_partial_results(), thread_limit(settings.jobs, fast=study.subject.fast):
         search.run(Executor(study, 1, threads=False), progress)
     if search.found and len(study.subject.rule.labels) > 1:

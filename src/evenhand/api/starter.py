@@ -49,7 +49,7 @@ def _lines(plan: Plan, folder: Path) -> list[str]:
     settings = plan.settings
     model, data = (
         str(place) if "://" in str(place) else os.path.relpath(place, folder)
-        for place in (settings.model, settings.data)
+        for place in (plan.loaded.source, settings.data)
     )
     classes = plan.model.classes or plan.outcomes or ["approved"]
     lines = [

@@ -160,6 +160,43 @@ def explain(
 
 
 @app.command()
+def repair(
+    model: o.Model = None,
+    data: o.Data = None,
+    method: Annotated[
+        str | None, typer.Option(metavar="NAME", help="retrain, twins, blind, average or neurons. Default: all.")
+    ] = None,
+    holdout: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Rows to judge on. Default: 30% of the data.")
+    ] = None,
+    max_accuracy_loss: Annotated[
+        float | None, typer.Option(metavar="POINTS", help="Reject above this. Default: 2.")
+    ] = None,
+    rounds: Annotated[int | None, typer.Option(metavar="N", help="Rounds of search and training, for retrain.")] = None,
+    train: Annotated[str | None, typer.Option(metavar="MODULE:FUNCTION", help="Your own training function.")] = None,
+    config: o.Config = None,
+    protected: o.Protected = None,
+    target: o.Target = None,
+    id: o.Id = None,
+    favourable: o.Favourable = None,
+    threshold: o.Threshold = None,
+    samples: o.Samples = None,
+    budget: o.Budget = None,
+    seed: o.Seed = None,
+    jobs: o.Jobs = None,
+    fast_path: o.FastPath = None,
+    device: o.Device = None,
+    out: o.Out = None,
+    json_: o.Json = False,
+) -> None:
+    """Repair the model in several ways, and compare them on held-out rows."""
+    settings = o.settings_from(locals(), "evenhand-repair")
+    from evenhand.api.repairing import run_repair
+
+    run_job(run_repair, settings, as_json=json_)
+
+
+@app.command()
 def synthesise(
     data: Annotated[str, typer.Argument(help="The real rows.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="A new CSV or Parquet file.")],

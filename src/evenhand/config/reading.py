@@ -50,8 +50,11 @@ def _read(path: Path) -> dict[str, Any]:
         raise ConfigError(f"The config {path} is not valid TOML: {error}.{hint}") from None
     if isinstance(options.get("format"), int) and options["format"] > FORMAT:
         raise ConfigError(f"The config {path} has format {options['format']}, from a newer evenhand. Upgrade.")
-    for table in (options, *(value for key, value in options.items() if key == "monitor" and isinstance(value, dict))):
-        for key in (*_PATH_KEYS, "log"):
+    for table in (
+        options,
+        *(value for key, value in options.items() if key in ("monitor", "http") and isinstance(value, dict)),
+    ):
+        for key in (*_PATH_KEYS, "log", "ca_file"):
             if isinstance(table.get(key), str) and "://" not in table[key]:
                 table[key] = str(path.parent / Path(table[key]).expanduser())
     model = options.get("model")

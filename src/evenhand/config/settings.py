@@ -93,6 +93,12 @@ class Settings(Section):
     synthesiser: Any = "trees"
     constraints: list[str] = []
 
+    method: Names = []
+    holdout: Any = None
+    train: Any = None
+    rounds: Positive = 1
+    max_accuracy_loss: Annotated[Number, Field(ge=0)] = 2
+
     row: Any = None
     neurons: bool = False
 

@@ -10,26 +10,37 @@ from evenhand.arrays import Array, Rows, spread
 from evenhand.data.schema import Schema
 
 _FIT_ROWS = 20_000
+_LEVELS = 16
 
 
-def coordinates(schema: Schema, rows: Rows) -> Array:
-    """Numbers scaled to their range, and categories as indicators.
+class Coordinates:
+    """Numbers scaled to their range, and the commonest levels of categories as indicators.
 
     The papers cluster unscaled codes, which lets the widest column decide alone: a country code, or an amount.
     """
-    numbers = np.flatnonzero(schema.is_read & ~schema.is_category & ~schema.is_carried & (schema.span > 0))
-    parts = [np.nan_to_num((rows[:, numbers] - schema.low[numbers]) / schema.span[numbers])]
-    for column in np.flatnonzero(schema.is_read & schema.is_category):
-        common = np.argsort(-np.bincount(rows[:, column].astype(int)), kind="stable")[:16]
-        parts.append(rows[:, column, None] == common)
-    return np.hstack(parts, dtype=np.float32)
+
+    def __init__(self, schema: Schema, rows: Rows, columns: Array) -> None:
+        self._schema = schema
+        self._numbers = columns[~(schema.is_category | schema.is_carried | (schema.span == 0))[columns]]
+        self._levels = {
+            column: np.argsort(-np.bincount(rows[:, column].astype(int)), kind="stable")[:_LEVELS]
+            for column in columns[schema.is_category[columns]]
+        }
+
+    def __call__(self, rows: Rows) -> Array:
+        numbers = np.nan_to_num(
+            (rows[:, self._numbers] - self._schema.low[self._numbers]) / self._schema.span[self._numbers]
+        )
+        return np.hstack(
+            [numbers, *(rows[:, [column]] == levels for column, levels in self._levels.items())], dtype=float
+        )
 
 
 def cluster(schema: Schema, rows: Rows, count: int, rng: np.random.Generator) -> Array:
     """Each row's cluster."""
     from scipy.cluster.vq import kmeans2, vq
 
-    points = coordinates(schema, rows).astype(float)
+    points = Coordinates(schema, rows, np.flatnonzero(schema.is_read))(rows)
     fitted = points[spread(len(rows), _FIT_ROWS, rng)]
     distinct = np.unique(fitted[spread(len(fitted), 50 * count, rng)], axis=0)
     if len(distinct) < 2:

@@ -35,7 +35,9 @@ class Realism:
             coarse = np.bincount(binned.classes[at], fine) + 1e-9
             counts = np.zeros((tree.node_count, len(coarse)))
             np.add.at(counts, (leaves(tree, classes, predictors), classes[:, place].astype(int)), 1)
-            chances = (counts + coarse / coarse.sum()) / (counts.sum(axis=1, keepdims=True) + 1)
+            # One row of a rare value in a leaf is chance, which a search would seek out. Its weight goes to all values.
+            shared = np.maximum((counts > 0).sum(axis=1, keepdims=True), 1) * coarse / coarse.sum()
+            chances = (np.maximum(counts - 1, 0) + shared) / np.maximum(counts.sum(axis=1, keepdims=True), 1)
             self._parts.append((tree, predictors, np.log(chances), np.log(fine / coarse[binned.classes[at]])))
         self._scales = np.sort(self._evidence(rows[:held]), axis=1)
         self._scale = np.sort(self._weaker(rows[:held]))

@@ -2,27 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from evenhand.arrays import Array, Rows
+from evenhand.data.constraints import Constraints
 from evenhand.data.hashing import hash_rows
 from evenhand.data.links import ValueMap
 from evenhand.data.realism import Realism
 from evenhand.data.schema import Schema
 from evenhand.data.twins import Twins
 
-_REDRAWS = 50
-
 
 @dataclass(frozen=True)
 class Space:
     schema: Schema
     twins: Twins
-    constraint: Callable[[Rows], Array] | None = None  # binds both rows of a finding
+    constraint: Constraints | None = None  # binds both rows of a finding
     plausible: Realism | None = None  # binds the generated row
 
     @property
@@ -84,11 +82,7 @@ class Space:
             rows[:, self.free] = np.where(borrowed, lenders[:, self.free], rows[:, self.free])
             return self.relink(rows)
         rows = self.sample(count, rng)
-        for _ in range(_REDRAWS if self.constraint is not None else 0):
-            if not len(broken := np.flatnonzero(~self.allows(rows))):
-                break
-            rows[broken] = self.sample(len(broken), rng)
-        return rows
+        return rows if self.constraint is None else self.relink(self.constraint.repair(rows, rng, self.free))
 
     def admit(self, rows: Rows, rng: np.random.Generator) -> Rows:
         """Any rows, brought into the domain."""

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evenhand.arrays import Rows, locate, plain
+from evenhand.arrays import Rows, locate, plain, stream
 from evenhand.config import Settings, TwinSpec
 from evenhand.data import alignment
 from evenhand.data.attribute import build_attribute
 from evenhand.data.column import Column
+from evenhand.data.constraints import Constraints, parse_constraints, twin_warning
 from evenhand.data.dataset import Dataset, open_dataset
 from evenhand.data.discovery import discover_links
 from evenhand.data.frames import labels_by_name
@@ -49,7 +50,7 @@ class Plan:
     outcomes: list[Any]  # its values
     suggested: dict[str, dict[str, dict[Any, Any]]] = field(default_factory=dict)
     warnings: list[Notice] = field(default_factory=list)
-    constraints: Any = None
+    constraints: Constraints | None = None
 
     @property
     def model(self) -> Model:
@@ -110,6 +111,13 @@ def make_plan(settings: Settings, *, needs_data: bool = True, whole: bool = Fals
     )
     warnings += checks.known_values(schema, plan.twins, plan.rows if has_data else None, known)
     warnings += checks.unread_columns(schema, plan.twins, {settings.id, settings.target})
+    if settings.constraints:
+        constraints = parse_constraints(settings.constraints, schema)
+        plan, starved = (
+            replace(plan, constraints=constraints),
+            twin_warning(constraints, plan.twins, stream(0, "rules")),
+        )
+        warnings += [Notice("constraints", starved)] if starved else []
     if not has_data:
         return plan
     warnings += checks.real_rows(schema, plan.twins, plan.rows, specs)

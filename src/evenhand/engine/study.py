@@ -14,6 +14,7 @@ from evenhand.data.space import Space
 from evenhand.engine import checks
 from evenhand.engine.plan import Plan
 from evenhand.errors import ConfigError
+from evenhand.models.loading import Loaded, adapt
 from evenhand.models.rule import Rule, build_rule
 from evenhand.models.subject import Subject, first_call
 
@@ -70,6 +71,16 @@ def open_study(plan: Plan, probe_rows: int = PROBE_ROWS, *, wants_scores: bool =
     subject = subject.opened(probe, first, fast=settings.fast_path)
     model.trust_cache()
     return Study(plan, subject, space, probe, 2 * len(probe) * subject.cost)
+
+
+def with_model(study: Study, model: object) -> Study:
+    """The same test of another model that takes the same columns, such as a repaired one."""
+    plan, rule = study.plan, study.subject.rule
+    adapter = adapt(model, plan.settings)
+    # A network's file numbers its classes, where the original may have named them.
+    numbered = adapter.classes is None and rule.kind == "probabilities"
+    settings = plan.settings.model_copy(update={"favourable": rule.favoured}) if numbered else plan.settings
+    return open_study(replace(plan, loaded=Loaded(adapter), settings=settings))
 
 
 def _probe(plan: Plan, space: Space, count: int, rng: np.random.Generator, *, generates: bool) -> Rows:

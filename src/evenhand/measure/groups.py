@@ -8,7 +8,8 @@ import numpy as np
 
 from evenhand.arrays import Array
 from evenhand.data.column import Column
-from evenhand.measure.flips import Outcomes
+from evenhand.data.twins import Twins
+from evenhand.measure.flips import Outcomes, entries
 from evenhand.measure.rates import rate
 
 MISSING = "(missing)"
@@ -42,3 +43,49 @@ def directions(column: Column, outcomes: Outcomes, entry: int, favoured: int | N
         for at, row in enumerate(rows):
             row |= {"would_gain": int(gain[at]), "would_lose": int(lose[at])}
     return rows
+
+
+def group_rates(
+    groups: Array, names: list[str], decisions: Array, truth: Array | None, positive: int | None
+) -> dict[str, Any]:
+    """Approval and error rates per group, and each rate's gap: its largest value less its smallest."""
+
+    def share(hits: Array, among: Array) -> list[float | None]:
+        totals, counts = (np.bincount(groups[marked], minlength=len(names)) for marked in (among, hits & among))
+        return [float(count / total) if total else None for count, total in zip(counts, totals, strict=True)]
+
+    rates = {}
+    if positive is not None:
+        rates["approval"] = share(decisions == positive, np.ones(len(groups), dtype=bool))
+    if truth is not None:
+        rates["accuracy"] = share(decisions == truth, truth >= 0)
+    if truth is not None and positive is not None:
+        rates["true_positive_rate"] = share(decisions == positive, truth == positive)
+        rates["false_positive_rate"] = share(decisions == positive, (truth >= 0) & (truth != positive))
+    sizes = np.bincount(groups, minlength=len(names))
+    known = {key: [value for value in values if value is not None] for key, values in rates.items()}
+    return {
+        "groups": [
+            {"group": name, "rows": int(sizes[at]), **{key: values[at] for key, values in rates.items()}}
+            for at, name in enumerate(names)
+        ],
+        "gaps": {key: max(values) - min(values) for key, values in known.items() if values},
+    }
+
+
+def rates_by_group(
+    twins: Twins, protected: Array, decisions: Array, truth: Array | None, positive: int | None
+) -> list[dict[str, Any]]:
+    """For each attribute, then for their intersection. `protected` holds the rows' own values."""
+    splits = [groups_of(attribute.column, protected[:, at]) for at, attribute in enumerate(twins.attributes)]
+    if len(splits) > 1:
+        sizes = [len(names) for _, names in splits]
+        present, groups = np.unique(np.ravel_multi_index([groups for groups, _ in splits], sizes), return_inverse=True)
+        parts = np.column_stack(np.unravel_index(present, sizes))
+        splits.append(
+            (groups, [", ".join(names[at] for (_, names), at in zip(splits, part, strict=True)) for part in parts])
+        )
+    return [
+        {"protected": names, **group_rates(*split, decisions, truth, positive)}
+        for names, split in zip(entries(twins), splits, strict=True)
+    ]

@@ -83,6 +83,14 @@ class Model(ABC):
         """Rows read from a text file, in the dtypes that this model needs and a file cannot hold."""
         return frame
 
+    @property
+    def resent(self) -> int:
+        """Rows that may have reached the model on top of those asked for."""
+        return 0
+
+    def allow_resending(self, rows: int | None) -> None:  # noqa: B027
+        """From now on, raise OverBudget rather than let `resent` grow by more than this."""
+
     def anatomy(self) -> Anatomy | None:
         return None
 

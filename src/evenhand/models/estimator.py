@@ -27,6 +27,7 @@ _DECIDE_BY_SCORE = (
 class EstimatorModel(Model):
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
+        self._repaired = type(estimator).__module__ == "evenhand.repairs.stored"  # a wrapper around an `inner` model
         self.steps, self.final = pipelines.split(estimator)
         self.description = type(self.final).__name__ + (" in a Pipeline" if self.steps else "")
         _require_fitted(self.final)
@@ -41,6 +42,8 @@ class EstimatorModel(Model):
         own_pipeline = estimator is self.final or type(estimator).__module__.startswith(("sklearn.", "imblearn."))
         plain_final = type(self.final).__module__.startswith(_DECIDE_BY_SCORE) or boosters.plain_catboost(self.final)
         self.scores_decide = self.separate_scores and own_pipeline and plain_final
+        if self._repaired:
+            self.scores_decide, self.regression = estimator.cut == 0.5, estimator.inner.regression
 
     def predict(self, frame: pd.DataFrame) -> Any:
         return self._call(self.estimator.predict, frame)
@@ -63,6 +66,8 @@ class EstimatorModel(Model):
         return pipelines.known_values([*self.steps, self.final], frame)
 
     def prepare(self, frame: pd.DataFrame) -> pd.DataFrame:
+        if self._repaired:
+            return self.estimator.inner.prepare(frame)  # type: ignore[no-any-return]
         return frame if self.steps else boosters.with_categories(self.final, frame)
 
     def anatomy(self) -> Anatomy | None:

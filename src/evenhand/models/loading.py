@@ -38,13 +38,15 @@ def load_model(settings: Settings) -> Loaded:
     given = settings.model
     if given is None:
         raise ConfigError("No model given. Name it as the first argument, or set model in the config.")
-    if not isinstance(given, str | os.PathLike):
-        return Loaded(adapt(given, settings))
     if isinstance(given, str) and given.lower().startswith(("http://", "https://")):
         from evenhand.models.http import HttpModel  # httpx is slow to import
 
         remote = HttpModel(given, settings.http, settings.cache, scores=settings.threshold is not None)
         return Loaded(remote, remote.url)
+    if settings.cache is not None:
+        raise ConfigError("--cache keeps the answers of a model behind a URL, and this one is local. Drop it.")
+    if not isinstance(given, str | os.PathLike):
+        return Loaded(adapt(given, settings))
     path = Path(given)
     if not path.exists() and re.fullmatch(r"[\w.]+:[\w.]+", path.name):
         return _import(path, settings)
@@ -69,6 +71,8 @@ def load_model(settings: Settings) -> Loaded:
 def adapt(thing: Any, settings: Settings) -> Model:
     if isinstance(thing, Model):
         return thing
+    if isinstance(thing, bytes):
+        return OnnxModel(thing)
     lineage = {f"{kind.__module__.partition('.')[0]}.{kind.__name__}" for kind in type(thing).__mro__}
     if "keras.Model" in lineage:
         return LiveKerasModel(thing)
@@ -123,7 +127,18 @@ def _open(path: Path, settings: Settings) -> tuple[Model, list[str]]:
     return adapt(thing, settings), notes
 
 
+def load_function(name: str) -> Any:
+    if not re.fullmatch(r"[\w.]+:[\w.]+", Path(name).name):
+        raise ConfigError(f"{name!r} does not name a function. Write it as module:function.")
+    return _imported(Path(name))[0]
+
+
 def _import(path: Path, settings: Settings) -> Loaded:
+    thing, file = _imported(path)
+    return Loaded(adapt(thing, settings), str(path), file_hash(Path(file)) if file else None)
+
+
+def _imported(path: Path) -> tuple[Any, str | None]:
     module_name, _, attribute = path.name.partition(":")
     module_name = module_name.removesuffix(".py")
     # The folders stay on the path: the function may import its neighbours later, and workers must find it too.
@@ -139,4 +154,4 @@ def _import(path: Path, settings: Settings) -> Loaded:
     except AttributeError:
         public = [name for name in vars(module) if not name.startswith("_")]
         raise ModelError(f"Module {module_name!r} has no {attribute!r}. {did_you_mean(attribute, public)}") from None
-    return Loaded(adapt(thing, settings), str(path), file_hash(Path(module.__file__)) if module.__file__ else None)
+    return thing, module.__file__

@@ -75,6 +75,13 @@ class Rule:
         self.favoured = None if self.favourable is None else self.code_of(self.favourable)
         self.cut = 0.5 if self.threshold is None else self.threshold
 
+    @property
+    def positive(self) -> int | None:
+        """The decision that counts as approval: the favourable one, or else the later of two."""
+        if self.favoured is not None or len(self.labels) != 2:
+            return self.favoured
+        return 1 if self.classes is not None else max(self.labels, key=lambda code: spelling(self.labels[code]))
+
     def code_of(self, label: Any) -> int | None:
         if self.classes is not None:
             return locate(label, self.classes)

@@ -40,6 +40,9 @@ class Trainer:
             replace(layer, weights=values[2 * at], bias=values[2 * at + 1]) for at, layer in enumerate(start.layers)
         ]
 
+    def slow_down(self) -> None:
+        self.rate /= 5
+
     def network(self) -> Network:
         return Network([replace(layer, weights=layer.weights.copy()) for layer in self._layers])
 

@@ -13,12 +13,13 @@ from evenhand.arrays import Array, Rows
 from evenhand.data.hashing import KeyTable, first_of_each
 from evenhand.data.space import Space
 from evenhand.data.twins import Grid
+from evenhand.errors import OverBudget
 from evenhand.models.rule import NO_ANSWER, Answers
 from evenhand.models.subject import Subject
 from evenhand.oracle.verdicts import differs
 
 # Rows per call to a model that may be slow, so that a time limit or Ctrl-C loses little.
-_CALL_ROWS = 20_000
+_CALL_ROWS, _REMOTE_CALL_ROWS = 20_000, 4_000
 
 
 class Stop(BaseException):
@@ -67,22 +68,29 @@ class Meter:
         numbers = self._asked.find(identities)
         unknown = np.flatnonzero(numbers < 0)
         wanted = unknown[first_of_each(identities[unknown])]
-        affordable = int(min(len(wanted), self.remaining))
-        for start in range(0, affordable, _CALL_ROWS):
-            batch = wanted[start : min(start + _CALL_ROWS, affordable)]
-            if self.exhausted or not self._fetch(rows.take(batch, axis=0), identities[batch]):
-                break
-        self.exhausted |= affordable < len(wanted) or self._limits.expired()
+        most = _REMOTE_CALL_ROWS if self._subject.model.remote else _CALL_ROWS
+        while len(wanted) and not self.exhausted:
+            batch, wanted = np.split(wanted, [max(0, min(most, self.remaining))])
+            self.exhausted = not len(batch) or not self._fetch(rows.take(batch, axis=0), identities[batch])
+        self.look_at_clock()
         numbers[unknown] = self._asked.find(identities[unknown])
         return self._cache.take(numbers)  # -1 finds the cache's last entry, which is always blank
 
     def _fetch(self, rows: Rows, identities: Array) -> bool:
+        model = self._subject.model
         self.queries += len(rows) * self._subject.cost
+        resent = model.resent
+        model.allow_resending(None if self._limits.queries is None else self.remaining)
         try:
             answers = self._ask(rows)
-        except (Exception, KeyboardInterrupt) as error:  # the answers so far may still hold findings
-            self.interruption, self.exhausted = error, True
+        except OverBudget:
+            resent = model.resent  # the failed try took the place of the one that was paid for
             return False
+        except (Exception, KeyboardInterrupt) as error:  # the answers so far may still hold findings
+            self.interruption = error
+            return False
+        finally:
+            self.queries += min(model.resent - resent, max(0, self.remaining))
         numbers, _ = self._asked.add(identities)
         if self._kept is not None:
             self._kept.append(rows)

@@ -16,8 +16,10 @@ from evenhand.errors import ConfigError
 RESULT_FILE = "result.json"
 
 
-def check_destination(folder: Path) -> None:
-    """Fails before the work starts, not after it."""
+def check_destination(folder: Path, keep: object = None) -> None:
+    """Fails before the work starts, not after it. `keep` is a model that the new result must not replace."""
+    if isinstance(keep, str | os.PathLike) and Path(keep).resolve().is_relative_to(folder.resolve()):
+        raise ConfigError(f"The output {folder} holds the model {keep}. Name another folder with --out.")
     if folder.exists() and not folder.is_dir():
         raise ConfigError(f"The output {folder} is a file. Name a folder with --out.")
     if folder.is_dir() and Path.cwd().is_relative_to(folder.resolve()):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import json
 import os
+import pickle
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -48,6 +49,19 @@ class Result:
     def _table(self, name: str) -> pd.DataFrame:
         parts = list(self._tables.get(name, []))
         return pd.concat(parts) if parts else pd.DataFrame()
+
+    def model(self, method: str | None = None) -> Any:
+        """A repaired model, by default the recommended one: an estimator, or an ONNX file's bytes.
+
+        An estimator is unpickled, so call this only on a result that you trust.
+        """
+        files = {repair["method"]: repair["model"] for repair in self._summary.get("repairs", []) if repair["model"]}
+        name = files.get(method or self._summary.get("recommended"))
+        if name is None:
+            raise DataError(
+                f"This result has no {method or 'recommended'} model. It has: {', '.join(files) or 'none'}."
+            )
+        return self._files[name] if name.endswith(".onnx") else pickle.loads(self._files[name])
 
     def to_dict(self) -> dict[str, Any]:
         """The contents of result.json."""

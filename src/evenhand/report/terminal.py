@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from evenhand.report import explanations, wording
+from evenhand.report import explanations, repairs, wording
 from evenhand.report.layout import table, wrapped
 from evenhand.report.wording import percent, printable
 
@@ -16,6 +16,7 @@ def summary_text(summary: dict[str, Any]) -> str:
         for section in (
             explanations.person,
             explanations.neurons,
+            repairs.lines,
             _answers,
             _rates,
             _examples,

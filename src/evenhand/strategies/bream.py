@@ -125,4 +125,4 @@ class Bream(Method):
         return np.vstack([rows[(lots < self.keep) | (lots >= (1 + self.keep) / 2)], jittered])
 
     def seed_cost(self, space: Space, gradient_cost: int) -> int:
-        return 4 * 2**self.augmentations
+        return 4 << self.augmentations

@@ -58,6 +58,9 @@ class HttpModel(Model):
         """Rows that may have reached the model on top of those asked for: failed tries, diagnosis and padding."""
         return self._batcher.sender.wasted
 
+    def allow_resending(self, rows: int | None) -> None:
+        self._batcher.sender.most_wasted = None if rows is None else self.resent + rows
+
     def trust_cache(self) -> None:
         if self._memory is not None:
             self._memory.end_set_up()

@@ -13,7 +13,7 @@ import httpx
 import pandas as pd
 
 from evenhand.arrays import Array
-from evenhand.errors import ModelError
+from evenhand.errors import ModelError, OverBudget
 from evenhand.models.http.endpoint import Endpoint, Reply
 from evenhand.models.http.padding import Padding
 from evenhand.models.http.wire import BadReply, Protocol
@@ -49,6 +49,7 @@ class Sender:
     def __init__(self, endpoint: Endpoint, protocol: Protocol) -> None:
         self.endpoint, self._protocol, self._spec = endpoint, protocol, protocol.spec
         self.wasted = 0  # rows that may have reached the model without giving an answer that the run could use
+        self.most_wasted: int | None = None
         self.padding = Padding()
         self._lock = threading.Lock()
         self._next_start = 0.0
@@ -66,6 +67,8 @@ class Sender:
         body = json.dumps(self._protocol.encode(frame), separators=(",", ":"), default=str).encode()
         retried = 0
         while True:
+            if self.most_wasted is not None and self.wasted > self.most_wasted:
+                raise OverBudget(f"Asking {self.endpoint.name} again would pass the limit on queries. Raise the limit.")
             self._wait_for_turn(stop)
             try:
                 answers = self._try(body, len(frame))

@@ -17,7 +17,7 @@ _PRIOR_TRIALS = 3.0
 _PARENT_PRIOR = 2.0
 _INHERITED = 0.7
 _REPEATS, _NURSERY = 0.1, 50
-_PLAUSIBILITY = 0.2
+_PLAUSIBILITY, _ORDINARY = 0.6, 0.25  # a row that a quarter of real ones trail is as plausible as any
 _MEMORY = 0.9  # per round: a family drifts, and old lessons fade
 
 
@@ -35,7 +35,7 @@ class Breeder:
         self._rows = np.empty((1024, len(oracle.space.schema)))
         self._values = np.empty((1024, len(oracle.space.twins.names)))
         self._facts = np.empty((1024, 3), dtype=np.int64)  # family, decision, origin
-        self._merit = np.empty((1024, 2))  # excess, children
+        self._merit = np.empty((1024, 3))  # excess, children, appeal for being plausible
         self._wins, self._trials = np.zeros((2, _MAX_FAMILIES, len(oracle.space.free) * len(_KINDS)))
         self._opened, self._offered = np.zeros((2, self._wins.shape[1]))  # how often a move reaches a new cell
         self._newest = np.zeros(_MAX_FAMILIES, dtype=np.int64)
@@ -55,7 +55,7 @@ class Breeder:
             self._trials[families, _STEP :: len(_KINDS)] = 2
         self._tried.add(self._space.keys(founders.rows))
         facts = np.column_stack([families, founders.decisions, founders.origins])
-        self._append(founders.rows, founders.values, facts, np.zeros(len(facts)))
+        self._append(founders.rows, founders.values, facts, np.zeros(len(facts)), 0)
         self._cells.add(self._space.cells(founders.rows))
 
     def breed(self, count: int) -> None:
@@ -65,7 +65,7 @@ class Breeder:
         rng, living = self._rng, min(self._families, _MAX_FAMILIES)
         overall = (self._wins[:living].sum(axis=0) + 1.5) / (self._trials[:living].sum(axis=0) + 2)
         chances = (self._wins[:living] + _PRIOR_TRIALS * overall) / (self._trials[:living] + _PRIOR_TRIALS)
-        parents = self._parents(count * (4 if count < 2000 else 2), living)
+        parents = self._parents(count * (10 if self._space.restricted else 4 if count < 2000 else 2), living)
         families = self._facts[parents, 0]
         reach = (self._opened + 0.5) / (self._offered + 1)
         moves = _pick((chances**4 + 0.002) * (1 + 10 * self._novelty * reach), families, rng)
@@ -78,11 +78,13 @@ class Breeder:
         self._offered = _MEMORY * self._offered + np.bincount(moves, minlength=len(reach))
         promise = chances[families[at], moves[at]]
         worth = (promise + self._quality(parents[at])) * (1 + self._novelty * unseen)
+        appeal = np.zeros(len(rows))
         if self._space.restricted:
             worth[~self._space.allows(rows[at])] = -np.inf
         if self._space.plausible is not None:
             # Most rows that pass the filter only just do, so without this pull the findings would drift to its edge.
-            worth += _PLAUSIBILITY * np.log(self._space.plausible.score(rows[at]) + 1e-3)
+            appeal[at] = _PLAUSIBILITY * np.log(np.clip(self._space.plausible.score(rows[at]) / _ORDINARY, 1e-3, 1))
+            worth += appeal[at]
         best = np.argsort(-worth - 0.1 * rng.random(len(at)))[:count]
         best = best[np.isfinite(worth[best])]
         at, cells, promise = at[best], cells[best], promise[best]
@@ -96,8 +98,8 @@ class Breeder:
         self._trials *= _MEMORY
         np.add.at(self._wins.ravel(), families * chances.shape[1] + moves, flipped.astype(float))
         np.add.at(self._trials.ravel(), families * chances.shape[1] + moves, 1.0)
-        np.add.at(self._merit.ravel(), 2 * parents, flipped - promise)
-        np.add.at(self._merit.ravel(), 2 * parents + 1, 1.0)
+        np.add.at(self._merit.ravel(), 3 * parents, flipped - promise)
+        np.add.at(self._merit.ravel(), 3 * parents + 1, 1.0)
         kept = np.flatnonzero(flipped)
         # Few findings in a known cell become parents, or one roomy cell would soon hold them all.
         kept = kept[self._cells.add(cells[kept])[1] | (rng.random(len(kept)) < max(_REPEATS, _NURSERY / self._count))]
@@ -107,16 +109,21 @@ class Breeder:
                 np.abs(own.scores[kept] - self._oracle.cut), np.abs(twin.scores[kept] - self._oracle.cut)
             )
             quality = 0.4 * (depth / (depth + np.median(depth) + 1e-12) - 0.5)
-        self._append(rows.take(kept, axis=0), values[kept], facts[kept], quality)
+        self._append(rows.take(kept, axis=0), values[kept], facts[kept], quality, appeal[at[kept]])
 
     def _quality(self, members: Array) -> Array:
         merit = self._merit.take(members, axis=0)
-        return np.asarray(merit[:, 0] / (merit[:, 1] + _PARENT_PRIOR))
+        return np.asarray(merit[..., 0] / (merit[..., 1] + _PARENT_PRIOR))
 
     def _parents(self, count: int, living: int) -> Array:
-        """The better of two random findings; and for some, a family's newest, so that a small family can grow."""
-        first, second = (self._count * np.sqrt(self._rng.random((2, count)))).astype(np.int64)
-        parents = np.where(self._quality(first) > self._quality(second), first, second)
+        """The best of a few random findings; and for some, a family's newest, so that a small family can grow."""
+        rivals = (self._count * np.sqrt(self._rng.random((2 if self._real is None else 6, count)))).astype(np.int64)
+        merits = self._quality(rivals) + self._merit[rivals, 2]
+        parents = (
+            np.where(merits[0] > merits[1], *rivals)
+            if len(rivals) == 2
+            else rivals[merits.argmax(axis=0), np.arange(count)]
+        )
         parents[: count // 8] = self._newest[self._rng.integers(living, size=count // 8)]
         return np.asarray(parents)
 
@@ -128,18 +135,20 @@ class Breeder:
         step, redraw, borrow = (np.flatnonzero(kinds == kind) for kind in _KINDS)
         values[step] = schema.moved(values[step], columns[step], rng.integers(2, size=len(step)) * 2 - 1, rng)
         values[redraw] = schema.draw(columns[redraw], rng)
+        if self._real is not None:  # a category drawn evenly is mostly a rare one
+            borrow = np.flatnonzero((kinds == _BORROW) | schema.is_category[columns])
         values[borrow] = lenders[rng.integers(len(lenders), size=len(borrow)), columns[borrow]]
         rows[each, columns] = values
         return self._space.relink(rows)
 
-    def _append(self, rows: Rows, values: Array, facts: Array, quality: Array) -> None:
+    def _append(self, rows: Rows, values: Array, facts: Array, quality: Array, appeal: Array | float) -> None:
         at = slice(self._count, self._count + len(rows))
         if at.stop > len(self._rows):
             self._rows, self._values, self._facts, self._merit = (
                 _grown(array, 3 * at.stop) for array in (self._rows, self._values, self._facts, self._merit)
             )
         self._rows[at], self._values[at], self._facts[at] = rows, values, facts
-        self._merit[at, 0], self._merit[at, 1] = quality * _PARENT_PRIOR, 0
+        self._merit[at, 0], self._merit[at, 1], self._merit[at, 2] = quality * _PARENT_PRIOR, 0, appeal
         self._newest[facts[:, 0]] = np.arange(at.start, at.stop)
         self._count = at.stop
 

@@ -1,0 +1,1 @@
+"""Repairs, and their comparison on rows that they never saw."""
