@@ -10,6 +10,7 @@ from evenhand.version import __version__
 
 if TYPE_CHECKING:
     from evenhand.api.functions import audit, explain, repair, search, synthesise
+    from evenhand.api.monitoring import Monitor
     from evenhand.report.result import Result, load
 
 
@@ -18,6 +19,7 @@ __all__ = [
     "DataError",
     "EvenhandError",
     "ModelError",
+    "Monitor",
     "Result",
     "__version__",
     "audit",
@@ -35,6 +37,7 @@ _HOMES = {
     "repair": "api.functions",
     "synthesise": "api.functions",
     "search": "api.functions",
+    "Monitor": "api.monitoring",
     "Result": "report.result",
     "load": "report.result",
 }

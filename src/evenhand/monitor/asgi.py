@@ -1,0 +1,110 @@
+"""Middleware for FastAPI, Starlette and any other ASGI application on asyncio."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable, MutableMapping
+from typing import Any
+
+from evenhand.monitor import replies
+from evenhand.monitor.exchange import Exchange, Reader, Routes
+from evenhand.monitor.guard import Guard
+from evenhand.monitor.replies import Reply
+
+Message = MutableMapping[str, Any]
+Receive = Callable[[], Awaitable[Message]]
+Send = Callable[[Message], Awaitable[None]]
+App = Callable[[Message, Receive, Send], Awaitable[None]]
+
+_SMALL_BODY = 32 << 10  # parsed in less time than a hand-over to a thread takes
+
+
+async def read_body(receive: Receive, limit: int) -> bytes | None:
+    """None if it is too large. Raises ConnectionError if the client leaves."""
+    content = bytearray()
+    while True:
+        message = await receive()
+        if message["type"] != "http.request":
+            raise ConnectionError
+        content += message.get("body", b"")
+        if len(content) > limit:
+            return None
+        if not message.get("more_body"):
+            return bytes(content)
+
+
+async def send_reply(send: Send, reply: Reply) -> None:
+    await send({"type": "http.response.start", "status": reply.status, "headers": reply.headers})
+    await send({"type": "http.response.body", "body": reply.content})
+
+
+async def open_exchange(guard: Guard, content: bytes, reader: Reader | None = None) -> Exchange:
+    if len(content) <= _SMALL_BODY:
+        return Exchange(guard, content, reader)
+    return await asyncio.to_thread(Exchange, guard, content, reader)
+
+
+class Middleware:
+    """Twins go to the monitor's model and never through the application, so they have no side effects."""
+
+    def __init__(self, app: App, guard: Guard, routes: Iterable[str], reader: Reader | None) -> None:
+        self._app, self._guard, self._routes, self._reader = app, guard, Routes(routes), reader
+
+    async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await self._app(scope, receive, self._draining(send))
+        elif scope["type"] == "http" and any(self._routes.match(scope["method"], path) for path in _paths(scope)):
+            try:
+                content = await read_body(receive, self._guard.spec.max_body)
+            except ConnectionError:
+                return
+            if content is None:
+                self._guard.skip(1, "no_decision")
+                await send_reply(send, replies.too_large(self._guard.spec.max_body))
+            else:
+                await self._watch(content, scope, receive, send)
+        else:
+            await self._app(scope, receive, send)
+
+    def _draining(self, send: Send) -> Send:
+        async def drained(message: Message) -> None:
+            if message["type"].startswith("lifespan.shutdown"):
+                await asyncio.to_thread(self._guard.flush)
+            await send(message)
+
+        return drained
+
+    async def _watch(self, content: bytes, scope: Message, receive: Receive, send: Send) -> None:
+        exchange = await open_exchange(self._guard, content, self._reader)
+        unread: list[Message] = [{"type": "http.request", "body": content, "more_body": False}]
+        started, replacement = False, None
+
+        async def again() -> Message:
+            return unread.pop() if unread else await receive()
+
+        async def watched(message: Message) -> None:
+            nonlocal started, replacement
+            if message["type"] == "http.response.start":
+                started = True
+                if self._guard.spec.mode == "observe":
+                    replacement, added = exchange.answered(message["status"])
+                else:
+                    replacement, added = await asyncio.to_thread(exchange.answered, message["status"])
+                if replacement is not None:
+                    await send_reply(send, replacement)
+                message = {**message, "headers": [*message.get("headers", []), *added]}
+            if replacement is None:
+                await send(message)
+
+        try:
+            await self._app(scope, again, watched)
+        except Exception:
+            if not started and (replacement := exchange.answered(500)[0]) is not None:
+                await send_reply(send, replacement)
+            if replacement is None or exchange.fault is None:
+                raise
+
+
+def _paths(scope: Message) -> set[str]:
+    """With and without the prefix that the application is mounted under."""
+    return {scope["path"], scope["path"].removeprefix(scope.get("root_path", ""))}

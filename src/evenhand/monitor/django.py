@@ -1,0 +1,55 @@
+"""Middleware for Django, where BiasTrap ran."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from evenhand.errors import require
+from evenhand.monitor import replies
+from evenhand.monitor.exchange import Exchange, Reader, Routes
+from evenhand.monitor.guard import Guard
+from evenhand.monitor.replies import Reply
+
+View = Callable[[Any], Any]
+
+
+def middleware(guard: Guard, paths: Iterable[str], reader: Reader | None) -> Callable[[View], View]:
+    """A factory to name in MIDDLEWARE."""
+    routes, http = Routes(paths), require("django.http", "The Django middleware")
+
+    def response_of(reply: Reply) -> Any:
+        headers = {name.decode(): value.decode() for name, value in reply.headers}
+        return http.HttpResponse(reply.content, status=reply.status, headers=headers)
+
+    def factory(get_response: View) -> View:
+        def watched(request: Any) -> Any:
+            if not routes.match(request.method, request.path_info):
+                return get_response(request)
+            content = _content(request, guard.spec.max_body)
+            if content is None:
+                guard.skip(1, "no_decision")
+                return response_of(replies.too_large(guard.spec.max_body))
+            exchange, response = Exchange(guard, content, reader), get_response(request)
+            replacement, added = exchange.answered(response.status_code)
+            if replacement is not None:
+                return response_of(replacement)
+            for name, value in added:
+                response[name.decode()] = value.decode()
+            return response
+
+        return watched
+
+    return factory
+
+
+def _content(request: Any, limit: int) -> bytes | None:
+    """None if the body is too large; empty if it cannot be had, which is for the view to judge."""
+    declared = str(request.META.get("CONTENT_LENGTH") or "0")
+    if declared.isdecimal() and int(declared) > limit:
+        return None
+    try:
+        content: bytes = request.body
+    except Exception:  # over Django's own limit, or already read as a stream
+        return b""
+    return content if len(content) <= limit else None

@@ -1,0 +1,132 @@
+"""A reverse proxy before a model's server, as an ASGI application."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import logging
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from evenhand.errors import ConfigError
+from evenhand.models.http import HttpModel
+from evenhand.models.http.endpoint import parse_url
+from evenhand.monitor import replies
+from evenhand.monitor.asgi import Message, Receive, Send, open_exchange, read_body, send_reply
+from evenhand.monitor.bodies import Body, without_twins
+from evenhand.monitor.exchange import Exchange, Routes
+from evenhand.monitor.families import Family
+from evenhand.monitor.guard import TWIN_HEADER, Guard
+from evenhand.monitor.replies import Headers, Reply
+from evenhand.monitor.upstream import Upstream, end_to_end
+from evenhand.monitor.verdict import Verdict
+
+_MARK = TWIN_HEADER.lower().encode()
+_OF_THE_BYTES = (b"content-length", b"content-md5", b"content-digest", b"digest", b"etag")
+
+Forward = Callable[[Headers, bytes], Awaitable[Reply]]
+
+logger = logging.getLogger("evenhand.monitor")
+
+
+class Proxy:
+    def __init__(self, guard: Guard) -> None:
+        model, self._guard = guard.study.plan.model, guard
+        if not isinstance(model, HttpModel):
+            raise ConfigError("The proxy stands before a URL. For a model in this process, use evenhand.Monitor.")
+        url, self._protocol = parse_url(model.url), model.protocol
+        self._routes = Routes([url.path, *guard.spec.routes])
+        self._upstream = Upstream(url, self._protocol.spec)
+
+    async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await receive()
+            await send({"type": "lifespan.startup.complete"})
+            await receive()
+            self._upstream.close()
+            await send({"type": "lifespan.shutdown.complete"})
+            return
+        try:
+            content = await read_body(receive, self._guard.spec.max_body)
+        except ConnectionError:
+            return
+        await send_reply(send, await self._answer(scope, content))
+
+    async def _answer(self, scope: Message, content: bytes | None) -> Reply:
+        watched = self._routes.match(scope["method"], scope["path"])
+        if content is None:
+            if watched:
+                self._guard.skip(1, "no_decision")
+            return replies.too_large(self._guard.spec.max_body)
+        if not scope["raw_path"].startswith(b"/") or {".", ".."} & set(scope["path"].split("/")):
+            return replies.error(400, "The request's target must be a plain path, without a host, '.' or '..'.")
+        target = scope["raw_path"] + (b"?" + scope["query_string"] if scope["query_string"] else b"")
+        # A client must not be able to pass its own request off as a twin.
+        headers = end_to_end(scope["headers"], b"host", b"content-length", b"expect", _MARK)
+        if scope.get("client"):
+            headers.append((b"x-forwarded-for", scope["client"][0].encode()))
+        forward = partial(self._forward, scope["method"], target)
+        if not watched:
+            return await forward(headers, content)
+        exchange = await open_exchange(self._guard, content)
+        if exchange.body is None or self._guard.spec.mode == "observe":
+            reply = await forward(headers, content)
+            return _final(reply, *exchange.answered(reply.status))
+        return await self._with_verdict(exchange, exchange.body, forward, headers, content)
+
+    async def _forward(self, method: str, target: bytes, headers: Headers, content: bytes) -> Reply:
+        try:
+            return await self._upstream.send(method, target, headers, content)
+        except TimeoutError:
+            return replies.error(504, "The model's server did not answer in time.")
+        except OSError:
+            return replies.error(502, "The model's server cannot be reached, or broke off its answer.")
+
+    async def _with_verdict(
+        self, exchange: Exchange, body: Body, forward: Forward, headers: Headers, content: bytes
+    ) -> Reply:
+        guard, reply, verdict = self._guard, None, None
+        if (reason := guard.refusal(exchange.count)) is not None:
+            verdict = Verdict(exchange.count, reason)
+        elif (grown := await asyncio.to_thread(self._grown, body)) is not None:
+            family, together = grown
+            marked = [*end_to_end(headers, b"accept-encoding", *_OF_THE_BYTES), (_MARK, b"%d" % family.twin_count)]
+            verdict, reply = self._split(family, await forward(marked, together))
+        if reply is None:
+            reply = await forward(headers, content)
+        if not 200 <= reply.status < 300:
+            return _final(reply, *exchange.answered(reply.status))
+        return _final(reply, *exchange.ruled(await asyncio.to_thread(guard.rule, body.records, verdict)))
+
+    def _grown(self, body: Body) -> tuple[Family, bytes] | None:
+        family = self._guard.family(body.records) if body.can_grow else None
+        if family is None or len(family.owners) > self._protocol.spec.batch_size:
+            return None
+        try:
+            return family, body.with_twins(family)
+        except Exception:
+            logger.debug("Twins could not be added to a request.", exc_info=True)
+            return None
+
+    def _split(self, family: Family, reply: Reply) -> tuple[Verdict | None, Reply | None]:
+        """The verdict and the client's own answer, as far as the reply for the whole family gives them."""
+        total, count, verdict = len(family.owners), len(family.rows), None
+        if not 200 <= reply.status < 300:
+            return Verdict(count, "model_error"), None
+        try:
+            parsed = json.loads(reply.content)
+            verdict = self._guard.checker.from_output(family, self._protocol.answers(parsed, total))
+            own = without_twins(parsed, self._protocol.spec, total, count)
+        except Exception:  # for instance, the client asked for another output than the tested one
+            logger.debug("A reply could not be split.", exc_info=True)
+            own = None
+        if own is None:
+            return verdict, None
+        spaced = b'": ' in reply.content[:200]
+        content = json.dumps(own, separators=None if spaced else (",", ":")).encode()
+        headers = [*end_to_end(reply.headers, *_OF_THE_BYTES), (b"content-length", b"%d" % len(content))]
+        return verdict, Reply(reply.status, headers, content)
+
+
+def _final(reply: Reply, replacement: Reply | None, added: Headers) -> Reply:
+    return replacement or reply._replace(headers=reply.headers + added)

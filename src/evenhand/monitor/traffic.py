@@ -1,0 +1,99 @@
+"""Rows as they arrive in service, brought to the columns and types that the model was tested with."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evenhand.arrays import Array, spelling
+from evenhand.data.column import Column, typed
+from evenhand.data.frames import as_frame, labels_by_name
+from evenhand.data.links import OneHot
+from evenhand.engine.plan import Plan
+from evenhand.errors import DataError, listing
+
+
+class Traffic:
+    """`columns` are the model's inputs in order, then the protected and linked columns that it does not take."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._groups = [
+            OneHot.of(name, spec, plan.dataset.frame.drop(columns=name))
+            for name, spec in plan.specs.items()
+            if spec.one_hot is not None
+        ]
+        varied, derived = plan.twins.columns.tolist(), {group.name for group in self._groups}
+        listed = (plan.schema.columns[at] for at in dict.fromkeys([*plan.inputs, *varied]))
+        self.columns = [column for column in listed if column.name not in derived]
+        self.names = [column.name for column in self.columns]
+        changed = {plan.schema.names[at] for at in varied}
+        self.required = [column.name for column in self.columns if column.read or column.name in changed]
+        self._labels = [column.label for column in self.columns]
+        self._dtypes = [column.dtype for column in self.columns]
+
+    def select(self, rows: Any) -> pd.DataFrame:
+        """The columns that matter, in order. One that the model takes and drops may be absent."""
+        if isinstance(rows, pd.DataFrame) and rows.columns.tolist() == self._labels:
+            return rows
+        frame = as_frame(rows)
+        if isinstance(rows, np.ndarray | list) and frame.columns.equals(pd.RangeIndex(len(self.columns))):
+            return frame.set_axis(self._labels, axis=1)
+        labels = labels_by_name(frame)
+        if absent := [name for name in self.required if name not in labels]:
+            raise DataError(f"The rows lack the columns {listing(absent)}. Send every input and protected column.")
+        if all(labels.get(column.name) == column.label for column in self.columns):
+            return frame[self._labels]
+        cells = {one.label: frame[labels[one.name]] if one.name in labels else np.nan for one in self.columns}
+        return pd.DataFrame(cells, index=frame.index)
+
+    def is_as_trained(self, rows: Any) -> bool:
+        return (
+            isinstance(rows, pd.DataFrame)
+            and rows.columns.tolist() == self._labels
+            and rows.dtypes.tolist() == self._dtypes
+        )
+
+    def conform(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Selected rows in the tested types, where that changes no value, and with each one-hot group's level."""
+        strays = [one for one, dtype in zip(self.columns, frame.dtypes.tolist(), strict=True) if dtype != one.dtype]
+        if not strays and not self._groups:
+            return frame
+        frame = frame.copy(deep=False)
+        for column in strays:
+            cells = frame[column.label]
+            if (fitted := _fitted(column, cells)) is not cells:
+                frame[column.label] = fitted.set_axis(frame.index)
+        for group in self._groups:
+            frame[group.name] = group.levels(frame)
+        return frame
+
+
+def numbers(column: Column, values: Array) -> pd.Series[Any]:
+    """In the column's type, unless that would cut off a fraction, a gap or a large number."""
+    if column.whole_objects or pd.api.types.is_integer_dtype(column.dtype):
+        kind = np.int64 if column.whole_objects else getattr(column.dtype, "numpy_dtype", column.dtype)
+        whole = values if isinstance(column.dtype, np.dtype) else values[~np.isnan(values)]
+        with np.errstate(invalid="ignore"):
+            if not (whole.astype(kind) == whole).all():
+                return pd.Series(values)
+    return column.decode(values)
+
+
+def _fitted(column: Column, cells: pd.Series[Any]) -> pd.Series[Any]:
+    if column.kind == "carried":
+        dated = column.dtype.kind == "M" and cells.dtype.kind != "M"
+        return pd.to_datetime(cells) if dated else cells
+    if column.numeric:
+        if isinstance(cells.dtype, np.dtype) and cells.dtype.kind == column.dtype.kind == "f":
+            return cells
+        return numbers(column, column.encode(cells))
+    textual = pd.api.types.is_string_dtype(column.dtype) and isinstance(next(iter(column.values), None), str)
+    if textual and pd.api.types.infer_dtype(cells) == "string":
+        return cells
+    # JSON and CSV do not keep 1, 1.0 and "1" apart.
+    known = {spelling(value): value for value in column.values if not pd.isna(value)}
+    codes, distinct = pd.factorize(cells)
+    values = [known.get(spelling(value), value) for value in distinct.tolist()]
+    return typed(values + [np.nan] * bool((codes < 0).any()), column.dtype).take(codes)
