@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +16,7 @@ from evenhand.monitor.traffic import Traffic
 
 _TABLE_KEYS = ("dataframe_split", "dataframe_records", "instances", "inputs")
 _SCALARS = {str, int, float, bool, type(None)}
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 Records = list[dict[str, Any]]
 Rebuild = Callable[[Records], Any]
@@ -58,7 +60,9 @@ class Body:
 
 def _cell(value: Any, name: str) -> Any:
     value = value[0] if isinstance(value, list) and len(value) == 1 else value
-    if type(value) not in _SCALARS or (type(value) is int and abs(value) >= 2**64):
+    # Refused here, as pandas would fail the whole batch that this request shares with others.
+    unstorable = abs(value) >= 2**64 if type(value) is int else type(value) is str and _SURROGATE.search(value)
+    if type(value) not in _SCALARS or unstorable:
         raise DataError(f"Column {name!r} of the request holds something other than one text or number.")
     return value
 

@@ -41,7 +41,8 @@ class Family:
         frame = self.rows.take(self.owners)
         frame.index = pd.RangeIndex(len(frame))
         for label, values in self.values.items():
-            frame[label] = values
+            # By position, which skips the alignment that an assignment pays for.
+            frame.isetitem(frame.columns.get_loc(label), values.array.copy() if values.dtype != object else values)  # type: ignore[arg-type]
         return frame
 
 

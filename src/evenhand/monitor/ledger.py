@@ -16,11 +16,12 @@ from evenhand.monitor.alarm import RateAlarm
 from evenhand.monitor.alerts import Alerts
 from evenhand.monitor.pacing import Pump
 from evenhand.monitor.store import Key, Store, Unavailable
-from evenhand.monitor.verdict import Verdict
+from evenhand.monitor.verdict import REASONS, Verdict
 
 _WRITE_SECONDS = 0.5
 _EXPIRE_SECONDS = 60
 _UNWRITTEN_COUNTS = 50_000
+_EXPECTED = ("sampled_out", "no_decision")
 
 logger = logging.getLogger("evenhand.monitor")
 
@@ -59,6 +60,8 @@ class Ledger:
 
     def _add(self, name: str, amount: int, attribute: str = "", label: str = "") -> None:
         if amount:
+            if name == "skipped" and label not in _EXPECTED and (name, attribute, label) not in self._totals:
+                logger.warning("A decision was not checked: %s. Further ones are only counted.", REASONS[label])
             self._totals[name, attribute, label] += amount
             if self._spec.store_values or not attribute:
                 self._counts[int(time.time() // 60), name, attribute, label] += amount

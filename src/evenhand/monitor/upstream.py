@@ -62,7 +62,16 @@ class Upstream:
             self._idle.append((time.monotonic(), link))
         else:
             link[1].close()
-        return reply
+        return reply._replace(headers=[(name, self._relative(name, value)) for name, value in reply.headers])
+
+    def _relative(self, name: bytes, value: bytes) -> bytes:
+        """A redirect that named the server itself would lead the client round the proxy."""
+        origin = b"%b://%b/" % (self._url.raw_scheme, self._url.netloc)
+        return (
+            b"/" + value.removeprefix(origin).lstrip(b"/")
+            if name == b"location" and value.startswith(origin)
+            else value
+        )
 
     async def _connect(self) -> _Link:
         while self._idle:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import uuid
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -92,6 +93,10 @@ def labels_of(answers: Answers, rule: Rule) -> Array:
 
 def table(verdicts: list[Verdict], index: pd.Index[Any]) -> pd.DataFrame:
     """One line for each row. A row that was not checked has NA, never False."""
+    if len(index) == 1 and (only := verdicts[0]).labels is not None and only.twins[0]:
+        frame = _line(int(only.differing_twins[0]), int(only.twins[0]), only.labels[0]).copy()
+        frame.index = index
+        return frame
     differing, twins = np.zeros((2, len(index)), dtype=np.int64)
     decisions, reasons = np.full((2, len(index)), None)
     start = 0
@@ -101,6 +106,17 @@ def table(verdicts: list[Verdict], index: pd.Index[Any]) -> pd.DataFrame:
         reasons[place] = np.where(verdict.twins, None, verdict.reason or "no_twins")  # type: ignore[call-overload]
         if verdict.labels is not None:
             decisions[place] = verdict.labels[: verdict.count]
+    return _frame(differing, twins, decisions, reasons, index)
+
+
+@lru_cache(256, typed=True)
+def _line(differing: int, twins: int, decision: Any) -> pd.DataFrame:
+    """Copying a frame takes a fraction of the time that building one does."""
+    cells = np.array([[decision], [None]], dtype=object)
+    return _frame(np.array([differing]), np.array([twins]), cells[0], cells[1], pd.RangeIndex(1))
+
+
+def _frame(differing: Array, twins: Array, decisions: Array, reasons: Array, index: pd.Index[Any]) -> pd.DataFrame:
     columns = {
         "flipped": pd.arrays.BooleanArray(differing > 0, twins == 0),
         "differing_twins": pd.arrays.IntegerArray(differing, twins == 0),
