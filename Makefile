@@ -40,7 +40,7 @@ $(BIN)/python:
 	touch $@ .venv/core
 
 .venv/bench: .venv/dev
-	$(INSTALL) coverwise
+	$(INSTALL) coverwise matplotlib
 	touch $@
 
 .venv/full: .venv/dev

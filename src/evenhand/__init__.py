@@ -9,7 +9,7 @@ from evenhand.errors import ConfigError, DataError, EvenhandError, ModelError
 from evenhand.version import __version__
 
 if TYPE_CHECKING:
-    from evenhand.api.functions import audit, explain, repair, search, synthesise
+    from evenhand.api.functions import audit, explain, repair, search, synthesise, verify
     from evenhand.api.monitoring import Monitor
     from evenhand.report.result import Result, load
 
@@ -28,12 +28,14 @@ __all__ = [
     "repair",
     "search",
     "synthesise",
+    "verify",
 ]
 
 # Imported on first use, so that `evenhand --help` loads no numerical library.
 _HOMES = {
     "audit": "api.functions",
     "explain": "api.functions",
+    "verify": "api.functions",
     "repair": "api.functions",
     "synthesise": "api.functions",
     "search": "api.functions",

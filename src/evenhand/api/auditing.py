@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from evenhand.api.baseline import Baseline, row_table
 from evenhand.api.run import Run
 from evenhand.config import Settings
 from evenhand.engine import checks
@@ -15,11 +14,14 @@ from evenhand.engine.executors import ANNOUNCE, Executor, Progress, silent, thre
 from evenhand.engine.measuring import DomainRows, RealRows, planned_rows
 from evenhand.engine.plan import Plan, make_plan
 from evenhand.engine.searching import DEFAULT_BUDGET, Search, check_needs
-from evenhand.engine.study import PROBE_ROWS, Study, open_study, query_cost
+from evenhand.engine.study import PROBE_ROWS, Study, open_study, query_cost, true_decisions
 from evenhand.errors import ConfigError
+from evenhand.measure.context import context, score_context
 from evenhand.measure.flips import Outcomes, entries
+from evenhand.measure.gate import check_limits, gate
 from evenhand.measure.groups import directions
 from evenhand.measure.rates import rate
+from evenhand.report import gating
 from evenhand.report.folder import check_destination
 from evenhand.report.result import Result
 from evenhand.strategies import build_method
@@ -29,9 +31,11 @@ from evenhand.strategies.frontier import AUDIT_EXPLORATION
 def run_audit(settings: Settings, progress: Progress = silent) -> Result:
     if settings.out is not None:
         check_destination(settings.out)
+    check_limits(settings)
     # In an audit, new regions matter more than counts.
     wider = {"exploration": AUDIT_EXPLORATION} if settings.strategy == "frontier" else {}
     method, plan = build_method(settings.strategy, wider | settings.set), make_plan(settings)
+    baseline = None if settings.baseline is None else Baseline(settings.baseline, plan)
     budget = DEFAULT_BUDGET if settings.budget is None else settings.budget
     probe_rows = min(PROBE_ROWS, max(20, plan.dataset.count))
     planned = _planned_queries(plan, probe_rows, budget)
@@ -63,11 +67,42 @@ def run_audit(settings: Settings, progress: Progress = silent) -> Result:
     checks.class_order(study.subject.rule, outcomes.scores, np.concatenate(real.targets))
     run.warnings += checks.measured(plan.twins, outcomes, study.subject.rule, real.outside)
     spent = resent + study.queries + real.queries + domain.queries + (search.queries if search else 0)
-    sections = {"attributes": _entries(study, outcomes, real, domain), "queries": {"planned": planned, "spent": spent}}
-    tables: dict[str, Iterable[pd.DataFrame]] = {"flips": real.flips}
-    if search is not None:
-        sections["search"], tables["findings"] = search.summary(), search.table
-    return run.finish(sections, tables)
+    listed, rows = (
+        _entries(study, outcomes, real, domain),
+        row_table(np.concatenate(real.hashes), outcomes.flipped, entries(plan.twins)),
+    )
+    sections: dict[str, Any] = {"attributes": listed, "queries": {"planned": planned, "spent": spent}}
+    if baseline is not None:
+        sections["baseline"] = baseline.compare(listed, rows)
+        run.warnings += baseline.warnings
+    sections["gate"] = gate(settings, listed, _doubt(run))
+    measured = plan.dataset.positions < len(outcomes.decisions)
+    truth, sample = true_decisions(study, np.concatenate(real.targets)), plan.rows[measured]
+    with thread_limit(settings.jobs, fast=False):
+        sections |= context(study.space, study.subject.rule, outcomes, truth, sample, plan.dataset.positions[measured])
+    result = run.finish(sections, {"flips": real.flips, "rows": [rows]}, search=search)
+    _write_for_ci(settings, result.to_dict())
+    return result
+
+
+def _doubt(run: Run) -> str | None:
+    if run.interruption is not None:
+        return "the run did not finish"
+    constant = any(notice.code == "constant-decision" for notice in run.warnings)
+    return "the model gives every real row the same decision" if constant else None
+
+
+def _write_for_ci(settings: Settings, summary: dict[str, Any]) -> None:
+    for path, content in (
+        (settings.junit, gating.junit),
+        (settings.markdown, lambda each: gating.markdown(each).encode()),
+    ):
+        try:
+            if path is not None:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content(summary))
+        except OSError as error:
+            raise ConfigError(f"Cannot write {path}: {error.strerror}. Name another file.") from None
 
 
 def _planned_queries(plan: Plan, probe_rows: int, budget: int) -> int:
@@ -100,5 +135,5 @@ def _entries(study: Study, outcomes: Outcomes, real: RealRows, domain: DomainRow
                 entry["direct"] = beside.get("direct", dict(entry["rows"]))
                 entry["linked"] = beside.get("linked", entry["rows"]) | {"columns": columns}
             entry["groups"] = directions(plan.twins.attributes[at].column, outcomes, at, study.subject.rule.favoured)
-        listed.append(entry)
+        listed.append(entry | score_context(outcomes, at, study.subject.rule))
     return listed

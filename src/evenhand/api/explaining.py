@@ -23,6 +23,8 @@ _PROBE_ROWS = 50
 def run_explain(settings: Settings, progress: Progress = silent) -> Result:
     if settings.row is None and not settings.neurons:
         raise ConfigError("Say what to explain: --row ID for one person, or --neurons for a network's neurons.")
+    if settings.row is not None and settings.redact and settings.out is not None:
+        raise ConfigError("An explanation of one row cannot be saved redacted. Drop --out, or redact in the config.")
     plan = make_plan(settings)
     with thread_limit(settings.jobs, fast=False):
         study = open_study(plan, _PROBE_ROWS, generates=settings.neurons)
@@ -31,7 +33,7 @@ def run_explain(settings: Settings, progress: Progress = silent) -> Result:
             sections["person"] = _person(study, settings.row)
         if settings.neurons:
             sections["neurons"] = trace_neurons(study, progress)
-    return Run("explain", study).finish(sections, {})
+    return Run("explain", study).finish(sections)
 
 
 def _find(plan: Plan, wanted: Any) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -11,6 +12,7 @@ from evenhand.api.auditing import run_audit
 from evenhand.api.explaining import run_explain
 from evenhand.api.repairing import run_repair
 from evenhand.api.searching import run_search
+from evenhand.api.verifying import verify_folder
 from evenhand.arrays import stream
 from evenhand.config import settle
 from evenhand.data import synthesis
@@ -49,6 +51,11 @@ def repair(model: Any = None, data: Any = None, *, config: ConfigPath = None, **
 def explain(model: Any = None, data: Any = None, *, config: ConfigPath = None, **options: Any) -> Result:
     """With `row=ID`, one person beside their twins. With `neurons=True`, the layer and neurons behind the flips."""
     return run_explain(settle(config, model=model, data=data, **options))
+
+
+def verify(folder: str | os.PathLike[str], model: Any = None, data: str | Path | None = None) -> list[str]:
+    """What is wrong with a result folder: nothing, if its hashes match and the model repeats its evidence."""
+    return [message for held, message in verify_folder(Path(folder), model, data) if not held]
 
 
 def synthesise(data: Any, rows: int, *, seed: int | None = None, synthesiser: Any = "trees") -> pd.DataFrame:

@@ -50,7 +50,7 @@ def run_repair(settings: Settings, progress: Progress = silent) -> Result:
         "holdout": {"rows": int(testing.sum()), "training_rows": int(training.sum()), "split": trial.split},
         "proxies": proxies(plan.schema, plan.twins, shop.study.plan.rows),
     }
-    return run.finish(sections, {}, trial.files)
+    return run.finish(sections, files=trial.files)
 
 
 def _truth(study: Study) -> tuple[Array, Any]:

@@ -10,14 +10,15 @@ from typing import Any
 
 import pandas as pd
 
+from evenhand.api.provenance import describe, redacted
 from evenhand.engine.checks import Notice
 from evenhand.engine.evidence import FindingTable, FlipTable
+from evenhand.engine.searching import Search
 from evenhand.engine.study import Study
 from evenhand.errors import DataError, EvenhandError
-from evenhand.models.loading import file_hash
 from evenhand.report.examples import example_pairs
 from evenhand.report.result import Result, read_summary
-from evenhand.version import __version__
+from evenhand.report.spreadsheet import as_csv
 
 
 class Run:
@@ -34,27 +35,45 @@ class Run:
             self.interruption = error
 
     def finish(
-        self, sections: dict[str, Any], tables: dict[str, Iterable[pd.DataFrame]], files: dict[str, bytes] | None = None
+        self,
+        sections: dict[str, Any],
+        tables: dict[str, Iterable[pd.DataFrame]] | None = None,
+        files: dict[str, bytes] | None = None,
+        search: Search | None = None,
     ) -> Result:
-        plan, error = self.study.plan, self.interruption
-        previews = {
-            name: table.preview() for name, table in tables.items() if isinstance(table, FlipTable | FindingTable)
-        }
-        examples = {name: example_pairs(table, plan.schema.names, plan.settings.id) for name, table in previews.items()}
-        # Only an outage leaves the earlier answers sound. Any other failure puts the whole test in doubt.
+        plan, error, tables, files = self.study.plan, self.interruption, dict(tables or {}), dict(files or {})
+        # Only an outage leaves an audit's earlier answers sound. Any other failure puts the whole test in doubt.
         if isinstance(error, EvenhandError) and not (
-            plan.model.remote or (self.command == "search" and examples.get("findings"))
+            plan.model.remote or (self.command == "search" and search and search.found)
         ):
             raise error
+        if search is not None:
+            sections, tables["findings"] = sections | {"search": search.summary()}, search.table
+            if search.test_rows is not None and not plan.settings.redact:
+                files["tests.csv"] = as_csv([plan.schema.decode(search.test_rows, plan.inputs)])
         if error is not None:
             cause = "interrupted" if isinstance(error, KeyboardInterrupt) else "stopped by an error"
             self.warnings.insert(
-                0, Notice("incomplete", f"The run was {cause}. These figures cover only the part that was done.")
+                0, Notice("incomplete", f"The run was {cause}. These figures cover only what was done.")
             )
-        summary = {"command": self.command, "complete": error is None, **sections, "examples": examples}
-        result = Result(
-            summary | describe(self.study) | {"warnings": [notice._asdict() for notice in self.warnings]}, tables, files
-        )
+        if reused := getattr(plan.model, "reused", 0):
+            self.warnings.append(
+                Notice("cache", f"{reused:,} answers came from the cache, and hold only if the model is unchanged.")
+            )
+        previews = {
+            name: table.preview() for name, table in tables.items() if isinstance(table, FlipTable | FindingTable)
+        }
+        summary = {
+            "command": self.command,
+            "complete": error is None,
+            **sections,
+            "warnings": [notice._asdict() for notice in self.warnings],
+            "examples": {
+                name: example_pairs(table, plan.schema.names, plan.settings.id) for name, table in previews.items()
+            },
+            **describe(self.command, self.study),
+        }
+        result = Result(redacted(summary) if plan.settings.redact else summary, tables, files)
         folder = destination(plan.settings.out, complete=error is None)
         if folder is not None:
             result.save(folder)
@@ -75,29 +94,3 @@ def destination(out: Path | None, *, complete: bool) -> Path | None:
         return out.with_name(f"{out.name}-partial") if read_summary(out).get("complete") else out
     except DataError:
         return out
-
-
-def describe(study: Study) -> dict[str, Any]:
-    plan, rule, path = study.plan, study.subject.rule, study.plan.dataset.path
-    scored = rule.favourable if rule.favourable is not None else rule.labels.get(1) if len(rule.labels) == 2 else None
-    return {
-        "evenhand": __version__,
-        "seed": plan.settings.seed,
-        "model": {
-            "kind": plan.model.description,
-            "source": plan.loaded.source,
-            "sha256": plan.loaded.sha256,
-            "inputs": [plan.schema.names[at] for at in plan.inputs],
-            "fast_path": study.subject.fast,
-        },
-        "data": {
-            "source": None if path is None else str(path),
-            "sha256": None if path is None else file_hash(path),
-            "rows": plan.dataset.count if plan.has_data else 0,
-            "target": plan.settings.target,
-            "id": plan.settings.id,
-        },
-        "decision": {"kind": rule.kind, "favourable": rule.favourable, "threshold": rule.threshold, "scored": scored},
-        "definition": plan.twins.definition(),
-        "columns": plan.schema.describe(),
-    }

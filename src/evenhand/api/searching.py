@@ -46,4 +46,4 @@ def run_search(settings: Settings, progress: Progress = silent) -> Result:
         search.run(Executor(study, 1, threads=False), progress)
     if search.found and len(study.subject.rule.labels) > 1:
         checks.favourable_occurs(study.subject.rule, plan.outcomes)
-    return run.finish({"search": search.summary()}, {"findings": search.table})
+    return run.finish({}, search=search)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 from pathlib import Path
 from typing import Any
 
-from evenhand.arrays import spelling
 from evenhand.config import FORMAT, Settings, TwinSpec
+from evenhand.config.writing import toml, toml_key
 from evenhand.data.dataset import open_dataset
 from evenhand.data.frames import labels_by_name
 from evenhand.data.links import DROPPED_LEVEL, indicators_of
@@ -48,7 +47,7 @@ def _with_guesses(settings: Settings) -> Settings:
 def _lines(plan: Plan, folder: Path) -> list[str]:
     settings = plan.settings
     model, data = (
-        str(place) if "://" in str(place) else os.path.relpath(place, folder)
+        str(place) if "://" in str(place) else os.path.relpath(str(place), folder)
         for place in (plan.loaded.source, settings.data)
     )
     classes = plan.model.classes or plan.outcomes or ["approved"]
@@ -66,7 +65,7 @@ def _lines(plan: Plan, folder: Path) -> list[str]:
         _optional("threshold", settings.threshold, 0.5, "the deployed cut-off on its probability"),
     ]
     for attribute in plan.twins.attributes:
-        lines += ["", f"[twins.{_key(attribute.name)}]"]
+        lines += ["", f"[twins.{toml_key(attribute.name)}]"]
         if group := plan.specs[attribute.name].one_hot:
             lines.append(f"one_hot = {toml(group)}")
             if DROPPED_LEVEL in attribute.column.values:
@@ -79,7 +78,7 @@ def _lines(plan: Plan, folder: Path) -> list[str]:
             lines += [
                 printable(f"# In the data, {linked} restates {attribute.name}, so it changes with it in each twin."),
                 printable(f"# To hold it fixed instead, replace the next line by: ignore = {toml([linked])}"),
-                f"links.{_key(linked)} = {toml(link)}",
+                f"links.{toml_key(linked)} = {toml(link)}",
             ]
     lines += [
         "",
@@ -88,22 +87,9 @@ def _lines(plan: Plan, folder: Path) -> list[str]:
     ]
     for name, spec in plan.schema.describe().items():
         if spec["type"] != "carried" and len(spec.get("values", [])) <= 20:
-            lines.append(printable(f"# {_key(name)} = {toml(spec)}"))
+            lines.append(printable(f"# {toml_key(name)} = {toml(spec)}"))
     return lines
 
 
 def _optional(key: str, value: Any, example: Any, meaning: str) -> str:
     return f"{'# ' if value is None else ''}{key} = {toml(example if value is None else value)}  # {meaning}"
-
-
-def _key(name: Any) -> str:
-    text = name if isinstance(name, str) else spelling(name)
-    return text if re.fullmatch(r"[A-Za-z0-9_-]+", text) else toml(text)
-
-
-def toml(value: Any) -> str:
-    if isinstance(value, dict):
-        return "{ " + ", ".join(f"{_key(key)} = {toml(each)}" for key, each in value.items()) + " }"
-    if isinstance(value, list):
-        return "[" + ", ".join(toml(each) for each in value if each is not None) + "]"
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

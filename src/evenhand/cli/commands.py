@@ -81,9 +81,17 @@ def audit(
     samples: o.Samples = None,
     budget: o.Budget = None,
     max_queries: o.MaxQueries = None,
+    max_rate: o.MaxRate = None,
+    max_flips: o.MaxFlips = None,
+    baseline: o.Baseline = None,
+    max_increase: o.MaxIncrease = None,
+    junit: o.Junit = None,
+    markdown: o.Markdown = None,
+    set: o.Set = None,
     strategy: o.Strategy = None,
     labels_only: o.LabelsOnly = None,
     realistic: o.Realistic = None,
+    redact: o.Redact = None,
     seed: o.Seed = None,
     jobs: o.Jobs = None,
     fast_path: o.FastPath = None,
@@ -117,6 +125,7 @@ def search(
     set: o.Set = None,
     labels_only: o.LabelsOnly = None,
     realistic: o.Realistic = None,
+    redact: o.Redact = None,
     seed: o.Seed = None,
     jobs: o.Jobs = None,
     fast_path: o.FastPath = None,
@@ -210,3 +219,38 @@ def synthesise(
 
     write_table([functions.synthesise(data, rows, seed=seed, synthesiser=synthesiser)], out)
     say(f"Wrote {rows:,} rows to {out}")
+
+
+@app.command()
+def verify(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A result folder.")],
+    model: Annotated[str | None, typer.Option(help="The model, if it has moved, is a URL, or was an object.")] = None,
+    data: Annotated[Path | None, typer.Option(metavar="FILE", help="The data, if it has moved.")] = None,
+    json_: o.Json = False,
+) -> None:
+    """Re-score a result's evidence and check its hashes."""
+    import json
+
+    from evenhand.api.verifying import verify_folder
+    from evenhand.report.wording import printable
+
+    checks = verify_folder(folder, model, data)
+    verified = all(held for held, _ in checks)
+    if json_:
+        say(json.dumps({"verified": verified, "checks": [{"held": held, "message": text} for held, text in checks]}))
+    else:
+        say("\n".join([*(printable(text) for _, text in checks), "Verified." if verified else "NOT verified."]))
+    raise typer.Exit(0 if verified else 1)
+
+
+@app.command()
+def export(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A result folder.")],
+    file: Annotated[Path, typer.Argument(help="The CSV file to write.")],
+    findings: Annotated[bool, typer.Option("--findings", help="The search's findings instead.")] = False,
+) -> None:
+    """Write a result's flips as CSV that is safe to open in a spreadsheet."""
+    from evenhand.report.result import load
+
+    load(folder).export(file, "findings" if findings else "flips")
+    say(f"Wrote {file}")

@@ -34,6 +34,13 @@ Samples = Annotated[
 ]
 Budget = Annotated[int | None, Option(metavar="QUERIES", help="The search's queries. In an audit: 50,000; 0 skips.")]
 MaxQueries = Annotated[int | None, Option(metavar="N", help="Refuse to start if the whole run could need more.")]
+MaxRate = Annotated[float | None, Option(metavar="R", help="Gate: the highest flip rate, such as 0.01.")]
+MaxFlips = Annotated[int | None, Option(metavar="N", help="Gate: the most real rows that may flip.")]
+Baseline = Annotated[Path | None, Option(metavar="DIR", help="Gate: an earlier result to compare with.")]
+MaxIncrease = Annotated[float | None, Option(metavar="R", help="The rise allowed over the baseline. Default: 0.01.")]
+Junit = Annotated[Path | None, Option(metavar="FILE", help="Write the gate's checks as JUnit XML.")]
+Markdown = Annotated[Path | None, Option(metavar="FILE", help="Write a Markdown summary here too.")]
+Redact = Annotated[bool | None, Option("--redact", help="Leave individual rows out of everything written.")]
 
 Strategy = Annotated[
     str | None,

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 FAILED_INPUT = 2
 INTERRUPTED = 130
+_STATUS = {"passed": 0, "failed": 1, "undecided": 3}
 _QUIET_SECONDS = 5
 
 
@@ -76,5 +77,6 @@ def run_job(job: Callable[[Settings, Progress], Result], settings: Settings, *, 
         sys.stdout.write(results.as_json(summary))
     else:
         folder = destination(settings.out, complete=summary["complete"])
-        say(f"{result}\n\nSaved in {folder}" if folder else str(result))
-    raise typer.Exit(0 if summary["complete"] else INTERRUPTED)
+        say(f"{result}\n\nReport: {folder / 'report.html'}" if folder else str(result))
+    verdict = (summary.get("gate") or {}).get("verdict", "passed")
+    raise typer.Exit(_STATUS[verdict] if summary["complete"] else INTERRUPTED)

@@ -16,7 +16,7 @@ from evenhand.errors import ConfigError, did_you_mean
 
 FORMAT = 1
 DEFAULT_FILE = "evenhand.toml"
-_PATH_KEYS = ("data", "out", "baseline", "junit", "holdout", "cache")
+_PATH_KEYS = ("data", "out", "baseline", "junit", "markdown", "holdout", "cache")
 
 
 def settle(config: str | os.PathLike[str] | None = None, /, **given: Any) -> Settings:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
-from evenhand.config.fields import Count, Name, Names, Number, Positive, Section
+from evenhand.config.fields import Count, Name, Names, Number, Positive, Section, Share
 from evenhand.config.http import HttpSpec
 from evenhand.config.monitor import MonitorSpec
 
@@ -54,6 +54,12 @@ class ReadSpec(Section):
     text: tuple[str, ...] = ()
 
 
+class Limits(Section):
+    max_rate: Share | None = None
+    max_flips: Count | None = None
+    max_increase: Share | None = None
+
+
 class Settings(Section):
     """Every option. docs/reference.md describes each."""
 
@@ -82,6 +88,15 @@ class Settings(Section):
     samples: Count = 100_000
     budget: Count | None = None
     max_queries: Positive | None = None
+
+    max_rate: Share | None = None
+    max_flips: Count | None = None
+    max_increase: Share | None = None
+    limits: dict[Name, Limits] = {}
+    baseline: Path | None = None
+    junit: Path | None = None
+    markdown: Path | None = None
+    redact: bool = False
 
     strategy: str = "frontier"
     seeds: Literal["cluster", "random", "uniform", "fipser", "tway", "synthetic"] | None = None

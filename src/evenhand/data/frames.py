@@ -67,3 +67,13 @@ def as_frame(table: Any) -> pd.DataFrame:
 def labels_by_name(frame: pd.DataFrame) -> dict[str, Any]:
     """Options name columns by text; a frame may label them with anything, such as integers."""
     return {str(label): label for label in frame.columns}
+
+
+def row_hashes(frame: pd.DataFrame) -> Any:
+    """64 bits per row that outlast the order of the columns and their dtypes, for pairing rows across runs."""
+    columns = {}
+    for name, label in sorted(labels_by_name(frame).items()):
+        cells = frame[label]
+        numeric = pd.api.types.is_numeric_dtype(cells)
+        columns[name] = cells.to_numpy(dtype=float, na_value=np.nan) if numeric else cells.astype(str).fillna("").array
+    return pd.util.hash_pandas_object(pd.DataFrame(columns), index=False).to_numpy()

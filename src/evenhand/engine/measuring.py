@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from evenhand.arrays import Array, Rows, stream
+from evenhand.data.frames import row_hashes
 from evenhand.data.twins import Twins
 from evenhand.engine.evidence import FlipTable, evidence
 from evenhand.engine.executors import Executor, Progress
@@ -58,6 +59,7 @@ class _RowShard(NamedTuple):
     flips: pd.DataFrame
     beside: Array  # (flipped, tested) for each of the comparisons
     targets: Array
+    hashes: Array
     outside: int
     asked: int
     labels: dict[int, object]
@@ -69,6 +71,7 @@ class RealRows:
 
     parts: list[Outcomes] = field(default_factory=list)
     targets: list[Array] = field(default_factory=list)  # positions among the plan's outcomes, or -1
+    hashes: list[Array] = field(default_factory=list)
     flips: FlipTable = field(default_factory=FlipTable)
     beside: dict[tuple[str, str], Array] = field(default_factory=dict)
     outside: int = 0
@@ -87,6 +90,7 @@ class RealRows:
                 study.subject.rule.labels.update(shard.labels)
                 self.parts.append(shard.outcomes)
                 self.targets.append(shard.targets)
+                self.hashes.append(shard.hashes)
                 self.flips.append(shard.flips)
                 self.beside = {
                     name: self.beside.get(name, 0) + counts for name, counts in zip(names, shard.beside, strict=True)
@@ -128,7 +132,16 @@ def _measure_block(study: Study, subject: Subject, frame: pd.DataFrame, rows: Ro
     flips = evidence(own, pair, decisions, scores, subject.schema, plan.twins, rule).assign(_row=first + at)
     outside = int(subject.schema.outside(rows).any(axis=1).sum())
     outcomes = outcomes_of(verdicts, plan.twins, rule.favoured)
-    return _RowShard(outcomes, flips, np.array(beside), target_positions(plan, frame), outside, int(asked), rule.labels)
+    return _RowShard(
+        outcomes,
+        flips,
+        np.array(beside),
+        target_positions(plan, frame),
+        row_hashes(frame[list(own)]),
+        outside,
+        int(asked),
+        rule.labels,
+    )
 
 
 @dataclass

@@ -110,6 +110,7 @@ class Search:
         self._spent: list[Array] = []
         self._figures: dict[str, Any] = {}
         self._gradients, self._seconds, self._stopped, self._saturated = 0, 0.0, False, False
+        self.test_rows: Rows | None = None  # a covering array, for export
         self.table = FindingTable(self.study)
         self.space = self.study.search_space(realistic=bool(self.settings.realistic))
 
@@ -168,6 +169,7 @@ class Search:
         self._spent.append(findings.spent + self.queries)
         self.queries += harvest.queries
         self._gradients += harvest.gradients
+        self.test_rows = harvest.figures.pop("test_rows", self.test_rows)
         self._figures = harvest.figures | self._figures
         self._stopped |= harvest.stopped
         self._saturated = self.method.endless and not harvest.stopped and self.budget is None

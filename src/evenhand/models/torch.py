@@ -44,7 +44,7 @@ class TorchModel(Model):
         else:
             padded = inputs[torch.arange(len(inputs) + -len(inputs) % self._batch) % len(inputs)]
             output = torch.cat([self.module(part) for part in padded.split(self._batch)])[: len(inputs)]
-        return (output[0] if isinstance(output, tuple | list) else output).reshape(len(inputs), -1)
+        return (output[0] if isinstance(output, tuple | list) else output).reshape(inputs.shape[0], -1)
 
     def chances(self, inputs: Any) -> Any:
         """Probabilities. The last operation in the graph says whether the module has already made them."""

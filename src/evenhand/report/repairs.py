@@ -82,10 +82,12 @@ def recommendation(summary: dict[str, Any]) -> Iterator[str]:
         if after.get("approval", 0) > _NOTABLE_GAP
     ]
     if gaps:
-        yield f"The flips are {'fewer' if left else 'gone'}, but a group gap remains: approval rates differ by {joined(gaps)}."
+        state = "fewer" if left else "gone"
+        yield f"The flips are {state}, but a group gap remains: approval rates differ by {joined(gaps)}."
     for proxy in (proxy for proxy in summary["proxies"] if proxy["auc"] >= STRONG):
         columns = [column["column"] for column in proxy["columns"][:3]] or ["several together"]
-        yield f"A proxy remains: other columns predict {proxy['protected']} with an AUC of {proxy['auc']:.2f}, above all {joined(columns)}."
+        strength = f"with an AUC of {proxy['auc']:.2f}, above all {joined(columns)}"
+        yield f"A proxy remains: other columns predict {proxy['protected']} {strength}."
     moved = sorted(chosen["changed"]["groups"], key=lambda group: -group["changed"])[:4]
     if chosen["changed"]["rows"]:
         whom = [

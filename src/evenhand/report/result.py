@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import copy
+import hashlib
 import json
 import os
 import pickle
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from evenhand.errors import DataError
+from evenhand.config.writing import toml_text
+from evenhand.errors import ConfigError, DataError
 from evenhand.models.loading import file_hash
+from evenhand.report import gating, html
 from evenhand.report.folder import RESULT_FILE, replacing
+from evenhand.report.spreadsheet import write_table
+from evenhand.report.terminal import summary_text
 
 FORMAT = 1
 _TABLES = ("flips", "findings", "rows")
@@ -71,16 +76,39 @@ class Result:
         """Write the result folder, replacing an earlier result there in one step."""
         owned = {RESULT_FILE, *(f"{name}.parquet" for name in _TABLES), *_files_of(Path(folder))}
         with replacing(Path(folder), owned) as scratch:
-            for name, parts in self._tables.items():
+            for name, parts in {} if self._summary["redacted"] else self._tables.items():
                 _write_parquet(parts, scratch / f"{name}.parquet")
-            for name, content in self._files.items():
+            for name, content in (self._documents() | self._files).items():
                 (scratch / name).write_bytes(content)
             self._summary["files"] = {file.name: file_hash(file) for file in sorted(scratch.iterdir())}
+            self._summary["sha256"] = summary_hash(self._summary)
             (scratch / RESULT_FILE).write_text(as_json(self._summary), encoding="utf-8")
 
-    def __str__(self) -> str:
-        from evenhand.report.terminal import summary_text
+    def _documents(self) -> dict[str, bytes]:
+        texts = {"report.html": html.render(self._summary), "evenhand.toml": toml_text(self._summary["settings"])}
+        if "attributes" in self._summary:
+            texts["summary.md"] = gating.markdown(self._summary)
+        return {name: text.encode(errors="backslashreplace") for name, text in texts.items()}
 
+    def export(self, path: str | os.PathLike[str], table: Literal["flips", "findings"] = "flips") -> None:
+        """Write a table as CSV, in which no cell is a live spreadsheet formula."""
+        if table not in self._tables or self._summary["redacted"]:
+            raise DataError(f"This result has no {table} to export. It is redacted, or from a job that makes none.")
+        write_table(self._tables[table], Path(path), replace=True)
+
+    def assert_passed(self) -> None:
+        """For a test: raises AssertionError unless the audit's gate passed."""
+        __tracebackhide__ = True
+        gate = self._summary.get("gate")
+        if gate is None:
+            raise ConfigError("This result has no gate. Audit with max_rate, max_flips or baseline.")
+        if gate["verdict"] != "passed":
+            raise AssertionError("\n".join([f"evenhand's gate is {gate['verdict']}.", *gating.sentences(gate)]))
+
+    def _repr_html_(self) -> str:
+        return html.render(self._summary, whole_page=False)
+
+    def __str__(self) -> str:
         return summary_text(self._summary)
 
     __repr__ = __str__
@@ -88,6 +116,12 @@ class Result:
 
 def as_json(summary: dict[str, Any]) -> str:
     return json.dumps(summary, indent=1, allow_nan=False) + "\n"
+
+
+def summary_hash(summary: dict[str, Any]) -> str:
+    """Of everything but itself and the search's time, so that the same run always has the same hash."""
+    content = {**summary, "sha256": None, "search": {**summary.get("search", {}), "seconds": None}}
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
 def read_summary(folder: Path) -> dict[str, Any]:

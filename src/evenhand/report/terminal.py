@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from evenhand.report import explanations, repairs, wording
+from evenhand.report import combinatorial, explanations, gating, repairs, wording
 from evenhand.report.layout import table, wrapped
 from evenhand.report.wording import percent, printable
 
@@ -20,9 +20,11 @@ def summary_text(summary: dict[str, Any]) -> str:
             _answers,
             _rates,
             _examples,
+            _context,
             _search,
             _definition,
             _warnings,
+            _gate,
         )
     ]
     return "\n\n".join(text for lines in sections if (text := "\n".join(lines)))
@@ -38,20 +40,30 @@ def _answers(summary: dict[str, Any]) -> Iterator[str]:
 
 
 def _rates(summary: dict[str, Any]) -> Iterator[str]:
-    rows = [
-        (
-            " + ".join(entry["protected"]),
-            name,
-            wording.count(entry[key]),
-            percent(entry[key]["rate"]),
-            wording.interval(entry[key]),
-        )
-        for entry in summary.get("attributes", [])
-        for key, name in (("rows", "real rows"), ("domain", "uniform rows"))
-        if entry.get(key)
+    if "attributes" in summary:
+        yield from table(wording.rate_table(summary))
+
+
+def _context(summary: dict[str, Any]) -> Iterator[str]:
+    if "attributes" not in summary:
+        return
+    yield from (wrapped(wording.hot_spot(spot), "Hot spot: ") for spot in summary["hot_spots"][:1])
+    alone = summary["groups"][: len(summary["definition"])]
+    facts = [f"accuracy {percent(summary['quality']['accuracy'])}"] if summary["quality"] else []
+    facts += [
+        f"approval gap by {each['protected'][0]} {100 * each['gaps']['approval']:.1f} points"
+        for each in alone
+        if "approval" in each["gaps"]
     ]
-    if rows:
-        yield from table([("Changed", "Population", "Flips", "Rate", "95% interval"), *rows])
+    facts += [f"other columns predict {each['protected']} with AUC {each['auc']:.2f}" for each in summary["proxies"]]
+    if facts:
+        yield wrapped("; ".join(facts) + ".", "Context: ")
+
+
+def _gate(summary: dict[str, Any]) -> Iterator[str]:
+    if summary.get("gate"):
+        yield wording.verdict(summary)[1]
+        yield from (wrapped(sentence, "  ") for sentence in gating.sentences(summary["gate"]))
 
 
 def _examples(summary: dict[str, Any]) -> Iterator[str]:
@@ -64,6 +76,9 @@ def _search(summary: dict[str, Any]) -> Iterator[str]:
     if not summary.get("search"):
         return
     yield wrapped(wording.search_sentence(summary["search"]))
+    if summary["search"].get("themis", {}).get("causal"):
+        yield wrapped(wording.themis(summary["search"]["themis"]))
+    yield from combinatorial.lines(summary)
     for example in summary.get("examples", {}).get("findings", [])[: 0 if summary.get("attributes") else 3]:
         rest = [f"{name} {printable(value)}" for name, value in example["row"].items() if name not in example["twin"]]
         yield wrapped(wording.change(example), "  ")

@@ -73,7 +73,9 @@ def decision_rule(decision: dict[str, Any]) -> str:
     if decision["threshold"] is None:
         return "the model's own decision"
     subject = (
-        "the model's output" if decision["kind"] == "values" else f"the probability of {printable(decision['scored'])}"
+        "the model's output"
+        if decision["kind"] == "values"
+        else f"the probability of {printable(decision['positive'])}"
     )
     return f"{subject} at or above {decision['threshold']:g}"
 
@@ -87,8 +89,7 @@ def search_sentence(search: dict[str, Any]) -> str:
         )
     return (
         f"The {search['strategy']} search made {search['findings']:,} findings in {search['cells']:,} cells, with "
-        f"{cost}. "
-        "These are generated rows, so their number is not a rate."
+        f"{cost}. These are generated rows, so their number is not a rate."
     )
 
 
@@ -106,7 +107,93 @@ def change(example: dict[str, Any]) -> str:
 def links(entry: dict[str, Any]) -> str:
     direct, linked = entry["direct"], entry["linked"]
     return (
-        f"Direct: {percent(direct['rate'])} ({direct['flipped']:,}). Linked, with {joined(linked['columns'])} "
-        "changed too: "
-        f"{percent(linked['rate'])} ({linked['flipped']:,})."
+        f"Direct: {percent(direct['rate'])} ({direct['flipped']:,}). Linked, with {joined(linked['columns'])} changed "
+        f"too: {percent(linked['rate'])} ({linked['flipped']:,})."
     )
+
+
+def points(change: float) -> str:
+    return f"{100 * change:+.2f} points"
+
+
+def rate_table(summary: dict[str, Any]) -> list[list[str]]:
+    return [
+        ["Changed", "Population", "Flips", "Rate", "95% interval"],
+        *(
+            [" + ".join(entry["protected"]), name, count(entry[key]), percent(entry[key]["rate"]), interval(entry[key])]
+            for entry in summary["attributes"]
+            for key, name in (("rows", "real rows"), ("domain", "uniform rows"))
+            if key in entry
+        ),
+    ]
+
+
+def verdict(summary: dict[str, Any]) -> tuple[str, str]:
+    """A tone (good, caution or bad) and the answer in one line."""
+    entries, codes = summary.get("attributes", []), {warning["code"] for warning in summary["warnings"]}
+    names = joined(list(summary["definition"]), "or")
+    biased = [entry["protected"] for entry in entries if entry["rows"]["flipped"]]
+    if summary.get("gate"):
+        found = summary["gate"]["verdict"]
+        lines = {
+            "passed": "flips are within the limit",
+            "failed": "flips exceed the limit",
+            "undecided": "this test cannot settle it",
+        }
+        good = "caution" if codes & {"undeclared-link", "one-hot"} else "good"
+        return {"passed": good, "failed": "bad"}.get(found, "caution"), f"Gate {found}: {lines[found]}"
+    if "repairs" in summary:
+        chosen = summary["recommended"]
+        return ("good", f"Recommended repair: {chosen}") if chosen else ("caution", "No repair is recommended")
+    if "person" in summary or "neurons" in summary:
+        return "caution", "Explanation"
+    if biased:
+        alone = [each[0] for each in biased if len(each) == 1]
+        return (
+            "bad",
+            f"Yes: {joined(alone, 'or') if alone else joined(biased[0]) + ' together'} can change this model's "
+            "decision",
+        )
+    if summary.get("search", {}).get("findings") or any(entry.get("domain", {}).get("flipped") for entry in entries):
+        return (
+            ("caution", f"No real row flips, but {names} changes the decision for generated ones")
+            if entries
+            else ("bad", f"Yes: {names} can change this model's decision")
+        )
+    if codes & {"undeclared-link", "one-hot", "constant-decision", "incomplete", "link-mismatch"} or not entries:
+        return "caution", "No flip was found, but this test is not conclusive"
+    return "good", f"No decision changed with {names}"
+
+
+def _condition(condition: dict[str, Any]) -> str:
+    name = condition["column"]
+    for key, verb, word in (("in", "is", "or"), ("not_in", "is not", "or")):
+        if key in condition:
+            return f"{name} {verb} {joined([printable(value) for value in condition[key]], word)}"
+    low, high = condition.get("at_least"), condition.get("below")
+    if isinstance(high, int) and low is not None:
+        return f"{name} is {low}" if low == high - 1 else f"{name} is {low} to {high - 1}"
+    bounds = [f"{word} {printable(value)}" for word, value in (("at least", low), ("below", high)) if value is not None]
+    return f"{name} is {' but '.join(bounds)}"
+
+
+def rule(spot: dict[str, Any]) -> str:
+    return ", and ".join(map(_condition, spot["conditions"]))
+
+
+def hot_spot(spot: dict[str, Any]) -> str:
+    return (
+        f"Where {rule(spot)}, {spot['protected']} flips {percent(spot['confirmed']['rate'])} of the rows "
+        f"({interval(spot['confirmed'])}), against {percent(spot['elsewhere']['rate'])} elsewhere."
+    )
+
+
+def themis(scores: dict[str, Any]) -> str:
+    text = (
+        f"Causal score: {percent(scores['causal']['rate'])} of {scores['causal']['tested']:,} generated rows "
+        f"({interval(scores['causal'])})."
+    )
+    if "group" in scores:
+        text += f" Group score: {percent(scores['group']['score'])}."
+    subsets = [" + ".join(subset["protected"]) for subset in scores.get("subsets", [])]
+    return text + (f" Smallest sets above the threshold: {', '.join(subsets)}." if subsets else "")

@@ -9,6 +9,7 @@ import pandas as pd
 
 from evenhand.arrays import Array, Rows
 from evenhand.data.clusters import cluster, round_robin
+from evenhand.data.combinatorial import tway_rows
 from evenhand.data.schema import Schema
 from evenhand.data.space import Space
 from evenhand.data.synthesis import synthesise
@@ -31,6 +32,8 @@ class Material(NamedTuple):
 def choose_seeds(kind: str, count: int, material: Material) -> Rows:
     """Without real rows, uniform ones take their place."""
     subject, space, data, targets, rng, synthesiser = material
+    if kind == "tway":
+        return tway_rows(space, data, targets, rng)[:count]
     if kind == "synthetic":
         if data is None:
             raise ConfigError("Synthetic seeds are learnt from real rows. Pass the data, or use --seeds uniform.")

@@ -18,6 +18,7 @@ _PARENT_PRIOR = 2.0
 _INHERITED = 0.7
 _REPEATS, _NURSERY = 0.1, 50
 _PLAUSIBILITY, _ORDINARY = 0.6, 0.25  # a row that a quarter of real ones trail is as plausible as any
+_RIVALS = 3
 _MEMORY = 0.9  # per round: a family drifts, and old lessons fade
 
 
@@ -117,10 +118,12 @@ class Breeder:
 
     def _parents(self, count: int, living: int) -> Array:
         """The best of a few random findings; and for some, a family's newest, so that a small family can grow."""
-        rivals = (self._count * np.sqrt(self._rng.random((2 if self._real is None else 6, count)))).astype(np.int64)
+        rivals = (self._count * np.sqrt(self._rng.random((2 if self._real is None else _RIVALS, count)))).astype(
+            np.int64
+        )
         merits = self._quality(rivals) + self._merit[rivals, 2]
         parents = (
-            np.where(merits[0] > merits[1], *rivals)
+            np.where(merits[0] > merits[1], rivals[0], rivals[1])
             if len(rivals) == 2
             else rivals[merits.argmax(axis=0), np.arange(count)]
         )

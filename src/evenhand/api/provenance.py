@@ -1,0 +1,104 @@
+"""What a result records about the test itself, so that it can be read, repeated and verified later."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from evenhand.arrays import plain
+from evenhand.config import FORMAT
+from evenhand.engine.plan import Plan
+from evenhand.engine.study import Study
+from evenhand.models.loading import file_hash
+from evenhand.version import __version__
+
+# Where and how a run happens, which does not change its result.
+_INCIDENTAL = {"model", "data", "out", "jobs", "cluster", "resume", "cache", "junit", "markdown", "monitor", "format"}
+_MAY_HOLD_SECRETS = ("headers",)
+_QUOTING_ROWS = ("unseen-values", "file", "link-mismatch")
+
+
+def describe(command: str, study: Study) -> dict[str, Any]:
+    plan, rule, path = study.plan, study.subject.rule, study.plan.dataset.path
+    positive = (
+        rule.favourable
+        if rule.favourable is not None
+        else rule.labels.get(-1 if rule.positive is None else rule.positive)
+    )
+    options = recorded_options(plan)
+    unnamed = "" if "model" in options and ("data" in options or not plan.has_data) else " MODEL DATA"
+    return {
+        "definition": plan.twins.definition(),
+        "decision": {
+            "kind": rule.kind,
+            "classes": rule.classes,
+            "favourable": rule.favourable,
+            "threshold": rule.threshold,
+            "positive": positive,
+        },
+        "model": {
+            "kind": plan.model.description,
+            "source": options.get("model"),
+            "sha256": plan.loaded.sha256,
+            "inputs": [plain(plan.schema.columns[at].label) for at in plan.inputs],
+            "fast_path": study.subject.fast,
+        },
+        "data": {
+            "source": options.get("data"),
+            "sha256": None if path is None else file_hash(path),
+            "rows": plan.dataset.count if plan.has_data else 0,
+        },
+        "columns": plan.schema.describe(),
+        "redacted": plan.settings.redact,
+        "settings": options,
+        "reproduce": f"evenhand {command}{unnamed} --config evenhand.toml",
+        "evenhand": __version__,
+    }
+
+
+def recorded_options(plan: Plan) -> dict[str, Any]:
+    """The options that were set, as a config would hold them. Objects in memory are left out."""
+    source, path = plan.loaded.source, plan.dataset.path
+    options: dict[str, Any] = {
+        "format": FORMAT,
+        "model": source if source is None or "://" in source else Path(source),
+        "data": path,
+    }
+    objects = {
+        name
+        for name in ("holdout", "train", "synthesiser")
+        if not isinstance(getattr(plan.settings, name), str | os.PathLike)
+    }
+    options |= plan.settings.model_dump(exclude_unset=True, exclude=_INCIDENTAL | objects)
+    if "holdout" in options:
+        options["holdout"] = Path(options["holdout"])
+    if "http" in options:
+        options["http"] = {key: value for key, value in options["http"].items() if key not in _MAY_HOLD_SECRETS}
+    recorded: dict[str, Any] = _jsonable(options)
+    return recorded
+
+
+def _jsonable(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {str(plain(key)): _jsonable(each) for key, each in value.items() if each is not None}
+    if isinstance(value, list | tuple | np.ndarray):
+        return [_jsonable(each) for each in value]
+    if isinstance(value, Path):
+        return str(value.absolute())
+    return "inf" if isinstance(value, float) and value == np.inf else plain(value)
+
+
+def redacted(summary: dict[str, Any]) -> dict[str, Any]:
+    """Without single rows, or the rare values and extremes that could be one person's."""
+    warnings = [
+        warning | {"message": f"A note of the kind {warning['code']!r} is left out, since it may quote a row."}
+        if warning["code"] in _QUOTING_ROWS
+        else warning
+        for warning in summary["warnings"]
+    ]
+    columns = {name: {"type": column["type"]} for name, column in summary["columns"].items()}
+    return summary | {"examples": {}, "warnings": warnings, "columns": columns}
