@@ -5,9 +5,10 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.common import config, fastest, in_own_process, search, show
 from evenhand.config import settle
-from evenhand.engine.executors import Executor, silent
+from evenhand.engine.executors import Executor
 from evenhand.engine.measuring import DomainRows
 from evenhand.engine.plan import make_plan
+from evenhand.engine.progress import silent
 from evenhand.engine.study import open_study
 from evenhand.models.onnx import open_session
 from evenhand.models.onnx_export import to_onnx
@@ -38,7 +39,7 @@ def sgemm_rate():
 
 def domain_estimate(folder, sgemm, samples=500_000):
     study = study_of(folder, PROTECTED)
-    seconds = fastest(lambda: DomainRows().measure(study, samples, Executor(study, 1, threads=False), silent))
+    seconds = fastest(lambda: DomainRows().measure(study, samples, Executor(study, alone=True), silent))
     ours, theirs = samples * study.plan.twins.size / seconds, runtime_rate(study)
     flops = 2 * sum(layer.weights.size for layer in study.subject.network.layers)
     return folder, ours / 1e6, theirs / 1e6, ours / theirs, f"{ours * flops / sgemm:.0%}"

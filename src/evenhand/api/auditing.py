@@ -10,9 +10,10 @@ from evenhand.api.baseline import Baseline, row_table
 from evenhand.api.run import Run
 from evenhand.config import Settings
 from evenhand.engine import checks
-from evenhand.engine.executors import ANNOUNCE, Executor, Progress, silent, thread_limit
+from evenhand.engine.executors import thread_limit
 from evenhand.engine.measuring import DomainRows, RealRows, planned_rows
 from evenhand.engine.plan import Plan, make_plan
+from evenhand.engine.progress import ANNOUNCE, Progress, silent
 from evenhand.engine.searching import DEFAULT_BUDGET, Search, check_needs
 from evenhand.engine.study import PROBE_ROWS, Study, open_study, query_cost, true_decisions
 from evenhand.errors import ConfigError
@@ -52,18 +53,18 @@ def run_audit(settings: Settings, progress: Progress = silent) -> Result:
 
     run, real, domain = Run("audit", study), RealRows(), DomainRows()
     resent = 0
-    executor = Executor(study, settings.jobs, threads=study.subject.fast)
-    with run.keeping_partial_results(), thread_limit(settings.jobs, fast=study.subject.fast):
+    with run.sharded() as executor:
         real.measure(study, executor, progress)
         checks.favourable_occurs(study.subject.rule, plan.outcomes)
         domain.measure(study, settings.samples, executor, progress)
         resent = plan.model.resent  # the search counts its own
         if search is not None:
-            search.run(Executor(study, 1, threads=False), progress)
+            search.run(executor, progress)
     if not real.parts and run.interruption is not None:
         raise run.interruption
 
     outcomes = Outcomes.joined(real.parts)
+    real.parts.clear()
     checks.class_order(study.subject.rule, outcomes.scores, np.concatenate(real.targets))
     run.warnings += checks.measured(plan.twins, outcomes, study.subject.rule, real.outside)
     spent = resent + study.queries + real.queries + domain.queries + (search.queries if search else 0)

@@ -9,8 +9,9 @@ import numpy as np
 from evenhand.api.run import Run
 from evenhand.arrays import plain, spelling
 from evenhand.config import Settings
-from evenhand.engine.executors import Progress, silent, thread_limit
+from evenhand.engine.executors import thread_limit
 from evenhand.engine.plan import Plan, make_plan
+from evenhand.engine.progress import Progress, silent
 from evenhand.engine.study import Study, for_frame, open_study
 from evenhand.engine.tracing import trace_neurons
 from evenhand.errors import ConfigError, DataError

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -57,6 +58,18 @@ def describe(command: str, study: Study) -> dict[str, Any]:
         "settings": options,
         "reproduce": f"evenhand {command}{unnamed} --config evenhand.toml",
         "evenhand": __version__,
+    }
+
+
+def identity(command: str, study: Study) -> dict[str, Any]:
+    """What must be the same for a checkpoint to be resumed. Its keys complete the sentence "a run with another"."""
+    plan, path = study.plan, study.plan.dataset.path
+    options = {key: value for key, value in recorded_options(plan).items() if key not in ("model", "data")}
+    return {
+        "command": command,
+        "config": options,
+        "data set": hashlib.sha256(plan.rows.tobytes()).hexdigest() if path is None else file_hash(path),
+        "model": [plan.loaded.sha256 or plan.loaded.source, study.fingerprint],
     }
 
 

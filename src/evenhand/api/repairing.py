@@ -12,7 +12,8 @@ import numpy as np
 from evenhand.api.run import Run
 from evenhand.arrays import Array
 from evenhand.config import Settings
-from evenhand.engine.executors import Progress, silent, thread_limit
+from evenhand.engine.executors import thread_limit
+from evenhand.engine.progress import Progress, silent
 from evenhand.engine.study import Study, open_study, true_decisions, with_model
 from evenhand.errors import ConfigError, DataError, EvenhandError, did_you_mean, listing
 from evenhand.measure.proxies import proxies

@@ -10,12 +10,14 @@ from typing import Any
 
 import pandas as pd
 
-from evenhand.api.provenance import describe, redacted
+from evenhand.api.provenance import describe, identity, redacted
+from evenhand.engine.checkpoints import Checkpoint
 from evenhand.engine.checks import Notice
 from evenhand.engine.evidence import FindingTable, FlipTable
+from evenhand.engine.executors import Executor, thread_limit
 from evenhand.engine.searching import Search
 from evenhand.engine.study import Study
-from evenhand.errors import DataError, EvenhandError
+from evenhand.errors import ConfigError, DataError, EvenhandError
 from evenhand.report.examples import example_pairs
 from evenhand.report.result import Result, read_summary
 from evenhand.report.spreadsheet import as_csv
@@ -26,6 +28,7 @@ class Run:
         self.command, self.study = command, study
         self.warnings = list(study.plan.warnings)
         self.interruption: BaseException | None = None
+        self._checkpoint: Checkpoint | None = None
 
     @contextmanager
     def keeping_partial_results(self) -> Iterator[None]:
@@ -33,6 +36,27 @@ class Run:
             yield
         except (KeyboardInterrupt, EvenhandError) as error:
             self.interruption = error
+
+    @contextmanager
+    def sharded(self) -> Iterator[Executor]:
+        """An executor whose finished shards go to a checkpoint, if there is a result folder to put it beside."""
+        plan, settings = self.study.plan, self.study.plan.settings
+        if settings.resume and settings.out is None:
+            raise ConfigError("resume needs the folder of the killed run. Name it with out.")
+        if settings.out is not None and not settings.redact:  # a checkpoint holds rows
+            self._checkpoint = Checkpoint(settings.out, identity(self.command, self.study), resume=settings.resume)
+        try:
+            with (
+                Executor(self.study, self._checkpoint) as executor,
+                thread_limit(settings.jobs, fast=self.study.subject.fast),
+                self.keeping_partial_results(),
+            ):
+                yield executor
+        finally:
+            # Only an interruption or an outage is worth resuming.
+            resumable = not isinstance(self.interruption, EvenhandError) or plan.model.remote
+            if self._checkpoint is not None and not (resumable and self._checkpoint.holds_work):
+                self._checkpoint.discard()
 
     def finish(
         self,
@@ -77,6 +101,8 @@ class Run:
         folder = destination(plan.settings.out, complete=error is None)
         if folder is not None:
             result.save(folder)
+        if self._checkpoint is not None and error is None:
+            self._checkpoint.discard()
         if isinstance(error, EvenhandError):
             error.args = (f"{error} What was found so far is kept{f' in {folder}' if folder else ', as .result'}.",)
             error.result = result

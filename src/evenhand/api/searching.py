@@ -5,8 +5,9 @@ from __future__ import annotations
 from evenhand.api.run import Run
 from evenhand.config import Settings
 from evenhand.engine import checks
-from evenhand.engine.executors import Executor, Progress, silent, thread_limit
+from evenhand.engine.executors import thread_limit
 from evenhand.engine.plan import make_plan
+from evenhand.engine.progress import Progress, silent
 from evenhand.engine.searching import DEFAULT_BUDGET, Search, check_needs
 from evenhand.engine.study import PROBE_ROWS, open_study, query_cost
 from evenhand.errors import ConfigError
@@ -42,8 +43,8 @@ def run_search(settings: Settings, progress: Progress = silent) -> Result:
     check_needs(settings, study)
 
     run, search = Run("search", study), Search(study, settings, method, budget, study.queries + plan.model.resent)
-    with run.keeping_partial_results(), thread_limit(settings.jobs, fast=study.subject.fast):
-        search.run(Executor(study, 1, threads=False), progress)
+    with run.sharded() as executor:
+        search.run(executor, progress)
     if search.found and len(study.subject.rule.labels) > 1:
         checks.favourable_occurs(study.subject.rule, plan.outcomes)
     return run.finish({}, search=search)

@@ -81,7 +81,9 @@ class Settings(Section):
 
     seed: Count = 0
     jobs: Positive | None = None
+    cluster: str | None = None
     out: Path | None = None
+    resume: bool = False
     fast_path: bool = True
     device: str = "cpu"
 

@@ -2,28 +2,23 @@
 
 from __future__ import annotations
 
+import itertools
 import os
-import threading
+import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
+from evenhand.engine.checkpoints import Checkpoint
+from evenhand.engine.pools import Cluster, Pool, Processes, Threads, packed
+from evenhand.engine.study import Study
+from evenhand.oracle import Halt
+
 Task = TypeVar("Task")
-Done = TypeVar("Done")
-
-Progress = Callable[[str, float, float], None]
-"""Told a phase's name, how much of it is done, and how much there is."""
-
-ANNOUNCE = -1
-"""As the total: the figure is a plan to show at once, not progress."""
-
-
-def silent(phase: str, done: float, total: float) -> None:
-    """The default Progress."""
 
 
 def cores() -> int:
@@ -40,31 +35,84 @@ def thread_limit(jobs: int | None, *, fast: bool) -> Iterator[None]:
 
 
 class Executor:
-    """`halt` tells the shards in this process to stop early and return what they have."""
+    """Results never depend on where shards run, so the choice is only one of speed.
 
-    def __init__(self, shared: Any, jobs: int | None, *, threads: bool) -> None:
-        self._shared = shared
-        self._workers = (jobs or cores()) if threads else 1
-        self.halt = threading.Event()
+    A fast path releases the interpreter, and runs on threads. A model's own code, and a search that spends its time
+    in Python, go to processes, but only when `jobs` asks for them. A URL is asked from here alone, so that its
+    limits on rate and concurrency hold.
+    """
 
-    def map(self, work: Callable[[Any, Task], Done], tasks: Iterable[Task]) -> Iterator[Done]:
-        if self._workers == 1:
-            yield from (work(self._shared, task) for task in tasks)
-            return
-        with ThreadPoolExecutor(self._workers) as pool:
-            yield from _in_order(lambda task: pool.submit(work, self._shared, task), tasks, self._workers + 1)
+    def __init__(self, study: Study, checkpoint: Checkpoint | None = None, *, alone: bool = False) -> None:
+        self._study, self.checkpoint = study, checkpoint
+        settings, alone = study.plan.settings, alone or study.plan.model.remote
+        self._jobs = 1 if alone else settings.jobs
+        self._address = None if alone else settings.cluster
+        self._resources = ExitStack()
+        self._workers: Pool | None = None
+        self.halt: Halt | None = None
+        self.runs_here = True
 
+    def __enter__(self) -> Executor:
+        if self._address is not None:
+            self._workers = self._resources.enter_context(Cluster(self._address, packed(self._study)))
+        elif self._jobs != 1:
+            self.halt = Halt(Path(self._resources.enter_context(tempfile.TemporaryDirectory())) / "halt")
+        return self
 
-def _in_order(submit: Callable[[Task], Any], tasks: Iterable[Task], ahead: int) -> Iterator[Any]:
-    """Keeps only a few shards in flight, which bounds memory and lets the tasks be endless."""
-    waiting: deque[Any] = deque()
-    try:
-        for task in tasks:
-            waiting.append(submit(task))
-            if len(waiting) > ahead:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
-    finally:
-        for future in waiting:
-            future.cancel()
+    def __exit__(self, *failure: object) -> None:
+        self._resources.close()
+
+    @property
+    def local(self) -> bool:
+        return self._address is None
+
+    def _pool(self, *, in_python: bool, several: bool) -> Pool | None:
+        if self._address is not None:
+            return self._workers
+        if not several or self._jobs == 1:
+            return None
+        if self._study.subject.fast and not (in_python and self._jobs):
+            return None if in_python else self._resources.enter_context(Threads(self._study, self._jobs or cores()))
+        if self._jobs and self._workers is None:
+            self._workers = self._resources.enter_context(Processes(packed(self._study), self._jobs))
+        return self._workers
+
+    def map(
+        self, name: str, work: Callable[[Study, Task], Any], tasks: Iterable[Task], *, in_python: bool = False
+    ) -> Iterator[Any]:
+        """Results as plain data, which is what a checkpoint can hold: see `checkpoints`."""
+        remaining = iter(tasks)
+        first = list(itertools.islice(remaining, 2))
+        pool = self._pool(in_python=in_python, several=len(first) > 1)
+        self.runs_here = pool is None
+        # Only a few shards are in flight, which bounds memory and lets the tasks be endless.
+        waiting: deque[tuple[str, Callable[[], Any], bool]] = deque()
+        try:
+            for number, task in enumerate(itertools.chain(first, remaining)):
+                waiting.append(self._start(f"{name}-{number}", pool, work, task))
+                while len(waiting) > (0 if pool is None else pool.size):
+                    yield self._finish(waiting)
+            while waiting:
+                yield self._finish(waiting)
+        except KeyboardInterrupt:
+            if self.halt is not None and pool is not None and name == "search":
+                self.halt.set()
+                yield from (result() for _, result, _ in waiting)
+            raise
+        finally:
+            if waiting and self.halt is not None:
+                self.halt.set()
+
+    def _start(self, key: str, pool: Pool | None, work: Any, task: Any) -> tuple[str, Callable[[], Any], bool]:
+        saved = None if self.checkpoint is None else self.checkpoint.load(key)
+        if saved is not None:
+            return key, lambda: saved, False
+        return key, (lambda: work(self._study, task)) if pool is None else pool.submit(work, task), True
+
+    def _finish(self, waiting: deque[tuple[str, Callable[[], Any], bool]]) -> Any:
+        key, result, fresh = waiting[0]
+        done = result()
+        waiting.popleft()
+        if fresh and self.checkpoint is not None and getattr(done, "interruption", None) is None:
+            self.checkpoint.save(key, done)
+        return done

@@ -12,8 +12,9 @@ from evenhand.arrays import Array, Rows, stream
 from evenhand.data.frames import row_hashes
 from evenhand.data.twins import Twins
 from evenhand.engine.evidence import FlipTable, evidence
-from evenhand.engine.executors import Executor, Progress
+from evenhand.engine.executors import Executor
 from evenhand.engine.plan import Plan
+from evenhand.engine.progress import Progress
 from evenhand.engine.study import Study, for_frame, target_positions
 from evenhand.measure.flips import Outcomes, count_flips, judge, outcomes_of
 from evenhand.models.subject import Subject
@@ -54,9 +55,18 @@ def _block_rows(subject: Subject, twins: Twins) -> int:
     return max(_FAST_BLOCK_ROWS if subject.fast else 1, _TWINS_PER_BLOCK // twins.size)
 
 
+class _Flips(NamedTuple):
+    positions: Array
+    own: pd.DataFrame | None  # only for a streamed file, whose rows the collector does not hold
+    rows: Rows
+    twins: Rows
+    decisions: Array
+    scores: Array
+
+
 class _RowShard(NamedTuple):
     outcomes: Outcomes
-    flips: pd.DataFrame
+    flips: _Flips
     beside: Array  # (flipped, tested) for each of the comparisons
     targets: Array
     hashes: Array
@@ -85,13 +95,14 @@ class RealRows:
             size = _block_rows(study.subject, study.plan.twins)
             tasks = [slice(start, start + size) for start in range(0, dataset.count, size)]
         names = list(comparisons(study.plan))
-        for shards in executor.map(_measure_part, tasks):
-            for shard in shards:
+        for shards in executor.map("rows", _measure_part, tasks):
+            for outcomes, flips, *rest in shards:
+                shard = _RowShard(Outcomes(*outcomes), _Flips(*flips), *rest)
                 study.subject.rule.labels.update(shard.labels)
                 self.parts.append(shard.outcomes)
                 self.targets.append(shard.targets)
                 self.hashes.append(shard.hashes)
-                self.flips.append(shard.flips)
+                self.flips.append(_table(study, shard.flips))
                 self.beside = {
                     name: self.beside.get(name, 0) + counts for name, counts in zip(names, shard.beside, strict=True)
                 }
@@ -99,6 +110,15 @@ class RealRows:
                 self.queries += shard.asked * study.subject.cost
                 done += len(shard.targets)
             progress("Real rows", done, dataset.count)
+
+
+def _table(study: Study, flips: _Flips) -> pd.DataFrame:
+    plan = study.plan
+    own = plan.dataset.frame.iloc[flips.positions] if flips.own is None else flips.own
+    own, pair = own[[column.label for column in plan.schema.columns]], (flips.rows, flips.twins)
+    return evidence(own, pair, flips.decisions, flips.scores, plan.schema, plan.twins, study.subject.rule).assign(
+        _row=flips.positions
+    )
 
 
 def _measure_part(study: Study, part: int | slice) -> list[_RowShard]:
@@ -126,10 +146,10 @@ def _measure_block(study: Study, subject: Subject, frame: pd.DataFrame, rows: Ro
     found = verdicts.part(at)
     slots = np.column_stack([np.zeros_like(at), found.clearest()])
     decisions, scores = found.answers.take((np.arange(len(at))[:, None], slots))
-    own = frame.iloc[at][[column.label for column in subject.schema.columns]]
-    pair = rows[at], found.twins(slots[:, 1])[0]
     scores = np.full(slots.shape, np.nan) if scores is None else scores
-    flips = evidence(own, pair, decisions, scores, subject.schema, plan.twins, rule).assign(_row=first + at)
+    own = None if plan.dataset.file is None else frame.iloc[at]
+    flips = _Flips(first + at, own, rows[at], found.twins(slots[:, 1])[0], decisions, scores)
+    hashes = row_hashes(frame[[column.label for column in plan.schema.columns]])
     outside = int(subject.schema.outside(rows).any(axis=1).sum())
     outcomes = outcomes_of(verdicts, plan.twins, rule.favoured)
     return _RowShard(
@@ -137,7 +157,7 @@ def _measure_block(study: Study, subject: Subject, frame: pd.DataFrame, rows: Ro
         flips,
         np.array(beside),
         target_positions(plan, frame),
-        row_hashes(frame[list(own)]),
+        hashes,
         outside,
         int(asked),
         rule.labels,
@@ -155,7 +175,7 @@ class DomainRows:
             (number, min(_DOMAIN_SHARD_ROWS, samples - start))
             for number, start in enumerate(range(0, samples, _DOMAIN_SHARD_ROWS))
         ]
-        for (_, count), (flipped, asked) in zip(tasks, executor.map(_measure_domain, tasks), strict=True):
+        for (_, count), (flipped, asked) in zip(tasks, executor.map("domain", _measure_domain, tasks), strict=True):
             self.flipped = flipped if self.flipped is None else self.flipped + flipped
             self.tested += count
             self.queries += asked * study.subject.cost

@@ -3,53 +3,32 @@
 from __future__ import annotations
 
 import dataclasses
-import itertools
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from evenhand.arrays import Array, Rows, plain, spread, stream
 from evenhand.config import Settings
 from evenhand.data.hashing import KeyTable
-from evenhand.data.space import Space
 from evenhand.engine.evidence import FindingTable
-from evenhand.engine.executors import Executor, Progress
+from evenhand.engine.executors import Executor
+from evenhand.engine.progress import Progress
+from evenhand.engine.shards import Harvest, Shard, cuts, run_shard
 from evenhand.engine.study import Study, target_positions
-from evenhand.errors import ConfigError, EvenhandError
+from evenhand.errors import ConfigError
 from evenhand.measure.spread import inequality
-from evenhand.oracle import Findings, Limits, Oracle, Stop
+from evenhand.oracle import Findings, Limits
 from evenhand.seeds.choice import Material, choose_seeds
 from evenhand.strategies import STRATEGIES, build_method
-from evenhand.strategies.method import Method, Start
+from evenhand.strategies.method import Method
 
 DEFAULT_BUDGET = 50_000
 _DATA_ROWS = 50_000
 _CURVE_POINTS = 50
-
-
-class Shard(NamedTuple):
-    number: int
-    method: Method
-    space: Space
-    seeds: Rows
-    first_seed: int
-    data: Rows | None
-    targets: Array | None
-    limits: Limits
-    labels_only: bool
-
-
-class Harvest(NamedTuple):
-    findings: Findings
-    queries: int
-    gradients: int
-    figures: dict[str, Any]
-    labels: dict[int, Any]
-    stopped: bool  # by the budget or the clock, not by the method's own limits
-    interruption: BaseException | None
 
 
 def check_needs(settings: Settings, study: Study) -> None:
@@ -70,27 +49,6 @@ def check_needs(settings: Settings, study: Study) -> None:
         raise ConfigError(
             f"Strategy {strategy!r} needs {STRATEGIES[strategy].needs}, and {reason}. These can run: {usable}."
         )
-
-
-def run_shard(study: Study, shard: Shard) -> Harvest:
-    oracle = Oracle(
-        study.subject,
-        shard.space,
-        shard.limits,
-        labels_only=shard.labels_only,
-        seeds=shard.first_seed + len(shard.seeds),
-    )
-    rng = stream(study.plan.settings.seed, "search", shard.number)
-    start = Start(shard.seeds, shard.first_seed + np.arange(len(shard.seeds)), shard.data, rng, {}, shard.targets)
-    stopped, interruption = False, None
-    try:
-        shard.method.run(oracle, start)
-    except Stop:
-        stopped, interruption = True, oracle.meter.interruption
-    except (KeyboardInterrupt, EvenhandError) as error:
-        interruption = error
-    counts = oracle.meter.queries, oracle.gradients.count
-    return Harvest(oracle.findings(), *counts, start.figures, study.subject.rule.labels, stopped, interruption)
 
 
 @dataclass
@@ -121,7 +79,11 @@ class Search:
     def run(self, executor: Executor, progress: Progress) -> None:
         began = time.time()
         try:
-            for harvest in executor.map(run_shard, self._shards(executor, began)):
+            shards, watched = self._shards(executor, began), _Watched(self, executor, progress)
+            for findings, *rest in executor.map(
+                "search", watched, shards, in_python=not self.method.endless or bool(self.settings.jobs)
+            ):
+                harvest = Harvest(Findings(*findings), *rest)
                 self._merge(harvest)
                 if harvest.interruption is not None:
                     raise harvest.interruption
@@ -140,11 +102,15 @@ class Search:
         some = spread(len(plan.rows), _DATA_ROWS, rng)
         data, targets = (None if part is None else part[some] for part in (data, targets))
         deadline = None if settings.time is None else began + settings.time
-        for number, (at, allowance) in enumerate(_cuts(method, len(seeds), left)):
+        for number, (at, allowance) in enumerate(cuts(method, len(seeds), left)):
             limits = Limits(allowance, deadline, executor.halt)
             if limits.expired() or self._saturated:
                 return
-            yield Shard(number, method, self.space, seeds[at], at.start, data, targets, limits, settings.labels_only)
+            journalled = executor.checkpoint if executor.local and not self.study.subject.fast else None
+            journal = None if journalled is None else journalled.journal(f"search-{number}")
+            yield Shard(
+                number, method, self.space, seeds[at], at.start, data, targets, limits, settings.labels_only, journal
+            )
 
     def _seeds(self, material: Material, left: int | None) -> Rows:
         if not self._seeding:
@@ -200,6 +166,22 @@ class Search:
         }
 
 
+class _Watched:
+    """Runs a shard, and reports progress from within it where it runs in this thread."""
+
+    def __init__(self, search: Search, executor: Executor, progress: Progress) -> None:
+        self._search, self._executor, self._progress = search, executor, progress
+
+    def __call__(self, study: Study, shard: Shard) -> Harvest:
+        def watch(queries: int) -> None:
+            self._progress("Search", self._search.queries + queries, self._search.budget or 0)
+
+        return run_shard(study, shard, watch if self._executor.runs_here else None)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial, (run_shard,)
+
+
 def fresh_findings(
     study: Study,
     strategy: str,
@@ -218,20 +200,5 @@ def fresh_findings(
         "realistic": False,
     }
     search = Search(study, study.plan.settings.model_copy(update=choices), build_method(strategy, parameters), budget)
-    search.run(Executor(study, 1, threads=False), progress)
+    search.run(Executor(study, alone=True), progress)
     return np.vstack([part.rows for part in search.table.spool])
-
-
-def _cuts(method: Method, seeds: int, budget: int | None) -> Iterator[tuple[slice, int | None]]:
-    """Each shard's seeds and allowance. They depend on the method and the budget, never on the workers."""
-    if method.seeds_per_shard:
-        for start in range(0, seeds, method.seeds_per_shard):
-            stop = min(seeds, start + method.seeds_per_shard)
-            yield slice(start, stop), None if budget is None else budget * stop // seeds - budget * start // seeds
-    elif method.queries_per_shard is None:
-        yield slice(0, seeds), budget
-    elif budget is None:
-        yield from itertools.repeat((slice(0, seeds), method.queries_per_shard))
-    else:
-        count = max(1, -(-budget // method.queries_per_shard))
-        yield from ((slice(0, seeds), budget * (at + 1) // count - budget * at // count) for at in range(count))

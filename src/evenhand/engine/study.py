@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -26,7 +27,7 @@ class Study:
     plan: Plan
     subject: Subject
     space: Space
-    probe: Rows
+    fingerprint: str  # of the model's answers in the set-up
     queries: int  # spent on the set-up
 
     @property
@@ -68,9 +69,14 @@ def open_study(plan: Plan, probe_rows: int = PROBE_ROWS, *, wants_scores: bool =
         checks.same_answers(first.take(half), subject.ask_model(probe[half]))
     if len(rule.labels) > 1 and (len(rule.labels) > 2 or len(plan.outcomes) == 2):
         checks.favourable_occurs(rule, plan.outcomes)
+    fingerprint = hashlib.sha256(
+        np.column_stack(
+            [first.decisions, 0 * first.decisions if first.scores is None else first.scores.round(4)]
+        ).tobytes()
+    ).hexdigest()
     subject = subject.opened(probe, first, fast=settings.fast_path)
     model.trust_cache()
-    return Study(plan, subject, space, probe, 2 * len(probe) * subject.cost)
+    return Study(plan, subject, space, fingerprint, 2 * len(probe) * subject.cost)
 
 
 def with_model(study: Study, model: object) -> Study:

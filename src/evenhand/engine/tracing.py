@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from evenhand.arrays import spread, stream
-from evenhand.engine.executors import Progress
+from evenhand.engine.progress import Progress
 from evenhand.engine.searching import fresh_findings
 from evenhand.engine.study import Study, true_decisions
 from evenhand.errors import ConfigError

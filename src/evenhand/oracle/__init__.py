@@ -2,7 +2,7 @@
 
 from evenhand.oracle.core import Oracle
 from evenhand.oracle.findings import Findings
-from evenhand.oracle.meter import Limits, Stop
+from evenhand.oracle.meter import Halt, Limits, Stop
 from evenhand.oracle.verdicts import Verdicts, differs, score_bins
 
-__all__ = ["Findings", "Limits", "Oracle", "Stop", "Verdicts", "differs", "score_bins"]
+__all__ = ["Findings", "Halt", "Limits", "Oracle", "Stop", "Verdicts", "differs", "score_bins"]

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -27,13 +27,25 @@ class Stop(BaseException):
 
 
 @dataclass(frozen=True)
+class Halt:
+    """Tells running shards to stop and return what they have. As a file, it reaches other processes too."""
+
+    path: Path
+
+    def set(self) -> None:
+        self.path.touch()
+
+
+@dataclass(frozen=True)
 class Limits:
     queries: int | None = None
     deadline: float | None = None  # in seconds since the epoch, so that it means the same on every worker
-    halt: threading.Event | None = None
+    halt: Halt | None = None
 
     def expired(self) -> bool:
-        return (self.deadline is not None and time.time() >= self.deadline) or bool(self.halt and self.halt.is_set())
+        return (self.deadline is not None and time.time() >= self.deadline) or bool(
+            self.halt and self.halt.path.exists()
+        )
 
 
 class Meter:
@@ -45,6 +57,7 @@ class Meter:
         self._asked, self._families = KeyTable(), KeyTable()
         self._cache = subject.blank(1024)
         self._kept: list[Rows] | None = None
+        self.watch: Callable[[int], None] = lambda queries: None
 
     def keep_answers(self) -> None:
         """From the first query on, keep the rows as well, for a method that learns from them."""
@@ -55,6 +68,7 @@ class Meter:
         return rows, self._cache.decisions[: len(rows)]
 
     def look_at_clock(self) -> None:
+        self.watch(self.queries)
         self.exhausted |= self._limits.expired()
 
     @property

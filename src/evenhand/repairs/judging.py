@@ -10,9 +10,10 @@ import numpy as np
 from evenhand.arrays import Array
 from evenhand.data.attribute import build_attribute
 from evenhand.data.twins import Twins
-from evenhand.engine.executors import Executor, silent
+from evenhand.engine.executors import Executor
 from evenhand.engine.measuring import DomainRows
 from evenhand.engine.plan import Plan
+from evenhand.engine.progress import silent
 from evenhand.engine.searching import fresh_findings
 from evenhand.engine.study import Study
 from evenhand.measure.flips import judge
@@ -72,7 +73,7 @@ def assess(study: Study, truth: Array, before: Array | None) -> tuple[dict[str, 
         if "samples" in settings.model_fields_set
         else min(_DOMAIN_ROWS, _DOMAIN_TWINS // plan.twins.size)
     )
-    domain.measure(fresh, samples, Executor(fresh, 1, threads=False), silent)
+    domain.measure(fresh, samples, Executor(fresh, alone=True), silent)
     found = fresh_findings(fresh, "frontier", SEARCH_BUDGET, silent, parameters={})
     return {
         **figures,

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from evenhand.arrays import Array, Rows, spread, stream
-from evenhand.engine.executors import silent
+from evenhand.engine.progress import silent
 from evenhand.engine.searching import DEFAULT_BUDGET, fresh_findings
 from evenhand.engine.study import Study, with_model
 from evenhand.engine.tracing import trace_neurons

@@ -18,7 +18,7 @@ _PARENT_PRIOR = 2.0
 _INHERITED = 0.7
 _REPEATS, _NURSERY = 0.1, 50
 _PLAUSIBILITY, _ORDINARY = 0.6, 0.25  # a row that a quarter of real ones trail is as plausible as any
-_RIVALS = 3
+_SCARCITY = 4  # new cells are far rarer among plausible rows, so they are worth this much more there
 _MEMORY = 0.9  # per round: a family drifts, and old lessons fade
 
 
@@ -32,6 +32,9 @@ class Breeder:
     def __init__(self, oracle: Oracle, start: Start, novelty: float) -> None:
         self._oracle, self._space, self._rng, self._novelty = oracle, oracle.space, start.rng, novelty
         self._real = start.data if oracle.space.plausible is not None else None
+        self._repeats = _REPEATS
+        if self._real is not None:
+            self._novelty, self._repeats = novelty * _SCARCITY, _REPEATS / _SCARCITY**2
         self._count, self._families = 0, 0
         self._rows = np.empty((1024, len(oracle.space.schema)))
         self._values = np.empty((1024, len(oracle.space.twins.names)))
@@ -103,7 +106,9 @@ class Breeder:
         np.add.at(self._merit.ravel(), 3 * parents + 1, 1.0)
         kept = np.flatnonzero(flipped)
         # Few findings in a known cell become parents, or one roomy cell would soon hold them all.
-        kept = kept[self._cells.add(cells[kept])[1] | (rng.random(len(kept)) < max(_REPEATS, _NURSERY / self._count))]
+        kept = kept[
+            self._cells.add(cells[kept])[1] | (rng.random(len(kept)) < max(self._repeats, _NURSERY / self._count))
+        ]
         quality = _INHERITED * self._quality(parents[kept])
         if own.scores is not None and twin.scores is not None and len(kept):
             depth = np.minimum(
@@ -117,16 +122,10 @@ class Breeder:
         return np.asarray(merit[..., 0] / (merit[..., 1] + _PARENT_PRIOR))
 
     def _parents(self, count: int, living: int) -> Array:
-        """The best of a few random findings; and for some, a family's newest, so that a small family can grow."""
-        rivals = (self._count * np.sqrt(self._rng.random((2 if self._real is None else _RIVALS, count)))).astype(
-            np.int64
-        )
+        """The better of two random findings; and for some, a family's newest, so that a small family can grow."""
+        rivals = (self._count * np.sqrt(self._rng.random((2, count)))).astype(np.int64)
         merits = self._quality(rivals) + self._merit[rivals, 2]
-        parents = (
-            np.where(merits[0] > merits[1], rivals[0], rivals[1])
-            if len(rivals) == 2
-            else rivals[merits.argmax(axis=0), np.arange(count)]
-        )
+        parents = np.where(merits[0] > merits[1], rivals[0], rivals[1])
         parents[: count // 8] = self._newest[self._rng.integers(living, size=count // 8)]
         return np.asarray(parents)
 

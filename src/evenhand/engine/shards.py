@@ -1,0 +1,74 @@
+"""A search cut into fixed shards, and what running one gives."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from evenhand.arrays import Array, Rows, stream
+from evenhand.data.space import Space
+from evenhand.engine.journal import Journal
+from evenhand.engine.study import Study
+from evenhand.errors import EvenhandError
+from evenhand.oracle import Findings, Limits, Oracle, Stop
+from evenhand.strategies.method import Method, Start
+
+
+class Shard(NamedTuple):
+    number: int
+    method: Method
+    space: Space
+    seeds: Rows
+    first_seed: int
+    data: Rows | None
+    targets: Array | None
+    limits: Limits
+    labels_only: bool
+    journal: Path | None
+
+
+class Harvest(NamedTuple):
+    findings: Findings
+    queries: int
+    gradients: int
+    figures: dict[str, Any]
+    labels: dict[int, Any]
+    stopped: bool  # by the budget or the clock, not by the method's own limits
+    interruption: BaseException | None
+
+
+def run_shard(study: Study, shard: Shard, watch: Callable[[int], None] | None = None) -> Harvest:
+    ask = None if shard.journal is None else Journal(shard.journal, study.subject)
+    seeds = shard.first_seed + len(shard.seeds)
+    oracle = Oracle(study.subject, shard.space, shard.limits, labels_only=shard.labels_only, seeds=seeds, ask=ask)
+    oracle.meter.watch = watch or oracle.meter.watch
+    rng = stream(study.plan.settings.seed, "search", shard.number)
+    start = Start(shard.seeds, shard.first_seed + np.arange(len(shard.seeds)), shard.data, rng, {}, shard.targets)
+    stopped, interruption = False, None
+    try:
+        shard.method.run(oracle, start)
+    except Stop:
+        stopped, interruption = True, oracle.meter.interruption
+    except (KeyboardInterrupt, EvenhandError) as error:
+        interruption = error
+    counts = oracle.meter.queries, oracle.gradients.count
+    return Harvest(oracle.findings(), *counts, start.figures, study.subject.rule.labels, stopped, interruption)
+
+
+def cuts(method: Method, seeds: int, budget: int | None) -> Iterator[tuple[slice, int | None]]:
+    """Each shard's seeds and allowance. They depend on the method and the budget, never on the workers."""
+    if method.seeds_per_shard:
+        for start in range(0, seeds, method.seeds_per_shard):
+            stop = min(seeds, start + method.seeds_per_shard)
+            yield slice(start, stop), None if budget is None else budget * stop // seeds - budget * start // seeds
+    elif method.queries_per_shard is None:
+        yield slice(0, seeds), budget
+    elif budget is None:
+        yield from itertools.repeat((slice(0, seeds), method.queries_per_shard))
+    else:
+        count = max(1, -(-budget // method.queries_per_shard))
+        yield from ((slice(0, seeds), budget * (at + 1) // count - budget * at // count) for at in range(count))

@@ -1,0 +1,174 @@
+import csv
+from html.parser import HTMLParser
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+from fairlearn import metrics
+from markdown_it import MarkdownIt
+from sklearn.linear_model import LogisticRegression
+
+import evenhand
+from tests.browser import opened
+from tests.support import ROWS_ONLY, brute_force, cli, fitted
+
+
+def applicants(count, seed):
+    rng = np.random.default_rng(seed)
+    numbers = {"hours": rng.integers(0, 80, count), "savings": rng.lognormal(8, 1, count), "lot": rng.random(count)}
+    return pd.DataFrame({**numbers, "job": rng.choice(list("abcdef"), count), "sex": rng.choice(["f", "m"], count)})
+
+
+def scattered(rows):
+    """A number from 0 to 1 that no rule on the columns can follow."""
+    return (rows.lot * 1e6) % 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_first_hot_spot_is_the_planted_region(seed):
+    def model(rows):
+        planted = rows.hours.between(30, 44) & rows.job.isin(["b", "e"])
+        return ((scattered(rows) < np.where(planted, 0.8, 0.02)) & (rows.sex == "m")) | (scattered(rows) > 0.9)
+
+    result = evenhand.audit(model, applicants(6000, seed), protected="sex", favourable=True, **ROWS_ONLY)
+    (spot,) = result.to_dict()["hot_spots"]
+    expected = [{"column": "hours", "at_least": 30, "below": 45}, {"column": "job", "in": ["b", "e"]}]
+    assert sorted(spot["conditions"], key=lambda condition: condition["column"]) == expected
+    assert spot["confirmed"]["rate"] == pytest.approx(0.8, abs=0.08)
+    assert [(group["group"], group["would_gain"] > 0) for group in spot["groups"]] == [("f", True), ("m", False)]
+
+
+def test_flips_placed_at_random_give_no_hot_spot():
+    def model(rows):
+        return (scattered(rows) < 0.08) & (rows.sex == "m")
+
+    for seed in range(12):
+        assert evenhand.audit(model, applicants(2000, seed), protected="sex", **ROWS_ONLY).to_dict()["hot_spots"] == []
+
+
+@pytest.fixture(scope="module")
+def summary(loans, lender):
+    return evenhand.audit(
+        lender, loans, protected=["sex", "race"], target="outcome", favourable="approved", **ROWS_ONLY
+    ).to_dict()
+
+
+def test_group_figures_equal_fairlearns(summary, loans, lender):
+    truth, decisions = loans.outcome == "approved", lender.predict(loans) == "approved"
+    functions = {"approval": metrics.selection_rate, "true_positive_rate": metrics.true_positive_rate}
+    functions["false_positive_rate"] = metrics.false_positive_rate
+    for entry in summary["groups"]:
+        theirs = metrics.MetricFrame(
+            metrics=functions, y_true=truth, y_pred=decisions, sensitive_features=loans[entry["protected"]]
+        )
+        np.testing.assert_allclose(pd.DataFrame(entry["groups"])[list(functions)], theirs.by_group)
+        np.testing.assert_allclose([entry["gaps"][name] for name in functions], theirs.difference())
+
+
+def test_cutoffs_and_score_gaps_equal_a_plain_computation(summary, loans, lender):
+    entry = summary["attributes"][0]
+    for cut, rate in entry["cutoffs"][::6]:
+        flips = brute_force(
+            lambda rows, cut=cut: lender.predict_proba(rows)[:, 0] >= cut, loans, {"sex": ["Female", "Male"]}
+        )
+        assert rate == pytest.approx(flips.mean(), abs=1e-3)
+    women, men = (lender.predict_proba(loans.assign(sex=sex))[:, 0] for sex in ("Female", "Male"))
+    assert (
+        entry["score_gaps"]["large_without_flip"] == ((abs(women - men) > 0.1) & ((women > 0.5) == (men > 0.5))).sum()
+    )
+
+
+def test_a_proxy_is_named_and_none_is_invented(loans):
+    frame = loans.assign(height=(loans.sex == "Male") * 2 + np.random.default_rng(0).normal(size=len(loans)))
+    result = evenhand.audit(
+        lambda rows: rows.income > 50, frame, protected=["sex", "race"], target="outcome", **ROWS_ONLY
+    )
+    sex, race = result.to_dict()["proxies"]
+    assert sex["auc"] == pytest.approx(0.92, abs=0.03)  # two normals, two deviations apart
+    assert sex["columns"][0]["column"] == "height"
+    assert race["auc"] < 0.56
+
+
+NAME, OTHER = "<img src=x onerror=alert(1)>]]>\x1b[31m", "=cmd|' /C calc'!A0"
+VALUES = [
+    "</text></svg><script>alert(1)</script>",
+    "=1+1 | [link](https://example.invalid) **b** [red]\x1b]0;t\x07\n# h",
+]
+
+
+@pytest.fixture
+def hostile():
+    rows = applicants(800, 0)
+    frame = pd.DataFrame({NAME: np.where(rows.sex == "m", *VALUES), OTHER: rows.hours - 5, "job": "@" + rows.job})
+
+    def model(rows):
+        return np.where(rows[OTHER] + 20 * (rows[NAME] == VALUES[0]) > 40, "<b>yes</b>", "+no")
+
+    options = {"favourable": "<b>yes</b>", "max_rate": 0.01, "samples": 200, "budget": 500, "junit": "j.xml"}
+    return evenhand.audit(model, frame, protected=[NAME], out="out", **options)
+
+
+def tags_of(page):
+    tags, parser = [], HTMLParser()
+    parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
+    parser.feed(page)
+    return tags
+
+
+def test_hostile_text_stays_text(hostile):
+    for page in (Path("out/report.html").read_text(), hostile._repr_html_()):
+        assert "&lt;script&gt;" in page
+        assert not [tag for tag, attributes in tags_of(page) if tag in ("script", "img") or "onerror" in attributes]
+    markdown = MarkdownIt("commonmark").enable("table").render(Path("out/summary.md").read_text())
+    assert not {tag for tag, _ in tags_of(markdown)} & {"script", "img", "a", "b", "h1", "strong"}
+    assert "<img src=x" in ElementTree.parse("j.xml").find("*/testcase").get("name")
+    assert not set(str(hostile)) & {"\x1b", "\x07"}
+    assert cli("export", "out", "flips.csv").status == 0
+    with open("flips.csv", newline="") as file:
+        header, *rows = csv.reader(file)
+    assert len(rows) == len(hostile.flips)
+    assert not [cell for row in (header, *rows) for cell in row if cell.startswith(("=", "+", "@"))]
+
+
+def test_redact_leaves_no_row_in_anything_written(loans, lender):
+    frame = loans.assign(key=[f"person-{at}" for at in range(len(loans))])
+    frame.loc[3, "job"] = "astronaut"
+    options = {"protected": "sex", "target": "outcome", "id": "key", "samples": 100, "budget": 500, "max_flips": 0}
+    for redact in (False, True):
+        evenhand.audit(lender, frame, out="out", junit="out.xml", redact=redact, **options)
+        written = b"".join(file.read_bytes() for file in Path().rglob("*") if file.is_file())
+        for secret in ("person-", "astronaut", str(loans.income.max())):
+            assert (secret.encode() in written) != redact
+    assert not list(Path("out").glob("*.parquet"))
+    assert evenhand.load("out").to_dict()["attributes"][0]["rows"]["flipped"] > 0
+
+
+def test_a_wide_table_of_long_texts_gives_a_small_report():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(2, size=(600, 300))).add_prefix("a long name " * 20)
+    frame["group"] = [f"{at % 150} {'x' * 3000}" for at in range(600)]
+    evenhand.audit(
+        lambda rows: (rows.iloc[:, 0] > 0) & (rows.group < "5"), frame, protected="group", out="out", **ROWS_ONLY
+    )
+    assert Path("out/report.html").stat().st_size < 500_000
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("kind", "headline"),
+    [("biased", "Yes: sex"), ("fair", "No decision changed"), ("classes", "Yes: sex"), ("hostile", "Gate failed")],
+)
+def test_the_report_opens_cleanly_in_a_browser(kind, headline, loans, request):
+    if kind == "hostile":
+        request.getfixturevalue("hostile")
+    else:
+        frame = loans.assign(outcome=loans.outcome.mask(loans.debts > 7, "referred")) if kind == "classes" else loans
+        model = fitted(LogisticRegression(), frame.drop(columns=["sex"] * (kind == "fair")), "outcome", scale=True)
+        evenhand.audit(model, frame, protected="sex", target="outcome", samples=2000, budget=2000, out="out")
+    address = Path("out/report.html").resolve().as_uri()
+    with opened(address, width=390) as (page, errors, requests):
+        assert page.inner_text("h1").startswith(headline)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
+        assert (errors, requests) == ([], [address])
