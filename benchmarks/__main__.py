@@ -7,7 +7,7 @@ import time
 from benchmarks.common import DATA, hardware
 
 SUITES = {
-    "speed": ["dense", "ranking", "covering", "monitor"],
+    "speed": ["dense", "scale", "ranking", "covering", "monitor"],
     "papers": ["eidig", "fipser", "blackbox", "rivals", "planted", "tway", "realism", "repairs", "biastrap"],
 }
 

@@ -27,19 +27,40 @@ def hash_rows(rows: Rows, columns: Array) -> Array:
 
 
 @compiled
+def _mixed(word: Any, column: int) -> Any:
+    mixed = (word ^ (word >> np.uint64(32))) + (np.uint64(column) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return mixed ^ (mixed >> np.uint64(31))
+
+
+@compiled
 def _hash(bits: Array, columns: Array) -> Array:
     hashes = np.empty(len(bits), dtype=np.uint64)
     for row in range(len(bits)):
         total = np.uint64(0)
-        for column in columns:
-            word = bits[row, column]
+        for at in range(len(columns)):
+            word = bits[row, np.uint64(columns[at])]
             size = word << np.uint64(1)
-            if size == 0 or size > np.uint64(0xFFE0000000000000):  # both zeros are one value, and so is every NaN
+            if size - np.uint64(1) >= np.uint64(0xFFE0000000000000):  # both zeros are one value, and so is every NaN
                 word = np.uint64(size != 0)
-            word = (word ^ (word >> np.uint64(32))) + np.uint64(column + 1) * np.uint64(0x9E3779B97F4A7C15)
-            word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-            word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-            total += word ^ (word >> np.uint64(31))
+            total += _mixed(word, columns[at])
+        hashes[row] = max(total, np.uint64(1))
+    return hashes
+
+
+@compiled
+def hash_cells(rows: Rows, columns: Array, quarters: Array) -> Array:
+    """Like `hash_rows`, with each value cut to its quarter: see `Schema.quarters`."""
+    hashes = np.empty(len(rows), dtype=np.uint64)
+    for row in range(len(rows)):
+        total = np.uint64(0)
+        for at in range(len(columns)):
+            column = np.uint64(columns[at])
+            quarter = (rows[row, column] - quarters[0, column]) * 4 / quarters[1, column]
+            total += _mixed(
+                np.uint64(np.int64(min(quarter, quarters[2, column])) + 1 if quarter >= 0 else 0), columns[at]
+            )
         hashes[row] = max(total, np.uint64(1))
     return hashes
 
@@ -47,8 +68,8 @@ def _hash(bits: Array, columns: Array) -> Array:
 class KeyTable:
     """Numbers each distinct hash in order of arrival."""
 
-    def __init__(self) -> None:
-        self._slots = np.zeros((1024, 2), dtype=np.uint64)
+    def __init__(self, expected: int = 0) -> None:
+        self._slots = np.zeros((max(1024, 1 << (expected * 3 // 2).bit_length()), 2), dtype=np.uint64)
         self._count = 0
 
     def __len__(self) -> int:
@@ -60,7 +81,7 @@ class KeyTable:
 
     def add(self, keys: Array) -> tuple[Array, Array]:
         """Each key's number, and whether this is its first arrival."""
-        needed = 2 * (self._count + len(keys))
+        needed = 3 * (self._count + len(keys)) // 2
         if needed > len(self._slots):
             self._slots = _regrow(self._slots, 2 << needed.bit_length() if needed < 2**22 else 1 << needed.bit_length())
         numbers, fresh, self._count = _add(self._slots, keys, self._count)
@@ -69,7 +90,7 @@ class KeyTable:
 
 def first_of_each(keys: Array) -> Array:
     """Marks the first arrival of each key."""
-    return KeyTable().add(keys)[1]
+    return KeyTable(len(keys)).add(keys)[1]
 
 
 @compiled

@@ -29,6 +29,13 @@ class Schema:
         self.span = self.high - self.low
         wide = np.where(self.span > _UNIT_STEP_SPAN, np.round(self.span / _STEPS_ACROSS), 1.0)
         self.step = np.where(self.is_real, self.span / _STEPS_ACROSS, np.where(self.is_category, 1.0, wide))
+        self._labels = pd.Index([column.label for column in self.columns], tupleize_cols=False)
+        self._plain = [
+            column.dtype.name
+            if column.numeric and isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf"
+            else ""
+            for column in self.columns
+        ]
         self._scale = 10.0 ** np.array([column.decimals for column in self.columns])
         self._single = np.array(
             [str(column.dtype).lower().startswith(("float32", "float[")) for column in self.columns]
@@ -53,10 +60,15 @@ class Schema:
         return rows
 
     def decode(self, rows: Rows, only: Sequence[int] | None = None) -> pd.DataFrame:
-        positions = range(len(self)) if only is None else only
-        return pd.DataFrame(
-            {self.columns[at].label: self.columns[at].decode(rows[:, at]) for at in positions}, copy=False
+        positions = list(range(len(self)) if only is None else only)
+        if len({self._plain[at] for at in positions}) == 1 and (dtype := self._plain[positions[0]]):
+            # One block of one dtype is built many times faster than a Series for each column.
+            return pd.DataFrame(rows[:, positions].astype(dtype), columns=self._labels[positions], copy=False)
+        cells = (
+            rows[:, at].astype(self._plain[at]) if self._plain[at] else self.columns[at].decode(rows[:, at])
+            for at in positions
         )
+        return pd.DataFrame(dict(zip((self.columns[at].label for at in positions), cells, strict=True)), copy=False)
 
     def sample(self, count: int, rng: np.random.Generator) -> Rows:
         """Rows drawn uniformly from the domain."""
@@ -110,13 +122,13 @@ class Schema:
             moved[absent] = self.draw(np.broadcast_to(columns, moved.shape)[absent], rng)
         return np.where(steps == 0, values, moved)
 
-    def cells(self, rows: Rows, columns: Array) -> Rows:
-        """The given columns, each cut to a quarter of its range. A category stays itself."""
-        exact = self.is_category[columns] | (self.span[columns] == 0)
-        width = np.where(exact, 4.0, self.span[columns] + ~self.is_real[columns])
-        quarters = np.floor((rows[:, columns] - self.low[columns]) * 4 / width)
-        cells: Rows = np.minimum(quarters, np.where(exact, np.inf, 3))
-        return cells
+    def quarters(self) -> Array:
+        """For `hash_cells`: each column's start, the width of its four quarters together, and its last quarter.
+
+        A category stays itself.
+        """
+        exact = self.is_category | (self.span == 0)
+        return np.array([self.low, np.where(exact, 4.0, self.span + ~self.is_real), np.where(exact, np.inf, 3)])
 
     def describe(self) -> dict[str, dict[str, Any]]:
         """The domain in the form of the config's `[columns]`."""

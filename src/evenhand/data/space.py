@@ -9,7 +9,7 @@ import numpy as np
 
 from evenhand.arrays import Array, Rows
 from evenhand.data.constraints import Constraints
-from evenhand.data.hashing import hash_rows
+from evenhand.data.hashing import hash_cells, hash_rows
 from evenhand.data.links import ValueMap
 from evenhand.data.realism import Realism
 from evenhand.data.schema import Schema
@@ -66,8 +66,7 @@ class Space:
         return hash_rows(self.twins.canonical(rows, keep_windows=True), self._read)
 
     def cells(self, rows: Rows) -> Array:
-        cells = self.schema.cells(self.twins.canonical(rows) if self._linked else rows, self.free)
-        return hash_rows(cells, np.arange(len(self.free)))
+        return hash_cells(self.twins.canonical(rows) if self._linked else rows, self.free, self.schema.quarters())
 
     def sample(self, count: int, rng: np.random.Generator) -> Rows:
         """Uniform rows of the domain, whose links agree with their protected values."""

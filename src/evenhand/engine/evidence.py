@@ -84,8 +84,8 @@ class FindingTable:
             done += len(table)
 
     def preview(self) -> pd.DataFrame:
-        first = next(iter(self.spool))
-        return self._decoded(first.take(slice(None, None, 1 + len(first.rows) // _PREVIEW_ROWS)))
+        first = self.spool.first()
+        return self._decoded(first.take(np.arange(0, len(first.rows), 1 + len(first.rows) // _PREVIEW_ROWS)))
 
     @cached_property
     def _neighbours(self) -> Neighbours:

@@ -29,6 +29,7 @@ from evenhand.strategies.method import Method
 DEFAULT_BUDGET = 50_000
 _DATA_ROWS = 50_000
 _CURVE_POINTS = 50
+_EXPECTED_AT_MOST = 1_000_000
 
 
 def check_needs(settings: Settings, study: Study) -> None:
@@ -62,7 +63,8 @@ class Search:
     queries: int = 0  # may start with the set-up's, which count against the budget
 
     def __post_init__(self) -> None:
-        self._keys, self._cells = KeyTable(), KeyTable()
+        expected = min((self.budget or 0) // 2, _EXPECTED_AT_MOST)
+        self._keys, self._cells = KeyTable(expected), KeyTable(expected // 2)
         self._seeding = self.settings.seeds or self.method.seeding or ("random" if self.settings.n_seeds else None)
         self._per_seed = np.zeros(0, dtype=np.int64)
         self._spent: list[Array] = []
@@ -123,12 +125,14 @@ class Search:
 
     def _merge(self, harvest: Harvest) -> None:
         self.study.subject.rule.labels.update(harvest.labels)
-        findings = harvest.findings.take(self._keys.add(harvest.findings.keys)[1])
+        findings = harvest.findings
+        if len(fresh := np.flatnonzero(self._keys.add(findings.keys)[1])) < len(findings.keys):
+            findings = findings.take(fresh)
         # Seeds that a method drew by itself are numbered on from the given ones, as far as they led anywhere.
         own = findings.origins >= self._given_seeds
-        drawn, numbers = np.unique(findings.origins[own], return_inverse=True)
-        findings.origins[own] = len(self._per_seed) + numbers
-        self._per_seed = np.append(self._per_seed, np.zeros(len(drawn), dtype=np.int64))
+        drawn = np.bincount(findings.origins[own]) > 0
+        findings.origins[own] = len(self._per_seed) + np.cumsum(drawn)[findings.origins[own]] - 1
+        self._per_seed = np.append(self._per_seed, np.zeros(drawn.sum(), dtype=np.int64))
         self.table.append(findings)
         self._cells.add(self.space.cells(findings.rows))
         self._per_seed += np.bincount(findings.origins[findings.origins >= 0], minlength=len(self._per_seed))

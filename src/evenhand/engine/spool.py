@@ -9,7 +9,7 @@ from typing import IO, Generic, TypeVar
 
 Part = TypeVar("Part")
 
-_CELLS_IN_MEMORY = 4_000_000
+_CELLS_IN_MEMORY = 20_000_000
 
 
 class Spool(Generic[Part]):
@@ -35,6 +35,10 @@ class Spool(Generic[Part]):
 
     def _held(self) -> Part:
         return self._parts[0] if len(self._parts) == 1 else self._join(self._parts)
+
+    def first(self) -> Part:
+        """Some early rows, without joining all that is in memory."""
+        return next(iter(self)) if self._starts else self._parts[0]
 
     def __iter__(self) -> Iterator[Part]:
         for start in self._starts:

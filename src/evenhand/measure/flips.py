@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -76,15 +77,20 @@ def count_flips(subject: Subject, twins: Twins, rows: Rows) -> tuple[Array, int]
     """
     grid, changes = twins.grid(rows)
     single = changes.sum(axis=1) <= 1
-    near = grid.part(slice(None), np.flatnonzero(single))
-    decisions = subject.ask_twins(near).decisions
-    differing = differs(decisions[:, :1], decisions)
-    flips = [differing[:, changed].any(axis=1) for changed in changes[single].T]
-    counts, asked = [flipped.sum() for flipped in flips], np.count_nonzero(near.index >= 0)
+    near = replace(grid, index=grid.index.take(np.flatnonzero(single), axis=1))
+    # By slot, since NumPy is slow along a short last axis.
+    decisions = np.ascontiguousarray(subject.ask_twins(near).decisions.T)
+    differing = differs(decisions[:1], decisions)
+    flips = [differing[changed].any(axis=0) for changed in changes[single].T]
+    counts, asked = [np.count_nonzero(flipped) for flipped in flips], np.count_nonzero(near.index >= 0)
     if len(flips) > 1:
-        undecided = np.flatnonzero(~np.logical_or.reduce(flips))
-        far = grid.part(undecided, np.flatnonzero(~single))
-        late = differs(decisions[undecided, :1], subject.ask_twins(far).decisions).any(axis=1)
-        counts.append(len(rows) - len(undecided) + late.sum())
+        undecided = np.flatnonzero(~differing.any(axis=0))
+        far = replace(
+            grid,
+            rows=rows.take(undecided, axis=0),
+            index=grid.index.take(undecided, axis=0).take(np.flatnonzero(~single), axis=1),
+        )
+        late = differs(decisions[0, undecided], np.ascontiguousarray(subject.ask_twins(far).decisions.T)).any(axis=0)
+        counts.append(len(rows) - len(undecided) + np.count_nonzero(late))
         asked += np.count_nonzero(far.index >= 0)
     return np.array(counts), int(asked)

@@ -12,7 +12,7 @@ from evenhand.data.column import Column
 from evenhand.data.schema import Schema
 from evenhand.measure.rates import rate
 
-_MAX_SPOTS, _MAX_CONDITIONS, _MAX_BINS, _MAX_LISTED, _MIN_ROWS = 3, 4, 128, 5, 10
+_MAX_SPOTS, _MAX_CONDITIONS, _MAX_BINS, _MAX_LISTED, _MIN_ROWS = 3, 3, 128, 5, 10
 _PENALTY = 4.0  # the log-likelihood that each bound of a rule must add
 _FALSE_ALARM, _MIN_LIFT = 1e-3, 1.5
 

@@ -35,7 +35,8 @@ class Differentiable(Protocol):
 
 def as_matrix(frame: pd.DataFrame) -> Array:
     try:
-        return frame.to_numpy(dtype=float, na_value=np.nan)
+        plain = frame.to_numpy()
+        return plain.astype(float) if plain.dtype.kind in "iufb" else frame.to_numpy(dtype=float, na_value=np.nan)
     except (TypeError, ValueError):
         text = [str(name) for name in frame if not pd.api.types.is_numeric_dtype(frame[name])]
         raise ModelError(

@@ -32,7 +32,10 @@ class NetworkModel(Model):
         self.regression = not logits
 
     def predict(self, frame: pd.DataFrame) -> Array:
-        logits = self.network.logits(as_matrix(frame), np.float64)
+        return self.answer(as_matrix(frame))
+
+    def answer(self, features: Array) -> Array:
+        logits = self.network.logits(features, np.float64)
         if self.regression:
             return logits
         return sigmoid(logits) if self.network.outputs == 1 else softmax(logits)

@@ -14,8 +14,9 @@ _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
 def sigmoid(values: Array) -> Array:
     with np.errstate(over="ignore"):
-        squashed: Array = 1 / (1 + np.exp(-values))
-    return squashed
+        squashed: Array = np.exp(-values)
+    squashed += 1
+    return np.reciprocal(squashed, out=squashed)
 
 
 def softmax(values: Array) -> Array:

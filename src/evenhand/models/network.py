@@ -66,7 +66,8 @@ class Network:
             twins[:, varied] = table[index.ravel()]
             logits = self.logits(twins).reshape(*index.shape, -1)
             logits = logits[..., 1:] - logits[..., :1] if self.outputs == 2 else logits
-        return sigmoid(logits) if logits.shape[-1] == 1 else softmax(logits)
+        # Beyond these bounds the exponential is subnormal, which is slow, or infinite.
+        return sigmoid(np.clip(logits, -80, 80, out=logits)) if logits.shape[-1] == 1 else softmax(logits)
 
     def _one_margin(self) -> list[Layer]:
         """The layers, with two logits reduced to their difference."""

@@ -16,6 +16,7 @@ from evenhand.errors import EvenhandError, ModelError
 from evenhand.models.autograd import Autograd
 from evenhand.models.base import Core, Differentiable, Model
 from evenhand.models.features import Features
+from evenhand.models.keras import NetworkModel
 from evenhand.models.network import Network
 from evenhand.models.rule import NO_ANSWER, Answers, Rule, as_output
 
@@ -138,9 +139,14 @@ class Subject:
         if absent is not None:
             unsure &= ~absent
         if unsure.any() and answers.scores is not None:
-            at = np.nonzero(unsure)
-            answers.decisions[at], answers.scores[at] = self.ask_model(rows_at(at))
+            at = np.unravel_index(np.flatnonzero(unsure), unsure.shape)
+            answers.decisions[at], answers.scores[at] = self._ask_exactly(rows_at(at))
         return answers
+
+    def _ask_exactly(self, rows: Rows) -> Answers:
+        if isinstance(self.model, NetworkModel):  # it would only turn the frame back into these features
+            return self.rule.from_scores(as_output(self.model.answer(self._features(rows)), len(rows)))
+        return self.ask_model(rows)
 
     def blank(self, shape: int | tuple[int, ...]) -> Answers:
         return Answers(np.full(shape, NO_ANSWER), np.full(shape, np.nan) if self.gives_scores else None)

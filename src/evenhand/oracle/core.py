@@ -37,7 +37,8 @@ class Oracle:
         self.gradients = Gradients(subject, space, self.ask, labels_only=labels_only)
         self._in_rounds = limits.queries is not None
         self._probabilities = subject.rule.kind == "probabilities"
-        self._keys, self._next_origin = KeyTable(), seeds
+        self._keys, self._next_origin = KeyTable(min((limits.queries or 0) // 2, 250_000)), seeds
+        self._recorded_at = 0
         self.cut = subject.rule.cut  # the score at which the decision changes
         self._found = [Findings.none(len(space.schema), len(space.twins.columns))]
 
@@ -176,9 +177,11 @@ class Oracle:
                 severity=unknown if severity is None else severity,
                 keys=keys,
                 origins=np.full(len(hits), -1) if origins is None else origins[hits],
-                spent=np.full(len(hits), self.meter.queries),
+                spent=np.linspace(self._recorded_at, self.meter.queries, len(hits) + 1, dtype=np.int64)[1:],
             )
         )
+
+        self._recorded_at = self.meter.queries
 
     def _visible(self, answers: Answers) -> Answers:
         return answers if self.has_scores else Answers(answers.decisions)

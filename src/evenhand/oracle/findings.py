@@ -29,5 +29,5 @@ class Findings(NamedTuple):
     def joined(cls, parts: list[Findings]) -> Findings:
         return cls(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
 
-    def take(self, at: Array | slice) -> Findings:
-        return Findings(*(array[at] for array in self))
+    def take(self, at: Array) -> Findings:
+        return Findings(*(array.take(at, axis=0) for array in self))

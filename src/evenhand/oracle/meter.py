@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from evenhand.arrays import Array, Rows
-from evenhand.data.hashing import KeyTable, first_of_each
+from evenhand.data.hashing import KeyTable
 from evenhand.data.space import Space
 from evenhand.data.twins import Grid
 from evenhand.errors import OverBudget
@@ -20,6 +20,7 @@ from evenhand.oracle.verdicts import differs
 
 # Rows per call to a model that may be slow, so that a time limit or Ctrl-C loses little.
 _CALL_ROWS, _REMOTE_CALL_ROWS = 20_000, 4_000
+_EXPECTED_AT_MOST = 500_000
 
 
 class Stop(BaseException):
@@ -54,8 +55,9 @@ class Meter:
         self.queries = 0
         self.exhausted = False
         self.interruption: BaseException | None = None
-        self._asked, self._families = KeyTable(), KeyTable()
-        self._cache = subject.blank(1024)
+        expected = min(limits.queries or 0, _EXPECTED_AT_MOST)
+        self._asked, self._families = KeyTable(expected), KeyTable()
+        self._cache = subject.blank(expected)
         self._kept: list[Rows] | None = None
         self.watch: Callable[[int], None] = lambda queries: None
 
@@ -78,19 +80,22 @@ class Meter:
 
     def answer(self, rows: Rows) -> Answers:
         """Answers from the cache or the model. Rows beyond the limits get NO_ANSWER, and set `exhausted`."""
-        identities = self._space.identities(rows)
-        numbers = self._asked.find(identities)
-        unknown = np.flatnonzero(numbers < 0)
-        wanted = unknown[first_of_each(identities[unknown])]
-        most = _REMOTE_CALL_ROWS if self._subject.model.remote else _CALL_ROWS
+        numbers, fresh = self._asked.add(self._space.identities(rows))
+        if len(self._asked) > len(self._cache.decisions):
+            grown = self._subject.blank(4 * len(self._asked))
+            _copy_into(grown, slice(len(self._cache.decisions)), self._cache)
+            self._cache = grown
+        wanted, most = np.flatnonzero(fresh), _REMOTE_CALL_ROWS if self._subject.model.remote else _CALL_ROWS
         while len(wanted) and not self.exhausted:
-            batch, wanted = np.split(wanted, [max(0, min(most, self.remaining))])
-            self.exhausted = not len(batch) or not self._fetch(rows.take(batch, axis=0), identities[batch])
+            count = max(0, min(most, self.remaining))
+            batch, wanted = wanted[:count], wanted[count:]
+            self.exhausted = not count or not self._fetch(
+                rows if len(batch) == len(rows) else rows.take(batch, axis=0), numbers[batch]
+            )
         self.look_at_clock()
-        numbers[unknown] = self._asked.find(identities[unknown])
-        return self._cache.take(numbers)  # -1 finds the cache's last entry, which is always blank
+        return self._cache.take(numbers)
 
-    def _fetch(self, rows: Rows, identities: Array) -> bool:
+    def _fetch(self, rows: Rows, numbers: Array) -> bool:
         model = self._subject.model
         self.queries += len(rows) * self._subject.cost
         resent = model.resent
@@ -105,13 +110,8 @@ class Meter:
             return False
         finally:
             self.queries += min(model.resent - resent, max(0, self.remaining))
-        numbers, _ = self._asked.add(identities)
         if self._kept is not None:
             self._kept.append(rows)
-        if len(self._asked) >= len(self._cache.decisions):
-            grown = self._subject.blank(2 * len(self._asked))
-            _copy_into(grown, slice(len(self._cache.decisions)), self._cache)
-            self._cache = grown
         _copy_into(self._cache, numbers, answers)
         return not self._limits.expired()
 

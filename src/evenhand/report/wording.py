@@ -136,8 +136,8 @@ def verdict(summary: dict[str, Any]) -> tuple[str, str]:
     if summary.get("gate"):
         found = summary["gate"]["verdict"]
         lines = {
-            "passed": "flips are within the limit",
-            "failed": "flips exceed the limit",
+            "passed": "few enough decisions change",
+            "failed": "too many decisions change",
             "undecided": "this test cannot settle it",
         }
         good = "caution" if codes & {"undeclared-link", "one-hot"} else "good"

@@ -113,7 +113,7 @@ class Bream(Method):
             (found.take(~known), self.local_steps),
             (found.take(known), min(_KNOWN_STEPS, self.local_steps)),
         ):
-            walk(oracle, starts, guide, rng, steps=steps, rule=self.walk, failure_limit=failure_limit)
+            walk(oracle, starts, guide, rng, steps=steps, rule=self.walk, failure_limit=failure_limit, smoothing=1e-6)
         return oracle.found - before
 
     def _local_seeds(self, space: Space, rows: Rows, rng: np.random.Generator) -> Rows:

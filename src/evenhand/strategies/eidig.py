@@ -47,7 +47,16 @@ class Eidig(Method):
             return mover.uphill(pairs.rows, momentum[0, at], momentum[1, at])[0]
 
         found = approach(oracle, start.seeds, start.origins, self.global_steps, move, until_new=False)
-        walk(oracle, found, guide, start.rng, steps=self.local_steps, rule=self.walk, refresh=self.update_interval)
+        walk(
+            oracle,
+            found,
+            guide,
+            start.rng,
+            steps=self.local_steps,
+            rule=self.walk,
+            refresh=self.update_interval,
+            smoothing=1e-6,
+        )
 
     def seed_cost(self, space: Space, gradient_cost: int) -> int:
         return 2 * self.global_steps * (space.twins.size + 2 * gradient_cost)

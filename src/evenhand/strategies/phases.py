@@ -115,19 +115,22 @@ def walk(
     steps: int,
     rule: WalkRule,
     refresh: float = 1,
+    smoothing: float = 1e-30,
     failure_limit: float = np.inf,
     energy: Callable[[Verdicts], Array] | None = None,
 ) -> None:
     """The local phase: from each start, step on columns that matter little, so as to keep the flip.
 
-    Gradients are refreshed after `refresh` accepted steps. Under `metropolis` the partner keeps its protected
+    Gradients are refreshed after `refresh` accepted steps, and `smoothing` is added to their sizes. Only EIDIG's code
+    has a real one; the default, like the other papers' code, lets the tiny gradients of a saturated network count.
+    Under `metropolis` the partner keeps its protected
     values; under the other rules it is a twin that disagrees. An `energy` of the scores of all twins may take
     the place of Metropolis's usual one, which is 0 for a flip and 1 otherwise.
     """
     if not len(starts.rows) or not len(oracle.space.free) or not steps:
         return
     mover, twins = Mover(oracle.space, rng), oracle.space.twins
-    first_weights = mover.inverse_weights(*guide(starts), starts.rows)
+    first_weights = mover.inverse_weights(*guide(starts), starts.rows, smoothing)
     here, weights = starts.take(np.arange(len(starts.rows))), first_weights.copy()
 
     def ask(rows: Rows, near: Pairs) -> tuple[Verdicts, Array]:
@@ -150,7 +153,7 @@ def walk(
             here.put(~accepted, starts)
             weights[~accepted], streak[~accepted] = first_weights[~accepted], 0
         if (due := streak >= refresh).any():
-            weights[due], streak[due] = mover.inverse_weights(*guide(here.take(due)), here.rows[due]), 0
+            weights[due], streak[due] = mover.inverse_weights(*guide(here.take(due)), here.rows[due], smoothing), 0
         failures += ~verdicts.flipped
         if not (alive := failures < failure_limit).all():
             here, starts, level = here.take(alive), starts.take(alive), None if level is None else level[alive]

@@ -8,8 +8,6 @@ from evenhand.arrays import Array, Rows
 from evenhand.data.space import Space
 from evenhand.models.features import slope_slots
 
-_NO_GRADIENT = 1e-6
-
 
 class Mover:
     """Moves rows on their free columns. Gradients are laid out as in `slope_slots`."""
@@ -38,9 +36,9 @@ class Mover:
             sizes[:, at] = changes.sum(axis=1) / np.maximum((changes > 0).sum(axis=1), 1)
         return sizes
 
-    def inverse_weights(self, own: Array, partner: Array, rows: Rows) -> Array:
+    def inverse_weights(self, own: Array, partner: Array, rows: Rows, smoothing: float) -> Array:
         """The papers' choice for a local step: the less a column matters to either row, the likelier."""
-        weights: Array = 1 / (self.sizes(own, rows) + self.sizes(partner, rows) + _NO_GRADIENT)
+        weights: Array = 1 / (self.sizes(own, rows) + self.sizes(partner, rows) + smoothing)
         return weights
 
     def uphill(self, rows: Rows, own: Array, partner: Array) -> tuple[Rows, Array]:

@@ -13,8 +13,8 @@ from evenhand.strategies.frontier.scouting import Scout
 from evenhand.strategies.method import Method, Patience, Share, Start
 
 AUDIT_EXPLORATION = 0.4
-_MIN_ROUND, _MAX_ROUND = 48, 8192
-_ROUNDS_PER_DOUBLING = 16
+_MIN_ROUND, _MAX_ROUND = 48, 16_384
+_HURRY = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Frontier(Method):
         owed = 0.0  # queries that the scout may still spend
         while patience.lasts():
             # Rounds grow with the queries spent: small while there is most to learn, large once speed matters.
-            size = min(max(_MIN_ROUND, meter.queries // _ROUNDS_PER_DOUBLING), 2 * _MAX_ROUND)
+            size = min(max(_MIN_ROUND, meter.queries // 16 + meter.queries**2 // _HURRY), _MAX_ROUND)
             before = meter.queries
             if self.exploration < 1:
                 breeder.breed(size // 2)

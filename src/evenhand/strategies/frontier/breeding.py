@@ -43,7 +43,8 @@ class Breeder:
         self._wins, self._trials = np.zeros((2, _MAX_FAMILIES, len(oracle.space.free) * len(_KINDS)))
         self._opened, self._offered = np.zeros((2, self._wins.shape[1]))  # how often a move reaches a new cell
         self._newest = np.zeros(_MAX_FAMILIES, dtype=np.int64)
-        self._tried, self._cells = KeyTable(), KeyTable()
+        expected = min(oracle.meter.remaining // 2, 250_000)
+        self._tried, self._cells = KeyTable(expected), KeyTable(expected // 2)
 
     def adopt(self, founders: Founders) -> None:
         families = (self._families + np.arange(len(founders.rows))) % _MAX_FAMILIES
@@ -69,7 +70,7 @@ class Breeder:
         rng, living = self._rng, min(self._families, _MAX_FAMILIES)
         overall = (self._wins[:living].sum(axis=0) + 1.5) / (self._trials[:living].sum(axis=0) + 2)
         chances = (self._wins[:living] + _PRIOR_TRIALS * overall) / (self._trials[:living] + _PRIOR_TRIALS)
-        parents = self._parents(count * (10 if self._space.restricted else 4 if count < 2000 else 2), living)
+        parents = self._parents(int(count * (10 if self._space.restricted else 4 if count < 2000 else 1.5)), living)
         families = self._facts[parents, 0]
         reach = (self._opened + 0.5) / (self._offered + 1)
         moves = _pick((chances**4 + 0.002) * (1 + 10 * self._novelty * reach), families, rng)

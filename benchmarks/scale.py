@@ -1,0 +1,78 @@
+"""frontier's rate, the tree fast path, two cores against one, and large files."""
+
+import tempfile
+import time
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+from lightgbm import LGBMClassifier
+from sklearn.ensemble import RandomForestClassifier
+from threadpoolctl import threadpool_limits
+
+import evenhand
+from benchmarks.blackbox import without_data
+from benchmarks.common import config, fastest, in_own_process, pipeline, raw, show
+from benchmarks.dense import runtime_rate, study_of
+
+ROWS_ONLY = {"target": "income", "samples": 0, "budget": 0}
+
+
+def frontier():
+    runs = [without_data("bream-census", "age", budget=2_000_000) for _ in range(4)]
+    best, bare = min(runs, key=lambda found: found["seconds"]), runtime_rate(study_of("bream-census", ["age"]))
+    ours = best["queries"] / best["seconds"]
+    return ours / 1e6, bare / 1e6, f"{ours / bare:.1%}", best["findings"] / best["seconds"]
+
+
+def trees(name, estimator, adult):
+    model, inputs = pipeline(estimator, adult, "income"), adult.drop(columns="income")
+    evenhand.audit(model, adult.head(200), protected="age", jobs=1, **ROWS_ONLY)
+    began = time.perf_counter()
+    flips = evenhand.audit(model, adult, protected="age", jobs=1, **ROWS_ONLY).flips
+    ours, began = time.perf_counter() - began, time.perf_counter()
+    ages = range(adult.age.min(), adult.age.max() + 1)
+    decisions = model.predict(pd.concat([inputs.assign(age=age) for age in ages])).reshape(len(ages), -1)
+    expected = np.flatnonzero((decisions != decisions[0]).any(axis=0))
+    theirs = time.perf_counter() - began
+    return name, ours, theirs, theirs / ours, len(flips), "yes" if np.array_equal(flips.index, expected) else "NO"
+
+
+def cores():
+    options = {"config": config("bream-census"), "protected": "age,race,sex", "samples": 2_000_000, "budget": 0}
+    one, two = (fastest(lambda jobs=jobs: evenhand.audit(jobs=jobs, **options), repeats=1) for jobs in (1, 2))
+    return one, two, one / two
+
+
+def large_file(folder, adult, count):
+    path = folder / "rows.csv"
+    header, _, body = adult.to_csv(index=False).partition("\n")
+    lines = body.splitlines(keepends=True)
+    with path.open("w") as file:
+        file.writelines([header, "\n", *[body] * (count // len(lines)), *lines[: count % len(lines)]])
+    options = {"protected": "sex,race", "out": str(folder / "out"), **ROWS_ONLY}
+    began = time.perf_counter()
+    _, megabytes = in_own_process(
+        f"import evenhand\nevenhand.audit('{folder / 'model.joblib'}', '{path}', **{options})"
+    )
+    return count, time.perf_counter() - began, megabytes
+
+
+def main():
+    adult = raw("adult")
+    with threadpool_limits(1):
+        header = ["Million queries/s", "ONNX Runtime, million rows/s", "Share", "Findings/s"]
+        show("frontier, 2 million queries on bream-census (age), one core", header, [frontier()])
+        models = {
+            "LightGBM, 200 trees": LGBMClassifier(n_estimators=200, n_jobs=1, verbose=-1),
+            "Random forest, 100 trees": RandomForestClassifier(random_state=0),
+        }
+        header = ["Pipeline", "Audit, s", "pandas and predict, s", "Ratio", "Flips", "Identical"]
+        show("Raw Adult over every age, one core", header, [trees(*model, adult) for model in models.items()])
+    show("An audit of bream-census with 2 million domain rows", ["One core, s", "Two cores, s", "Ratio"], [cores()])
+    with tempfile.TemporaryDirectory() as folder:
+        joblib.dump(pipeline(LGBMClassifier(verbose=-1), adult, "income"), Path(folder, "model.joblib"))
+        small, large = (large_file(Path(folder), adult, count) for count in (500_000, 5_000_000))
+    rows = [(count, seconds, seconds / small[1], peak) for count, seconds, peak in (small, large)]
+    show("A streamed audit of a LightGBM Pipeline, sex and race", ["Rows", "Seconds", "Ratio", "Peak MB"], rows)
