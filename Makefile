@@ -1,8 +1,10 @@
 PYTHON ?= python3
+MARKS ?= full or not full
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test test-all lint format bench bench-papers
+.PHONY: demo test test-all programs lint format bench bench-papers
 
 demo: .venv/core
 	$(BIN)/evenhand demo
@@ -10,8 +12,13 @@ demo: .venv/core
 test: .venv/dev
 	$(BIN)/pytest -q -n 2
 
-test-all: .venv/full
-	$(BIN)/pytest -q -n 2 -m "full or not full" $(PYTEST_FLAGS)
+test-all: .venv/full programs
+	PYTHON=$(PYTHON) sh tests/servers/install.sh
+	$(BIN)/pytest -q -n 2 -m "$(MARKS)"
+
+programs:
+	@command -v chromium >/dev/null && ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || \
+		{ $(SUDO) apt-get update -qq && $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -qq chromium postgresql; }
 
 lint: .venv/dev
 	$(BIN)/ruff check .
