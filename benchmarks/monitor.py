@@ -12,6 +12,9 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
+from lightgbm import LGBMClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
 import evenhand
@@ -28,11 +31,7 @@ def milliseconds(seconds):
     return tuple(1000 * np.percentile(seconds, [50, 99]))
 
 
-def in_process(count=600):
-    from lightgbm import LGBMClassifier
-    from sklearn.ensemble import HistGradientBoostingClassifier
-    from sklearn.linear_model import LogisticRegression
-
+def in_process(count=300):
     adult, lines = raw("adult"), []
     rows = [adult.drop(columns="income").iloc[[at]] for at in range(count)]
     for estimator in (LGBMClassifier(verbose=-1, n_jobs=1), HistGradientBoostingClassifier(), LogisticRegression()):
@@ -41,18 +40,13 @@ def in_process(count=600):
             tempfile.TemporaryDirectory() as folder,
             evenhand.Monitor(model, adult, log=f"{folder}/log", **OPTIONS) as guard,
         ):
-            calls = (model.predict, guard.check, guard.predict)
-            seconds = np.zeros((len(calls), count))
-            # Sides take turns, so that other work on the machine slows all alike. `predict` has a pass of its own,
-            # because its queued checks would slow the others.
-            for sides in ((2,), (0, 1)):
-                for at, row in enumerate(rows):
-                    for side in sides[:: 1 if at % 2 else -1]:
-                        began = time.perf_counter()
-                        calls[side](row)
-                        seconds[side, at] = time.perf_counter() - began
-                guard.status()
-        for name, taken in zip(("Pipeline.predict", "Monitor.check", "Monitor.predict"), seconds, strict=True):
+            calls, seconds = (model.predict, guard.check), np.zeros((2, count))
+            for at, row in enumerate(rows):
+                for side in (at % 2, 1 - at % 2):  # in turns, so that other work on the machine slows both alike
+                    began = time.perf_counter()
+                    calls[side](row)
+                    seconds[side, at] = time.perf_counter() - began
+        for name, taken in zip(("Pipeline.predict", "Monitor.check"), seconds, strict=True):
             ratio = np.median(taken) / np.median(seconds[0])
             lines.append((type(estimator).__name__, name, *milliseconds(taken), 1 / taken.mean(), ratio))
     header = ["Model", "Call", "Median, ms", "p99, ms", "Calls/s", "Ratio of medians"]
@@ -68,16 +62,16 @@ async def in_turns(urls, rows):
     return seconds
 
 
-def latency(url, data, rows):
+def latency(url, data, rows, modes=("observe", "flag")):
     lines = []
-    for mode in ("observe", "flag"):
+    for mode in modes:
         with apps.proxy_process(url, data, data.with_name(f"{mode}.db"), "--mode", mode) as proxy:
-            direct, proxied = asyncio.run(in_turns([url, proxy.url], rows[:600]))
+            direct, proxied = asyncio.run(in_turns([url, proxy.url], rows[:400]))
             for name, address, taken in (("direct", url, direct), (f"proxy, {mode}", proxy.url, proxied)):
                 began = time.perf_counter()
-                apps.load(address, rows, 2000, 32)
+                apps.load(address, rows, 1000, 32)
                 added = f"{np.median(taken) / np.median(direct) - 1:+.0%}"
-                lines.append((name, *milliseconds(taken), added, 2000 / (time.perf_counter() - began)))
+                lines.append((name, *milliseconds(taken), added, 1000 / (time.perf_counter() - began)))
     header = ["Path", "Median, ms", "p99, ms", "Added to the median", "Requests/s, 32 clients"]
     show("One client before a 10 ms upstream", header, lines)
 

@@ -23,7 +23,7 @@ from evenhand.monitor.verdict import Verdict, labels_of
 _CELLS_PER_CALL = 1_000_000
 # Halving finds a bad row among good ones. These bound the calls that are wasted when the model itself is down.
 _FAILED_CALLS = 128
-_FAILED_REMOTE_CALLS = 12
+_FAILED_REMOTE_CALLS = 32
 
 logger = logging.getLogger("evenhand.monitor")
 
@@ -48,7 +48,7 @@ class Checker:
                 if verdict.reason is None or not failures:
                     yield verdict
                     continue
-                failures -= 1
+                failures -= verdict.reason == "model_error"
                 if len(rows) == 1:
                     yield self._bare(rows) if verdict.reason == "model_error" else verdict
                 else:

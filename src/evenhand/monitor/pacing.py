@@ -46,8 +46,11 @@ class Pump:
                 return False
 
     def close(self) -> None:
+        """Once this returns, nothing is written any more."""
         self._closed.set()
         self.drain()
+        if (thread := self._thread) is not None and thread.is_alive() and thread is not threading.current_thread():
+            thread.join()
 
     def _run(self) -> None:
         while True:
