@@ -51,10 +51,10 @@ def means(planted, strategy, seeds, *rest):
 def main():
     rows = []
     for name in RIVALS:
-        seeds = SEEDS.get(name, 10)
+        seeds = SEEDS.get(name, 6)
         rare, two, fair = (
             means(("rare",), name, seeds),
-            means(("band", "small"), name, min(seeds, 30)),
+            means(("band", "small"), name, min(seeds, 20)),
             means((), name, 2),
         )
         rows.append((name, seeds, f"{rare[0]:.0%}", f"{two[0]:.0%}", f"{two[1]:.0%}", int(fair[-1])))
@@ -63,6 +63,6 @@ def main():
         ["Strategy", "Seeds", "Lone rare", "Two: band", "Two: small", "Findings, fair model"],
         rows,
     )
-    rows = [(share, *means(("band", "small"), "frontier", 30, share)) for share in SHARES]
+    rows = [(share, *means(("band", "small"), "frontier", 20, share)) for share in SHARES]
     rows = [(f"{share:.0%}", f"{band:.0%}", f"{small:.0%}", findings) for share, band, small, findings in rows]
-    show("frontier on two pockets, 30 seeds", ["Exploration", "Band", "Small pocket", "Findings"], rows)
+    show("frontier on two pockets, 20 seeds", ["Exploration", "Band", "Small pocket", "Findings"], rows)

@@ -11,8 +11,7 @@ from benchmarks.common import ROOT, TARGETS, each, pipeline, raw, search, show
 from evenhand.strategies import STRATEGIES
 
 RIVALS = [name for name, method in STRATEGIES.items() if method.needs == "labels"]
-CASES = [("adult", "forest", "sex"), ("bank", "boosted", "age"), ("adult", "boosted", "race"), ("german", "svm", "sex")]
-CASES += [("compas", "forest", "race")]
+CASES = [("adult", "forest", "sex"), ("bank", "boosted", "age"), ("german", "svm", "sex")]
 BUDGETS, SEEDS = (2000, 50_000), range(5)
 
 
@@ -58,7 +57,7 @@ def draw(runs, path):
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    figure, queries = Figure((13, 3.2), layout="constrained"), np.linspace(0, BUDGETS[-1], 26)
+    figure, queries = Figure((10, 3.2), layout="constrained"), np.linspace(0, BUDGETS[-1], 26)
     for axes, case in zip(figure.subplots(1, len(CASES), sharey=True), CASES, strict=True):
         for name in RIVALS:
             curves = [np.interp(queries, *np.array(found["curve"]).T) for found in runs[case, name, BUDGETS[-1]]]

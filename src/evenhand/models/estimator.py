@@ -26,6 +26,10 @@ _DECIDE_BY_SCORE = (
 
 class EstimatorModel(Model):
     def __init__(self, estimator: Any) -> None:
+        # The set-up checks report these once; the model would on every batch. A filter that stays is safe for threads.
+        warnings.filterwarnings(
+            "ignore", "X (has|does not have valid) feature names|Found unknown categories", module="sklearn"
+        )
         self.estimator = estimator
         self._repaired = type(estimator).__module__ == "evenhand.repairs.stored"  # a wrapper around an `inner` model
         self.steps, self.final = pipelines.split(estimator)
@@ -46,16 +50,10 @@ class EstimatorModel(Model):
             self.scores_decide, self.regression = estimator.cut == 0.5, estimator.inner.regression
 
     def predict(self, frame: pd.DataFrame) -> Any:
-        return self._call(self.estimator.predict, frame)
+        return self.estimator.predict(self.as_given(frame))
 
     def scores(self, frame: pd.DataFrame) -> Any:
-        return self._call(self.estimator.predict_proba, frame)
-
-    def _call(self, method: Any, frame: pd.DataFrame) -> Any:
-        with warnings.catch_warnings():
-            # The set-up checks report unknown categories once; the model would on every batch.
-            warnings.filterwarnings("ignore", "X (has|does not have valid) feature names|Found unknown categories")
-            return method(self.as_given(frame))
+        return self.estimator.predict_proba(self.as_given(frame))
 
     def as_given(self, frame: pd.DataFrame) -> Any:
         """A model that was fitted on a bare array of numbers gets one."""

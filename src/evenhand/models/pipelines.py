@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -76,10 +75,8 @@ def works_by_column(step: Any) -> bool:
 
 
 def transformed(steps: list[Any], table: Any) -> Any:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)
-        for step in steps:
-            table = step.transform(table)
+    for step in steps:
+        table = step.transform(table)
     return table
 
 
