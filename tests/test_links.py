@@ -207,15 +207,21 @@ def test_listed_numbers_need_not_occur_in_the_data(loans):
     assert flipped_rows(result) == np.flatnonzero(brute_force(by_age, frame, {"age": [25, 65]})).tolist()
 
 
+def test_an_outlier_does_not_thin_out_the_compared_values(loans):
+    frame = loans.assign(age=loans.age.mask(loans.index == 0, 999))
+    result = evenhand.audit(lambda rows: rows.age == 33, frame, protected="age", target="outcome", **ROWS_ONLY)
+    assert len(result.flips) == len(frame)
+
+
 def test_many_values_get_a_stated_grid(loans):
     result = evenhand.audit(by_age, loans, protected="income", **ROWS_ONLY)
     definition = result.to_dict()["definition"]["income"]
-    assert (definition["compare"], len(definition["values"])) == ("grid", 33)
+    assert (definition["compare"], len(definition["values"])) == ("grid", 33 + 17 - 2)  # both have the two bounds
     assert first(result)["rows"]["flipped"] == brute_force(by_age, loans, {"income": definition["values"]}).sum()
 
 
 def test_too_many_twins_are_refused_with_the_remedy(loans):
-    with pytest.raises(ConfigError, match=r"13,200 twins.*within = N"):
+    with pytest.raises(ConfigError, match=r"19,200 twins.*within = N"):
         evenhand.audit(by_age, loans, protected=["age", "income", "debts"], **ROWS_ONLY)
 
 

@@ -133,11 +133,13 @@ def test_a_collapsed_repair_is_rejected_whatever_its_accuracy(loans, lender):
 
 
 def test_no_held_out_row_takes_part(loans, monkeypatch):
-    train, holdout = loans[:1000], loans[1000:].assign(income=lambda rows: rows.income + 0.00123)
+    train, holdout = loans[:1000], loans[1000:].assign(income=lambda rows: rows.income + 0.00123, job="pilot", debts=77)
     model, seen = fitted(LogisticRegression(), train, "outcome", scale=True), []
 
     def training(inputs, outcomes):
         seen.append(inputs.income.to_numpy())
+        assert "pilot" not in set(inputs.job)
+        assert inputs.debts.max() == 9
         return fitted(LogisticRegression(), inputs.assign(y=outcomes), "y", scale=True)
 
     def spy(original, incomes):
@@ -147,7 +149,8 @@ def test_no_held_out_row_takes_part(loans, monkeypatch):
     monkeypatch.setattr(
         methods, "fresh_findings", spy(methods.fresh_findings, lambda study, *rest: study.plan.rows[:, 3])
     )
-    evenhand.repair(model, train, holdout=holdout, protected="sex", train=training, rounds=2, **QUICK)
+    result = evenhand.repair(model, train, holdout=holdout, protected="sex", train=training, rounds=2, **QUICK)
+    assert by_method(result)["retrain"]["applies"]
     assert len(seen) == 7  # a vote, two searches, and four fits
     assert all(np.isin(train.income, incomes).all() and not np.isin(holdout.income, incomes).any() for incomes in seen)
 
@@ -211,6 +214,19 @@ def test_other_kinds_of_model(kind, coded):
         < original["flips"]["flipped"]
     )
     assert repairs["average"]["approval"] == pytest.approx(original["approval"], abs=0.06)
+
+
+def test_a_score_function_on_an_array_is_judged_as_an_audit_judges_it(coded):
+    def score(rows):
+        return 900 - 5 * rows[:, 3] - 40 * rows[:, 1] + 0.5
+
+    options = {"protected": [1], "target": 6, "threshold": 620, "samples": 0, "budget": 0}
+    train, test = coded.to_numpy()[:1000], coded.to_numpy()[1000:]
+    audit = evenhand.audit(score, test, out="out", **options)
+    result = evenhand.repair(score, train, holdout=test, method="average", **options)
+    assert result.to_dict()["original"]["accuracy"] == audit.to_dict()["quality"]["accuracy"] > 0.7
+    assert by_method(result)["average"]["flips"]["flipped"] == 0
+    assert evenhand.verify("out", score) == []
 
 
 def test_a_function_says_which_methods_cannot_apply(loans, lender):

@@ -52,6 +52,7 @@ def describe(command: str, study: Study) -> dict[str, Any]:
             "source": options.get("data"),
             "sha256": None if path is None else file_hash(path),
             "rows": plan.dataset.count if plan.has_data else 0,
+            "array": isinstance(plan.settings.data, np.ndarray),
         },
         "columns": plan.schema.describe(),
         "redacted": plan.settings.redact,

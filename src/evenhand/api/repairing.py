@@ -19,7 +19,7 @@ from evenhand.errors import ConfigError, DataError, EvenhandError, did_you_mean,
 from evenhand.measure.proxies import proxies
 from evenhand.repairs import judging
 from evenhand.repairs.methods import METHODS, Repaired, Workshop, unrepaired
-from evenhand.repairs.split import part, plan_with_holdout
+from evenhand.repairs.split import part, plan_with_holdout, training_study
 from evenhand.repairs.training import Unsuitable
 from evenhand.report.folder import check_destination
 from evenhand.report.result import Result
@@ -31,12 +31,18 @@ def run_repair(settings: Settings, progress: Progress = silent) -> Result:
         raise ConfigError(f"There is no repair method {name!r}. {did_you_mean(name, METHODS)}")
     if settings.out is not None:
         check_destination(settings.out, keep=settings.model)
+    if settings.max_queries is not None:
+        raise ConfigError("A repair cannot say beforehand how many queries it needs. Drop max_queries to run it.")
     plan, held = plan_with_holdout(settings)
     with thread_limit(settings.jobs, fast=False):
         whole = open_study(plan)
         truth, outcomes = _truth(whole)
         training, testing = (truth >= 0) & ~held, (truth >= 0) & held
-        shop = Workshop(part(whole, training, "training"), truth[training], outcomes[training])
+        if len(np.unique(truth[training])) < 2:
+            raise DataError(
+                f"Every training row has the same {settings.target!r}. A repair needs rows of each outcome."
+            )
+        shop = Workshop(training_study(whole, training), truth[training], outcomes[training])
         trial = _Trial(shop, part(whole, testing, "held-out"), truth[testing], split=settings.holdout is None)
         run, repairs = Run("repair", whole), []
         with run.keeping_partial_results():
@@ -49,7 +55,7 @@ def run_repair(settings: Settings, progress: Progress = silent) -> Result:
         "original": trial.original,
         "refit": trial.refit and trial.refit[0],
         "holdout": {"rows": int(testing.sum()), "training_rows": int(training.sum()), "split": trial.split},
-        "proxies": proxies(plan.schema, plan.twins, shop.study.plan.rows),
+        "proxies": proxies(plan.schema, plan.twins, plan.rows[training]),
     }
     return run.finish(sections, files=trial.files)
 
@@ -58,7 +64,7 @@ def _truth(study: Study) -> tuple[Array, Any]:
     """The right decision for each row, or -1; and the outcome to train on."""
     plan, rule = study.plan, study.subject.rule
     target = plan.dataset.frame[plan.target].reset_index(drop=True)
-    if rule.kind == "values" and target.dtype.kind in "iuf":
+    if rule.kind == "values" and target.dtype.kind in "iuf" and len(plan.outcomes) != 2:
         return np.where(target.isna(), -1, target.fillna(0) >= rule.cut), target
     truth = true_decisions(study)
     if truth is None:
@@ -66,6 +72,8 @@ def _truth(study: Study) -> tuple[Array, Any]:
             f"The target's values ({listing(plan.outcomes)}) are not the model's labels "
             f"({listing(rule.labels.values())}). Code the target as in training."
         )
+    if rule.kind == "values" and target.dtype.kind in "iuf":
+        return truth, target
     for outcome in plan.outcomes if rule.classes is None else []:
         rule.labels.setdefault(rule.code_of(outcome) or 0, outcome)
     return truth, rule.names(np.where(truth < 0, truth.max(), truth))

@@ -51,7 +51,12 @@ def verify_folder(folder: Path, model: Any = None, data: str | Path | None = Non
         if not checks[-1][0] and model is None:  # a file that has changed is not loaded unasked
             return checks
     loaded = load_model(
-        settle(model=named, http=summary["settings"].get("http"), threshold=summary["decision"]["threshold"])
+        settle(
+            model=named,
+            data=np.empty((0, 0)) if summary["data"]["array"] else None,
+            http=summary["settings"].get("http"),
+            threshold=summary["decision"]["threshold"],
+        )
     )
     if digest and isinstance(named, str) and not Path(named).exists() and loaded.sha256:
         checks.append(_check(loaded.sha256 == digest, f"The module of {named}", "matches its hash"))

@@ -1,5 +1,6 @@
 """The commands. Each gathers its flags into settings and hands them to a job."""
 
+import json
 from pathlib import Path
 from typing import Annotated
 
@@ -54,6 +55,7 @@ def init(
         "evenhand.toml"
     ),
     force_: Annotated[bool, typer.Option("--force", help="Replace an existing file.")] = False,
+    json_: Annotated[bool, typer.Option("--json", help="Print the suggested links as JSON.")] = False,
 ) -> None:
     """Write a commented evenhand.toml, with suggested links."""
     settings = o.settings_from(locals())
@@ -62,6 +64,9 @@ def init(
 
     path = path_ if path_.suffix and not path_.is_dir() else path_ / "evenhand.toml"
     plan = write_config(settings, path, force=force_)
+    if json_:
+        say(json.dumps({"config": str(path), "protected": plan.twins.names, "links": plan.suggested}))
+        return
     say(wrapped(f"Wrote {path}, with {', '.join(plan.twins.names)} protected."))
     for name, links in plan.suggested.items():
         say(wrapped(f"Linked to {name}: {', '.join(links)}. Check that in the file.", "  "))
@@ -160,6 +165,7 @@ def explain(
     budget: o.Budget = None,
     seed: o.Seed = None,
     jobs: o.Jobs = None,
+    cluster: o.Cluster = None,
     device: o.Device = None,
     out: o.Out = None,
     json_: o.Json = False,
@@ -185,6 +191,7 @@ def repair(
     max_accuracy_loss: Annotated[
         float | None, typer.Option(metavar="POINTS", help="Reject above this. Default: 2.")
     ] = None,
+    redact: o.Redact = None,
     rounds: Annotated[int | None, typer.Option(metavar="N", help="Rounds of search and training, for retrain.")] = None,
     train: Annotated[str | None, typer.Option(metavar="MODULE:FUNCTION", help="Your own training function.")] = None,
     config: o.Config = None,
@@ -197,6 +204,7 @@ def repair(
     budget: o.Budget = None,
     seed: o.Seed = None,
     jobs: o.Jobs = None,
+    cluster: o.Cluster = None,
     fast_path: o.FastPath = None,
     device: o.Device = None,
     out: o.Out = None,
@@ -233,8 +241,6 @@ def verify(
     json_: o.Json = False,
 ) -> None:
     """Re-score a result's evidence and check its hashes."""
-    import json
-
     from evenhand.api.verifying import verify_folder
     from evenhand.report.wording import printable
 

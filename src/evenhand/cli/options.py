@@ -23,7 +23,9 @@ Favourable = Annotated[str | None, Option(metavar="LABEL", help="The decision th
 Threshold = Annotated[float | None, Option(metavar="P", help="The deployed cut-off. Default: the model's own.")]
 Seed = Annotated[int | None, Option(metavar="N", help="The random seed. Default: 0.")]
 Jobs = Annotated[int | None, Option(metavar="N", help="Cores to use; 1 means one thread.")]
-Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to run the shards on.")]
+Cluster = Annotated[
+    str | None, Option(metavar="ADDRESS", help="A Dask scheduler for an audit or search. Other jobs run here.")
+]
 Resume = Annotated[bool | None, Option("--resume", help="Go on with a killed run that had the same --out.")]
 Out = Annotated[Path | None, Option(metavar="DIR", help="The result folder. Default: evenhand-COMMAND.")]
 Json = Annotated[bool, Option("--json", help="Print result.json, and nothing else.")]

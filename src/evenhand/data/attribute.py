@@ -43,6 +43,7 @@ class Attribute:
         if not self.window:
             return np.broadcast_to(self.values, (len(own), len(self.values)))
         shifted = np.where(self.values == 0, own[:, None], np.round(own[:, None] + self.values, self.column.decimals))
+        shifted = np.clip(shifted, own[:, None] + self.values[0], own[:, None] + self.values[-1])  # despite rounding
         return np.where((shifted >= self.column.low) & (shifted <= self.column.high), shifted, np.nan)
 
     def assign(self, held: Array, values: Array) -> Array:
@@ -134,7 +135,7 @@ def _values(column: Column, listed: list[Any] | None) -> tuple[Array, dict[str, 
         values = np.arange(column.low, column.high + 1)
     else:
         grid = np.linspace(column.low, column.high, GRID_POINTS).round(column.decimals)
-        values, compare = np.unique(np.clip(grid, column.low, column.high)), "grid"
+        values, compare = np.unique(np.clip([*grid, *column.landmarks], column.low, column.high)), "grid"
     shown = [column.value_of(value) for value in values]
     if len(values) < 2 and listed is not None:
         raise ConfigError(f"twins.{column.name}.values lists only {shown[0]!r}. List at least two values to compare.")

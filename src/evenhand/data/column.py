@@ -30,6 +30,7 @@ class Column:
     levels: pd.Series[Any] | None = None
     missing: bool = False
     read: bool = True
+    landmarks: tuple[float, ...] = ()  # of a protected number: values that are usual in the data
     whole_objects: bool = False  # Python ints in an object column, which must not come back as floats
 
     @property

@@ -28,7 +28,7 @@ class Binned:
         self._edges: dict[int, Array] = {}
         self.classes: dict[int, Array] = {}  # by fine bin
         for at in columns:
-            values = rows[:, at][~np.isnan(rows[:, at])]
+            values = rows[:, at][np.isfinite(rows[:, at])]
             if schema.is_category[at]:
                 counts = np.bincount(values.astype(int), minlength=len(schema.columns[at].values))
                 self.classes[at] = np.minimum(np.argsort(np.argsort(-counts, kind="stable")), _CLASSES - 1)

@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from evenhand.arrays import locate
+from evenhand.arrays import Array, locate
 from evenhand.config import ColumnSpec
 from evenhand.data.column import Column, typed
 from evenhand.errors import ConfigError, DataError, did_you_mean
 
 MAX_LEVELS = 5_000
 MAX_CODES = 12
+_MAX_LANDMARKS = 128
 _EXACT_INTEGERS = 2**53
 
 
@@ -45,7 +46,17 @@ def infer_column(cells: pd.Series[Any], spec: ColumnSpec | None, role: Role) -> 
     else:
         column = _category(cells)
     boxed = column.kind == "integer" and types.is_object_dtype(column.dtype) and types.infer_dtype(cells) == "integer"
-    return replace(column, read=role.read, whole_objects=boxed)
+    landmarks = _landmarks(column.encode(cells)) if column.numeric and role.protected else ()
+    return replace(column, read=role.read, whole_objects=boxed, landmarks=landmarks)
+
+
+def _landmarks(values: Array) -> tuple[float, ...]:
+    """Every value if there are few, and else some quantiles. One outlier must not stretch a grid past all the rows."""
+    values = values[np.isfinite(values)]
+    distinct = np.unique(values)
+    return tuple(
+        distinct if len(distinct) <= _MAX_LANDMARKS else np.quantile(values, np.linspace(0, 1, 17), method="lower")
+    )
 
 
 def _holds_numbers(cells: pd.Series[Any]) -> bool:

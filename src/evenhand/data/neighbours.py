@@ -39,7 +39,9 @@ class Neighbours:
         """Codes lie at least 1 apart and missing values far off, so a gap capped at 1 fits every kind of column."""
         schema, columns = self._schema, self._columns
         span = np.where(schema.is_category | (schema.span == 0), 1, schema.span)[columns]
-        return np.ascontiguousarray(np.nan_to_num((rows[:, columns] - schema.low[columns]) / span, nan=-9), np.float32)
+        return np.ascontiguousarray(
+            np.nan_to_num((rows[:, columns] - schema.low[columns]) / span, nan=-9, posinf=1e9, neginf=-1e9), np.float32
+        )
 
     def distances(self, rows: Rows, effort: int = 2**30) -> Array:
         """With a small `effort`, which is the most leaves to visit, the distance is an upper bound."""

@@ -72,7 +72,8 @@ class Features:
         if column.kind == "carried":
             return sample[:_PROBES, at]
         spaced = self._schema.snap(np.linspace(column.low, column.high, _PROBES), np.array(at))
-        values = np.unique([column.low, column.high, *spaced, *sample[:_PROBES, at]])
+        # Zero is special to a sparse matrix, where XGBoost reads it as missing.
+        values = np.unique([column.low, column.high, 0.0, *spaced, *sample[:_PROBES, at]])
         values = values[(values >= column.low) & (values <= column.high)]
         return np.append(values, np.nan) if column.missing else values
 

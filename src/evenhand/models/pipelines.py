@@ -69,6 +69,8 @@ def works_by_column(step: Any) -> bool:
         return all(works_by_column(branch) for branch, _ in _branches(step))
     if kind == "Pipeline":
         return all(works_by_column(inner) for _, inner in step.steps)
+    if isinstance(marker := getattr(step, "missing_values", None), int | float) and not np.isnan(marker):
+        return False  # one special number in a range, which no probe is sure to meet
     if kind == "FunctionTransformer":
         return step.func is None or isinstance(step.func, np.ufunc)
     return step is None or isinstance(step, str) or kind in _BY_COLUMN

@@ -122,9 +122,13 @@ class Rule:
                 f"The model's output (shape {output.shape}, from {output.min():g} to {output.max():g}) is not the "
                 f"probabilities of {len(self.labels)} classes. Return probabilities or labels, or give a threshold."
             )
-        if width == 2 and output.ndim == 2 and self.threshold is not None:
+        if width == 2 and output.ndim == 2:
+            # Both columns count: in a forest's tie, each can round to just over a half.
             scores = output[:, 0 if self.favoured == 0 else 1]
-            return Answers(((scores >= self.cut) ^ (self.favoured == 0)).astype(np.int8), scores)
+            second = (
+                output[:, 1] > output[:, 0] if self.threshold is None else (scores >= self.cut) ^ (self.favoured == 0)
+            )
+            return Answers(second.astype(np.int8), scores)
         return self.decide(output.reshape(len(output), -1)[:, -1:] if width == 2 else output)
 
     def decide(self, chances: Array) -> Answers:

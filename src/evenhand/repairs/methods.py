@@ -157,7 +157,11 @@ def _wrapped(shop: Workshop, variants: Variants, model: Any) -> Any:
         len(variants.table) > 1 or original.scores_decide or not original.separate_scores
     ):
         cut = _own_cut(study)
-    options = {"http": study.plan.settings.http.model_dump(exclude_unset=True)} if original.remote else {}
+    options: dict[str, Any] = (
+        {"http": study.plan.settings.http.model_dump(exclude_unset=True)} if original.remote else {}
+    )
+    if isinstance(given := study.plan.settings.data, np.ndarray):
+        options["data"] = given[:0].copy()  # tells a function's adapter to pass it arrays
     return variants.around(model, options, None if rule.kind == "values" else rule.classes, cut)
 
 

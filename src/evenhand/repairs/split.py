@@ -11,7 +11,7 @@ from evenhand.arrays import Array, stream
 from evenhand.config import Settings
 from evenhand.data.dataset import open_dataset
 from evenhand.engine.plan import Plan, make_plan
-from evenhand.engine.study import Study, target_positions
+from evenhand.engine.study import Study, open_study, target_positions
 from evenhand.errors import ConfigError, DataError, listing
 
 HELD_OUT_SHARE = 0.3
@@ -51,10 +51,24 @@ def plan_with_holdout(settings: Settings) -> tuple[Plan, Array]:
             known.append(pd.Index(both[label].dropna().unique().tolist()).difference(known)),
             train[label].cat.ordered,
         )
-    joint = make_plan(settings.model_copy(update={"data": both}))
+    joint = _replanned(plan, both)
     notes = [notice for notice in plan.warnings if notice.code == "file"]
     joint = replace(joint, dataset=replace(joint.dataset, path=plan.dataset.path), warnings=joint.warnings + notes)
     return joint, np.arange(len(both)) >= len(train)
+
+
+def _replanned(plan: Plan, frame: pd.DataFrame) -> Plan:
+    settings = plan.settings.model_copy(update={"model": plan.model, "data": frame, "cache": None})
+    return replace(make_plan(settings), settings=plan.settings, loaded=plan.loaded)
+
+
+def training_study(study: Study, rows: Array) -> Study:
+    """A study that knows the marked rows alone, so that no held-out value, bound or text can reach a repair."""
+    plan = part(study, rows, "training").plan
+    derived = [name for name, spec in plan.specs.items() if spec.one_hot is not None]
+    training = open_study(_replanned(plan, plan.dataset.frame.drop(columns=derived)))
+    training.subject.rule.labels.update(study.subject.rule.labels)
+    return training
 
 
 def part(study: Study, rows: Array, name: str) -> Study:

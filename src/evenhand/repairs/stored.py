@@ -88,17 +88,13 @@ class Neutralised:
         places, _ = pd.factorize(pd.util.hash_pandas_object(self._key(frame), index=False))
         frame = frame.iloc[np.unique(places, return_index=True)[1]]
         if len(self.variants) == 1:
-            return np.asarray(answer(self.variant(frame, self.variants[0])))[places]
+            return np.asarray(answer(self._under(frame, np.zeros(1, dtype=np.intp)))).take(places, axis=0)
         total, size = np.zeros(1), max(1, _ROWS_PER_CALL // len(frame))
-        for at in range(0, len(self.variants), size):
-            stacked = pd.concat(
-                [self.variant(frame, each) for each in self.variants[at : at + size]], ignore_index=True
-            )
-            answers = np.asarray(answer(stacked), dtype=float)
-            for weight, part in zip(
-                self.weights[at : at + size], np.split(answers, len(stacked) // len(frame)), strict=True
-            ):
-                total = total + weight * part
+        for start in range(0, len(self.variants), size):
+            chosen = np.arange(start, min(start + size, len(self.variants)))
+            answers = np.asarray(answer(self._under(frame, chosen)), dtype=float)
+            for at, part in zip(chosen, answers.reshape(len(chosen), len(frame), *answers.shape[1:]), strict=True):
+                total = total + self.weights[at] * part
         return total.take(places, axis=0)
 
     def _key(self, frame: pd.DataFrame) -> pd.DataFrame:
@@ -110,18 +106,40 @@ class Neutralised:
             key[label] = key[label].map(repr)  # also for lists, which have no hash
         return key if key.shape[1] else key.assign(nothing=0)
 
-    def variant(self, frame: pd.DataFrame, values: dict[Any, Any]) -> pd.DataFrame:
-        changed = frame.copy(deep=False)
-        for label, value in values.items():
-            cell = typed([value], frame[label].dtype if label in self.members else self.dtypes[label])
-            fixed = pd.Series(cell.array.take(np.zeros(len(frame), dtype=np.intp)), frame.index, cell.dtype)
+    @cached_property
+    def _settings(self) -> dict[Any, tuple[Array, pd.Series[Any]]]:
+        """For each column: which variants set it, and its value in each."""
+        settings = {}
+        for label in dict.fromkeys(label for variant in self.variants for label in variant):
+            filler = next(variant[label] for variant in self.variants if label in variant)
+            values = typed([variant.get(label, filler) for variant in self.variants], self.dtypes[label])
+            settings[label] = np.array([label in variant for variant in self.variants]), values
+        return settings
+
+    def _under(self, frame: pd.DataFrame, chosen: Array) -> pd.DataFrame:
+        """The rows under each chosen variant in turn."""
+        stacked, which = (
+            frame.iloc[np.tile(np.arange(len(frame)), len(chosen))].reset_index(drop=True),
+            chosen.repeat(len(frame)),
+        )
+        for label, (sets, values) in self._settings.items():
             if label in self.members:
-                fixed = fixed.where(frame[label].isin(self.members[label]).to_numpy(), frame[label].array)
-            changed[label] = fixed
-        return changed[list(self.dtypes)]
+                values, changes = (
+                    typed(values.tolist(), frame[label].dtype),
+                    sets[which] & stacked[label].isin(self.members[label]),
+                )
+                own = (
+                    stacked[label].astype(values.dtype)
+                    if isinstance(values.dtype, pd.CategoricalDtype)
+                    else stacked[label]
+                )
+                stacked[label] = own.mask(changes, values.iloc[which].reset_index(drop=True))
+            else:
+                stacked[label] = values.iloc[which].reset_index(drop=True)
+        return stacked[list(self.dtypes)]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "inner"}
+        return {key: value for key, value in vars(self).items() if key not in ("inner", "_settings")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state["format"] > FORMAT:

@@ -52,9 +52,11 @@ def direction(entry: dict[str, Any], favourable: Any) -> str | None:
     if not groups:
         return None
     worst = max(groups, key=lambda group: group["would_gain"] / (group["tested"] + 50))  # not a fluke of a tiny group
+    name = entry["protected"] if isinstance(entry["protected"], str) else entry["protected"][0]
+    group = f"{name} {worst['group']}" if worst["group"][:1].isdigit() else worst["group"]
     return (
-        f"It goes most against {worst['group']}: {worst['would_gain']:,} of {worst['tested']:,} "
-        f"({percent(worst['would_gain'] / worst['tested'])}) would otherwise get {printable(favourable)}."
+        f"It goes most against {group}: {worst['would_gain']:,} of {worst['tested']:,} "
+        f"({percent(worst['would_gain'] / worst['tested'])}) would otherwise get {favourable!r}."
     )
 
 
@@ -64,7 +66,7 @@ def comparison(name: str, definition: dict[str, Any]) -> str:
     else:
         values = [printable(value) for value in definition["values"]]
         shown = ", ".join(values) if len(values) <= 8 else f"{values[0]} to {values[-1]}"
-        kind = {"every": "all", "listed": "the listed", "grid": "an even grid of"}[definition["compare"]]
+        kind = {"every": "all", "listed": "the listed", "grid": "a grid of"}[definition["compare"]]
         text = f"{name}: {kind} {len(values)} values ({shown})"
     return text + (f"; {joined(list(definition['links']))} changed with it" if "links" in definition else "")
 
