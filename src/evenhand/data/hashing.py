@@ -103,8 +103,17 @@ def _slot_of(slots: Array, key: int) -> int:
 
 
 @compiled
+def _touched(slots: Array, keys: Array) -> Array:
+    """Reads each key's first slot. With no branch in the way, the processor fetches many from memory at once."""
+    seen, mask = np.empty(len(keys), dtype=np.int64), np.uint64(len(slots) - 1)
+    for at in range(len(keys)):
+        seen[at] = slots[(keys[at] >> np.uint64(1)) & mask, 0]
+    return seen
+
+
+@compiled
 def _find(slots: Array, keys: Array) -> Array:
-    numbers = np.empty(len(keys), dtype=np.int64)
+    numbers = _touched(slots, keys)
     for at in range(len(keys)):
         slot = _slot_of(slots, keys[at])
         numbers[at] = np.int64(slots[slot, 1]) if slots[slot, 0] else -1
@@ -113,7 +122,7 @@ def _find(slots: Array, keys: Array) -> Array:
 
 @compiled
 def _add(slots: Array, keys: Array, count: int) -> tuple[Array, Array, int]:
-    numbers, fresh = np.empty(len(keys), dtype=np.int64), np.zeros(len(keys), dtype=np.bool_)
+    numbers, fresh = _touched(slots, keys), np.zeros(len(keys), dtype=np.bool_)
     for at in range(len(keys)):
         slot = _slot_of(slots, keys[at])
         if slots[slot, 0] == 0:

@@ -124,7 +124,15 @@ class Oracle:
         hits = np.flatnonzero(differs(own.decisions, other.decisions))
         hits = hits[self.space.allows(rows.take(hits, axis=0))] if self.space.restricted else hits
         hits, keys = self._fresh(rows, hits)
-        self._keep(rows, twins.take(hits, axis=0), hits, keys, own.take(hits), other.take(hits), origins)
+        self._keep(
+            rows,
+            twins[:, self.space.twins.columns].take(hits, axis=0),
+            hits,
+            keys,
+            own.take(hits),
+            other.take(hits),
+            origins,
+        )
         self._stop_if_spent()
         return self._visible(own), self._visible(other)
 
@@ -142,7 +150,9 @@ class Oracle:
             found = verdicts.part(hits)
             twins, other = found.twins(found.clearest())
             own, severity = found.answers.take((slice(None), 0)), found.severity() if self._probabilities else None
-            self._keep(verdicts.grid.rows, twins, hits, keys, own, other, origins, severity)
+            self._keep(
+                verdicts.grid.rows, twins[:, self.space.twins.columns], hits, keys, own, other, origins, severity
+            )
         self._stop_if_spent()
         verdicts.answers = self._visible(verdicts.answers)
         verdicts.new = np.zeros(len(verdicts.flipped), dtype=bool)
@@ -150,14 +160,14 @@ class Oracle:
         return verdicts
 
     def _fresh(self, rows: Rows, hits: Array) -> tuple[Array, Array]:
-        keys = self.space.keys(rows.take(hits, axis=0))
+        keys = self.space.keys(rows)[hits] if 2 * len(hits) > len(rows) else self.space.keys(rows.take(hits, axis=0))
         _, fresh = self._keys.add(keys)
         return hits[fresh], keys[fresh]
 
     def _keep(
         self,
         rows: Rows,
-        twins: Rows,
+        twin_values: Array,
         hits: Array,
         keys: Array,
         own: Answers,
@@ -169,7 +179,7 @@ class Oracle:
         self._found.append(
             Findings(
                 rows=rows.take(hits, axis=0),
-                twin_values=twins[:, self.space.twins.columns],
+                twin_values=twin_values,
                 decisions=np.column_stack([own.decisions, other.decisions]),
                 scores=unknown
                 if own.scores is None or other.scores is None
@@ -177,7 +187,8 @@ class Oracle:
                 severity=unknown if severity is None else severity,
                 keys=keys,
                 origins=np.full(len(hits), -1) if origins is None else origins[hits],
-                spent=np.linspace(self._recorded_at, self.meter.queries, len(hits) + 1, dtype=np.int64)[1:],
+                spent=self._recorded_at
+                + np.arange(1, len(hits) + 1) * (self.meter.queries - self._recorded_at) // max(len(hits), 1),
             )
         )
 

@@ -36,10 +36,11 @@ class Breeder:
         if self._real is not None:
             self._novelty, self._repeats = novelty * _SCARCITY, _REPEATS / _SCARCITY**2
         self._count, self._families = 0, 0
-        self._rows = np.empty((1024, len(oracle.space.schema)))
-        self._values = np.empty((1024, len(oracle.space.twins.names)))
-        self._facts = np.empty((1024, 3), dtype=np.int64)  # family, decision, origin
-        self._merit = np.empty((1024, 3))  # excess, children, appeal for being plausible
+        room = 1024 + min(oracle.meter.remaining // 4, 125_000)
+        self._rows = np.empty((room, len(oracle.space.schema)))
+        self._values = np.empty((room, len(oracle.space.twins.names)))
+        self._facts = np.empty((room, 3), dtype=np.int64)  # family, decision, origin
+        self._merit = np.empty((room, 3))  # excess, children, appeal for being plausible
         self._wins, self._trials = np.zeros((2, _MAX_FAMILIES, len(oracle.space.free) * len(_KINDS)))
         self._opened, self._offered = np.zeros((2, self._wins.shape[1]))  # how often a move reaches a new cell
         self._newest = np.zeros(_MAX_FAMILIES, dtype=np.int64)
@@ -77,11 +78,11 @@ class Breeder:
         rows = self._changed(self._rows.take(parents, axis=0), moves)
         keys = self._space.keys(rows)
         at = np.flatnonzero((self._tried.find(keys) < 0) & first_of_each(keys))
-        cells = self._space.cells(rows.take(at, axis=0))
+        cells = self._space.cells(rows)[at]
         unseen = self._cells.find(cells) < 0
         self._opened = _MEMORY * self._opened + np.bincount(moves[at], unseen, len(reach))
         self._offered = _MEMORY * self._offered + np.bincount(moves, minlength=len(reach))
-        promise = chances[families[at], moves[at]]
+        promise = chances.take(families[at] * chances.shape[1] + moves[at])
         worth = (promise + self._quality(parents[at])) * (1 + self._novelty * unseen)
         appeal = np.zeros(len(rows))
         if self._space.restricted:
@@ -116,7 +117,9 @@ class Breeder:
                 np.abs(own.scores[kept] - self._oracle.cut), np.abs(twin.scores[kept] - self._oracle.cut)
             )
             quality = 0.4 * (depth / (depth + np.median(depth) + 1e-12) - 0.5)
-        self._append(rows.take(kept, axis=0), values[kept], facts[kept], quality, appeal[at[kept]])
+        self._append(
+            rows.take(kept, axis=0), values.take(kept, axis=0), facts.take(kept, axis=0), quality, appeal[at[kept]]
+        )
 
     def _quality(self, members: Array) -> Array:
         merit = self._merit.take(members, axis=0)
@@ -131,17 +134,18 @@ class Breeder:
         return np.asarray(parents)
 
     def _changed(self, rows: Rows, moves: Array) -> Rows:
-        schema, rng, each = self._space.schema, self._rng, np.arange(len(rows))
+        schema, rng = self._space.schema, self._rng
         columns, kinds = self._space.free[moves // len(_KINDS)], moves % len(_KINDS)
         lenders = self._rows[: self._count] if self._real is None else self._real
-        values = rows[each, columns]
+        places = np.arange(len(rows)) * rows.shape[1] + columns
+        values = rows.take(places)
         step, redraw, borrow = (np.flatnonzero(kinds == kind) for kind in _KINDS)
         values[step] = schema.moved(values[step], columns[step], rng.integers(2, size=len(step)) * 2 - 1, rng)
         values[redraw] = schema.draw(columns[redraw], rng)
         if self._real is not None:  # a category drawn evenly is mostly a rare one
             borrow = np.flatnonzero((kinds == _BORROW) | schema.is_category[columns])
-        values[borrow] = lenders[rng.integers(len(lenders), size=len(borrow)), columns[borrow]]
-        rows[each, columns] = values
+        values[borrow] = lenders.take(rng.integers(len(lenders), size=len(borrow)) * rows.shape[1] + columns[borrow])
+        rows.put(places, values)
         return self._space.relink(rows)
 
     def _append(self, rows: Rows, values: Array, facts: Array, quality: Array, appeal: Array | float) -> None:
