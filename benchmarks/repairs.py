@@ -56,7 +56,9 @@ def recommended(name, protected):
         }
     else:
         options = {"config": config(name), "twins": CENSUS_LINK if name == "eidig-census" else {}}
-    summary = evenhand.repair(protected=protected, jobs=1, **options).to_dict()
+    # Averaging over Adult's 740 twins takes several minutes, so that case compares the two quick methods.
+    methods = "twins,blind" if (name, protected) == ("adult", "sex,race,age") else "all"
+    summary = evenhand.repair(protected=protected, method=methods, jobs=1, **options).to_dict()
     chosen = next(repair for repair in summary["repairs"] if repair["method"] == summary["recommended"])
     flips = (figures["linked"]["flipped"] for figures in (summary["original"], chosen))
     return name, protected, chosen["method"], *flips, f"{chosen['accuracy_loss']:.2f}"

@@ -107,6 +107,7 @@ class Search:
         for number, (at, allowance) in enumerate(cuts(method, len(seeds), left)):
             limits = Limits(allowance, deadline, executor.halt)
             if limits.expired() or self._saturated:
+                self._stopped |= not self._saturated
                 return
             journalled = executor.checkpoint if executor.local and not self.study.subject.fast else None
             journal = None if journalled is None else journalled.journal(f"search-{number}")
