@@ -4,7 +4,6 @@ import dataclasses
 import re
 import shlex
 import tomllib
-from pathlib import Path
 
 import joblib
 import pytest
@@ -40,7 +39,14 @@ def examples(adult, boosted, monkeypatch):
     train.to_csv("adult.csv", index=False)
     test.to_csv("holdout.csv", index=False)
     registered = dict(STRATEGIES)
-    yield {"evenhand": evenhand, "pipeline": boosted, "frame": train, "train": train, "test": test, "__name__": __name__}
+    yield {
+        "evenhand": evenhand,
+        "pipeline": boosted,
+        "frame": train,
+        "train": train,
+        "test": test,
+        "__name__": __name__,
+    }
     for name in STRATEGIES.keys() - registered.keys():
         del STRATEGIES[name]
 
@@ -80,7 +86,9 @@ def test_configs_are_valid_and_links_lead_somewhere(page):
 
 def test_every_option_and_parameter_is_documented():
     reference, search = ((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("reference.md", "search.md"))
-    assert [name for name in [*Settings.model_fields, *evenhand.__all__] if f"`{name}" not in reference] == ["__version__"]
+    assert [name for name in [*Settings.model_fields, *evenhand.__all__] if f"`{name}" not in reference] == [
+        "__version__"
+    ]
     for name, method in STRATEGIES.items():
         row = next(line for line in search.splitlines() if line.startswith(f"| `{name}` |"))
         assert name == "tway" or all(f"`{field.name}`" in row for field in dataclasses.fields(method))

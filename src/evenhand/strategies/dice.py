@@ -23,7 +23,8 @@ class Dice(Method):
 
     It looks for rows whose twins spread over many score bins, whether or not they flip, and starts a walk from each
     such row that a seed visits. The oracle keeps those that flip. All walks run together after the global phase,
-    so a row counts as new if the global phase has not met it.
+    so a row counts as new if the global phase has not met it. The walk has EIDIG's smoothing, which the authors' code
+    lacks.
     """
 
     needs: ClassVar[Need] = "gradients"
@@ -48,7 +49,16 @@ class Dice(Method):
                 pairs = _pair(verdicts, one, np.where(promising, highest, other), start.origins)
                 rows = agreed_move(mover, guide, pairs, rng)
         found = Pairs.joined(starts)
-        walk(oracle, found, guide, rng, steps=self.local_steps, rule=self.walk, energy=lambda seen: -_spread(seen))
+        walk(
+            oracle,
+            found,
+            guide,
+            rng,
+            steps=self.local_steps,
+            rule=self.walk,
+            smoothing=1e-6,
+            energy=lambda seen: -_spread(seen),
+        )
 
     def seed_cost(self, space: Space, gradient_cost: int) -> int:
         return 10 * (self.global_steps + 1) * (space.twins.size + 2 * gradient_cost)
