@@ -39,7 +39,8 @@ def evidence(
     sets, which = np.unique(twins.changed(*pair) @ (1 << np.arange(len(twins.names))), return_inverse=True)
     names = [",".join(name for at, name in enumerate(twins.names) if bits >> at & 1) for bits in sets.tolist()]
     added["_changed"] = pd.Series(pd.array(names, dtype="str").take(which))
-    return pd.concat([own, pd.DataFrame(added).set_axis(own.index)], axis=1)
+    # The copy merges the columns' blocks; with a hundred of them, pandas would warn at each further column.
+    return pd.concat([own, pd.DataFrame(added).set_axis(own.index)], axis=1).copy()
 
 
 class FlipTable:
@@ -99,6 +100,5 @@ class FindingTable:
         shown = [at for at, name in enumerate(schema.names) if name != plan.settings.id or schema.is_read[at]]
         own, answers = schema.decode(findings.rows, shown), (findings.decisions, findings.scores)
         table = evidence(own, (findings.rows, partners), *answers, schema, plan.twins, self._study.subject.rule)
-        if "_score" in table:
-            table["_qid"], table["_qid_entropy"] = findings.severity.T
-        return table.assign(_seed=findings.origins)
+        severity = dict(zip(("_qid", "_qid_entropy"), findings.severity.T, strict=True)) if "_score" in table else {}
+        return table.assign(**severity, _seed=findings.origins)
