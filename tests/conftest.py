@@ -20,6 +20,18 @@ settings.register_profile("quick", max_examples=25, deadline=None, derandomize=T
 settings.load_profile("quick")
 
 
+def pytest_terminal_summary(terminalreporter):
+    skipped = [
+        test for test in terminalreporter.getreports("skipped") if support.NO_REFERENCE_DATA in str(test.longrepr)
+    ]
+    if skipped:
+        terminalreporter.write_line(
+            f"NOT CHECKED: {len(skipped)} tests against the papers' networks and raw data sets were skipped, because "
+            f"there is no reference data in {support.DATA}. Set EVENHAND_DATA to its folder.",
+            yellow=True,
+        )
+
+
 @pytest.fixture(autouse=True)
 def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -15,13 +15,16 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("EVENHAND_DATA", ROOT.parent / "shared" / "data")).resolve()
+NO_REFERENCE_DATA = "the reference data is absent"
 ROWS_ONLY = {"samples": 0, "budget": 0}
 
 
 def reference(relative):
-    """A path under the reference data, or a skip."""
+    """A path under the reference data. A test may skip only on a machine that has none of that data."""
+    if not DATA.exists() and "EVENHAND_DATA" not in os.environ:
+        pytest.skip(NO_REFERENCE_DATA)
     if not (DATA / relative).exists():
-        pytest.skip(f"needs {relative} from the reference data; set EVENHAND_DATA")
+        pytest.fail(f"The reference data in {DATA} lacks {relative}. Restore it, or correct EVENHAND_DATA.")
     return DATA / relative
 
 
