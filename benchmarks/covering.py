@@ -7,7 +7,7 @@ import time
 import numpy as np
 
 from benchmarks.common import show
-from evenhand.data.combinatorial.covering import covering_array
+from evenhand.strategies.tway.covering import covering_array
 
 SIZES = [8, 8, 16, 8, 7, 14, 6, 5, 2, 8, 8, 8, 41]
 SEEDS = {2: 5, 3: 5, 4: 1}

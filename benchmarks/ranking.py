@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.common import in_own_process, show
 from benchmarks.dense import study_of
-from evenhand.seeds.fipser import rank
+from evenhand.strategies.seeds.fipser import rank
 
 
 def seconds(copies):

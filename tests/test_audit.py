@@ -13,7 +13,7 @@ import pytest
 from scipy.stats import binomtest
 
 import evenhand
-from evenhand.intervals import wilson
+from evenhand.numerics.intervals import wilson
 from tests.support import ROWS_ONLY, Counted, assert_real_flips, brute_force, cli, warning_codes
 
 

@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 
 from evenhand.config import TwinSpec
-from evenhand.data.attribute import build_attribute
-from evenhand.data.column import Column
-from evenhand.data.constraints import diagram, parse_constraints, twin_warning
-from evenhand.data.schema import Schema
-from evenhand.data.twins import Twins
+from evenhand.domain.attribute import build_attribute
+from evenhand.domain.column import Column
+from evenhand.domain.constraints import diagram, parse_constraints, twin_warning
+from evenhand.domain.schema import Schema
+from evenhand.domain.twins import Twins
 from evenhand.errors import ConfigError
 
 

@@ -7,18 +7,18 @@ import numpy as np
 import pytest
 
 from evenhand.config import TwinSpec
-from evenhand.data.attribute import build_attribute
-from evenhand.data.column import Column
-from evenhand.data.combinatorial import build_suite
-from evenhand.data.combinatorial.coverage import check_coverage
-from evenhand.data.combinatorial.covering import covering_array
-from evenhand.data.combinatorial.mining import mine_rules
-from evenhand.data.combinatorial.parameters import parameter_model
-from evenhand.data.constraints import parse_constraints
-from evenhand.data.schema import Schema
-from evenhand.data.space import Space
-from evenhand.data.twins import Twins
+from evenhand.domain.attribute import build_attribute
+from evenhand.domain.column import Column
+from evenhand.domain.constraints import parse_constraints
+from evenhand.domain.schema import Schema
+from evenhand.domain.space import Space
+from evenhand.domain.twins import Twins
 from evenhand.errors import ConfigError
+from evenhand.strategies.tway.coverage import check_coverage
+from evenhand.strategies.tway.covering import covering_array
+from evenhand.strategies.tway.mining import mine_rules
+from evenhand.strategies.tway.parameters import parameter_model
+from evenhand.strategies.tway.suite import build_suite
 from tests.test_constraints import PEOPLE, category, integer, random_rule, random_schema, whole_domain
 
 ADULT_SIZES = [8, 8, 16, 8, 7, 14, 6, 5, 2, 8, 8, 8, 41]

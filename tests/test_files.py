@@ -14,8 +14,8 @@ import pyarrow as pa
 import pytest
 from pandas.testing import assert_frame_equal
 
-from evenhand.data.files import ReadOptions, TableFile, limits, read_table
 from evenhand.errors import ConfigError, DataError
+from evenhand.tables.files import ReadOptions, TableFile, limits, read_table
 
 CLEAN = """\
 sex,age,job,balance,owner,debt

@@ -7,13 +7,13 @@ from scipy.spatial.distance import cdist
 
 import evenhand
 from evenhand.config import settle
-from evenhand.data.space import Space
+from evenhand.domain.space import Space
 from evenhand.engine.plan import make_plan
 from evenhand.measure.spread import inequality
 from evenhand.models.layers import Layer
 from evenhand.models.network import Network
-from evenhand.seeds import fipser
 from evenhand.strategies import STRATEGIES
+from evenhand.strategies.seeds import fipser
 from tests.support import published
 
 

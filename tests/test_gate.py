@@ -9,7 +9,7 @@ import pytest
 from scipy.stats import binom
 
 import evenhand
-from evenhand.intervals import difference, paired_difference, wilson
+from evenhand.numerics.intervals import difference, paired_difference, wilson
 from tests.support import ROWS_ONLY, cli
 
 

@@ -4,8 +4,8 @@ import pytest
 
 import evenhand
 from evenhand.config import settle
-from evenhand.data.neighbours import Neighbours
-from evenhand.data.realism import Realism
+from evenhand.domain.realism.neighbours import Neighbours
+from evenhand.domain.realism.scoring import Realism
 from evenhand.engine.plan import make_plan
 from evenhand.strategies import STRATEGIES
 from tests.support import cli, twins_of

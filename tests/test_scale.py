@@ -132,10 +132,10 @@ def test_a_streamed_file_gives_what_a_loaded_one_does(loans, lender, monkeypatch
     rows.to_csv("rows.csv", index=False)
     options = {"protected": ["sex", "age"], "target": "outcome", "samples": 300, "budget": 0, "fast_path": fast}
     loaded = evenhand.audit(lender, "rows.csv", **options)
-    monkeypatch.setattr("evenhand.data.files.limits.PARTITION_BYTES", 8000)
-    monkeypatch.setattr("evenhand.data.dataset.SAMPLE_ROWS", 200)
+    monkeypatch.setattr("evenhand.tables.files.limits.PARTITION_BYTES", 8000)
+    monkeypatch.setattr("evenhand.tables.dataset.SAMPLE_ROWS", 200)
     monkeypatch.setattr("evenhand.engine.spool._CELLS_IN_MEMORY", 2000)
-    from evenhand.data.files import TableFile
+    from evenhand.tables.files import TableFile
 
     assert TableFile(Path("rows.csv")).partitions > 5
     streamed = evenhand.audit(lender, "rows.csv", out="out", **options)

@@ -9,7 +9,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 import evenhand
-from evenhand.data.hashing import KeyTable, hash_rows
+from evenhand.numerics.hashing import KeyTable, hash_rows
 from evenhand.strategies import STRATEGIES
 from tests.support import Counted, assert_real_flips, fitted, twins_of
 

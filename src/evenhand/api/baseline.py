@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evenhand.arrays import Array, spelling
 from evenhand.engine.checks import Notice
 from evenhand.engine.plan import Plan
 from evenhand.errors import ConfigError, DataError
-from evenhand.intervals import difference, paired_difference
-from evenhand.models.loading import file_hash
+from evenhand.hashes import file_hash
+from evenhand.numerics.arrays import Array
+from evenhand.numerics.intervals import difference, paired_difference
 from evenhand.report.result import read_summary
+from evenhand.values import spelling
 
 
 def flag_column(protected: list[str]) -> str:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from evenhand.api.run import Run
-from evenhand.arrays import plain, spelling
 from evenhand.config import Settings
 from evenhand.engine.executors import thread_limit
 from evenhand.engine.plan import Plan, make_plan
@@ -17,6 +16,7 @@ from evenhand.engine.tracing import trace_neurons
 from evenhand.errors import ConfigError, DataError
 from evenhand.measure.flips import judge
 from evenhand.report.result import Result
+from evenhand.values import plain, spelling
 
 _PROBE_ROWS = 50
 

@@ -13,11 +13,11 @@ from evenhand.api.explaining import run_explain
 from evenhand.api.repairing import run_repair
 from evenhand.api.searching import run_search
 from evenhand.api.verifying import verify_folder
-from evenhand.arrays import stream
 from evenhand.config import settle
-from evenhand.data import synthesis
-from evenhand.data.dataset import open_dataset
+from evenhand.domain.realism import synthesis
+from evenhand.numerics.randomness import stream
 from evenhand.report.result import Result
+from evenhand.tables.dataset import open_dataset
 
 ConfigPath = str | os.PathLike[str] | None
 

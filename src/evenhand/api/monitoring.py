@@ -114,7 +114,7 @@ class Monitor:
 def run_replay(guard: Guard, path: Path, out: Path | None) -> dict[str, Any]:
     """With `out`, writes each row's verdict and the discrimination lists there."""
     from evenhand.monitor.replay import replay
-    from evenhand.report.spreadsheet import write_table
+    from evenhand.tables.spreadsheet import write_table
 
     lists: list[pd.DataFrame] = []
 

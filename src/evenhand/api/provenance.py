@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from evenhand.arrays import plain
 from evenhand.config import FORMAT
 from evenhand.engine.plan import Plan
 from evenhand.engine.study import Study
-from evenhand.models.loading import file_hash
+from evenhand.hashes import file_hash
+from evenhand.values import plain
 from evenhand.version import __version__
 
 # Where and how a run happens, which does not change its result.

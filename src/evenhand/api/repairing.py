@@ -10,13 +10,13 @@ import joblib
 import numpy as np
 
 from evenhand.api.run import Run
-from evenhand.arrays import Array
 from evenhand.config import Settings
 from evenhand.engine.executors import thread_limit
 from evenhand.engine.progress import Progress, silent
 from evenhand.engine.study import Study, open_study, true_decisions, with_model
 from evenhand.errors import ConfigError, DataError, EvenhandError, did_you_mean, listing
 from evenhand.measure.proxies import proxies
+from evenhand.numerics.arrays import Array
 from evenhand.repairs import judging
 from evenhand.repairs.methods import METHODS, Repaired, Workshop, unrepaired
 from evenhand.repairs.split import part, plan_with_holdout, training_study

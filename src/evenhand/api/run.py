@@ -20,7 +20,7 @@ from evenhand.engine.study import Study
 from evenhand.errors import ConfigError, DataError, EvenhandError
 from evenhand.report.examples import example_pairs
 from evenhand.report.result import Result, read_summary
-from evenhand.report.spreadsheet import as_csv
+from evenhand.tables.spreadsheet import as_csv
 
 
 class Run:

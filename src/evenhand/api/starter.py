@@ -9,12 +9,12 @@ from typing import Any
 
 from evenhand.config import FORMAT, Settings, TwinSpec
 from evenhand.config.writing import toml, toml_key
-from evenhand.data.dataset import open_dataset
-from evenhand.data.frames import labels_by_name
-from evenhand.data.links import DROPPED_LEVEL, indicators_of
+from evenhand.domain.links import DROPPED_LEVEL, indicators_of
 from evenhand.engine.plan import Plan, make_plan
 from evenhand.errors import ConfigError
 from evenhand.report.wording import printable
+from evenhand.tables.dataset import open_dataset
+from evenhand.tables.frames import labels_by_name
 
 _USUALLY_PROTECTED = {"sex", "gender", "race", "ethnicity", "age", "religion", "disability"}
 

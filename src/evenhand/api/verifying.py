@@ -9,15 +9,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evenhand.arrays import spelling
 from evenhand.config import settle
-from evenhand.data.schema import Schema
+from evenhand.domain.schema import Schema
 from evenhand.errors import ConfigError
+from evenhand.hashes import file_hash
 from evenhand.measure.rates import rate
-from evenhand.models.loading import Loaded, file_hash, load_model
+from evenhand.models.loading import Loaded, load_model
 from evenhand.models.rule import Rule
 from evenhand.models.subject import Subject
 from evenhand.report.result import Result, load, read_summary, summary_hash
+from evenhand.values import spelling
 
 _BATCH = 50_000
 

@@ -227,7 +227,7 @@ def synthesise(
 ) -> None:
     """Make rows that look like the data, for seeds or monitor traffic."""
     from evenhand.api import functions
-    from evenhand.report.spreadsheet import write_table
+    from evenhand.tables.spreadsheet import write_table
 
     write_table([functions.synthesise(data, rows, seed=seed, synthesiser=synthesiser)], out)
     say(f"Wrote {rows:,} rows to {out}")

@@ -6,7 +6,7 @@ import json
 import re
 from typing import Any
 
-from evenhand.arrays import spelling
+from evenhand.values import spelling
 
 
 def toml_key(name: Any) -> str:

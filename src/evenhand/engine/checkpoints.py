@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evenhand.arrays import Array
 from evenhand.errors import ConfigError
+from evenhand.numerics.arrays import Array
 
 FORMAT = 1
 

@@ -7,17 +7,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from evenhand.arrays import Array, Rows, locate
 from evenhand.config import TwinSpec
-from evenhand.data.attribute import Attribute
-from evenhand.data.column import Column
-from evenhand.data.discovery import STRAYS, indicator_siblings
-from evenhand.data.links import ValueMap
-from evenhand.data.schema import Schema
-from evenhand.data.twins import Twins
+from evenhand.domain.attribute import Attribute
+from evenhand.domain.column import Column
+from evenhand.domain.discovery import STRAYS, indicator_siblings
+from evenhand.domain.links import ValueMap
+from evenhand.domain.schema import Schema
+from evenhand.domain.twins import Twins
 from evenhand.errors import ConfigError, DataError, ModelError, listing
 from evenhand.measure.flips import Outcomes
 from evenhand.models.rule import Answers, Rule
+from evenhand.numerics.arrays import Array, Rows
+from evenhand.values import locate
 
 _SCORE_NOISE = 1e-5
 _MOSTLY = 0.5

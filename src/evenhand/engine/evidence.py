@@ -8,13 +8,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from evenhand.arrays import Array, Rows
-from evenhand.data.neighbours import Neighbours
-from evenhand.data.schema import Schema
-from evenhand.data.twins import Twins
+from evenhand.domain.realism.neighbours import Neighbours
+from evenhand.domain.schema import Schema
+from evenhand.domain.twins import Twins
 from evenhand.engine.spool import Spool
 from evenhand.engine.study import Study
 from evenhand.models.rule import Rule
+from evenhand.numerics.arrays import Array, Rows
 from evenhand.oracle import Findings
 
 EXACT_DISTANCES = 50_000

@@ -8,9 +8,9 @@ from typing import Any
 import pandas as pd
 
 from evenhand.config import Settings
-from evenhand.data.frames import labels_by_name
 from evenhand.errors import ConfigError, DataError, did_you_mean, listing
 from evenhand.models.base import Model
+from evenhand.tables.frames import labels_by_name
 
 
 def model_inputs(model: Model, settings: Settings, frame: pd.DataFrame) -> list[Any]:

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from evenhand.arrays import Rows
 from evenhand.models.rule import Answers
 from evenhand.models.subject import Subject
+from evenhand.numerics.arrays import Rows
 
 
 class Journal:

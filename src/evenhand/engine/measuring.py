@@ -8,9 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from evenhand.arrays import Array, Rows, stream
-from evenhand.data.frames import row_hashes
-from evenhand.data.twins import Twins
+from evenhand.domain.twins import Twins
 from evenhand.engine.evidence import FlipTable, evidence
 from evenhand.engine.executors import Executor
 from evenhand.engine.plan import Plan
@@ -18,6 +16,9 @@ from evenhand.engine.progress import Progress
 from evenhand.engine.study import Study, for_frame, target_positions
 from evenhand.measure.flips import Outcomes, count_flips, judge, outcomes_of
 from evenhand.models.subject import Subject
+from evenhand.numerics.arrays import Array, Rows
+from evenhand.numerics.randomness import stream
+from evenhand.tables.frames import row_hashes
 
 _TWINS_PER_BLOCK = 200_000
 _TWINS_PER_REMOTE_BLOCK = 10_000

@@ -9,25 +9,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evenhand.arrays import Rows, locate, plain, stream
 from evenhand.config import Settings, TwinSpec
-from evenhand.data import alignment
-from evenhand.data.attribute import build_attribute
-from evenhand.data.column import Column
-from evenhand.data.constraints import Constraints, parse_constraints, twin_warning
-from evenhand.data.dataset import Dataset, open_dataset
-from evenhand.data.discovery import discover_links
-from evenhand.data.frames import labels_by_name
-from evenhand.data.inference import Role, declared_frame, infer_column
-from evenhand.data.links import OneHot, indicators_of, link_values
-from evenhand.data.schema import Schema
-from evenhand.data.twins import Twins
+from evenhand.domain.attribute import build_attribute
+from evenhand.domain.column import Column
+from evenhand.domain.constraints import Constraints, parse_constraints, twin_warning
+from evenhand.domain.discovery import discover_links
+from evenhand.domain.inference import Role, declared_frame, infer_column
+from evenhand.domain.links import OneHot, indicators_of, link_values
+from evenhand.domain.schema import Schema
+from evenhand.domain.twins import Twins
 from evenhand.engine import checks
 from evenhand.engine.checks import Notice
 from evenhand.engine.inputs import model_inputs
 from evenhand.errors import ConfigError, DataError, did_you_mean, listing
 from evenhand.models.base import Model
 from evenhand.models.loading import Loaded, load_model
+from evenhand.numerics.arrays import Rows
+from evenhand.numerics.randomness import stream
+from evenhand.tables import alignment
+from evenhand.tables.dataset import Dataset, open_dataset
+from evenhand.tables.frames import labels_by_name
+from evenhand.values import locate, plain
 
 _MAX_CLASSES = 1000
 _RESULT_COLUMNS = {"_decision", "_twin_decision", "_score", "_twin_score", "_changed", "_row"}

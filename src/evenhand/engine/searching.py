@@ -11,9 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from evenhand.arrays import Array, Rows, plain, spread, stream
 from evenhand.config import Settings
-from evenhand.data.hashing import KeyTable
 from evenhand.engine.evidence import FindingTable
 from evenhand.engine.executors import Executor
 from evenhand.engine.progress import Progress
@@ -21,10 +19,14 @@ from evenhand.engine.shards import Harvest, Shard, cuts, run_shard
 from evenhand.engine.study import Study, target_positions
 from evenhand.errors import ConfigError
 from evenhand.measure.spread import inequality
+from evenhand.numerics.arrays import Array, Rows
+from evenhand.numerics.hashing import KeyTable
+from evenhand.numerics.randomness import spread, stream
 from evenhand.oracle import Findings, Limits
-from evenhand.seeds.choice import Material, choose_seeds
 from evenhand.strategies import STRATEGIES, build_method
 from evenhand.strategies.method import Method
+from evenhand.strategies.seeds.choice import Material, choose_seeds
+from evenhand.values import plain
 
 DEFAULT_BUDGET = 50_000
 _DATA_ROWS = 50_000

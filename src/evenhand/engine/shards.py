@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evenhand.arrays import Array, Rows, stream
-from evenhand.data.space import Space
+from evenhand.domain.space import Space
 from evenhand.engine.journal import Journal
 from evenhand.engine.study import Study
 from evenhand.errors import EvenhandError
+from evenhand.numerics.arrays import Array, Rows
+from evenhand.numerics.randomness import stream
 from evenhand.oracle import Findings, Limits, Oracle, Stop
 from evenhand.strategies.method import Method, Start
 

@@ -9,15 +9,16 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from evenhand.arrays import Array, Rows, stream
-from evenhand.data.realism import MIN_ROWS, Realism
-from evenhand.data.space import Space
+from evenhand.domain.realism.scoring import MIN_ROWS, Realism
+from evenhand.domain.space import Space
 from evenhand.engine import checks
 from evenhand.engine.plan import Plan
 from evenhand.errors import ConfigError
 from evenhand.models.loading import Loaded, adapt
 from evenhand.models.rule import Rule, build_rule
 from evenhand.models.subject import Subject, first_call
+from evenhand.numerics.arrays import Array, Rows
+from evenhand.numerics.randomness import stream
 
 PROBE_ROWS = 400
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from evenhand.arrays import spread, stream
 from evenhand.engine.progress import Progress
 from evenhand.engine.searching import fresh_findings
 from evenhand.engine.study import Study, true_decisions
 from evenhand.errors import ConfigError
 from evenhand.measure.neurons import localise
+from evenhand.numerics.randomness import spread, stream
 
 _ACCURACY_ROWS = 20_000
 

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from evenhand.arrays import Array, Rows
-from evenhand.data.space import Space
+from evenhand.domain.space import Space
 from evenhand.measure.flips import Outcomes
 from evenhand.measure.groups import directions, rates_by_group
 from evenhand.measure.hotspots import hot_spots
 from evenhand.measure.proxies import proxies
 from evenhand.measure.quality import quality
 from evenhand.models.rule import Rule
+from evenhand.numerics.arrays import Array, Rows
 
 _LARGE_GAP = 0.1
 

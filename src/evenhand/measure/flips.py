@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evenhand.arrays import Array, Rows
-from evenhand.data.twins import Twins
+from evenhand.domain.twins import Twins
 from evenhand.models.subject import Subject
+from evenhand.numerics.arrays import Array, Rows
 from evenhand.oracle import Verdicts, differs
 
 

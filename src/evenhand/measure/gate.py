@@ -8,7 +8,7 @@ from typing import Any
 
 from evenhand.config import Settings
 from evenhand.errors import ConfigError, did_you_mean
-from evenhand.intervals import wilson
+from evenhand.numerics.intervals import wilson
 
 PASSED, UNDECIDED, FAILED = VERDICTS = ("passed", "undecided", "failed")
 DEFAULT_INCREASE = 0.01

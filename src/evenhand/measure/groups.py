@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from evenhand.arrays import Array
-from evenhand.data.column import Column
-from evenhand.data.twins import Twins
+from evenhand.domain.column import Column
+from evenhand.domain.twins import Twins
 from evenhand.measure.flips import Outcomes, entries
 from evenhand.measure.rates import rate
+from evenhand.numerics.arrays import Array
 
 MISSING = "(missing)"
 _MAX_GROUPS = 12

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from evenhand.arrays import Array, Rows, stream
-from evenhand.data.column import Column
-from evenhand.data.schema import Schema
+from evenhand.domain.column import Column
+from evenhand.domain.schema import Schema
 from evenhand.measure.rates import rate
+from evenhand.numerics.arrays import Array, Rows
+from evenhand.numerics.randomness import stream
 
 _MAX_SPOTS, _MAX_CONDITIONS, _MAX_BINS, _MAX_LISTED, _MIN_ROWS = 3, 3, 128, 5, 10
 _PENALTY = 4.0  # the log-likelihood that each bound of a rule must add

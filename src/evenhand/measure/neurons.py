@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from evenhand.arrays import Array, Rows, spread
-from evenhand.data.twins import Twins
+from evenhand.domain.twins import Twins
 from evenhand.errors import ModelError
 from evenhand.models.layers import Layer
 from evenhand.models.network import Network
 from evenhand.models.subject import Subject
+from evenhand.numerics.arrays import Array, Rows
+from evenhand.numerics.randomness import spread
 from evenhand.oracle import Verdicts
 
 _FINDINGS = 1000

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from evenhand.arrays import Array, Rows, stream
-from evenhand.data.conditional import Binned
-from evenhand.data.schema import Schema
-from evenhand.data.twins import Twins
+from evenhand.domain.realism.conditional import Binned
+from evenhand.domain.schema import Schema
+from evenhand.domain.twins import Twins
 from evenhand.measure.groups import groups_of
 from evenhand.measure.quality import auc
+from evenhand.numerics.arrays import Array, Rows
+from evenhand.numerics.randomness import stream
 
 STRONG = 0.7
 _ROWS, _MIN_GROUP_ROWS, _MAX_GROUPS, _MAX_COLUMNS, _NAMED = 8000, 15, 5, 20, 5

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from evenhand.arrays import Array
+from evenhand.numerics.arrays import Array
 
 
 def auc(scores: Array, positive: Array) -> float | None:

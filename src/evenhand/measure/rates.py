@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from evenhand.intervals import wilson
+from evenhand.numerics.intervals import wilson
 
 
 def rate(flipped: Any, tested: Any) -> dict[str, Any]:

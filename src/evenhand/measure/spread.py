@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from evenhand.arrays import Array
+from evenhand.numerics.arrays import Array
 
 _CURVE_POINTS = 101
 

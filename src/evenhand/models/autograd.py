@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evenhand.arrays import Array
+from evenhand.numerics.arrays import Array
 
 
 @dataclass(frozen=True)

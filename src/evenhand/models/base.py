@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import pandas as pd
 
-from evenhand.arrays import Array
 from evenhand.errors import ModelError
 from evenhand.models.autograd import Autograd
+from evenhand.numerics.arrays import Array
 
 
 class Core(Protocol):

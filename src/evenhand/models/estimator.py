@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evenhand.arrays import Array, plain
 from evenhand.errors import ModelError
 from evenhand.models import boosters, pipelines
 from evenhand.models.base import Anatomy, Model
 from evenhand.models.layers import Layer
 from evenhand.models.network import Network
 from evenhand.models.trees import final_features, forest_of
+from evenhand.numerics.arrays import Array
+from evenhand.values import plain
 
 # Classifiers whose `predict` is the most probable class. Any other may tune or shift its own cut-off.
 _DECIDE_BY_SCORE = (

@@ -7,10 +7,10 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from evenhand.arrays import Array, Rows, differ
-from evenhand.data.schema import Schema
-from evenhand.data.twins import Grid
+from evenhand.domain.schema import Schema
+from evenhand.domain.twins import Grid
 from evenhand.models.base import as_matrix
+from evenhand.numerics.arrays import Array, Rows, differ
 
 _PROBES = 64
 

@@ -8,9 +8,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from evenhand.arrays import Array
-from evenhand.data.hashing import compiled
 from evenhand.models.layers import sigmoid, softmax
+from evenhand.numerics.arrays import Array
+from evenhand.numerics.jit import compiled
 
 LEAF = -1
 _SUMS_IN_CACHE = 2**18

@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from evenhand.data.frames import Container
 from evenhand.errors import ModelError
 from evenhand.models.base import Model
+from evenhand.tables.frames import Container
 
 
 class FunctionModel(Model):

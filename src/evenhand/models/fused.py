@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from evenhand.arrays import Array
-from evenhand.data.hashing import compiled
 from evenhand.models.layers import Layer
 from evenhand.models.simd import LANES, tile1, tile2, tile3, tile4
+from evenhand.numerics.arrays import Array
+from evenhand.numerics.jit import compiled
 
 _MAX_WIDTH = 512  # wider layers leave the cache, and BLAS does better
 

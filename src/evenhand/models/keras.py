@@ -14,11 +14,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evenhand.arrays import Array
 from evenhand.errors import ModelError
 from evenhand.models.base import Anatomy, Model, as_matrix
 from evenhand.models.layers import sigmoid, softmax
 from evenhand.models.network import Network, NetworkBuilder, NotDense
+from evenhand.numerics.arrays import Array
 
 _NO_EFFECT = {"InputLayer", "Dropout", "AlphaDropout", "GaussianNoise", "GaussianDropout", "Flatten", "Identity"}
 _ALIASES = {"swish": ("silu", 0.0), "elu": ("elu", 1.0), "leaky_relu": ("relu", 0.2)}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import importlib
 import os
 import re
@@ -13,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from evenhand.config import Settings
-from evenhand.data.frames import container_of
 from evenhand.errors import ConfigError, EvenhandError, ModelError, did_you_mean
+from evenhand.hashes import file_hash
 from evenhand.models import boosters, mlflow, pickles
 from evenhand.models.base import Model
 from evenhand.models.booster_model import BoosterModel, load_booster
@@ -24,6 +23,7 @@ from evenhand.models.keras import load_keras
 from evenhand.models.keras_live import LiveKerasModel
 from evenhand.models.onnx import OnnxModel
 from evenhand.models.torch import TorchModel, load_torch
+from evenhand.tables.frames import container_of
 
 
 @dataclass(frozen=True)
@@ -85,16 +85,6 @@ def adapt(thing: Any, settings: Settings) -> Model:
     if hasattr(thing, "predict_proba") or (callable(thing) and not isinstance(thing, type)):
         return FunctionModel(getattr(thing, "predict_proba", thing), container_of(settings.data))
     raise ModelError(f"The model is a {type(thing).__name__}, which cannot predict. Pass a fitted model or a function.")
-
-
-def file_hash(path: Path) -> str:
-    digest = hashlib.sha256()
-    for file in [path] if path.is_file() else sorted(path.rglob("*")):
-        if file.is_file() and "__pycache__" not in file.parts:
-            with file.open("rb") as stream:
-                while block := stream.read(1 << 20):
-                    digest.update(block)
-    return digest.hexdigest()
 
 
 def _open(path: Path, settings: Settings) -> tuple[Model, list[str]]:

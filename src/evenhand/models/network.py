@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evenhand.arrays import Array
 from evenhand.models.fused import Fused, can_fuse
 from evenhand.models.layers import ACTIVATIONS, Layer, sigmoid, softmax
 from evenhand.models.pruning import bounding_box, without_dead_neurons
+from evenhand.numerics.arrays import Array
 
 _BLOCK = 2048  # rows whose activations stay in the processor's cache
 _WORTH_PRUNING = 50_000  # twins in one call

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from evenhand.arrays import Array
 from evenhand.models.network import Network, NetworkBuilder, NotDense
+from evenhand.numerics.arrays import Array
 
 _NO_EFFECT = {"Identity", "Cast", "Flatten", "Dropout", "Reshape", "Squeeze"}
 _CURVES = {"Relu", "Tanh", "Sigmoid", "Softplus", "Softsign", "Selu", "Gelu", "Softmax"}

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from evenhand.arrays import Array
-from evenhand.data.hashing import compiled
 from evenhand.models.layers import Layer
+from evenhand.numerics.arrays import Array
+from evenhand.numerics.jit import compiled
 
 _MARGIN = 1e-4  # well beyond float32 rounding, relative to the neuron's range
 

@@ -9,10 +9,11 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from evenhand.arrays import Array, locate, plain, spelling
 from evenhand.errors import ConfigError, ModelError, listing
 from evenhand.models.base import Model
 from evenhand.models.booster_model import BoosterModel
+from evenhand.numerics.arrays import Array
+from evenhand.values import locate, plain, spelling
 
 NO_ANSWER = -1
 _SLACK = 1e-3

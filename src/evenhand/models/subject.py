@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evenhand.arrays import Array, Rows
-from evenhand.data.schema import Schema
-from evenhand.data.twins import Grid
+from evenhand.domain.schema import Schema
+from evenhand.domain.twins import Grid
 from evenhand.errors import EvenhandError, ModelError
 from evenhand.models.autograd import Autograd
 from evenhand.models.base import Core, Differentiable, Model
@@ -19,6 +18,7 @@ from evenhand.models.features import Features
 from evenhand.models.keras import NetworkModel
 from evenhand.models.network import Network
 from evenhand.models.rule import NO_ANSWER, Answers, Rule, as_output
+from evenhand.numerics.arrays import Array, Rows
 
 _CELLS_PER_CALL = 1_000_000
 _FEATURES_PER_BLOCK = 4_000_000

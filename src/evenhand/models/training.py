@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from evenhand.arrays import Array
-from evenhand.data.hashing import compiled
 from evenhand.models.layers import Layer, sigmoid, softmax
 from evenhand.models.network import Network
+from evenhand.numerics.arrays import Array
+from evenhand.numerics.jit import compiled
 
 
 def fresh_network(widths: list[int], rng: np.random.Generator) -> Network:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evenhand.arrays import Array
 from evenhand.models import boosters
 from evenhand.models.forest import LEAF, Forest, Tree
+from evenhand.numerics.arrays import Array
 
 
 def forest_of(model: Any) -> Forest | None:

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from evenhand.arrays import Array
-from evenhand.data.attribute import Attribute
-from evenhand.data.column import Column
+from evenhand.domain.attribute import Attribute
+from evenhand.domain.column import Column
 from evenhand.engine.plan import Plan
 from evenhand.monitor.traffic import Traffic, numbers
+from evenhand.numerics.arrays import Array
 
 _MAX_GROUPS = 12
 _BANDS = 5

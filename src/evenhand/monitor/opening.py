@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from evenhand.arrays import spread, stream
 from evenhand.config import Settings
 from evenhand.engine import checks
 from evenhand.engine.plan import make_plan
@@ -13,6 +12,7 @@ from evenhand.engine.study import Study, open_study, target_positions
 from evenhand.errors import ConfigError, DataError, listing
 from evenhand.measure.flips import judge, outcomes_of
 from evenhand.monitor.guard import TWIN_HEADER, Guard
+from evenhand.numerics.randomness import spread, stream
 
 _PROBE_ROWS = 50
 _TRIAL_QUERIES = 4000

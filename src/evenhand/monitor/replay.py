@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from evenhand.data.files import ReadOptions, TableFile
 from evenhand.errors import DataError
 from evenhand.monitor.bodies import holds_table, parse
 from evenhand.monitor.exchange import Exchange
 from evenhand.monitor.guard import Guard, Records
 from evenhand.monitor.verdict import Verdict
+from evenhand.tables.files import ReadOptions, TableFile
 
 _BATCH_ROWS = 10_000
 _FIRST_LINE = 64 << 20

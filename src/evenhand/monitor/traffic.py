@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evenhand.arrays import Array, spelling
-from evenhand.data.column import Column, typed
-from evenhand.data.frames import as_frame, labels_by_name
-from evenhand.data.links import OneHot
+from evenhand.domain.column import Column, typed
+from evenhand.domain.links import OneHot
 from evenhand.engine.plan import Plan
 from evenhand.errors import DataError, listing
+from evenhand.numerics.arrays import Array
+from evenhand.tables.frames import as_frame, labels_by_name
+from evenhand.values import spelling
 
 
 class Traffic:

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evenhand.arrays import Array, plain
 from evenhand.models.rule import Answers, Rule
 from evenhand.monitor.families import Family
+from evenhand.numerics.arrays import Array
 from evenhand.oracle import differs
+from evenhand.values import plain
 
 REASONS = {
     "sampled_out": "left out by the sampling rate",

@@ -6,12 +6,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from evenhand.arrays import Array, Rows
-from evenhand.data.hashing import KeyTable
-from evenhand.data.space import Space
-from evenhand.data.twins import Grid
+from evenhand.domain.space import Space
+from evenhand.domain.twins import Grid
 from evenhand.models.rule import NO_ANSWER, Answers
 from evenhand.models.subject import Subject, joined
+from evenhand.numerics.arrays import Array, Rows
+from evenhand.numerics.hashing import KeyTable
 from evenhand.oracle.findings import Findings
 from evenhand.oracle.gradients import Gradients
 from evenhand.oracle.meter import Limits, Meter, Stop

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evenhand.arrays import Array, Rows
+from evenhand.numerics.arrays import Array, Rows
 
 
 class Findings(NamedTuple):

@@ -6,12 +6,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from evenhand.arrays import Array, Rows, stream
-from evenhand.data.space import Space
+from evenhand.domain.space import Space
 from evenhand.models.features import slope_slots
 from evenhand.models.network import Network, Trace
 from evenhand.models.rule import Answers
 from evenhand.models.subject import Subject
+from evenhand.numerics.arrays import Array, Rows
+from evenhand.numerics.randomness import stream
 
 
 class Gradients:

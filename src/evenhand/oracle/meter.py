@@ -9,13 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-from evenhand.arrays import Array, Rows
-from evenhand.data.hashing import KeyTable
-from evenhand.data.space import Space
-from evenhand.data.twins import Grid
+from evenhand.domain.space import Space
+from evenhand.domain.twins import Grid
 from evenhand.errors import OverBudget
 from evenhand.models.rule import NO_ANSWER, Answers
 from evenhand.models.subject import Subject
+from evenhand.numerics.arrays import Array, Rows
+from evenhand.numerics.hashing import KeyTable
 from evenhand.oracle.verdicts import differs
 
 # Rows per call to a model that may be slow, so that a time limit or Ctrl-C loses little.

@@ -7,9 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from evenhand.arrays import Array, Rows
-from evenhand.data.twins import Grid
+from evenhand.domain.twins import Grid
 from evenhand.models.rule import NO_ANSWER, Answers
+from evenhand.numerics.arrays import Array, Rows
 
 SCORE_BINS = 40
 

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from evenhand.arrays import Array
-from evenhand.data.attribute import build_attribute
-from evenhand.data.twins import Twins
+from evenhand.domain.attribute import build_attribute
+from evenhand.domain.twins import Twins
 from evenhand.engine.executors import Executor
 from evenhand.engine.measuring import DomainRows
 from evenhand.engine.plan import Plan
@@ -20,6 +19,7 @@ from evenhand.measure.flips import judge
 from evenhand.measure.groups import groups_of, rates_by_group
 from evenhand.measure.quality import quality
 from evenhand.measure.rates import rate
+from evenhand.numerics.arrays import Array
 
 SEARCH_BUDGET = 10_000
 _DOMAIN_ROWS, _DOMAIN_TWINS = 20_000, 1_000_000

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from evenhand.arrays import Array, Rows, spread, stream
 from evenhand.engine.progress import silent
 from evenhand.engine.searching import DEFAULT_BUDGET, fresh_findings
 from evenhand.engine.study import Study, with_model
@@ -25,6 +24,8 @@ from evenhand.models.network import Network
 from evenhand.models.onnx import OnnxModel
 from evenhand.models.onnx_export import to_onnx
 from evenhand.models.torch import TorchModel
+from evenhand.numerics.arrays import Array, Rows
+from evenhand.numerics.randomness import spread, stream
 from evenhand.repairs.training import Unsuitable, bare_network, module_as_onnx, trainer_of
 from evenhand.repairs.variants import Variants
 from evenhand.repairs.voting import Vote

@@ -7,12 +7,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from evenhand.arrays import Array, stream
 from evenhand.config import Settings
-from evenhand.data.dataset import open_dataset
 from evenhand.engine.plan import Plan, make_plan
 from evenhand.engine.study import Study, open_study, target_positions
 from evenhand.errors import ConfigError, DataError, listing
+from evenhand.numerics.arrays import Array
+from evenhand.numerics.randomness import stream
+from evenhand.tables.dataset import open_dataset
 
 HELD_OUT_SHARE = 0.3
 _MIN_ROWS = 10

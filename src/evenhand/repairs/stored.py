@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evenhand.arrays import Array
 from evenhand.config import Settings
-from evenhand.data.column import typed
-from evenhand.data.frames import as_frame
+from evenhand.domain.column import typed
 from evenhand.errors import DataError, ModelError, listing
 from evenhand.models.base import Model
 from evenhand.models.loading import load_model
+from evenhand.numerics.arrays import Array
+from evenhand.tables.frames import as_frame
 
 FORMAT = 1
 _ROWS_PER_CALL = 200_000

@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evenhand.arrays import Array
 from evenhand.engine.study import Study
 from evenhand.errors import require
 from evenhand.models.base import as_matrix
@@ -25,6 +24,7 @@ from evenhand.models.loading import load_function
 from evenhand.models.network import Network
 from evenhand.models.torch import TorchModel
 from evenhand.models.training import Trainer
+from evenhand.numerics.arrays import Array
 
 Fit = Callable[[pd.DataFrame, pd.Series], Any]
 """From inputs and outcomes to a model: a Network, the bytes of an ONNX file, or any model object."""

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from evenhand.arrays import Array, Rows
-from evenhand.data.links import ValueMap
+from evenhand.domain.links import ValueMap
 from evenhand.engine.plan import Plan
 from evenhand.models.base import as_matrix
 from evenhand.models.network import Network
 from evenhand.models.onnx_export import Graph, to_onnx
+from evenhand.numerics.arrays import Array, Rows
 from evenhand.repairs.stored import Neutralised
 
 

@@ -6,10 +6,11 @@ import warnings
 
 import numpy as np
 
-from evenhand.arrays import Array, Rows, spread
-from evenhand.data.clusters import Coordinates
-from evenhand.data.space import Space
+from evenhand.domain.clusters import Coordinates
+from evenhand.domain.space import Space
 from evenhand.models.layers import sigmoid, softmax
+from evenhand.numerics.arrays import Array, Rows
+from evenhand.numerics.randomness import spread
 
 _ROWS, _KERNEL_ROWS = 20_000, 4_000
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evenhand.arrays import plain
+from evenhand.values import plain
 
 _MOST = 6
 

@@ -18,11 +18,11 @@ import pyarrow.parquet as pq
 
 from evenhand.config.writing import toml_text
 from evenhand.errors import ConfigError, DataError
-from evenhand.models.loading import file_hash
+from evenhand.hashes import file_hash
 from evenhand.report import gating, html
 from evenhand.report.folder import RESULT_FILE, replacing
-from evenhand.report.spreadsheet import write_table
 from evenhand.report.terminal import summary_text
+from evenhand.tables.spreadsheet import write_table
 
 FORMAT = 1
 _TABLES = ("flips", "findings", "rows")

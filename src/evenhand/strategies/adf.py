@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import ClassVar
 
-from evenhand.data.space import Space
+from evenhand.domain.space import Space
 from evenhand.oracle import Oracle
 from evenhand.strategies.method import Count, Method, Need, Start
 from evenhand.strategies.phases import WalkRule, agreed_move, approach, loss_guide, walk

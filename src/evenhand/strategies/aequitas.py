@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from evenhand.data.space import Space
+from evenhand.domain.space import Space
 from evenhand.oracle import Oracle
 from evenhand.strategies.method import Count, Method, Share, Start
 from evenhand.strategies.slopes import Mover

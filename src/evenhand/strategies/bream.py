@@ -8,9 +8,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from evenhand.arrays import Rows
-from evenhand.data.clusters import cluster, round_robin
-from evenhand.data.space import Space
+from evenhand.domain.clusters import cluster, round_robin
+from evenhand.domain.space import Space
+from evenhand.numerics.arrays import Rows
 from evenhand.oracle import Oracle
 from evenhand.strategies.method import Count, Method, Patience, Positive, Share, Start, Widths
 from evenhand.strategies.phases import WalkRule, agreed_move, approach, loss_guide, walk

@@ -7,9 +7,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from evenhand.arrays import Array
-from evenhand.data.hashing import KeyTable
-from evenhand.data.space import Space
+from evenhand.domain.space import Space
+from evenhand.numerics.arrays import Array
+from evenhand.numerics.hashing import KeyTable
 from evenhand.oracle import Oracle, Verdicts, score_bins
 from evenhand.strategies.method import Count, Method, Need, Start
 from evenhand.strategies.phases import Pairs, WalkRule, agreed_move, loss_guide, walk

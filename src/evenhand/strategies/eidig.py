@@ -8,9 +8,9 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from evenhand.arrays import Array, Rows
-from evenhand.data.space import Space
+from evenhand.domain.space import Space
 from evenhand.models.features import slope_slots
+from evenhand.numerics.arrays import Array, Rows
 from evenhand.oracle import Oracle
 from evenhand.strategies.method import Count, Method, Need, Positive, Share, Start
 from evenhand.strategies.phases import Pairs, WalkRule, approach, loss_guide, output_guide, walk

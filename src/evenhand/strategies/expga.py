@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from evenhand.arrays import Array
+from evenhand.numerics.arrays import Array
 from evenhand.oracle import Oracle
 from evenhand.strategies.method import Count, Method, Patience, Positive, Share, Start, independent_rows
 

@@ -9,8 +9,8 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from evenhand.arrays import Array, Rows
-from evenhand.data.space import Space
+from evenhand.domain.space import Space
+from evenhand.numerics.arrays import Array, Rows
 from evenhand.oracle import Oracle
 
 Need = Literal["labels", "scores", "gradients", "activations"]

@@ -7,9 +7,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from evenhand.arrays import Array, Rows
-from evenhand.data.space import Space
+from evenhand.domain.space import Space
 from evenhand.models.layers import softmax
+from evenhand.numerics.arrays import Array, Rows
 from evenhand.oracle import Oracle
 from evenhand.strategies.method import Count, Method, Need, Positive, Share, Start
 from evenhand.strategies.phases import Guide, Pairs, WalkRule, approach, walk

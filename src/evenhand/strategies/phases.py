@@ -7,8 +7,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from evenhand.arrays import Array, Rows, choose
-from evenhand.data.hashing import first_of_each
+from evenhand.numerics.arrays import Array, Rows
+from evenhand.numerics.hashing import first_of_each
+from evenhand.numerics.randomness import choose
 from evenhand.oracle import Oracle, Verdicts
 from evenhand.strategies.slopes import Mover
 

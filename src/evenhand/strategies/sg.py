@@ -11,8 +11,8 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 import pandas as pd
 
-from evenhand.arrays import Array, Rows
-from evenhand.data.space import Space
+from evenhand.domain.space import Space
+from evenhand.numerics.arrays import Array, Rows
 from evenhand.oracle import Oracle
 from evenhand.strategies.method import Method, Positive, Share, Start, independent_rows
 

@@ -7,10 +7,10 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from evenhand.arrays import Array, Rows
-from evenhand.data.space import Space
+from evenhand.domain.space import Space
 from evenhand.models.features import slope_slots
 from evenhand.models.training import Trainer, fresh_network
+from evenhand.numerics.arrays import Array, Rows
 from evenhand.strategies.phases import Pairs
 
 

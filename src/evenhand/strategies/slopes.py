@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from evenhand.arrays import Array, Rows
-from evenhand.data.space import Space
+from evenhand.domain.space import Space
 from evenhand.models.features import slope_slots
+from evenhand.numerics.arrays import Array, Rows
 
 
 class Mover:

@@ -11,8 +11,8 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from evenhand.arrays import Array, Rows
-from evenhand.intervals import wilson
+from evenhand.numerics.arrays import Array, Rows
+from evenhand.numerics.intervals import wilson
 from evenhand.oracle import Oracle
 from evenhand.strategies.method import Method, Positive, Share, Start
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from evenhand.arrays import Array
 from evenhand.config.http import HttpSpec
 from evenhand.errors import ModelError
 from evenhand.models.http.refusals import explain_refusal
 from evenhand.models.http.sender import Abandoned, Refused, Sender
+from evenhand.numerics.arrays import Array
 
 Deliver = Callable[[int, Array], None]
 """Told each batch's first position and its answers, from any thread, as soon as they arrive."""

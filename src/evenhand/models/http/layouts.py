@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from evenhand.arrays import plain
 from evenhand.config.http import Layout
 from evenhand.errors import DataError, listing
+from evenhand.values import plain
 
 _SCALARS = {str, int, float, bool, type(None)}
 

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evenhand.arrays import Array
 from evenhand.config.http import HttpSpec
 from evenhand.errors import ModelError
 from evenhand.models.base import Model
@@ -23,6 +22,7 @@ from evenhand.models.http.open_inference import OpenInference
 from evenhand.models.http.protocols import protocol_for
 from evenhand.models.http.sender import Sender
 from evenhand.models.http.wire import BadReply, answer_array
+from evenhand.numerics.arrays import Array
 
 _SHAPE_THE_ANSWER = {"layout", "request_key", "reply_key", "output", "classes", "missing", "extra", "headers"}
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evenhand.arrays import Array
 from evenhand.errors import ConfigError, DataError
 from evenhand.models.http.layouts import cells, read_table
 from evenhand.models.http.wire import BadReply, Protocol, answer_array
+from evenhand.numerics.arrays import Array
 
 _PREFIXES = {"i": "INT", "u": "UINT", "f": "FP"}
 

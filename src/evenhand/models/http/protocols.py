@@ -8,12 +8,12 @@ from urllib.parse import unquote, urlsplit
 
 import pandas as pd
 
-from evenhand.arrays import Array
 from evenhand.config.http import HttpSpec
 from evenhand.errors import ConfigError, DataError, listing
 from evenhand.models.http.layouts import is_numeric, lay_out, read_table
 from evenhand.models.http.open_inference import OpenInference
 from evenhand.models.http.wire import Protocol
+from evenhand.numerics.arrays import Array
 
 
 class Mlflow(Protocol):

@@ -12,11 +12,11 @@ from email.utils import parsedate_to_datetime
 import httpx
 import pandas as pd
 
-from evenhand.arrays import Array
 from evenhand.errors import ModelError, OverBudget
 from evenhand.models.http.endpoint import Endpoint, Reply
 from evenhand.models.http.padding import Padding
 from evenhand.models.http.wire import BadReply, Protocol
+from evenhand.numerics.arrays import Array
 
 _REFUSING = (400, 413, 422)
 _PASSING = (408, 425, 429, 502, 503, 504)

@@ -8,9 +8,10 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from evenhand.arrays import Array, locate
 from evenhand.config.http import HttpSpec, Layout
 from evenhand.errors import ConfigError, ModelError, listing
+from evenhand.numerics.arrays import Array
+from evenhand.values import locate
 
 
 class BadReply(ModelError):

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from evenhand.arrays import Array, Rows
-from evenhand.data.hashing import KeyTable, compiled, first_of_each
+from evenhand.numerics.arrays import Array, Rows
+from evenhand.numerics.hashing import KeyTable, first_of_each
+from evenhand.numerics.jit import compiled
 from evenhand.oracle import Oracle, differs
 from evenhand.strategies.frontier.scouting import Founders
 from evenhand.strategies.method import Start

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evenhand.arrays import Array, Rows
-from evenhand.data.hashing import KeyTable
+from evenhand.numerics.arrays import Array, Rows
+from evenhand.numerics.hashing import KeyTable
 from evenhand.oracle import Oracle, differs
 from evenhand.strategies.method import Start
 

@@ -1,0 +1,1 @@
+"""Which rows can exist, and which are twins: columns, links, constraints and realism."""

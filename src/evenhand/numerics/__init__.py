@@ -1,0 +1,1 @@
+"""Array names, random streams, compiled loops, row hashes and confidence intervals."""

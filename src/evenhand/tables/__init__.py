@@ -1,0 +1,1 @@
+"""The user's file or frame, as a DataFrame."""

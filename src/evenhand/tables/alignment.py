@@ -1,0 +1,48 @@
+"""A text file cannot say whether 01 is a number or NA a category. The model's encoder can."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evenhand.values import spelling
+
+Respellings = dict[str, dict[Any, Any]]
+
+_MISSING_TOKENS = {"NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "#N/A", "<NA>", "?"}
+
+
+def _form(value: Any) -> str:
+    text = spelling(value).strip()
+    try:
+        return spelling(float(text)) if text[-1:].isdigit() else {"TRUE": "true", "FALSE": "false"}.get(text, text)
+    except ValueError:
+        return text
+
+
+def respellings(frame: pd.DataFrame, known: dict[str, list[Any]]) -> Respellings:
+    """For each column, the file's values that the model knows in another type or with padding."""
+    changes: Respellings = {}
+    for name, values in known.items():
+        present = [value for value in values if not pd.isna(value)]
+        seen, forms = set(present), {_form(value): value for value in present}
+        unknown = [value for value in frame[name].dropna().unique().tolist() if value not in seen]
+        if len(forms) == len(present):
+            changes[name] = {value: forms[_form(value)] for value in unknown if _form(value) in forms}
+    return {name: change for name, change in changes.items() if change}
+
+
+def missing_tokens(frame: pd.DataFrame, known: dict[str, list[Any]]) -> Respellings:
+    """Texts that the model never saw, and that the reader of its training data may have taken for gaps."""
+    tokens = {name: _MISSING_TOKENS.intersection(frame[name].dropna().unique()) - set(known[name]) for name in known}
+    return {name: dict.fromkeys(sorted(found), np.nan) for name, found in tokens.items() if found}
+
+
+def respell(changes: Respellings, frame: pd.DataFrame) -> pd.DataFrame:
+    frame = frame.copy(deep=False)
+    for name, change in changes.items():
+        codes, values = pd.factorize(frame[name], use_na_sentinel=False)
+        frame[name] = pd.Series([change.get(value, value) for value in values.tolist()]).array.take(codes)
+    return frame
