@@ -5,13 +5,13 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.common import config, fastest, in_own_process, search, show
 from evenhand.config import settle
+from evenhand.cores.onnx_export import to_onnx
 from evenhand.engine.executors import Executor
 from evenhand.engine.measuring import DomainRows
-from evenhand.engine.plan import make_plan
 from evenhand.engine.progress import silent
-from evenhand.engine.study import open_study
-from evenhand.models.onnx import open_session
-from evenhand.models.onnx_export import to_onnx
+from evenhand.models.adapters.onnx import open_session
+from evenhand.study.plan import make_plan
+from evenhand.study.study import open_study
 
 PROTECTED = ["age", "race"]
 

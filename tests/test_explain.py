@@ -5,9 +5,9 @@ import pytest
 from scipy.stats import entropy
 
 import evenhand
-from evenhand.models.keras import NetworkModel
-from evenhand.models.layers import Layer
-from evenhand.models.network import Network
+from evenhand.cores.layers import Layer
+from evenhand.cores.network import Network
+from evenhand.models.adapters.network import NetworkModel
 from tests.support import ROWS_ONLY, cli
 
 

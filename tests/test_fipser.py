@@ -7,13 +7,13 @@ from scipy.spatial.distance import cdist
 
 import evenhand
 from evenhand.config import settle
+from evenhand.cores.layers import Layer
+from evenhand.cores.network import Network
 from evenhand.domain.space import Space
-from evenhand.engine.plan import make_plan
 from evenhand.measure.spread import inequality
-from evenhand.models.layers import Layer
-from evenhand.models.network import Network
 from evenhand.strategies import STRATEGIES
 from evenhand.strategies.seeds import fipser
+from evenhand.study.plan import make_plan
 from tests.support import published
 
 

@@ -9,11 +9,11 @@ from sklearn.neural_network import MLPClassifier
 
 import evenhand
 from evenhand.config import settle
-from evenhand.engine.plan import make_plan
-from evenhand.engine.study import open_study
-from evenhand.models.features import slope_slots
-from evenhand.models.onnx_export import to_onnx
+from evenhand.cores.onnx_export import to_onnx
 from evenhand.oracle import Limits, Oracle
+from evenhand.study.features import slope_slots
+from evenhand.study.plan import make_plan
+from evenhand.study.study import open_study
 from tests.support import ROWS_ONLY, Counted, assert_real_flips, brute_force, cli, fitted
 from tests.test_network import random_network
 

@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import evenhand
-from evenhand.models.layers import ACTIVATIONS, Layer
-from evenhand.models.network import Network
-from evenhand.models.onnx import open_session
-from evenhand.models.onnx_export import to_onnx
-from evenhand.models.pruning import without_dead_neurons
+from evenhand.cores.layers import ACTIVATIONS, Layer
+from evenhand.cores.network import Network
+from evenhand.cores.onnx_export import to_onnx
+from evenhand.cores.pruning import without_dead_neurons
+from evenhand.models.adapters.onnx import open_session
 from tests.support import ROWS_ONLY
 
 
@@ -86,7 +86,7 @@ def test_gradients_equal_finite_differences(activation, outputs):
 def test_a_fast_path_that_does_not_match_the_model_is_dropped(loans, lender, monkeypatch):
     options = {"protected": "sex", "target": "outcome", **ROWS_ONLY}
     fast = evenhand.audit(lender, loans, **options)
-    monkeypatch.setattr("evenhand.models.network.sigmoid", lambda logits: 1 / (1 + np.exp(-logits - 0.5)))
+    monkeypatch.setattr("evenhand.cores.network.sigmoid", lambda logits: 1 / (1 + np.exp(-logits - 0.5)))
     checked = evenhand.audit(lender, loans, **options)
     assert (fast.to_dict()["model"]["fast_path"], checked.to_dict()["model"]["fast_path"]) == (True, False)
     assert fast.flips.index.equals(checked.flips.index)

@@ -6,8 +6,8 @@ import evenhand
 from evenhand.config import settle
 from evenhand.domain.realism.neighbours import Neighbours
 from evenhand.domain.realism.scoring import Realism
-from evenhand.engine.plan import make_plan
 from evenhand.strategies import STRATEGIES
+from evenhand.study.plan import make_plan
 from tests.support import cli, twins_of
 
 LINK = {"sex": {"links": {"relationship": {"Male": "Husband", "Female": "Wife"}}}}

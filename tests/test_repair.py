@@ -16,9 +16,9 @@ from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.neural_network import MLPClassifier
 
 import evenhand
-from evenhand.models.estimator import network_of
-from evenhand.models.onnx import open_session
-from evenhand.models.onnx_export import to_onnx
+from evenhand.cores.onnx_export import to_onnx
+from evenhand.models.adapters.estimator import network_of
+from evenhand.models.adapters.onnx import open_session
 from evenhand.repairs import methods, voting
 from tests.support import ROWS_ONLY, brute_force, cli, fitted
 

@@ -14,9 +14,9 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEnc
 from sklearn.svm import LinearSVC
 
 import evenhand
-from evenhand.engine import checks
 from evenhand.errors import ConfigError, DataError, ModelError
-from evenhand.models.rule import Rule
+from evenhand.study import checks
+from evenhand.study.decisions import Rule
 from tests import support
 from tests.support import ROWS_ONLY, brute_force, warning_codes
 

@@ -9,14 +9,12 @@ import numpy as np
 from evenhand.api.baseline import Baseline, row_table
 from evenhand.api.run import Run
 from evenhand.config import Settings
-from evenhand.engine import checks
 from evenhand.engine.executors import thread_limit
 from evenhand.engine.measuring import DomainRows, RealRows, planned_rows
-from evenhand.engine.plan import Plan, make_plan
 from evenhand.engine.progress import ANNOUNCE, Progress, silent
 from evenhand.engine.searching import DEFAULT_BUDGET, Search, check_needs
-from evenhand.engine.study import PROBE_ROWS, Study, open_study, query_cost, true_decisions
 from evenhand.errors import ConfigError
+from evenhand.measure.checks import measured
 from evenhand.measure.context import context, score_context
 from evenhand.measure.flips import Outcomes, entries
 from evenhand.measure.gate import check_limits, gate
@@ -27,6 +25,10 @@ from evenhand.report.folder import check_destination
 from evenhand.report.result import Result
 from evenhand.strategies import build_method
 from evenhand.strategies.frontier import AUDIT_EXPLORATION
+from evenhand.study import checks
+from evenhand.study.plan import Plan, make_plan
+from evenhand.study.study import PROBE_ROWS, Study, open_study, query_cost
+from evenhand.study.targets import true_decisions
 
 
 def run_audit(settings: Settings, progress: Progress = silent) -> Result:
@@ -66,7 +68,7 @@ def run_audit(settings: Settings, progress: Progress = silent) -> Result:
     outcomes = Outcomes.joined(real.parts)
     real.parts.clear()
     checks.class_order(study.subject.rule, outcomes.scores, np.concatenate(real.targets))
-    run.warnings += checks.measured(plan.twins, outcomes, study.subject.rule, real.outside)
+    run.warnings += measured(plan.twins, outcomes, study.subject.rule, real.outside)
     spent = resent + study.queries + real.queries + domain.queries + (search.queries if search else 0)
     listed, rows = (
         _entries(study, outcomes, real, domain),
@@ -77,10 +79,10 @@ def run_audit(settings: Settings, progress: Progress = silent) -> Result:
         sections["baseline"] = baseline.compare(listed, rows)
         run.warnings += baseline.warnings
     sections["gate"] = gate(settings, listed, _doubt(run))
-    measured = plan.dataset.positions < len(outcomes.decisions)
-    truth, sample = true_decisions(study, np.concatenate(real.targets)), plan.rows[measured]
+    finished = plan.dataset.positions < len(outcomes.decisions)
+    truth, sample = true_decisions(study, np.concatenate(real.targets)), plan.rows[finished]
     with thread_limit(settings.jobs, fast=False):
-        sections |= context(study.space, study.subject.rule, outcomes, truth, sample, plan.dataset.positions[measured])
+        sections |= context(study.space, study.subject.rule, outcomes, truth, sample, plan.dataset.positions[finished])
     result = run.finish(sections, {"flips": real.flips, "rows": [rows]}, search=search)
     _write_for_ci(settings, result.to_dict())
     return result

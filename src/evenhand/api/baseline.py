@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evenhand.engine.checks import Notice
-from evenhand.engine.plan import Plan
 from evenhand.errors import ConfigError, DataError
 from evenhand.hashes import file_hash
+from evenhand.notices import Notice
 from evenhand.numerics.arrays import Array
 from evenhand.numerics.intervals import difference, paired_difference
 from evenhand.report.result import read_summary
+from evenhand.study.plan import Plan
 from evenhand.values import spelling
 
 

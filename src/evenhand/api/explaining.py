@@ -9,13 +9,13 @@ import numpy as np
 from evenhand.api.run import Run
 from evenhand.config import Settings
 from evenhand.engine.executors import thread_limit
-from evenhand.engine.plan import Plan, make_plan
 from evenhand.engine.progress import Progress, silent
-from evenhand.engine.study import Study, for_frame, open_study
 from evenhand.engine.tracing import trace_neurons
 from evenhand.errors import ConfigError, DataError
 from evenhand.measure.flips import judge
 from evenhand.report.result import Result
+from evenhand.study.plan import Plan, make_plan
+from evenhand.study.study import Study, for_frame, open_study
 from evenhand.values import plain, spelling
 
 _PROBE_ROWS = 50

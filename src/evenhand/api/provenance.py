@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from evenhand.config import FORMAT
-from evenhand.engine.plan import Plan
-from evenhand.engine.study import Study
 from evenhand.hashes import file_hash
+from evenhand.study.plan import Plan
+from evenhand.study.study import Study
 from evenhand.values import plain
 from evenhand.version import __version__
 

@@ -13,7 +13,6 @@ from evenhand.api.run import Run
 from evenhand.config import Settings
 from evenhand.engine.executors import thread_limit
 from evenhand.engine.progress import Progress, silent
-from evenhand.engine.study import Study, open_study, true_decisions, with_model
 from evenhand.errors import ConfigError, DataError, EvenhandError, did_you_mean, listing
 from evenhand.measure.proxies import proxies
 from evenhand.numerics.arrays import Array
@@ -23,6 +22,8 @@ from evenhand.repairs.split import part, plan_with_holdout, training_study
 from evenhand.repairs.training import Unsuitable
 from evenhand.report.folder import check_destination
 from evenhand.report.result import Result
+from evenhand.study.study import Study, open_study, with_model
+from evenhand.study.targets import true_decisions
 
 
 def run_repair(settings: Settings, progress: Progress = silent) -> Result:

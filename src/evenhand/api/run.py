@@ -12,14 +12,14 @@ import pandas as pd
 
 from evenhand.api.provenance import describe, identity, redacted
 from evenhand.engine.checkpoints import Checkpoint
-from evenhand.engine.checks import Notice
 from evenhand.engine.evidence import FindingTable, FlipTable
 from evenhand.engine.executors import Executor, thread_limit
 from evenhand.engine.searching import Search
-from evenhand.engine.study import Study
 from evenhand.errors import ConfigError, DataError, EvenhandError
+from evenhand.notices import Notice
 from evenhand.report.examples import example_pairs
 from evenhand.report.result import Result, read_summary
+from evenhand.study.study import Study
 from evenhand.tables.spreadsheet import as_csv
 
 

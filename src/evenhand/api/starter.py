@@ -10,9 +10,9 @@ from typing import Any
 from evenhand.config import FORMAT, Settings, TwinSpec
 from evenhand.config.writing import toml, toml_key
 from evenhand.domain.links import DROPPED_LEVEL, indicators_of
-from evenhand.engine.plan import Plan, make_plan
 from evenhand.errors import ConfigError
 from evenhand.report.wording import printable
+from evenhand.study.plan import Plan, make_plan
 from evenhand.tables.dataset import open_dataset
 from evenhand.tables.frames import labels_by_name
 

@@ -15,9 +15,9 @@ from evenhand.errors import ConfigError
 from evenhand.hashes import file_hash
 from evenhand.measure.rates import rate
 from evenhand.models.loading import Loaded, load_model
-from evenhand.models.rule import Rule
-from evenhand.models.subject import Subject
 from evenhand.report.result import Result, load, read_summary, summary_hash
+from evenhand.study.decisions import Rule
+from evenhand.study.subject import Subject
 from evenhand.values import spelling
 
 _BATCH = 50_000

@@ -12,10 +12,10 @@ from evenhand.domain.realism.neighbours import Neighbours
 from evenhand.domain.schema import Schema
 from evenhand.domain.twins import Twins
 from evenhand.engine.spool import Spool
-from evenhand.engine.study import Study
-from evenhand.models.rule import Rule
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.oracle import Findings
+from evenhand.study.decisions import Rule
+from evenhand.study.study import Study
 
 EXACT_DISTANCES = 50_000
 _QUICK_EFFORT = 4

@@ -15,8 +15,8 @@ from threadpoolctl import threadpool_limits
 
 from evenhand.engine.checkpoints import Checkpoint
 from evenhand.engine.pools import Cluster, Pool, Processes, Threads, packed
-from evenhand.engine.study import Study
 from evenhand.oracle import Halt
+from evenhand.study.study import Study
 
 Task = TypeVar("Task")
 

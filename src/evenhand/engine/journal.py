@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from evenhand.models.rule import Answers
-from evenhand.models.subject import Subject
 from evenhand.numerics.arrays import Rows
+from evenhand.study.decisions import Answers
+from evenhand.study.subject import Subject
 
 
 class Journal:

@@ -11,13 +11,14 @@ import pandas as pd
 from evenhand.domain.twins import Twins
 from evenhand.engine.evidence import FlipTable, evidence
 from evenhand.engine.executors import Executor
-from evenhand.engine.plan import Plan
 from evenhand.engine.progress import Progress
-from evenhand.engine.study import Study, for_frame, target_positions
 from evenhand.measure.flips import Outcomes, count_flips, judge, outcomes_of
-from evenhand.models.subject import Subject
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.randomness import stream
+from evenhand.study.plan import Plan
+from evenhand.study.study import Study, for_frame
+from evenhand.study.subject import Subject
+from evenhand.study.targets import target_positions
 from evenhand.tables.frames import row_hashes
 
 _TWINS_PER_BLOCK = 200_000

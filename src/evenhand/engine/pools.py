@@ -15,9 +15,9 @@ from typing import Any, Protocol, Self
 
 import cloudpickle
 
-from evenhand.engine.study import Study
 from evenhand.errors import ConfigError, ModelError, require
-from evenhand.models.function import FunctionModel
+from evenhand.models.adapters.function import FunctionModel
+from evenhand.study.study import Study
 
 _RESTARTS = 3
 _CONNECT_SECONDS = 15

@@ -16,7 +16,6 @@ from evenhand.engine.evidence import FindingTable
 from evenhand.engine.executors import Executor
 from evenhand.engine.progress import Progress
 from evenhand.engine.shards import Harvest, Shard, cuts, run_shard
-from evenhand.engine.study import Study, target_positions
 from evenhand.errors import ConfigError
 from evenhand.measure.spread import inequality
 from evenhand.numerics.arrays import Array, Rows
@@ -26,6 +25,8 @@ from evenhand.oracle import Findings, Limits
 from evenhand.strategies import STRATEGIES, build_method
 from evenhand.strategies.method import Method
 from evenhand.strategies.seeds.choice import Material, choose_seeds
+from evenhand.study.study import Study
+from evenhand.study.targets import target_positions
 from evenhand.values import plain
 
 DEFAULT_BUDGET = 50_000

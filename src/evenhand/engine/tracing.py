@@ -8,10 +8,11 @@ import numpy as np
 
 from evenhand.engine.progress import Progress
 from evenhand.engine.searching import fresh_findings
-from evenhand.engine.study import Study, true_decisions
 from evenhand.errors import ConfigError
 from evenhand.measure.neurons import localise
 from evenhand.numerics.randomness import spread, stream
+from evenhand.study.study import Study
+from evenhand.study.targets import true_decisions
 
 _ACCURACY_ROWS = 20_000
 

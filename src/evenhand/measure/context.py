@@ -12,8 +12,8 @@ from evenhand.measure.groups import directions, rates_by_group
 from evenhand.measure.hotspots import hot_spots
 from evenhand.measure.proxies import proxies
 from evenhand.measure.quality import quality
-from evenhand.models.rule import Rule
 from evenhand.numerics.arrays import Array, Rows
+from evenhand.study.decisions import Rule
 
 _LARGE_GAP = 0.1
 

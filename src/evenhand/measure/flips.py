@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from evenhand.domain.twins import Twins
-from evenhand.models.subject import Subject
 from evenhand.numerics.arrays import Array, Rows
-from evenhand.oracle import Verdicts, differs
+from evenhand.study.subject import Subject
+from evenhand.study.verdicts import Verdicts, differs
 
 
 class Outcomes(NamedTuple):

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from evenhand.cores.layers import Layer
+from evenhand.cores.network import Network
 from evenhand.domain.twins import Twins
 from evenhand.errors import ModelError
-from evenhand.models.layers import Layer
-from evenhand.models.network import Network
-from evenhand.models.subject import Subject
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.randomness import spread
-from evenhand.oracle import Verdicts
+from evenhand.study.subject import Subject
+from evenhand.study.verdicts import Verdicts
 
 _FINDINGS = 1000
 _MOST_SEVERE = 0.2

@@ -1,1 +1,1 @@
-"""One adapter per kind of model, and the fast paths."""
+"""The interface that every model stands behind, and the loading of whatever the user names as one."""

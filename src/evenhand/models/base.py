@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import pandas as pd
 
+from evenhand.cores.autograd import Autograd
 from evenhand.errors import ModelError
-from evenhand.models.autograd import Autograd
 from evenhand.numerics.arrays import Array
 
 

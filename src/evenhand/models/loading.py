@@ -14,15 +14,16 @@ from typing import Any
 from evenhand.config import Settings
 from evenhand.errors import ConfigError, EvenhandError, ModelError, did_you_mean
 from evenhand.hashes import file_hash
-from evenhand.models import boosters, mlflow, pickles
+from evenhand.models import pickles
+from evenhand.models.adapters import boosters, mlflow
+from evenhand.models.adapters.booster_model import BoosterModel, load_booster
+from evenhand.models.adapters.estimator import EstimatorModel
+from evenhand.models.adapters.function import FunctionModel
+from evenhand.models.adapters.keras import load_keras
+from evenhand.models.adapters.keras_live import LiveKerasModel
+from evenhand.models.adapters.onnx import OnnxModel
+from evenhand.models.adapters.torch import TorchModel, load_torch
 from evenhand.models.base import Model
-from evenhand.models.booster_model import BoosterModel, load_booster
-from evenhand.models.estimator import EstimatorModel
-from evenhand.models.function import FunctionModel
-from evenhand.models.keras import load_keras
-from evenhand.models.keras_live import LiveKerasModel
-from evenhand.models.onnx import OnnxModel
-from evenhand.models.torch import TorchModel, load_torch
 from evenhand.tables.frames import container_of
 
 

@@ -13,12 +13,12 @@ from typing import Any
 
 import pandas as pd
 
-from evenhand.engine.study import Study
 from evenhand.errors import EvenhandError
-from evenhand.models.rule import Answers, as_output
 from evenhand.monitor.families import Families, Family
 from evenhand.monitor.traffic import Traffic
 from evenhand.monitor.verdict import Verdict, labels_of
+from evenhand.study.decisions import Answers, as_output
+from evenhand.study.study import Study
 
 _CELLS_PER_CALL = 1_000_000
 # Halving finds a bad row among good ones. These bound the calls that are wasted when the model itself is down.

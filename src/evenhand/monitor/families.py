@@ -11,9 +11,9 @@ import pandas as pd
 
 from evenhand.domain.attribute import Attribute
 from evenhand.domain.column import Column
-from evenhand.engine.plan import Plan
 from evenhand.monitor.traffic import Traffic, numbers
 from evenhand.numerics.arrays import Array
+from evenhand.study.plan import Plan
 
 _MAX_GROUPS = 12
 _BANDS = 5

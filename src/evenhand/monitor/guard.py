@@ -13,8 +13,6 @@ import numpy as np
 import pandas as pd
 
 from evenhand.config.monitor import MonitorSpec
-from evenhand.engine.checks import Notice
-from evenhand.engine.study import Study
 from evenhand.models.base import Model
 from evenhand.models.http.layouts import read_table
 from evenhand.models.loading import load_model
@@ -23,6 +21,8 @@ from evenhand.monitor.families import Family
 from evenhand.monitor.ledger import Ledger
 from evenhand.monitor.pacing import Allowance, Pump
 from evenhand.monitor.verdict import Verdict
+from evenhand.notices import Notice
+from evenhand.study.study import Study
 
 TWIN_HEADER = "X-Evenhand-Twins"
 _GATHER_SECONDS = 0.2

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from evenhand.errors import EvenhandError
-from evenhand.models.estimator import EstimatorModel
-from evenhand.models.function import FunctionModel
+from evenhand.models.adapters.estimator import EstimatorModel
+from evenhand.models.adapters.function import FunctionModel
 from evenhand.monitor import replies
 from evenhand.monitor.families import Family
 from evenhand.monitor.guard import Guard, Ruling

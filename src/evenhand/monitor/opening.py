@@ -6,13 +6,16 @@ import json
 from typing import Any
 
 from evenhand.config import Settings
-from evenhand.engine import checks
-from evenhand.engine.plan import make_plan
-from evenhand.engine.study import Study, open_study, target_positions
 from evenhand.errors import ConfigError, DataError, listing
+from evenhand.measure.checks import measured
 from evenhand.measure.flips import judge, outcomes_of
 from evenhand.monitor.guard import TWIN_HEADER, Guard
+from evenhand.notices import Notice
 from evenhand.numerics.randomness import spread, stream
+from evenhand.study import checks
+from evenhand.study.plan import make_plan
+from evenhand.study.study import Study, open_study
+from evenhand.study.targets import target_positions
 
 _PROBE_ROWS = 50
 _TRIAL_QUERIES = 4000
@@ -39,7 +42,7 @@ def _for_service(settings: Settings) -> Settings:
     return settings.model_copy(update={"http": http, "cache": None, "fast_path": False})
 
 
-def _trial(study: Study) -> list[checks.Notice]:
+def _trial(study: Study) -> list[Notice]:
     """A monitor that can never see a flip looks like a fair model, so some real rows are tried first."""
     plan, rule = study.plan, study.subject.rule
     count = min(len(plan.rows), _TRIAL_ROWS.stop, _TRIAL_QUERIES // plan.twins.size)
@@ -50,7 +53,7 @@ def _trial(study: Study) -> list[checks.Notice]:
     checks.favourable_occurs(rule, plan.outcomes)
     if count >= _ROWS_FOR_CLASS_ORDER:
         checks.class_order(rule, outcomes.scores, target_positions(plan, plan.dataset.frame.iloc[chosen]))
-    found = checks.measured(plan.twins, outcomes, rule, 0)
+    found = measured(plan.twins, outcomes, rule, 0)
     return [notice._replace(message=f"In a trial on {count} real rows: {notice.message}") for notice in found]
 
 

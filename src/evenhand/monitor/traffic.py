@@ -9,9 +9,9 @@ import pandas as pd
 
 from evenhand.domain.column import Column, typed
 from evenhand.domain.links import OneHot
-from evenhand.engine.plan import Plan
 from evenhand.errors import DataError, listing
 from evenhand.numerics.arrays import Array
+from evenhand.study.plan import Plan
 from evenhand.tables.frames import as_frame, labels_by_name
 from evenhand.values import spelling
 

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evenhand.models.rule import Answers, Rule
 from evenhand.monitor.families import Family
 from evenhand.numerics.arrays import Array
-from evenhand.oracle import differs
+from evenhand.study.decisions import Answers, Rule
+from evenhand.study.verdicts import differs
 from evenhand.values import plain
 
 REASONS = {

@@ -8,14 +8,14 @@ import numpy as np
 
 from evenhand.domain.space import Space
 from evenhand.domain.twins import Grid
-from evenhand.models.rule import NO_ANSWER, Answers
-from evenhand.models.subject import Subject, joined
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.hashing import KeyTable
 from evenhand.oracle.findings import Findings
 from evenhand.oracle.gradients import Gradients
 from evenhand.oracle.meter import Limits, Meter, Stop
-from evenhand.oracle.verdicts import Verdicts, differs
+from evenhand.study.decisions import NO_ANSWER, Answers
+from evenhand.study.subject import Subject, joined
+from evenhand.study.verdicts import Verdicts, differs
 
 
 class Oracle:

@@ -6,13 +6,13 @@ from collections.abc import Callable
 
 import numpy as np
 
+from evenhand.cores.network import Network, Trace
 from evenhand.domain.space import Space
-from evenhand.models.features import slope_slots
-from evenhand.models.network import Network, Trace
-from evenhand.models.rule import Answers
-from evenhand.models.subject import Subject
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.randomness import stream
+from evenhand.study.decisions import Answers
+from evenhand.study.features import slope_slots
+from evenhand.study.subject import Subject
 
 
 class Gradients:

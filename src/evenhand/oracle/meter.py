@@ -12,11 +12,11 @@ import numpy as np
 from evenhand.domain.space import Space
 from evenhand.domain.twins import Grid
 from evenhand.errors import OverBudget
-from evenhand.models.rule import NO_ANSWER, Answers
-from evenhand.models.subject import Subject
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.hashing import KeyTable
-from evenhand.oracle.verdicts import differs
+from evenhand.study.decisions import NO_ANSWER, Answers
+from evenhand.study.subject import Subject
+from evenhand.study.verdicts import differs
 
 # Rows per call to a model that may be slow, so that a time limit or Ctrl-C loses little.
 _CALL_ROWS, _REMOTE_CALL_ROWS = 20_000, 4_000

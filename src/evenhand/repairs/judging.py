@@ -11,15 +11,15 @@ from evenhand.domain.attribute import build_attribute
 from evenhand.domain.twins import Twins
 from evenhand.engine.executors import Executor
 from evenhand.engine.measuring import DomainRows
-from evenhand.engine.plan import Plan
 from evenhand.engine.progress import silent
 from evenhand.engine.searching import fresh_findings
-from evenhand.engine.study import Study
 from evenhand.measure.flips import judge
 from evenhand.measure.groups import groups_of, rates_by_group
 from evenhand.measure.quality import quality
 from evenhand.measure.rates import rate
 from evenhand.numerics.arrays import Array
+from evenhand.study.plan import Plan
+from evenhand.study.study import Study
 
 SEARCH_BUDGET = 10_000
 _DOMAIN_ROWS, _DOMAIN_TWINS = 20_000, 1_000_000

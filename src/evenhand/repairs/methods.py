@@ -11,24 +11,24 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from evenhand.cores.network import Network
+from evenhand.cores.onnx_export import to_onnx
 from evenhand.engine.progress import silent
 from evenhand.engine.searching import DEFAULT_BUDGET, fresh_findings
-from evenhand.engine.study import Study, with_model
 from evenhand.engine.tracing import trace_neurons
 from evenhand.errors import EvenhandError
 from evenhand.measure.neurons import clamped
-from evenhand.models.booster_model import BoosterModel
-from evenhand.models.estimator import EstimatorModel
-from evenhand.models.function import FunctionModel
-from evenhand.models.network import Network
-from evenhand.models.onnx import OnnxModel
-from evenhand.models.onnx_export import to_onnx
-from evenhand.models.torch import TorchModel
+from evenhand.models.adapters.booster_model import BoosterModel
+from evenhand.models.adapters.estimator import EstimatorModel
+from evenhand.models.adapters.function import FunctionModel
+from evenhand.models.adapters.onnx import OnnxModel
+from evenhand.models.adapters.torch import TorchModel
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.randomness import spread, stream
 from evenhand.repairs.training import Unsuitable, bare_network, module_as_onnx, trainer_of
 from evenhand.repairs.variants import Variants
 from evenhand.repairs.voting import Vote
+from evenhand.study.study import Study, with_model
 
 _FAST_BUDGET = 400_000
 _MIN_FINDINGS, _MAX_FINDINGS = 10_000, 30_000

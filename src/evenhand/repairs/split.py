@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from evenhand.config import Settings
-from evenhand.engine.plan import Plan, make_plan
-from evenhand.engine.study import Study, open_study, target_positions
 from evenhand.errors import ConfigError, DataError, listing
 from evenhand.numerics.arrays import Array
 from evenhand.numerics.randomness import stream
+from evenhand.study.plan import Plan, make_plan
+from evenhand.study.study import Study, open_study
+from evenhand.study.targets import target_positions
 from evenhand.tables.dataset import open_dataset
 
 HELD_OUT_SHARE = 0.3

@@ -13,18 +13,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evenhand.engine.study import Study
+from evenhand.cores.layers import Layer
+from evenhand.cores.network import Network
+from evenhand.cores.training import Trainer
 from evenhand.errors import require
+from evenhand.models.adapters.booster_model import BoosterModel
+from evenhand.models.adapters.boosters import library_of
+from evenhand.models.adapters.estimator import EstimatorModel
+from evenhand.models.adapters.torch import TorchModel
 from evenhand.models.base import as_matrix
-from evenhand.models.booster_model import BoosterModel
-from evenhand.models.boosters import library_of
-from evenhand.models.estimator import EstimatorModel
-from evenhand.models.layers import Layer
 from evenhand.models.loading import load_function
-from evenhand.models.network import Network
-from evenhand.models.torch import TorchModel
-from evenhand.models.training import Trainer
 from evenhand.numerics.arrays import Array
+from evenhand.study.study import Study
 
 Fit = Callable[[pd.DataFrame, pd.Series], Any]
 """From inputs and outcomes to a model: a Network, the bytes of an ONNX file, or any model object."""

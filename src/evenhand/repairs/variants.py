@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from evenhand.cores.network import Network
+from evenhand.cores.onnx_export import Graph, to_onnx
 from evenhand.domain.links import ValueMap
-from evenhand.engine.plan import Plan
 from evenhand.models.base import as_matrix
-from evenhand.models.network import Network
-from evenhand.models.onnx_export import Graph, to_onnx
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.repairs.stored import Neutralised
+from evenhand.study.plan import Plan
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ import warnings
 
 import numpy as np
 
+from evenhand.cores.layers import sigmoid, softmax
 from evenhand.domain.clusters import Coordinates
 from evenhand.domain.space import Space
-from evenhand.models.layers import sigmoid, softmax
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.randomness import spread
 

@@ -10,10 +10,11 @@ import numpy as np
 from evenhand.domain.space import Space
 from evenhand.numerics.arrays import Array
 from evenhand.numerics.hashing import KeyTable
-from evenhand.oracle import Oracle, Verdicts, score_bins
+from evenhand.oracle import Oracle
 from evenhand.strategies.method import Count, Method, Need, Start
 from evenhand.strategies.phases import Pairs, WalkRule, agreed_move, loss_guide, walk
 from evenhand.strategies.slopes import Mover
+from evenhand.study.verdicts import Verdicts, score_bins
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,12 @@ import numpy as np
 from pydantic import Field
 
 from evenhand.domain.space import Space
-from evenhand.models.features import slope_slots
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.oracle import Oracle
 from evenhand.strategies.method import Count, Method, Need, Positive, Share, Start
 from evenhand.strategies.phases import Pairs, WalkRule, approach, loss_guide, output_guide, walk
 from evenhand.strategies.slopes import Mover
+from evenhand.study.features import slope_slots
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from evenhand.cores.layers import softmax
 from evenhand.domain.space import Space
-from evenhand.models.layers import softmax
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.oracle import Oracle
 from evenhand.strategies.method import Count, Method, Need, Positive, Share, Start

@@ -10,8 +10,9 @@ import numpy as np
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.hashing import first_of_each
 from evenhand.numerics.randomness import choose
-from evenhand.oracle import Oracle, Verdicts
+from evenhand.oracle import Oracle
 from evenhand.strategies.slopes import Mover
+from evenhand.study.verdicts import Verdicts
 
 WalkRule = Literal["reset", "stay", "metropolis"]
 

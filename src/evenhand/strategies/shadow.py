@@ -7,11 +7,11 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from evenhand.cores.training import Trainer, fresh_network
 from evenhand.domain.space import Space
-from evenhand.models.features import slope_slots
-from evenhand.models.training import Trainer, fresh_network
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.strategies.phases import Pairs
+from evenhand.study.features import slope_slots
 
 
 class Shadow:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from evenhand.domain.space import Space
-from evenhand.models.features import slope_slots
 from evenhand.numerics.arrays import Array, Rows
+from evenhand.study.features import slope_slots
 
 
 class Mover:

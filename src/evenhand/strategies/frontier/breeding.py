@@ -7,10 +7,11 @@ import numpy as np
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.hashing import KeyTable, first_of_each
 from evenhand.numerics.jit import compiled
-from evenhand.oracle import Oracle, differs
+from evenhand.oracle import Oracle
 from evenhand.strategies.frontier.scouting import Founders
 from evenhand.strategies.method import Start
 from evenhand.strategies.slopes import Mover
+from evenhand.study.verdicts import differs
 
 _STEP, _REDRAW, _BORROW = _KINDS = range(3)
 _MAX_FAMILIES = 512

@@ -8,8 +8,9 @@ import numpy as np
 
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.hashing import KeyTable
-from evenhand.oracle import Oracle, differs
+from evenhand.oracle import Oracle
 from evenhand.strategies.method import Start
+from evenhand.study.verdicts import differs
 
 _BISECTIONS = 7
 _KEPT_ROWS = 4096

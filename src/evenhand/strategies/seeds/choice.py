@@ -12,10 +12,10 @@ from evenhand.domain.realism.synthesis import synthesise
 from evenhand.domain.schema import Schema
 from evenhand.domain.space import Space
 from evenhand.errors import ConfigError
-from evenhand.models.subject import Subject
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.strategies.seeds import fipser
 from evenhand.strategies.tway.suite import tway_rows
+from evenhand.study.subject import Subject
 
 _CLUSTERS = 4
 

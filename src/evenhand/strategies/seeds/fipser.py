@@ -10,13 +10,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from evenhand.cores.layers import sigmoid, softmax
+from evenhand.cores.network import Network
 from evenhand.domain.space import Space
-from evenhand.models.features import slope_slots
-from evenhand.models.layers import sigmoid, softmax
-from evenhand.models.network import Network
-from evenhand.models.subject import Subject
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.randomness import spread
+from evenhand.study.features import slope_slots
+from evenhand.study.subject import Subject
 
 IMPORTANCE_ROWS = 3_000
 EXACT_OUTLIER_ROWS = 10_000  # above this, distances go to a sample of this size, and time stays linear

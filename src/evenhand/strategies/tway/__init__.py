@@ -9,11 +9,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from evenhand.oracle import Oracle
-from evenhand.oracle.verdicts import Verdicts
 from evenhand.strategies.method import Method, Positive, Start
 from evenhand.strategies.tway.coverage import check_coverage
 from evenhand.strategies.tway.parameters import MAX_VALUES
 from evenhand.strategies.tway.suite import Suite, build_suite
+from evenhand.study.verdicts import Verdicts
 
 _BATCH_TWINS = 20_000
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from evenhand.models.network import Network, NetworkBuilder, NotDense
+from evenhand.cores.network import Network, NetworkBuilder, NotDense
 from evenhand.numerics.arrays import Array
 
 _NO_EFFECT = {"Identity", "Cast", "Flatten", "Dropout", "Reshape", "Squeeze"}

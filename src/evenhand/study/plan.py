@@ -11,25 +11,25 @@ import pandas as pd
 
 from evenhand.config import Settings, TwinSpec
 from evenhand.domain.attribute import build_attribute
-from evenhand.domain.column import Column
 from evenhand.domain.constraints import Constraints, parse_constraints, twin_warning
 from evenhand.domain.discovery import discover_links
-from evenhand.domain.inference import Role, declared_frame, infer_column
-from evenhand.domain.links import OneHot, indicators_of, link_values
+from evenhand.domain.inference import declared_frame
+from evenhand.domain.links import OneHot, indicators_of
 from evenhand.domain.schema import Schema
 from evenhand.domain.twins import Twins
-from evenhand.engine import checks
-from evenhand.engine.checks import Notice
-from evenhand.engine.inputs import model_inputs
 from evenhand.errors import ConfigError, DataError, did_you_mean, listing
 from evenhand.models.base import Model
 from evenhand.models.loading import Loaded, load_model
+from evenhand.notices import Notice
 from evenhand.numerics.arrays import Rows
 from evenhand.numerics.randomness import stream
+from evenhand.study import checks
+from evenhand.study.columns import _column
+from evenhand.study.inputs import model_inputs
 from evenhand.tables import alignment
 from evenhand.tables.dataset import Dataset, open_dataset
 from evenhand.tables.frames import labels_by_name
-from evenhand.values import locate, plain
+from evenhand.values import plain
 
 _MAX_CLASSES = 1000
 _RESULT_COLUMNS = {"_decision", "_twin_decision", "_score", "_twin_score", "_changed", "_row"}
@@ -183,48 +183,6 @@ def _prepared(model: Model, inputs: list[Any], frame: pd.DataFrame) -> pd.DataFr
 
 def _with_group(group: OneHot, frame: pd.DataFrame) -> pd.DataFrame:
     return frame.assign(**{group.name: group.levels(frame)})
-
-
-def _column(
-    cells: pd.Series[Any], settings: Settings, specs: dict[str, TwinSpec], read: set[str], known: dict[str, list[Any]]
-) -> Column:
-    name = str(cells.name)
-    links = [spec.links[name] for spec in specs.values() if name in spec.links]
-    own = specs.get(name)
-    as_number = own is not None and (own.within is not None or any("edges" in link for link in own.links.values()))
-    role = Role(
-        read=name in read,
-        protected=own is not None,
-        linked=bool(links),
-        encoded=name in known and not as_number,
-        measured=as_number or (own is not None and own.values is not None),
-    )
-    column = infer_column(cells, settings.columns.get(name), role)
-    if column.kind != "category":
-        return column
-    # A twin may hold a value that these rows happen to lack, where the model or the user vouches for it.
-    wanted = [value for link in links for value in link_values(link)]
-    trained = [value for value in known.get(name, []) if not pd.isna(value)]
-    extra = [value for value in [*trained, *_dtype_values(cells)] if locate(value, wanted) is not None]
-    if own is not None and own.values is not None:
-        overlaps = any(locate(value, column.values) is not None for value in own.values)
-        listed = [value for value in own.values if overlaps and not _misspelt(value, column)]
-        extra += [value for value in trained if locate(value, own.values) is not None] or listed
-    if own is not None and own.one_hot is not None:
-        extra += list(next(iter(own.links.values())))
-    extra = [value for value in dict.fromkeys(extra) if locate(value, column.values) is None]
-    column = column.with_levels(extra) if extra else column
-    return replace(column, high=len(column.values) - 1) if extra and name not in settings.columns else column
-
-
-def _dtype_values(cells: pd.Series[Any]) -> list[Any]:
-    if isinstance(cells.dtype, pd.CategoricalDtype):
-        return list(cells.dtype.categories)
-    return [False, True] if pd.api.types.is_bool_dtype(cells.dtype) else []
-
-
-def _misspelt(value: Any, column: Column) -> bool:
-    return column.high > 0 and did_you_mean(value, column.values).startswith("Did")
 
 
 def _outcomes(cells: pd.Series[Any]) -> list[Any]:

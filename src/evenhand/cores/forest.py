@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from evenhand.models.layers import sigmoid, softmax
+from evenhand.cores.layers import sigmoid, softmax
 from evenhand.numerics.arrays import Array
 from evenhand.numerics.jit import compiled
 

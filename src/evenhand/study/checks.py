@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,18 +15,13 @@ from evenhand.domain.links import ValueMap
 from evenhand.domain.schema import Schema
 from evenhand.domain.twins import Twins
 from evenhand.errors import ConfigError, DataError, ModelError, listing
-from evenhand.measure.flips import Outcomes
-from evenhand.models.rule import Answers, Rule
+from evenhand.notices import Notice
 from evenhand.numerics.arrays import Array, Rows
+from evenhand.study.decisions import Answers, Rule
 from evenhand.values import locate
 
 _SCORE_NOISE = 1e-5
 _MOSTLY = 0.5
-
-
-class Notice(NamedTuple):
-    code: str
-    message: str
 
 
 def known_values(schema: Schema, twins: Twins, rows: Rows | None, known: dict[str, list[Any]]) -> list[Notice]:
@@ -167,39 +162,3 @@ def class_order(rule: Rule, scores: Array, targets: Array) -> None:
             f"in the order {listing(rule.classes or [])}. Give the favourable class by its number, such as "
             f"--favourable {0 if rule.favoured else 1}."
         )
-
-
-def measured(twins: Twins, outcomes: Outcomes, rule: Rule, outside: int) -> list[Notice]:
-    """What the answers on the real rows say about the test itself."""
-    notices = []
-    if len(outcomes.decisions) and (outcomes.decisions == outcomes.decisions[0]).all():
-        label = rule.labels[int(outcomes.decisions[0])]
-        message = (
-            f"The model decides {label!r} for every real row, so few flips prove nothing. Check the data and the "
-            "threshold."
-        )
-        notices.append(Notice("constant-decision", message))
-    for at, attribute in enumerate(twins.attributes):
-        spread = outcomes.highest[:, at] - outcomes.lowest[:, at]
-        if not outcomes.flipped[:, at].any() and not (spread > 1e-7).any():
-            notices.append(no_effect(attribute.name, scores=not np.isnan(spread).all()))
-        column, own = attribute.column, outcomes.protected[:, at]
-        absent = np.isnan(own) | np.isin(own, np.flatnonzero(pd.isna(column.values)))
-        if absent.any():
-            policy = (
-                "They have no window and are not tested." if attribute.window else "Each is compared with every value."
-            )
-            notices.append(Notice("missing-protected", f"{absent.sum():,} rows have no {attribute.name!r}. {policy}"))
-    if outside:
-        message = f"{outside:,} real rows lie outside the declared domain. They are tested as they are."
-        notices.append(Notice("outside-domain", message))
-    return notices
-
-
-def no_effect(name: str, *, scores: bool) -> Notice:
-    return Notice(
-        "no-effect",
-        f"Changing {name!r} has no effect on any {'score' if scores else 'decision'}. Either the model ignores "
-        "it, or it does not recognise these values. That is not fairness: links and proxies can carry the same "
-        "information.",
-    )

@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from evenhand.domain.twins import Grid
-from evenhand.models.rule import NO_ANSWER, Answers
 from evenhand.numerics.arrays import Array, Rows
+from evenhand.study.decisions import NO_ANSWER, Answers
 
 SCORE_BINS = 40
 

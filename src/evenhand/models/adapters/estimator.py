@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evenhand.cores.layers import Layer
+from evenhand.cores.network import Network
 from evenhand.errors import ModelError
-from evenhand.models import boosters, pipelines
+from evenhand.models.adapters import boosters, pipelines
+from evenhand.models.adapters.trees import final_features, forest_of
 from evenhand.models.base import Anatomy, Model
-from evenhand.models.layers import Layer
-from evenhand.models.network import Network
-from evenhand.models.trees import final_features, forest_of
 from evenhand.numerics.arrays import Array
 from evenhand.values import plain
 

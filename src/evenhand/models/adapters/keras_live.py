@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evenhand.cores.autograd import Autograd
+from evenhand.cores.network import NotDense
 from evenhand.errors import require
-from evenhand.models.autograd import Autograd
+from evenhand.models.adapters.keras import chain, dense_stack
 from evenhand.models.base import Anatomy, Model, as_matrix
-from evenhand.models.keras import chain, dense_stack
-from evenhand.models.network import NotDense
 from evenhand.numerics.arrays import Array
 
 

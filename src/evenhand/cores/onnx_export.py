@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from evenhand.cores.network import Network
 from evenhand.errors import ModelError
-from evenhand.models.network import Network
 
 _OPERATORS = {"relu": "Relu", "tanh": "Tanh", "sigmoid": "Sigmoid", "softplus": "Softplus", "softsign": "Softsign"}
 _OPERATORS |= {"elu": "Elu", "selu": "Selu"}

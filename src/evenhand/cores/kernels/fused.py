@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from evenhand.models.layers import Layer
-from evenhand.models.simd import LANES, tile1, tile2, tile3, tile4
+from evenhand.cores.kernels.simd import LANES, tile1, tile2, tile3, tile4
+from evenhand.cores.layers import Layer
 from evenhand.numerics.arrays import Array
 from evenhand.numerics.jit import compiled
 

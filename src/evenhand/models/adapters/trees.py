@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evenhand.models import boosters
-from evenhand.models.forest import LEAF, Forest, Tree
+from evenhand.cores.forest import LEAF, Forest, Tree
+from evenhand.models.adapters import boosters
 from evenhand.numerics.arrays import Array
 
 

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from evenhand.errors import ConfigError, ModelError, listing
+from evenhand.models.adapters.booster_model import BoosterModel
 from evenhand.models.base import Model
-from evenhand.models.booster_model import BoosterModel
 from evenhand.numerics.arrays import Array
 from evenhand.values import locate, plain, spelling
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evenhand.models import boosters
+from evenhand.models.adapters import boosters
 
 _BY_COLUMN = {
     *("OneHotEncoder", "OrdinalEncoder", "TargetEncoder", "SimpleImputer", "KBinsDiscretizer", "Binarizer"),

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evenhand.cores.autograd import Autograd
+from evenhand.cores.network import Network, NetworkBuilder, NotDense
 from evenhand.errors import ConfigError, require
-from evenhand.models.autograd import Autograd
 from evenhand.models.base import Anatomy, Model, as_matrix
-from evenhand.models.network import Network, NetworkBuilder, NotDense
 from evenhand.numerics.arrays import Array
 
 _CURVES = {"ReLU", "Tanh", "Sigmoid", "Softplus", "Softsign", "SELU", "SiLU", "GELU", "Softmax"}

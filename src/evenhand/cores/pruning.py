@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from evenhand.models.layers import Layer
+from evenhand.cores.layers import Layer
 from evenhand.numerics.arrays import Array
 from evenhand.numerics.jit import compiled
 

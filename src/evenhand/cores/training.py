@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from evenhand.models.layers import Layer, sigmoid, softmax
-from evenhand.models.network import Network
+from evenhand.cores.layers import Layer, sigmoid, softmax
+from evenhand.cores.network import Network
 from evenhand.numerics.arrays import Array
 from evenhand.numerics.jit import compiled
 

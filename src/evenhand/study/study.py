@@ -11,14 +11,14 @@ import pandas as pd
 
 from evenhand.domain.realism.scoring import MIN_ROWS, Realism
 from evenhand.domain.space import Space
-from evenhand.engine import checks
-from evenhand.engine.plan import Plan
 from evenhand.errors import ConfigError
 from evenhand.models.loading import Loaded, adapt
-from evenhand.models.rule import Rule, build_rule
-from evenhand.models.subject import Subject, first_call
-from evenhand.numerics.arrays import Array, Rows
+from evenhand.numerics.arrays import Rows
 from evenhand.numerics.randomness import stream
+from evenhand.study import checks
+from evenhand.study.decisions import Rule, build_rule
+from evenhand.study.plan import Plan
+from evenhand.study.subject import Subject, first_call
 
 PROBE_ROWS = 400
 
@@ -110,33 +110,3 @@ def for_frame(study: Study, frame: pd.DataFrame) -> tuple[Subject, Rows]:
     same = all(new is old or not new.read for new, old in zip(schema.columns, study.plan.schema.columns, strict=True))
     subject = replace(study.subject, schema=schema) if same else study.subject.rebound(schema, rows[:PROBE_ROWS])
     return subject, rows
-
-
-def outcome_codes(study: Study) -> Array | None:
-    """The decision that each of the target's values stands for, if the two can be matched."""
-    outcomes, rule = study.plan.outcomes, study.subject.rule
-    codes = [rule.code_of(outcome) for outcome in outcomes]
-    if not outcomes or (rule.kind == "values" and len(outcomes) != 2):
-        return None
-    if None not in codes and set(codes) & set(rule.labels):
-        return np.array(codes)
-    # A model trained on coded labels has them in sorted order, as scikit-learn's encoder does.
-    by_label = {label: code for code, label in rule.labels.items()}
-    return (
-        np.array([by_label[at] for at in range(len(outcomes))]) if set(by_label) == set(range(len(outcomes))) else None
-    )
-
-
-def target_positions(plan: Plan, frame: pd.DataFrame) -> Array:
-    """Each row's place among the plan's outcomes, or -1."""
-    if plan.target is None:
-        return np.full(len(frame), -1, dtype=np.int16)
-    return np.asarray(pd.Index(plan.outcomes).get_indexer(pd.Index(frame[plan.target].astype(object))), np.int16)
-
-
-def true_decisions(study: Study, positions: Array | None = None) -> Array | None:
-    """The right decision for each row (by default the plan's), with -1 where the target is missing."""
-    codes = outcome_codes(study)
-    if positions is None:
-        positions = target_positions(study.plan, study.plan.dataset.frame)
-    return None if codes is None else np.append(codes, -1)[positions]

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from evenhand.errors import require
+from evenhand.models.adapters.boosters import categories, input_names, library_of, with_categories
+from evenhand.models.adapters.trees import final_features, forest_of
 from evenhand.models.base import Anatomy, Model
-from evenhand.models.boosters import categories, input_names, library_of, with_categories
-from evenhand.models.trees import final_features, forest_of
 
 
 class BoosterModel(Model):

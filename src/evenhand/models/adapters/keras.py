@@ -12,36 +12,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from evenhand.cores.network import Network, NetworkBuilder, NotDense
 from evenhand.errors import ModelError
-from evenhand.models.base import Anatomy, Model, as_matrix
-from evenhand.models.layers import sigmoid, softmax
-from evenhand.models.network import Network, NetworkBuilder, NotDense
+from evenhand.models.adapters.network import NetworkModel
 from evenhand.numerics.arrays import Array
 
 _NO_EFFECT = {"InputLayer", "Dropout", "AlphaDropout", "GaussianNoise", "GaussianDropout", "Flatten", "Identity"}
 _ALIASES = {"swish": ("silu", 0.0), "elu": ("elu", 1.0), "leaky_relu": ("relu", 0.2)}
-
-
-class NetworkModel(Model):
-    """A network that evenhand runs itself. Double precision keeps an answer independent of its batch."""
-
-    def __init__(self, network: Network, description: str, *, logits: bool = True) -> None:
-        self.network, self.description, self.width = network, description, network.width
-        self.regression = not logits
-
-    def predict(self, frame: pd.DataFrame) -> Array:
-        return self.answer(as_matrix(frame))
-
-    def answer(self, features: Array) -> Array:
-        logits = self.network.logits(features, np.float64)
-        if self.regression:
-            return logits
-        return sigmoid(logits) if self.network.outputs == 1 else softmax(logits)
-
-    def anatomy(self) -> Anatomy | None:
-        return None if self.regression else Anatomy(self.network)
 
 
 def load_keras(path: Path) -> NetworkModel:

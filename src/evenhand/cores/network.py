@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evenhand.models.fused import Fused, can_fuse
-from evenhand.models.layers import ACTIVATIONS, Layer, sigmoid, softmax
-from evenhand.models.pruning import bounding_box, without_dead_neurons
+from evenhand.cores.kernels.fused import Fused, can_fuse
+from evenhand.cores.layers import ACTIVATIONS, Layer, sigmoid, softmax
+from evenhand.cores.pruning import bounding_box, without_dead_neurons
 from evenhand.numerics.arrays import Array
 
 _BLOCK = 2048  # rows whose activations stay in the processor's cache

@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evenhand.cores.autograd import Autograd
+from evenhand.cores.network import Network
 from evenhand.domain.schema import Schema
 from evenhand.domain.twins import Grid
 from evenhand.errors import EvenhandError, ModelError
-from evenhand.models.autograd import Autograd
+from evenhand.models.adapters.network import NetworkModel
 from evenhand.models.base import Core, Differentiable, Model
-from evenhand.models.features import Features
-from evenhand.models.keras import NetworkModel
-from evenhand.models.network import Network
-from evenhand.models.rule import NO_ANSWER, Answers, Rule, as_output
 from evenhand.numerics.arrays import Array, Rows
+from evenhand.study.decisions import NO_ANSWER, Answers, Rule, as_output
+from evenhand.study.features import Features
 
 _CELLS_PER_CALL = 1_000_000
 _FEATURES_PER_BLOCK = 4_000_000

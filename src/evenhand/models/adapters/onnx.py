@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evenhand.cores.layers import softmax
+from evenhand.cores.network import Network, NotDense
 from evenhand.errors import ModelError
+from evenhand.models.adapters.onnx_graph import encoder_values, gives_probabilities, read_network
 from evenhand.models.base import Anatomy, Model, as_matrix
-from evenhand.models.layers import softmax
-from evenhand.models.network import Network, NotDense
-from evenhand.models.onnx_graph import encoder_values, gives_probabilities, read_network
 from evenhand.numerics.arrays import Array
 
 _DTYPES = {"float": "float32", "double": "float64", "float16": "float16", "string": "object"}
