@@ -6,12 +6,12 @@ from threadpoolctl import threadpool_limits
 from benchmarks.common import config, fastest, in_own_process, search, show
 from evenhand.config import settle
 from evenhand.cores.onnx_export import to_onnx
-from evenhand.engine.executors import Executor
-from evenhand.engine.measuring import DomainRows
-from evenhand.engine.progress import silent
+from evenhand.measure.domain_rows import DomainRows
 from evenhand.models.adapters.onnx import open_session
+from evenhand.progress import silent
 from evenhand.study.plan import make_plan
 from evenhand.study.study import open_study
+from evenhand.workers.executor import Executor
 
 PROTECTED = ["age", "race"]
 

@@ -10,7 +10,7 @@ from evenhand.config import settle
 from evenhand.cores.layers import Layer
 from evenhand.cores.network import Network
 from evenhand.domain.space import Space
-from evenhand.measure.spread import inequality
+from evenhand.searching.inequality import inequality
 from evenhand.strategies import STRATEGIES
 from evenhand.strategies.seeds import fipser
 from evenhand.study.plan import make_plan

@@ -134,7 +134,7 @@ def test_a_streamed_file_gives_what_a_loaded_one_does(loans, lender, monkeypatch
     loaded = evenhand.audit(lender, "rows.csv", **options)
     monkeypatch.setattr("evenhand.tables.files.limits.PARTITION_BYTES", 8000)
     monkeypatch.setattr("evenhand.tables.dataset.SAMPLE_ROWS", 200)
-    monkeypatch.setattr("evenhand.engine.spool._CELLS_IN_MEMORY", 2000)
+    monkeypatch.setattr("evenhand.workers.spool._CELLS_IN_MEMORY", 2000)
     from evenhand.tables.files import TableFile
 
     assert TableFile(Path("rows.csv")).partitions > 5

@@ -9,26 +9,27 @@ import numpy as np
 from evenhand.api.baseline import Baseline, row_table
 from evenhand.api.run import Run
 from evenhand.config import Settings
-from evenhand.engine.executors import thread_limit
-from evenhand.engine.measuring import DomainRows, RealRows, planned_rows
-from evenhand.engine.progress import ANNOUNCE, Progress, silent
-from evenhand.engine.searching import DEFAULT_BUDGET, Search, check_needs
 from evenhand.errors import ConfigError
 from evenhand.measure.checks import measured
 from evenhand.measure.context import context, score_context
+from evenhand.measure.domain_rows import DomainRows
 from evenhand.measure.flips import Outcomes, entries
 from evenhand.measure.gate import check_limits, gate
 from evenhand.measure.groups import directions
 from evenhand.measure.rates import rate
+from evenhand.measure.real_rows import RealRows, planned_rows
+from evenhand.progress import ANNOUNCE, Progress, silent
 from evenhand.report import gating
 from evenhand.report.folder import check_destination
 from evenhand.report.result import Result
+from evenhand.searching.search import DEFAULT_BUDGET, Search, check_needs
 from evenhand.strategies import build_method
 from evenhand.strategies.frontier import AUDIT_EXPLORATION
 from evenhand.study import checks
 from evenhand.study.plan import Plan, make_plan
 from evenhand.study.study import PROBE_ROWS, Study, open_study, query_cost
 from evenhand.study.targets import true_decisions
+from evenhand.workers.executor import thread_limit
 
 
 def run_audit(settings: Settings, progress: Progress = silent) -> Result:

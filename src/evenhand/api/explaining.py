@@ -8,15 +8,15 @@ import numpy as np
 
 from evenhand.api.run import Run
 from evenhand.config import Settings
-from evenhand.engine.executors import thread_limit
-from evenhand.engine.progress import Progress, silent
-from evenhand.engine.tracing import trace_neurons
 from evenhand.errors import ConfigError, DataError
 from evenhand.measure.flips import judge
+from evenhand.progress import Progress, silent
 from evenhand.report.result import Result
+from evenhand.searching.tracing import trace_neurons
 from evenhand.study.plan import Plan, make_plan
 from evenhand.study.study import Study, for_frame, open_study
 from evenhand.values import plain, spelling
+from evenhand.workers.executor import thread_limit
 
 _PROBE_ROWS = 50
 

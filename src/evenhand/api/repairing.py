@@ -11,11 +11,10 @@ import numpy as np
 
 from evenhand.api.run import Run
 from evenhand.config import Settings
-from evenhand.engine.executors import thread_limit
-from evenhand.engine.progress import Progress, silent
 from evenhand.errors import ConfigError, DataError, EvenhandError, did_you_mean, listing
 from evenhand.measure.proxies import proxies
 from evenhand.numerics.arrays import Array
+from evenhand.progress import Progress, silent
 from evenhand.repairs import judging
 from evenhand.repairs.methods import METHODS, Repaired, Workshop, unrepaired
 from evenhand.repairs.split import part, plan_with_holdout, training_study
@@ -24,6 +23,7 @@ from evenhand.report.folder import check_destination
 from evenhand.report.result import Result
 from evenhand.study.study import Study, open_study, with_model
 from evenhand.study.targets import true_decisions
+from evenhand.workers.executor import thread_limit
 
 
 def run_repair(settings: Settings, progress: Progress = silent) -> Result:

@@ -11,16 +11,17 @@ from typing import Any
 import pandas as pd
 
 from evenhand.api.provenance import describe, identity, redacted
-from evenhand.engine.checkpoints import Checkpoint
-from evenhand.engine.evidence import FindingTable, FlipTable
-from evenhand.engine.executors import Executor, thread_limit
-from evenhand.engine.searching import Search
 from evenhand.errors import ConfigError, DataError, EvenhandError
+from evenhand.measure.evidence import FlipTable
 from evenhand.notices import Notice
 from evenhand.report.examples import example_pairs
 from evenhand.report.result import Result, read_summary
+from evenhand.searching.search import Search
+from evenhand.searching.table import FindingTable
 from evenhand.study.study import Study
 from evenhand.tables.spreadsheet import as_csv
+from evenhand.workers.checkpoints import Checkpoint
+from evenhand.workers.executor import Executor, thread_limit
 
 
 class Run:

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from evenhand.api.run import Run
 from evenhand.config import Settings
-from evenhand.engine.executors import thread_limit
-from evenhand.engine.progress import Progress, silent
-from evenhand.engine.searching import DEFAULT_BUDGET, Search, check_needs
 from evenhand.errors import ConfigError
+from evenhand.progress import Progress, silent
 from evenhand.report.folder import check_destination
 from evenhand.report.result import Result
+from evenhand.searching.search import DEFAULT_BUDGET, Search, check_needs
 from evenhand.strategies import build_method
 from evenhand.study import checks
 from evenhand.study.plan import make_plan
 from evenhand.study.study import PROBE_ROWS, open_study, query_cost
+from evenhand.workers.executor import thread_limit
 
 _BUDGET_PER_PROBE_ROW = 400  # the set-up checks take half a percent of a budget
 

@@ -130,8 +130,8 @@ def replay(
     quiet = {"mode": "observe", "alerts_per_minute": 0, "twins_per_second": None, "webhook": None, "webhook_env": None}
     settings = _with(settings, log=log, **quiet)
     from evenhand.api import monitoring
-    from evenhand.engine.executors import thread_limit
     from evenhand.monitor.replay import holds_requests
+    from evenhand.workers.executor import thread_limit
 
     if settings.data is None and not settings.columns and not holds_requests(file_, settings.http.request_key):
         settings = settings.model_copy(update={"data": file_})

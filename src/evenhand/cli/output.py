@@ -13,7 +13,7 @@ import typer
 
 if TYPE_CHECKING:
     from evenhand.config import Settings
-    from evenhand.engine.progress import Progress
+    from evenhand.progress import Progress
     from evenhand.report.result import Result
 
 FAILED_INPUT = 2

@@ -94,3 +94,14 @@ def count_flips(subject: Subject, twins: Twins, rows: Rows) -> tuple[Array, int]
         counts.append(len(rows) - len(undecided) + np.count_nonzero(late))
         asked += np.count_nonzero(far.index >= 0)
     return np.array(counts), int(asked)
+
+
+_TWINS_PER_BLOCK = 200_000
+_TWINS_PER_REMOTE_BLOCK = 10_000
+_FAST_BLOCK_ROWS = 512  # with many twins, fewer rows would spend the time on the twins' table
+
+
+def _block_rows(subject: Subject, twins: Twins) -> int:
+    if subject.model.remote:
+        return max(1, _TWINS_PER_REMOTE_BLOCK // twins.size)
+    return max(_FAST_BLOCK_ROWS if subject.fast else 1, _TWINS_PER_BLOCK // twins.size)

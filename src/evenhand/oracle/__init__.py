@@ -2,6 +2,6 @@
 
 from evenhand.oracle.core import Oracle
 from evenhand.oracle.findings import Findings
-from evenhand.oracle.meter import Halt, Limits, Stop
+from evenhand.oracle.meter import Limits, Stop
 
-__all__ = ["Findings", "Halt", "Limits", "Oracle", "Stop"]
+__all__ = ["Findings", "Limits", "Oracle", "Stop"]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from evenhand.numerics.hashing import KeyTable
 from evenhand.study.decisions import NO_ANSWER, Answers
 from evenhand.study.subject import Subject
 from evenhand.study.verdicts import differs
+from evenhand.workers.halt import Halt
 
 # Rows per call to a model that may be slow, so that a time limit or Ctrl-C loses little.
 _CALL_ROWS, _REMOTE_CALL_ROWS = 20_000, 4_000
@@ -25,16 +25,6 @@ _EXPECTED_AT_MOST = 500_000
 
 class Stop(BaseException):
     """Ends a method from outside. Not an Exception, so that no handler on the way can swallow it."""
-
-
-@dataclass(frozen=True)
-class Halt:
-    """Tells running shards to stop and return what they have. As a file, it reaches other processes too."""
-
-    path: Path
-
-    def set(self) -> None:
-        self.path.touch()
 
 
 @dataclass(frozen=True)

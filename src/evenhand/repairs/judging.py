@@ -9,17 +9,17 @@ import numpy as np
 
 from evenhand.domain.attribute import build_attribute
 from evenhand.domain.twins import Twins
-from evenhand.engine.executors import Executor
-from evenhand.engine.measuring import DomainRows
-from evenhand.engine.progress import silent
-from evenhand.engine.searching import fresh_findings
+from evenhand.measure.domain_rows import DomainRows
 from evenhand.measure.flips import judge
 from evenhand.measure.groups import groups_of, rates_by_group
 from evenhand.measure.quality import quality
 from evenhand.measure.rates import rate
 from evenhand.numerics.arrays import Array
+from evenhand.progress import silent
+from evenhand.searching.search import fresh_findings
 from evenhand.study.plan import Plan
 from evenhand.study.study import Study
+from evenhand.workers.executor import Executor
 
 SEARCH_BUDGET = 10_000
 _DOMAIN_ROWS, _DOMAIN_TWINS = 20_000, 1_000_000

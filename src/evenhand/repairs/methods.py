@@ -13,11 +13,7 @@ import pandas as pd
 
 from evenhand.cores.network import Network
 from evenhand.cores.onnx_export import to_onnx
-from evenhand.engine.progress import silent
-from evenhand.engine.searching import DEFAULT_BUDGET, fresh_findings
-from evenhand.engine.tracing import trace_neurons
 from evenhand.errors import EvenhandError
-from evenhand.measure.neurons import clamped
 from evenhand.models.adapters.booster_model import BoosterModel
 from evenhand.models.adapters.estimator import EstimatorModel
 from evenhand.models.adapters.function import FunctionModel
@@ -25,9 +21,13 @@ from evenhand.models.adapters.onnx import OnnxModel
 from evenhand.models.adapters.torch import TorchModel
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.randomness import spread, stream
+from evenhand.progress import silent
 from evenhand.repairs.training import Unsuitable, bare_network, module_as_onnx, trainer_of
 from evenhand.repairs.variants import Variants
 from evenhand.repairs.voting import Vote
+from evenhand.searching.neurons import clamped
+from evenhand.searching.search import DEFAULT_BUDGET, fresh_findings
+from evenhand.searching.tracing import trace_neurons
 from evenhand.study.study import Study, with_model
 
 _FAST_BUDGET = 400_000

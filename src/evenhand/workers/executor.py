@@ -13,10 +13,10 @@ from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from evenhand.engine.checkpoints import Checkpoint
-from evenhand.engine.pools import Cluster, Pool, Processes, Threads, packed
-from evenhand.oracle import Halt
 from evenhand.study.study import Study
+from evenhand.workers.checkpoints import Checkpoint
+from evenhand.workers.halt import Halt
+from evenhand.workers.pools import Cluster, Pool, Processes, Threads, packed
 
 Task = TypeVar("Task")
 

@@ -9,22 +9,16 @@ import numpy as np
 import pandas as pd
 
 from evenhand.domain.twins import Twins
-from evenhand.engine.evidence import FlipTable, evidence
-from evenhand.engine.executors import Executor
-from evenhand.engine.progress import Progress
-from evenhand.measure.flips import Outcomes, count_flips, judge, outcomes_of
+from evenhand.measure.evidence import FlipTable, evidence
+from evenhand.measure.flips import Outcomes, _block_rows, judge, outcomes_of
 from evenhand.numerics.arrays import Array, Rows
-from evenhand.numerics.randomness import stream
+from evenhand.progress import Progress
 from evenhand.study.plan import Plan
 from evenhand.study.study import Study, for_frame
 from evenhand.study.subject import Subject
 from evenhand.study.targets import target_positions
 from evenhand.tables.frames import row_hashes
-
-_TWINS_PER_BLOCK = 200_000
-_TWINS_PER_REMOTE_BLOCK = 10_000
-_FAST_BLOCK_ROWS = 512  # with many twins, fewer rows would spend the time on the twins' table
-_DOMAIN_SHARD_ROWS = 10_000
+from evenhand.workers.executor import Executor
 
 
 def comparisons(plan: Plan) -> dict[tuple[str, str], Twins]:
@@ -49,12 +43,6 @@ def planned_rows(plan: Plan) -> int:
             sizes *= len(attribute.values) + ~listed
         total += int(sizes.sum() + sizes.max() * (plan.dataset.count - len(sizes)))
     return total
-
-
-def _block_rows(subject: Subject, twins: Twins) -> int:
-    if subject.model.remote:
-        return max(1, _TWINS_PER_REMOTE_BLOCK // twins.size)
-    return max(_FAST_BLOCK_ROWS if subject.fast else 1, _TWINS_PER_BLOCK // twins.size)
 
 
 class _Flips(NamedTuple):
@@ -164,29 +152,3 @@ def _measure_block(study: Study, subject: Subject, frame: pd.DataFrame, rows: Ro
         int(asked),
         rule.labels,
     )
-
-
-@dataclass
-class DomainRows:
-    flipped: Array | None = None  # by entry
-    tested: int = 0
-    queries: int = 0
-
-    def measure(self, study: Study, samples: int, executor: Executor, progress: Progress) -> None:
-        tasks = [
-            (number, min(_DOMAIN_SHARD_ROWS, samples - start))
-            for number, start in enumerate(range(0, samples, _DOMAIN_SHARD_ROWS))
-        ]
-        for (_, count), (flipped, asked) in zip(tasks, executor.map("domain", _measure_domain, tasks), strict=True):
-            self.flipped = flipped if self.flipped is None else self.flipped + flipped
-            self.tested += count
-            self.queries += asked * study.subject.cost
-            progress("Domain", self.tested, samples)
-
-
-def _measure_domain(study: Study, task: tuple[int, int]) -> tuple[Array, int]:
-    number, count = task
-    rows = study.space.sample(count, stream(study.plan.settings.seed, "domain", number))
-    size = _block_rows(study.subject, study.plan.twins)
-    parts = [count_flips(study.subject, study.plan.twins, rows[at : at + size]) for at in range(0, count, size)]
-    return np.sum([flipped for flipped, _ in parts], axis=0), sum(asked for _, asked in parts)

@@ -12,22 +12,22 @@ from typing import Any
 import numpy as np
 
 from evenhand.config import Settings
-from evenhand.engine.evidence import FindingTable
-from evenhand.engine.executors import Executor
-from evenhand.engine.progress import Progress
-from evenhand.engine.shards import Harvest, Shard, cuts, run_shard
 from evenhand.errors import ConfigError
-from evenhand.measure.spread import inequality
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.hashing import KeyTable
 from evenhand.numerics.randomness import spread, stream
 from evenhand.oracle import Findings, Limits
+from evenhand.progress import Progress
+from evenhand.searching.inequality import inequality
+from evenhand.searching.shards import Harvest, Shard, cuts, run_shard
+from evenhand.searching.table import FindingTable
 from evenhand.strategies import STRATEGIES, build_method
 from evenhand.strategies.method import Method
 from evenhand.strategies.seeds.choice import Material, choose_seeds
 from evenhand.study.study import Study
 from evenhand.study.targets import target_positions
 from evenhand.values import plain
+from evenhand.workers.executor import Executor
 
 DEFAULT_BUDGET = 50_000
 _DATA_ROWS = 50_000

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evenhand.domain.space import Space
-from evenhand.engine.journal import Journal
 from evenhand.errors import EvenhandError
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.randomness import stream
 from evenhand.oracle import Findings, Limits, Oracle, Stop
+from evenhand.searching.journal import Journal
 from evenhand.strategies.method import Method, Start
 from evenhand.study.study import Study
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from evenhand.engine.progress import Progress
-from evenhand.engine.searching import fresh_findings
 from evenhand.errors import ConfigError
-from evenhand.measure.neurons import localise
 from evenhand.numerics.randomness import spread, stream
+from evenhand.progress import Progress
+from evenhand.searching.neurons import localise
+from evenhand.searching.search import fresh_findings
 from evenhand.study.study import Study
 from evenhand.study.targets import true_decisions
 

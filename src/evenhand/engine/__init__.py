@@ -1,1 +1,0 @@
-"""Sets a test up, checks it, and runs it in shards."""

@@ -1,0 +1,1 @@
+"""Runs a search method in shards, merges its findings, and traces them to neurons."""
