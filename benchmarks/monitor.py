@@ -19,8 +19,8 @@ from threadpoolctl import threadpool_limits
 
 import evenhand
 from benchmarks.common import each, pipeline, raw, show
-from evenhand.api.demo import OPTIONS
-from evenhand.monitor.alarm import RateAlarm
+from evenhand.jobs.demo import OPTIONS
+from evenhand.monitor.log.alarm import RateAlarm
 from tests import monitor_apps as apps
 from tests.support import loans
 

@@ -13,7 +13,7 @@ import pandas as pd  # noqa: E402
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
-from evenhand.api.demo import DATA  # noqa: E402
+from evenhand.jobs.demo import DATA  # noqa: E402
 from tests import support  # noqa: E402
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)

@@ -125,7 +125,7 @@ def test_a_failed_save_leaves_the_old_result_whole(loans, lender, monkeypatch):
         raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr("evenhand.report.result.as_json", full_disk)
+        patch.setattr("evenhand.results.result.as_json", full_disk)
         with pytest.raises(evenhand.ConfigError, match="No space"):
             evenhand.audit(lender, loans, protected="race", **options)
     assert {path.name: path.read_bytes() for path in Path("out").iterdir()} == before

@@ -31,7 +31,7 @@ def commands(page):
 @pytest.fixture
 def examples(adult, boosted, monkeypatch):
     """The files and variables that the examples name, kept small."""
-    for place in ("evenhand.api.auditing.DEFAULT_BUDGET", "evenhand.repairs.judging.SEARCH_BUDGET"):
+    for place in ("evenhand.jobs.audit.DEFAULT_BUDGET", "evenhand.repairs.judging.SEARCH_BUDGET"):
         monkeypatch.setattr(place, 300)
     monkeypatch.setattr("evenhand.repairs.judging._DOMAIN_ROWS", 200)
     train, test = adult[:1200], adult[1200:2400]

@@ -17,10 +17,10 @@ import pytest
 
 import evenhand
 from evenhand import ConfigError, DataError, Monitor
-from evenhand.api.demo import OPTIONS
-from evenhand.monitor.alarm import RateAlarm
-from evenhand.monitor.status import read_status
-from evenhand.monitor.store import Store
+from evenhand.jobs.demo import OPTIONS
+from evenhand.monitor.log.alarm import RateAlarm
+from evenhand.monitor.log.status import read_status
+from evenhand.monitor.log.store import Store
 from tests.monitor_apps import CLEAR, FLIPS, PROTECTED, ROOT, rule
 from tests.support import ROWS_ONLY, Counted, brute_force, cli
 

@@ -14,9 +14,9 @@ import pytest
 from evenhand import ConfigError, Monitor
 from evenhand.config.http import HttpSpec
 from evenhand.models.http import protocol_for
-from evenhand.monitor.bodies import Body, without_twins
-from evenhand.monitor.dashboard import page_token
-from evenhand.monitor.proxy import Proxy
+from evenhand.monitor.http.bodies import Body, without_twins
+from evenhand.monitor.http.dashboard import page_token
+from evenhand.monitor.http.proxy import Proxy
 from tests.http_server import PATHS, Server
 from tests.monitor_apps import CLEAR, FLIPS, PROTECTED, decide, listener, rule, served
 from tests.support import cli

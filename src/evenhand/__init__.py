@@ -9,9 +9,14 @@ from evenhand.errors import ConfigError, DataError, EvenhandError, ModelError
 from evenhand.version import __version__
 
 if TYPE_CHECKING:
-    from evenhand.api.functions import audit, explain, repair, search, synthesise, verify
-    from evenhand.api.monitoring import Monitor
-    from evenhand.report.result import Result, load
+    from evenhand.jobs.audit import audit
+    from evenhand.jobs.explain import explain
+    from evenhand.jobs.monitor import Monitor
+    from evenhand.jobs.repair import repair
+    from evenhand.jobs.search import search
+    from evenhand.jobs.synthesise import synthesise
+    from evenhand.jobs.verify import verify
+    from evenhand.results.result import Result, load
 
 
 __all__ = [
@@ -33,15 +38,15 @@ __all__ = [
 
 # Imported on first use, so that `evenhand --help` loads no numerical library.
 _HOMES = {
-    "audit": "api.functions",
-    "explain": "api.functions",
-    "verify": "api.functions",
-    "repair": "api.functions",
-    "synthesise": "api.functions",
-    "search": "api.functions",
-    "Monitor": "api.monitoring",
-    "Result": "report.result",
-    "load": "report.result",
+    "audit": "jobs.audit",
+    "explain": "jobs.explain",
+    "verify": "jobs.verify",
+    "repair": "jobs.repair",
+    "synthesise": "jobs.synthesise",
+    "search": "jobs.search",
+    "Monitor": "jobs.monitor",
+    "Result": "results.result",
+    "load": "results.result",
 }
 
 

@@ -33,8 +33,8 @@ def about(version: Annotated[bool, typer.Option("--version", callback=_print_ver
 def demo(out: o.Out = None, seed: o.Seed = None, jobs: o.Jobs = None, json_: o.Json = False) -> None:
     """Audit a bundled model and data set, offline."""
     flags = dict(locals())
-    from evenhand.api import demo as bundled
-    from evenhand.api.auditing import run_audit
+    from evenhand.jobs import demo as bundled
+    from evenhand.jobs.audit import run_audit
 
     complain("Training a boosted Pipeline on the Adult census data, then auditing it on rows that it has not seen.")
     model, people = bundled.train()
@@ -59,7 +59,7 @@ def init(
 ) -> None:
     """Write a commented evenhand.toml, with suggested links."""
     settings = o.settings_from(locals())
-    from evenhand.api.starter import write_config
+    from evenhand.jobs.init import write_config
     from evenhand.report.layout import wrapped
 
     path = path_ if path_.suffix and not path_.is_dir() else path_ / "evenhand.toml"
@@ -109,7 +109,7 @@ def audit(
 ) -> None:
     """The main job: real rows, domain rate, search, report and gate."""
     settings = o.settings_from(locals(), "evenhand-audit")
-    from evenhand.api.auditing import run_audit
+    from evenhand.jobs.audit import run_audit
 
     run_job(run_audit, settings, as_json=json_)
 
@@ -145,7 +145,7 @@ def search(
 ) -> None:
     """Generate rows that flip, with one method."""
     settings = o.settings_from(locals(), "evenhand-search")
-    from evenhand.api.searching import run_search
+    from evenhand.jobs.search import run_search
 
     run_job(run_search, settings, as_json=json_)
 
@@ -173,7 +173,7 @@ def explain(
     """One person beside their twins, or the neurons behind the flips."""
     flags = dict(locals())
     settings = o.settings_from(flags).model_copy(update={"out": out})
-    from evenhand.api.explaining import run_explain
+    from evenhand.jobs.explain import run_explain
 
     run_job(run_explain, settings, as_json=json_)
 
@@ -212,7 +212,7 @@ def repair(
 ) -> None:
     """Repair the model in several ways, and compare them on held-out rows."""
     settings = o.settings_from(locals(), "evenhand-repair")
-    from evenhand.api.repairing import run_repair
+    from evenhand.jobs.repair import run_repair
 
     run_job(run_repair, settings, as_json=json_)
 
@@ -226,10 +226,10 @@ def synthesise(
     seed: o.Seed = None,
 ) -> None:
     """Make rows that look like the data, for seeds or monitor traffic."""
-    from evenhand.api import functions
+    from evenhand.jobs.synthesise import synthesise as make_rows
     from evenhand.tables.spreadsheet import write_table
 
-    write_table([functions.synthesise(data, rows, seed=seed, synthesiser=synthesiser)], out)
+    write_table([make_rows(data, rows, seed=seed, synthesiser=synthesiser)], out)
     say(f"Wrote {rows:,} rows to {out}")
 
 
@@ -241,7 +241,7 @@ def verify(
     json_: o.Json = False,
 ) -> None:
     """Re-score a result's evidence and check its hashes."""
-    from evenhand.api.verifying import verify_folder
+    from evenhand.jobs.verify import verify_folder
     from evenhand.report.wording import printable
 
     checks = verify_folder(folder, model, data)
@@ -260,7 +260,7 @@ def export(
     findings: Annotated[bool, typer.Option("--findings", help="The search's findings instead.")] = False,
 ) -> None:
     """Write a result's flips as CSV that is safe to open in a spreadsheet."""
-    from evenhand.report.result import load
+    from evenhand.results.result import load
 
     load(folder).export(file, "findings" if findings else "flips")
     say(f"Wrote {file}")

@@ -39,7 +39,7 @@ def _with(settings: "Settings", **options: Any) -> "Settings":
 
 
 def _show(status: dict[str, Any], *, as_json: bool) -> None:
-    from evenhand.api.monitor_views import text
+    from evenhand.monitor.views import text
 
     say(json.dumps(status, indent=1) if as_json else text(status))
 
@@ -77,9 +77,9 @@ def serve(
 ) -> None:
     """A reverse proxy that checks the decisions of the model behind it."""
     settings = _settings(dict(locals()))
-    from evenhand.api import monitoring
-    from evenhand.monitor import dashboard, serving
-    from evenhand.monitor.status import own_status
+    from evenhand.jobs import monitor as monitoring
+    from evenhand.monitor.http import dashboard, serving
+    from evenhand.monitor.log.status import own_status
 
     if not str(settings.model).lower().startswith(("http://", "https://")):
         raise ConfigError("The proxy needs the model's URL. For a model in your own process, use evenhand.Monitor.")
@@ -129,7 +129,7 @@ def replay(
     # Old traffic must not reach the live log, or wake anybody.
     quiet = {"mode": "observe", "alerts_per_minute": 0, "twins_per_second": None, "webhook": None, "webhook_env": None}
     settings = _with(settings, log=log, **quiet)
-    from evenhand.api import monitoring
+    from evenhand.jobs import monitor as monitoring
     from evenhand.monitor.replay import holds_requests
     from evenhand.workers.executor import thread_limit
 
@@ -151,9 +151,9 @@ def status(
 ) -> None:
     """What the live page shows, read from the log."""
     settings = _settings({"config": config, "log": place_ or log, "out": out})
-    from evenhand.api.monitoring import log_place
-    from evenhand.monitor.status import read_status
-    from evenhand.monitor.store import Store
+    from evenhand.jobs.monitor import log_place
+    from evenhand.monitor.log.status import read_status
+    from evenhand.monitor.log.store import Store
 
     place = log_place(settings)
     if "://" not in place and not Path(place).is_file():

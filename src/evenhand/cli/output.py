@@ -14,7 +14,7 @@ import typer
 if TYPE_CHECKING:
     from evenhand.config import Settings
     from evenhand.progress import Progress
-    from evenhand.report.result import Result
+    from evenhand.results.result import Result
 
 FAILED_INPUT = 2
 INTERRUPTED = 130
@@ -67,8 +67,8 @@ def showing_progress() -> Iterator[Progress]:
 
 
 def run_job(job: Callable[[Settings, Progress], Result], settings: Settings, *, as_json: bool) -> None:
-    from evenhand.api.run import destination
-    from evenhand.report import result as results
+    from evenhand.jobs.run import destination
+    from evenhand.results import result as results
 
     with showing_progress() as progress:
         result = job(settings, progress)

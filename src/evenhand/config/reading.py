@@ -83,3 +83,6 @@ def _keys_beside(place: tuple[int | str, ...]) -> list[str]:
         annotation = Settings.model_fields[str(place[0])].annotation
         section = (typing.get_args(annotation) or (annotation,))[-1]
     return list(section.model_fields)
+
+
+ConfigPath = str | os.PathLike[str] | None

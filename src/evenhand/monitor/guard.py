@@ -18,7 +18,7 @@ from evenhand.models.http.layouts import read_table
 from evenhand.models.loading import load_model
 from evenhand.monitor.checker import Checker
 from evenhand.monitor.families import Family
-from evenhand.monitor.ledger import Ledger
+from evenhand.monitor.log.ledger import Ledger
 from evenhand.monitor.pacing import Allowance, Pump
 from evenhand.monitor.verdict import Verdict
 from evenhand.notices import Notice

@@ -11,9 +11,9 @@ import pandas as pd
 from evenhand.errors import EvenhandError
 from evenhand.models.adapters.estimator import EstimatorModel
 from evenhand.models.adapters.function import FunctionModel
-from evenhand.monitor import replies
 from evenhand.monitor.families import Family
 from evenhand.monitor.guard import Guard, Ruling
+from evenhand.monitor.http import replies
 from evenhand.monitor.verdict import Verdict, table
 
 logger = logging.getLogger("evenhand.monitor")

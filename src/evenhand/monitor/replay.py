@@ -8,9 +8,9 @@ from pathlib import Path
 import pandas as pd
 
 from evenhand.errors import DataError
-from evenhand.monitor.bodies import holds_table, parse
-from evenhand.monitor.exchange import Exchange
 from evenhand.monitor.guard import Guard, Records
+from evenhand.monitor.http.bodies import holds_table, parse
+from evenhand.monitor.http.exchange import Exchange
 from evenhand.monitor.verdict import Verdict
 from evenhand.tables.files import ReadOptions, TableFile
 

@@ -1,1 +1,1 @@
-"""Results as people get them: the folder, the terminal summary and the report."""
+"""A result's summary as text, HTML, Markdown and JUnit XML."""

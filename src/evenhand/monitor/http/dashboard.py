@@ -16,9 +16,9 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from evenhand.errors import ConfigError, EvenhandError
-from evenhand.monitor import status
-from evenhand.monitor.alerts import secret
 from evenhand.monitor.guard import Guard
+from evenhand.monitor.log import status
+from evenhand.monitor.log.alerts import secret
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'self'; connect-src 'self'; img-src data:"
 _SCRIPT = """\

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from evenhand.errors import ConfigError, DataError
-from evenhand.monitor import replies
-from evenhand.monitor.bodies import Body, parse
 from evenhand.monitor.guard import Guard, Ruling
-from evenhand.monitor.replies import Headers, Reply
+from evenhand.monitor.http import replies
+from evenhand.monitor.http.bodies import Body, parse
+from evenhand.monitor.http.replies import Headers, Reply
 
 Reader = Callable[[Any], Any]
 """Takes a request's parsed JSON, and returns the model's rows in any JSON layout."""

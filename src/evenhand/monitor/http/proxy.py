@@ -11,14 +11,14 @@ from functools import partial
 from evenhand.errors import ConfigError
 from evenhand.models.http import HttpModel
 from evenhand.models.http.endpoint import parse_url
-from evenhand.monitor import replies
-from evenhand.monitor.asgi import Message, Receive, Send, open_exchange, read_body, send_reply
-from evenhand.monitor.bodies import Body, without_twins
-from evenhand.monitor.exchange import Exchange, Routes
 from evenhand.monitor.families import Family
 from evenhand.monitor.guard import TWIN_HEADER, Guard
-from evenhand.monitor.replies import Headers, Reply
-from evenhand.monitor.upstream import Upstream, end_to_end
+from evenhand.monitor.http import replies
+from evenhand.monitor.http.asgi import Message, Receive, Send, open_exchange, read_body, send_reply
+from evenhand.monitor.http.bodies import Body, without_twins
+from evenhand.monitor.http.exchange import Exchange, Routes
+from evenhand.monitor.http.replies import Headers, Reply
+from evenhand.monitor.http.upstream import Upstream, end_to_end
 from evenhand.monitor.verdict import Verdict
 
 _MARK = TWIN_HEADER.lower().encode()

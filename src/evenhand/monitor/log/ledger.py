@@ -12,10 +12,10 @@ from typing import Any
 
 from evenhand.config.monitor import MonitorSpec
 from evenhand.errors import EvenhandError
-from evenhand.monitor.alarm import RateAlarm
-from evenhand.monitor.alerts import Alerts
+from evenhand.monitor.log.alarm import RateAlarm
+from evenhand.monitor.log.alerts import Alerts
+from evenhand.monitor.log.store import Key, Store, Unavailable
 from evenhand.monitor.pacing import Pump
-from evenhand.monitor.store import Key, Store, Unavailable
 from evenhand.monitor.verdict import REASONS, Verdict
 
 _WRITE_SECONDS = 0.5

@@ -13,7 +13,7 @@ from evenhand.hashes import file_hash
 from evenhand.notices import Notice
 from evenhand.numerics.arrays import Array
 from evenhand.numerics.intervals import difference, paired_difference
-from evenhand.report.result import read_summary
+from evenhand.results.result import read_summary
 from evenhand.study.plan import Plan
 from evenhand.values import spelling
 

@@ -7,21 +7,21 @@ import hashlib
 import json
 import os
 import pickle
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from evenhand.config.writing import toml_text
 from evenhand.errors import ConfigError, DataError
 from evenhand.hashes import file_hash
 from evenhand.report import gating, html
-from evenhand.report.folder import RESULT_FILE, replacing
 from evenhand.report.terminal import summary_text
+from evenhand.results.folder import RESULT_FILE, replacing
+from evenhand.results.parquet import _write_parquet
 from evenhand.tables.spreadsheet import write_table
 
 FORMAT = 1
@@ -160,38 +160,3 @@ def _files_of(folder: Path) -> list[str]:
         return list(read_summary(folder).get("files", {}))
     except DataError:
         return []
-
-
-def _write_parquet(parts: Iterable[pd.DataFrame], path: Path) -> None:
-    tables = _as_arrow(parts)
-    first = next(tables, pa.table({}))
-    # A text column with nothing but gaps in the first part may hold text later.
-    fields = [field.with_type(pa.large_string()) if pa.types.is_null(field.type) else field for field in first.schema]
-    schema = pa.schema(fields, first.schema.metadata)
-    with pq.ParquetWriter(path, schema) as writer:
-        writer.write_table(first.cast(schema))
-        for table in tables:
-            writer.write_table(table.cast(schema))
-
-
-def _as_arrow(parts: Iterable[pd.DataFrame]) -> Iterator[Any]:
-    for part in parts:
-        columns = {str(name): _storable(cells.reset_index(drop=True)) for name, cells in part.items()}
-        yield pa.Table.from_pandas(pd.DataFrame(columns, copy=False), preserve_index=False)
-
-
-def _storable(cells: pd.Series[Any]) -> pd.Series[Any]:
-    """The column in the nearest type that comes back from Parquet."""
-    dtype = cells.dtype
-    if isinstance(dtype, pd.SparseDtype):
-        return pd.Series(cells.to_numpy())
-    if isinstance(dtype, pd.ArrowDtype) and pa.types.is_dictionary(dtype.pyarrow_dtype):
-        return cells.astype(pd.ArrowDtype(dtype.pyarrow_dtype.value_type))
-    if isinstance(dtype, pd.CategoricalDtype) and isinstance(dtype.categories, pd.IntervalIndex):
-        return cells.cat.rename_categories(str)
-    if pd.api.types.is_object_dtype(dtype):
-        try:
-            pa.array(cells, from_pandas=True)
-        except (pa.ArrowException, OverflowError):  # mixed types
-            return cells.map(str, na_action="ignore")
-    return cells

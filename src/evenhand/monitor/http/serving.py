@@ -7,9 +7,9 @@ import socket
 from collections.abc import Callable
 
 from evenhand.errors import ConfigError, require
-from evenhand.monitor.dashboard import url_of
 from evenhand.monitor.guard import Guard
-from evenhand.monitor.proxy import Proxy
+from evenhand.monitor.http.dashboard import url_of
+from evenhand.monitor.http.proxy import Proxy
 
 _GRACE_SECONDS = 30
 

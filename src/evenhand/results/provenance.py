@@ -20,7 +20,6 @@ from evenhand.version import __version__
 # Where and how a run happens, which does not change its result.
 _INCIDENTAL = {"model", "data", "out", "jobs", "cluster", "resume", "cache", "junit", "markdown", "monitor", "format"}
 _MAY_HOLD_SECRETS = ("headers",)
-_QUOTING_ROWS = ("unseen-values", "file", "link-mismatch")
 
 
 def describe(command: str, study: Study) -> dict[str, Any]:
@@ -104,15 +103,3 @@ def _jsonable(value: Any) -> Any:
     if isinstance(value, Path):
         return str(value.absolute())
     return "inf" if isinstance(value, float) and value == np.inf else plain(value)
-
-
-def redacted(summary: dict[str, Any]) -> dict[str, Any]:
-    """Without single rows, or the rare values and extremes that could be one person's."""
-    warnings = [
-        warning | {"message": f"A note of the kind {warning['code']!r} is left out, since it may quote a row."}
-        if warning["code"] in _QUOTING_ROWS
-        else warning
-        for warning in summary["warnings"]
-    ]
-    columns = {name: {"type": column["type"]} for name, column in summary["columns"].items()}
-    return summary | {"examples": {}, "warnings": warnings, "columns": columns}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from evenhand.errors import ConfigError
 from evenhand.hashes import file_hash
 from evenhand.measure.rates import rate
 from evenhand.models.loading import Loaded, load_model
-from evenhand.report.result import Result, load, read_summary, summary_hash
+from evenhand.results.result import Result, load, read_summary, summary_hash
 from evenhand.study.decisions import Rule
 from evenhand.study.subject import Subject
 from evenhand.values import spelling
@@ -107,3 +108,8 @@ def _rescored(name: str, table: pd.DataFrame, loaded: Loaded, summary: dict[str,
     if wrong:
         return False, f"Not so: the model gives other decisions for {wrong:,} of the {len(table):,} {name}."
     return True, f"The model repeats both decisions for all {len(table):,} {name}."
+
+
+def verify(folder: str | os.PathLike[str], model: Any = None, data: str | Path | None = None) -> list[str]:
+    """What is wrong with a result folder: nothing, if its hashes match and the model repeats its evidence."""
+    return [message for held, message in verify_folder(Path(folder), model, data) if not held]

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from evenhand.api.run import Run
-from evenhand.config import Settings
+from typing import Any
+
+from evenhand.config import Settings, settle
+from evenhand.config.reading import ConfigPath
 from evenhand.errors import ConfigError
+from evenhand.jobs.run import Run
 from evenhand.progress import Progress, silent
-from evenhand.report.folder import check_destination
-from evenhand.report.result import Result
+from evenhand.results.folder import check_destination
+from evenhand.results.result import Result
 from evenhand.searching.search import DEFAULT_BUDGET, Search, check_needs
 from evenhand.strategies import build_method
 from evenhand.study import checks
@@ -48,3 +51,12 @@ def run_search(settings: Settings, progress: Progress = silent) -> Result:
     if search.found and len(study.subject.rule.labels) > 1:
         checks.favourable_occurs(study.subject.rule, plan.outcomes)
     return run.finish({}, search=search)
+
+
+def search(model: Any = None, data: Any = None, *, config: ConfigPath = None, **options: Any) -> Result:
+    """Generate rows that flip, with one method.
+
+    The usual options are `protected`, `strategy`, `budget`, `seeds`, `n_seeds`, and `set` for the method's own
+    parameters. `data` may be left out if `columns` describes every input.
+    """
+    return run_search(settle(config, model=model, data=data, **options))

@@ -13,13 +13,15 @@ import pandas as pd
 from evenhand.config import Settings, settle
 from evenhand.config.monitor import MonitorSpec
 from evenhand.errors import ConfigError, DataError
-from evenhand.monitor import asgi, django, inline, status
-from evenhand.monitor.dashboard import Dashboard
-from evenhand.monitor.exchange import Reader
+from evenhand.monitor import inline
 from evenhand.monitor.guard import Guard
+from evenhand.monitor.http import asgi, django
+from evenhand.monitor.http.dashboard import Dashboard
+from evenhand.monitor.http.exchange import Reader
+from evenhand.monitor.log import status
 from evenhand.monitor.opening import open_guard
 from evenhand.monitor.verdict import discrimination_list, table
-from evenhand.report.result import read_summary
+from evenhand.results.result import read_summary
 
 
 def start_guard(settings: Settings) -> Guard:
@@ -28,7 +30,7 @@ def start_guard(settings: Settings) -> Guard:
 
 
 def start_page(guard: Guard) -> Dashboard:
-    from evenhand.api.monitor_views import page
+    from evenhand.monitor.views import page
 
     return Dashboard(guard, page)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from evenhand.measure.rates import rate
 from evenhand.monitor.guard import Guard
-from evenhand.monitor.store import FORMAT, Query, Store
+from evenhand.monitor.log.store import FORMAT, Query, Store
 from evenhand.monitor.verdict import REASONS
 
 _RECENT = 20

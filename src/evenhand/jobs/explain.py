@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from evenhand.api.run import Run
-from evenhand.config import Settings
+from evenhand.config import Settings, settle
+from evenhand.config.reading import ConfigPath
 from evenhand.errors import ConfigError, DataError
+from evenhand.jobs.run import Run
 from evenhand.measure.flips import judge
 from evenhand.progress import Progress, silent
-from evenhand.report.result import Result
+from evenhand.results.result import Result
 from evenhand.searching.tracing import trace_neurons
 from evenhand.study.plan import Plan, make_plan
 from evenhand.study.study import Study, for_frame, open_study
@@ -81,3 +82,8 @@ def _person(study: Study, wanted: Any) -> dict[str, Any]:
         changed = {name: value for name, value in values.items() if value != own[name]}
         listed.append({"changed": changed, **answer(slot), "differs": bool(verdicts.differing[0, slot])})
     return {"id": plain(wanted), "row": own, **answer(0), "flipped": bool(verdicts.flipped[0]), "twins": listed}
+
+
+def explain(model: Any = None, data: Any = None, *, config: ConfigPath = None, **options: Any) -> Result:
+    """With `row=ID`, one person beside their twins. With `neurons=True`, the layer and neurons behind the flips."""
+    return run_explain(settle(config, model=model, data=data, **options))

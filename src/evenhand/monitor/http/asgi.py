@@ -6,10 +6,10 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable, MutableMapping
 from typing import Any
 
-from evenhand.monitor import replies
-from evenhand.monitor.exchange import Exchange, Reader, Routes
 from evenhand.monitor.guard import Guard
-from evenhand.monitor.replies import Reply
+from evenhand.monitor.http import replies
+from evenhand.monitor.http.exchange import Exchange, Reader, Routes
+from evenhand.monitor.http.replies import Reply
 
 Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]

@@ -10,12 +10,13 @@ from typing import Any
 
 import pandas as pd
 
-from evenhand.api.provenance import describe, identity, redacted
 from evenhand.errors import ConfigError, DataError, EvenhandError
 from evenhand.measure.evidence import FlipTable
 from evenhand.notices import Notice
-from evenhand.report.examples import example_pairs
-from evenhand.report.result import Result, read_summary
+from evenhand.results.examples import example_pairs
+from evenhand.results.provenance import describe, identity
+from evenhand.results.redaction import redacted
+from evenhand.results.result import Result, read_summary
 from evenhand.searching.search import Search
 from evenhand.searching.table import FindingTable
 from evenhand.study.study import Study

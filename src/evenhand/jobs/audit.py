@@ -6,22 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from evenhand.api.baseline import Baseline, row_table
-from evenhand.api.run import Run
-from evenhand.config import Settings
+from evenhand.config import Settings, settle
+from evenhand.config.reading import ConfigPath
 from evenhand.errors import ConfigError
+from evenhand.jobs.run import Run
 from evenhand.measure.checks import measured
 from evenhand.measure.context import context, score_context
 from evenhand.measure.domain_rows import DomainRows
 from evenhand.measure.flips import Outcomes, entries
-from evenhand.measure.gate import check_limits, gate
 from evenhand.measure.groups import directions
 from evenhand.measure.rates import rate
 from evenhand.measure.real_rows import RealRows, planned_rows
 from evenhand.progress import ANNOUNCE, Progress, silent
 from evenhand.report import gating
-from evenhand.report.folder import check_destination
-from evenhand.report.result import Result
+from evenhand.results.baseline import Baseline, row_table
+from evenhand.results.folder import check_destination
+from evenhand.results.gate import check_limits, gate
+from evenhand.results.result import Result
 from evenhand.searching.search import DEFAULT_BUDGET, Search, check_needs
 from evenhand.strategies import build_method
 from evenhand.strategies.frontier import AUDIT_EXPLORATION
@@ -141,3 +142,12 @@ def _entries(study: Study, outcomes: Outcomes, real: RealRows, domain: DomainRow
             entry["groups"] = directions(plan.twins.attributes[at].column, outcomes, at, study.subject.rule.favoured)
         listed.append(entry | score_context(outcomes, at, study.subject.rule))
     return listed
+
+
+def audit(model: Any = None, data: Any = None, *, config: ConfigPath = None, **options: Any) -> Result:
+    """Which real rows would get another decision, how common that is, and what a search finds beyond them.
+
+    `model` is a fitted object, a callable, a path or a URL; `data` is a DataFrame, an array or a path. The usual
+    options are `protected`, `target`, `favourable`, `threshold` and `twins`; docs/reference.md lists them all.
+    """
+    return run_audit(settle(config, model=model, data=data, **options))

@@ -14,7 +14,7 @@ import h11
 import httpx
 
 from evenhand.config.http import HttpSpec
-from evenhand.monitor.replies import Headers, Reply
+from evenhand.monitor.http.replies import Headers, Reply
 
 _IDLE_SECONDS = 1  # below any server's keep-alive limit, because a POST on a dying connection must not be repeated
 _IDLE_CONNECTIONS = 256

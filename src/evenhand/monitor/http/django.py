@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from evenhand.errors import require
-from evenhand.monitor import replies
-from evenhand.monitor.exchange import Exchange, Reader, Routes
 from evenhand.monitor.guard import Guard
-from evenhand.monitor.replies import Reply
+from evenhand.monitor.http import replies
+from evenhand.monitor.http.exchange import Exchange, Reader, Routes
+from evenhand.monitor.http.replies import Reply
 
 View = Callable[[Any], Any]
 

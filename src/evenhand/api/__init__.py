@@ -1,1 +1,0 @@
-"""The jobs behind the commands: each turns settings into a result."""

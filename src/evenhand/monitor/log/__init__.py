@@ -1,0 +1,1 @@
+"""What a monitor records: its counts, its events and its alarm."""

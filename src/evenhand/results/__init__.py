@@ -1,0 +1,1 @@
+"""A result and its folder: provenance, redaction, the baseline and the gate."""
