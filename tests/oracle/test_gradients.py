@@ -14,8 +14,8 @@ from evenhand.oracle import Limits, Oracle
 from evenhand.study.features import slope_slots
 from evenhand.study.plan import make_plan
 from evenhand.study.study import open_study
+from tests.cores.test_network import random_network
 from tests.support import ROWS_ONLY, Counted, assert_real_flips, brute_force, cli, fitted
-from tests.test_network import random_network
 
 
 def oracle_of(model, frame, **options):
