@@ -63,6 +63,13 @@ def fitted(estimator, frame, target, *, scale=False):
     return make_pipeline(columns, estimator).fit(inputs, frame[target])
 
 
+def plan_for(**options):
+    from evenhand.config import settle
+    from evenhand.study.plan import make_plan
+
+    return make_plan(settle(**options))
+
+
 def brute_force(predict, frame, values, link=None):
     """Which rows flip, by a plain loop over every combination of `values`. `link(twin, frame)` edits a twin."""
     own, flipped = np.asarray(predict(frame)), np.zeros(len(frame), dtype=bool)
@@ -114,3 +121,14 @@ def cli(*arguments):
     ):
         main()
     return SimpleNamespace(status=stop.value.code or 0, out=out.getvalue(), err=err.getvalue())
+
+
+def applicants(count, seed):
+    rng = np.random.default_rng(seed)
+    numbers = {"hours": rng.integers(0, 80, count), "savings": rng.lognormal(8, 1, count), "lot": rng.random(count)}
+    return pd.DataFrame({**numbers, "job": rng.choice(list("abcdef"), count), "sex": rng.choice(["f", "m"], count)})
+
+
+def scattered(rows):
+    """A number from 0 to 1 that no rule on the columns can follow."""
+    return (rows.lot * 1e6) % 1

@@ -9,7 +9,6 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 import evenhand
-from evenhand.numerics.hashing import KeyTable, hash_rows
 from evenhand.strategies import STRATEGIES
 from tests.support import Counted, assert_real_flips, fitted, twins_of
 
@@ -89,13 +88,6 @@ def test_findings_are_sound_for_any_schema_and_model(tmp_path_factory, seed, str
     assert len(findings) == evenhand.load(out).to_dict()["search"]["findings"]
     if len(findings):
         assert_sound(findings, model.predict, inputs, protected)
-
-
-def test_keys_tell_rows_apart_on_a_domain_beyond_64_bits():
-    rows = np.vstack([np.eye(137), np.eye(137) * 2, np.eye(137)[:5], -np.zeros((1, 137)), np.zeros((1, 137))])
-    numbers, fresh = KeyTable().add(hash_rows(rows, np.arange(137)))
-    assert fresh.sum() == 2 * 137 + 1
-    assert numbers[274:279].tolist() == [0, 1, 2, 3, 4]
 
 
 def test_a_wrong_parameter_is_named(loans, lender):

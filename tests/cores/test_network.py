@@ -1,7 +1,5 @@
 """The dense fast path against plain arithmetic and ONNX Runtime."""
 
-import itertools
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -13,21 +11,8 @@ from evenhand.cores.network import Network
 from evenhand.cores.onnx_export import to_onnx
 from evenhand.cores.pruning import without_dead_neurons
 from evenhand.models.adapters.onnx import open_session
+from tests.networks import random_network
 from tests.support import ROWS_ONLY
-
-
-def random_network(rng, activation="relu", outputs=1, width=7, shift=0.0):
-    sizes = [width, *rng.integers(1, 23, rng.integers(0, 4)), outputs]
-    layers = [
-        Layer(
-            rng.normal(0, inputs**-0.5, (inputs, neurons)),
-            rng.normal(shift, 1, neurons),
-            activation,
-            float(activation == "elu"),
-        )
-        for inputs, neurons in itertools.pairwise(sizes)
-    ]
-    return Network([*layers[:-1], Layer(layers[-1].weights, layers[-1].bias)])
 
 
 def by_runtime(network, features):

@@ -3,18 +3,16 @@ import pandas as pd
 import pytest
 
 import evenhand
-from evenhand.config import settle
 from evenhand.domain.realism.neighbours import Neighbours
 from evenhand.domain.realism.scoring import Realism
 from evenhand.strategies import STRATEGIES
-from evenhand.study.plan import make_plan
-from tests.support import cli, twins_of
+from tests.support import cli, plan_for, twins_of
 
 LINK = {"sex": {"links": {"relationship": {"Male": "Husband", "Female": "Wife"}}}}
 
 
 def plan_of(frame, target):
-    return make_plan(settle(model=len, data=frame, protected="sex", target=target))
+    return plan_for(model=len, data=frame, protected="sex", target=target)
 
 
 @pytest.mark.parametrize("size", [600, 20_000])

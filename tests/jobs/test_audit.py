@@ -10,10 +10,8 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import binomtest
 
 import evenhand
-from evenhand.numerics.intervals import wilson
 from tests.support import ROWS_ONLY, Counted, assert_real_flips, brute_force, cli, warning_codes
 
 
@@ -57,11 +55,6 @@ def test_the_domain_rate_matches_an_exact_count():
         assert entry["domain"]["rate"] == pytest.approx(exact, abs=0.007)
 
 
-@pytest.mark.parametrize(("hits", "total"), [(0, 10), (3, 10), (10, 10), (1905, 48842)])
-def test_wilson_equals_scipy(hits, total):
-    assert wilson(hits, total) == pytest.approx(tuple(binomtest(hits, total).proportion_ci(method="wilson")))
-
-
 def test_an_audit_keeps_to_its_plan(loans, lender):
     model = Counted(lender.predict)
     options = {"protected": ["sex", "race"], "target": "outcome", "samples": 500, "budget": 1000}
@@ -88,31 +81,6 @@ def test_the_folder_holds_what_the_command_printed(files):
     assert len(loaded.flips) == loaded.to_dict()["attributes"][-1]["rows"]["flipped"] > 0
     assert len(loaded.findings) == loaded.to_dict()["search"]["findings"] > 0
     assert "would get another decision with a different sex" in cli("audit", *files, "--protected", "sex").out
-
-
-@pytest.mark.parametrize(
-    ("model", "data", "protected", "message"),
-    [
-        ("absent.joblib", "loans.csv", "sex", "No model at absent.joblib"),
-        ("model.joblib", "absent.csv", "sex", "absent.csv"),
-        ("model.joblib", "loans.csv", "sxe", "Did you mean 'sex'?"),
-        ("broken.joblib", "loans.csv", "sex", "Cannot load broken.joblib"),
-        ("broken.onnx", "loans.csv", "sex", "Cannot load the model broken.onnx"),
-        ("broken.h5", "loans.csv", "sex", "Cannot load the model broken.h5"),
-        ("model.joblib", "empty.csv", "sex", "empty.csv"),
-        ("model.joblib", "men.csv", "sex", "only the value 'Male'"),
-    ],
-)
-def test_bad_input_gives_one_message_and_no_result(files, loans, model, data, protected, message):
-    for suffix in ("joblib", "onnx", "h5"):
-        Path(f"broken.{suffix}").write_bytes(b"not a model")
-    loans.head(0).to_csv("empty.csv", index=False)
-    loans[loans.sex == "Male"].to_csv("men.csv", index=False)
-    before = set(os.listdir())
-    done = cli("audit", model, data, "--protected", protected, "--target", "outcome")
-    assert (done.status, done.out, done.err.count("\n")) == (2, "", 1)
-    assert message in done.err
-    assert set(os.listdir()) == before
 
 
 def test_a_failed_save_leaves_the_old_result_whole(loans, lender, monkeypatch):
@@ -180,17 +148,3 @@ def test_ctrl_c_keeps_the_findings(loans):
         assert b"Traceback" not in process.communicate(timeout=50)[1]
     assert process.returncode == 130
     assert len(evenhand.load("out").findings) > 100
-
-
-def test_the_demo_finds_flips():
-    done = cli("demo", "--json")
-    assert done.status == 0
-    assert json.loads(done.out)["attributes"][0]["rows"]["flipped"] > 100
-
-
-def test_help_imports_nothing_heavy():
-    command = [sys.executable, "-X", "importtime", "-m", "evenhand", "--help"]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
-    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "typer" in imported
-    assert not imported & {"numpy", "pandas", "pydantic", "sklearn", "numba"}

@@ -8,18 +8,16 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 
 import evenhand
-from evenhand.config import settle
 from evenhand.cores.onnx_export import to_onnx
 from evenhand.oracle import Limits, Oracle
 from evenhand.study.features import slope_slots
-from evenhand.study.plan import make_plan
 from evenhand.study.study import open_study
-from tests.cores.test_network import random_network
-from tests.support import ROWS_ONLY, Counted, assert_real_flips, brute_force, cli, fitted
+from tests.networks import random_network, torch_modules
+from tests.support import ROWS_ONLY, Counted, assert_real_flips, brute_force, cli, fitted, plan_for
 
 
 def oracle_of(model, frame, **options):
-    study = open_study(make_plan(settle(model=model, data=frame, protected="sex", **options)))
+    study = open_study(plan_for(model=model, data=frame, protected="sex", **options))
     return study, Oracle(study.subject, study.space, Limits())
 
 
@@ -90,25 +88,6 @@ def test_without_gradients_they_are_estimated_and_charged(coded):
     expected = np.outer(2 * decisions - 1, np.array([0, -0.02, 0.01, 0]) * study.plan.schema.step)
     np.testing.assert_allclose(gradient, expected, atol=1e-9)
     assert oracle.meter.queries == model.rows - before == 5 * 4
-
-
-def torch_modules():
-    import torch
-    from torch import nn
-
-    class Residual(nn.Module):
-        def __init__(self):
-            super().__init__()
-            self.inner, self.drop, self.out = nn.Linear(4, 4), nn.Dropout(0.5), nn.Linear(4, 1)
-
-        def forward(self, x):
-            return self.out(x + self.drop(torch.tanh(self.inner(x))))
-
-    torch.manual_seed(1)
-    return {
-        "stack": nn.Sequential(nn.Linear(4, 8), nn.BatchNorm1d(8), nn.Tanh(), nn.Linear(8, 3)),
-        "residual": Residual(),
-    }
 
 
 @pytest.mark.full

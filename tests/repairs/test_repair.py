@@ -240,7 +240,7 @@ def test_a_function_says_which_methods_cannot_apply(loans, lender):
 
 @pytest.mark.full
 def test_a_pytorch_module(coded):
-    from tests.oracle.test_gradients import torch_modules
+    from tests.networks import torch_modules
 
     frame = coded[["sex", "race", "debts", "income", "outcome"]].assign(income=lambda rows: (rows.income - 50) / 15)
     result = evenhand.repair(torch_modules()["residual"], frame, protected="sex", method="twins,blind,average", **QUICK)

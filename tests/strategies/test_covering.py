@@ -19,7 +19,7 @@ from evenhand.strategies.tway.covering import covering_array
 from evenhand.strategies.tway.mining import mine_rules
 from evenhand.strategies.tway.parameters import parameter_model
 from evenhand.strategies.tway.suite import build_suite
-from tests.domain.test_constraints import PEOPLE, category, integer, random_rule, random_schema, whole_domain
+from tests.schemas import PEOPLE, category, integer, random_rule, random_schema, whole_domain
 
 ADULT_SIZES = [8, 8, 16, 8, 7, 14, 6, 5, 2, 8, 8, 8, 41]
 

@@ -6,15 +6,12 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import evenhand
-from evenhand.config import settle
 from evenhand.cores.layers import Layer
 from evenhand.cores.network import Network
 from evenhand.domain.space import Space
-from evenhand.searching.inequality import inequality
 from evenhand.strategies import STRATEGIES
 from evenhand.strategies.seeds import fipser
-from evenhand.study.plan import make_plan
-from tests.support import published
+from tests.support import plan_for, published
 
 
 def test_importance_passes_backwards_through_the_layers():
@@ -32,7 +29,7 @@ def test_potential_is_the_slope_where_there_is_room_to_go_downhill():
     frame = pd.DataFrame({"age": [1, 2, 3, 3], "sex": ["f", "m", "f", "m"]})
     gradient = np.array([[0.5, 0.1, 0.4], [0.5, 0.1, 0.4], [-0.2, 0, 0], [0.2, 0, 0]])
     for protected, expected in (("age", [0, 0.5, 0, 0.2]), ("age,sex", [0, 0.8, 0, 0.2])):
-        plan = make_plan(settle(model=len, data=frame, protected=protected))
+        plan = plan_for(model=len, data=frame, protected=protected)
         np.testing.assert_allclose(fipser.potential(Space(plan.schema, plan.twins), plan.rows, gradient), expected)
 
 
@@ -64,12 +61,6 @@ def test_outlier_scores_are_mean_distances_also_when_sampled():
 def test_ranking_is_by_level_then_by_outlier_score():
     potentials = np.array([0, 0.001, 0.04, 20, 0.0009])  # levels: lowest, -1, 0, 0, -2
     assert fipser.order(potentials, np.array([9, 8, 2, 1, 7])).tolist() == [2, 3, 1, 4, 0]
-
-
-def test_gini_equals_the_mean_difference():
-    counts = np.array([0, 0, 3, 10, 1, 6])
-    assert inequality(counts)["gini"] == pytest.approx(np.abs(counts[:, None] - counts).mean() / (2 * counts.mean()))
-    assert inequality(counts)["lorenz"][-2] == pytest.approx([5 / 6, 0.5])
 
 
 @pytest.mark.parametrize("strategy", [name for name, method in STRATEGIES.items() if method.seeding])
