@@ -7,7 +7,7 @@ import pandas as pd
 
 from benchmarks.common import config, each, search, show
 
-METHODS = ["adf", "eidig", "neuronfair", "dice"]
+REPAIRS = ["adf", "eidig", "neuronfair", "dice"]
 SEEDINGS = ["random", "cluster", "fipser"]
 PAPER_GAINS = {"adf": 53.77, "eidig": 84.06, "neuronfair": 10.35, "dice": 44.97}
 
@@ -43,7 +43,7 @@ def main():
         ("Table 3: findings a second, ours / published", lambda cell: f"{cell.v:,.0f} / {cell.speed:.1f}"),
     ):
         by_case = cells.groupby(["data", "index"], sort=False)
-        header = ["Case", *(f"{method}, {seeds}" for method in METHODS for seeds in SEEDINGS)]
+        header = ["Case", *(f"{method}, {seeds}" for method in REPAIRS for seeds in SEEDINGS)]
         show(title, header, [(f"{data} {index}", *part.apply(text, axis=1)) for (data, index), part in by_case])
 
     compared = cells[cells.comparable].assign(ratio=lambda part: part.t / part["T"])
@@ -57,7 +57,7 @@ def main():
     gains = (totals.fipser / totals.cluster - 1).groupby("method")
     rows = [
         (name, f"{gains.mean()[name]:.0%}", f"{gains.median()[name]:.0%}", f"{PAPER_GAINS[name]:.0f}%")
-        for name in METHODS
+        for name in REPAIRS
     ]
     show("FIPSER's gain in findings over cluster seeds", ["Method", "Mean", "Median", "Paper's mean"], rows)
 

@@ -32,11 +32,19 @@ class OverBudget(ModelError):
 
 def did_you_mean(name: object, known: Iterable[object]) -> str:
     """A sentence that offers the nearest known name, or lists the choices."""
-    by_folded = {str(option).strip().lower(): option for option in known}
-    nearest = difflib.get_close_matches(str(name).strip().lower(), by_folded, n=1)
-    if nearest:
-        return f"Did you mean {by_folded[nearest[0]]!r}?"
-    return f"The choices are {listing(by_folded.values(), 20)}."
+    choices = _by_folded_text(known).values()
+    return suggestion(name, choices) or f"The choices are {listing(choices, 20)}."
+
+
+def suggestion(name: object, known: Iterable[object]) -> str | None:
+    """A question that offers the nearest known name, or None if no name is near."""
+    by_text = _by_folded_text(known)
+    nearest = difflib.get_close_matches(str(name).strip().lower(), by_text, n=1)
+    return f"Did you mean {by_text[nearest[0]]!r}?" if nearest else None
+
+
+def _by_folded_text(names: Iterable[object]) -> dict[str, object]:
+    return {str(name).strip().lower(): name for name in names}
 
 
 def listing(values: Iterable[object], most: int = 6) -> str:

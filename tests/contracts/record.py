@@ -40,7 +40,7 @@ def record_surface():
         "": list(schema["properties"]),
         "columns.age": tables["ColumnSpec"],
         "twins.age": tables["TwinSpec"],
-        "limits.age": tables["Limits"],
+        "limits.age": tables["AttributeLimits"],
         "read": tables["ReadSpec"],
         "http": tables["HttpSpec"],
         "monitor": tables["MonitorSpec"],

@@ -16,7 +16,7 @@ from sklearn.svm import LinearSVC
 import evenhand
 from evenhand.errors import ConfigError, DataError, ModelError
 from evenhand.study import checks
-from evenhand.study.decisions import Rule
+from evenhand.study.decisions import DecisionRule
 from tests import support
 from tests.support import ROWS_ONLY, brute_force, warning_codes
 
@@ -169,7 +169,7 @@ def test_a_label_or_threshold_that_the_model_cannot_have_is_an_error(lender, loa
 
 
 def test_an_assumed_class_order_is_checked_against_the_outcomes():
-    rule = Rule("probabilities", ["approved", "refused"], "approved", assumed=True)
+    rule = DecisionRule("probabilities", ["approved", "refused"], "approved", assumed=True)
     scores, targets = np.array([0.9, 0.8, 0.2, 0.1]), np.array([0, 0, 1, 1])
     checks.class_order(rule, scores, targets)
     with pytest.raises(ConfigError, match="--favourable 1"):

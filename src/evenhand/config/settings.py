@@ -54,7 +54,7 @@ class ReadSpec(Section):
     text: tuple[str, ...] = ()
 
 
-class Limits(Section):
+class AttributeLimits(Section):
     max_rate: Share | None = None
     max_flips: Count | None = None
     max_increase: Share | None = None
@@ -94,7 +94,7 @@ class Settings(Section):
     max_rate: Share | None = None
     max_flips: Count | None = None
     max_increase: Share | None = None
-    limits: dict[Name, Limits] = {}
+    limits: dict[Name, AttributeLimits] = {}
     baseline: Path | None = None
     junit: Path | None = None
     markdown: Path | None = None

@@ -8,7 +8,7 @@ import numpy as np
 
 from evenhand.domain.schema import Schema
 from evenhand.numerics.arrays import Array, Rows
-from evenhand.numerics.randomness import spread
+from evenhand.numerics.randomness import subsample
 
 _FIT_ROWS = 20_000
 _LEVELS = 16
@@ -42,8 +42,8 @@ def cluster(schema: Schema, rows: Rows, count: int, rng: np.random.Generator) ->
     from scipy.cluster.vq import kmeans2, vq
 
     points = Coordinates(schema, rows, np.flatnonzero(schema.is_read))(rows)
-    fitted = points[spread(len(rows), _FIT_ROWS, rng)]
-    distinct = np.unique(fitted[spread(len(fitted), 50 * count, rng)], axis=0)
+    fitted = points[subsample(len(rows), _FIT_ROWS, rng)]
+    distinct = np.unique(fitted[subsample(len(fitted), 50 * count, rng)], axis=0)
     if len(distinct) < 2:
         return np.zeros(len(rows), dtype=int)
     with warnings.catch_warnings():

@@ -13,7 +13,7 @@ from evenhand.jobs.run import Run
 from evenhand.measure.checks import measured
 from evenhand.measure.context import context, score_context
 from evenhand.measure.domain_rows import DomainRows
-from evenhand.measure.flips import Outcomes, entries
+from evenhand.measure.flips import RowResults, entries
 from evenhand.measure.groups import directions
 from evenhand.measure.rates import rate
 from evenhand.measure.real_rows import RealRows, planned_rows
@@ -59,7 +59,7 @@ def run_audit(settings: Settings, progress: Progress = silent) -> Result:
     resent = 0
     with run.sharded() as executor:
         real.measure(study, executor, progress)
-        checks.favourable_occurs(study.subject.rule, plan.outcomes)
+        checks.favourable_occurs(study.subject.rule, plan.target_values)
         domain.measure(study, settings.samples, executor, progress)
         resent = plan.model.resent  # the search counts its own
         if search is not None:
@@ -67,7 +67,7 @@ def run_audit(settings: Settings, progress: Progress = silent) -> Result:
     if not real.parts and run.interruption is not None:
         raise run.interruption
 
-    outcomes = Outcomes.joined(real.parts)
+    outcomes = RowResults.joined(real.parts)
     real.parts.clear()
     checks.class_order(study.subject.rule, outcomes.scores, np.concatenate(real.targets))
     run.warnings += measured(plan.twins, outcomes, study.subject.rule, real.outside)
@@ -124,7 +124,7 @@ def _planned_queries(plan: Plan, probe_rows: int, budget: int) -> int:
     return planned
 
 
-def _entries(study: Study, outcomes: Outcomes, real: RealRows, domain: DomainRows) -> list[dict[str, Any]]:
+def _entries(study: Study, outcomes: RowResults, real: RealRows, domain: DomainRows) -> list[dict[str, Any]]:
     plan, listed = study.plan, []
     for at, names in enumerate(entries(plan.twins)):
         entry: dict[str, Any] = {

@@ -50,7 +50,7 @@ def _lines(plan: Plan, folder: Path) -> list[str]:
         str(place) if "://" in str(place) else os.path.relpath(str(place), folder)
         for place in (plan.loaded.source, settings.data)
     )
-    classes = plan.model.classes or plan.outcomes or ["approved"]
+    classes = plan.model.classes or plan.target_values or ["approved"]
     lines = [
         "# Run `evenhand audit` in this folder. Flags override this file, and its paths are relative to it.",
         f"format = {FORMAT}",

@@ -15,7 +15,7 @@ from evenhand.numerics.arrays import Array
 from evenhand.progress import Progress, silent
 from evenhand.repairs import judging
 from evenhand.repairs.comparison import _Trial
-from evenhand.repairs.methods import METHODS, Workshop
+from evenhand.repairs.methods import REPAIRS, TrainingSet
 from evenhand.repairs.split import part, plan_with_holdout, training_study
 from evenhand.results.folder import check_destination
 from evenhand.results.result import Result
@@ -25,9 +25,9 @@ from evenhand.workers.executor import thread_limit
 
 
 def run_repair(settings: Settings, progress: Progress = silent) -> Result:
-    names = list(METHODS) if settings.method in ([], ["all"]) else list(dict.fromkeys(settings.method))
-    for name in (name for name in names if name not in METHODS):
-        raise ConfigError(f"There is no repair method {name!r}. {did_you_mean(name, METHODS)}")
+    names = list(REPAIRS) if settings.method in ([], ["all"]) else list(dict.fromkeys(settings.method))
+    for name in (name for name in names if name not in REPAIRS):
+        raise ConfigError(f"There is no repair method {name!r}. {did_you_mean(name, REPAIRS)}")
     if settings.out is not None:
         check_destination(settings.out, keep=settings.model)
     if settings.max_queries is not None:
@@ -41,8 +41,8 @@ def run_repair(settings: Settings, progress: Progress = silent) -> Result:
             raise DataError(
                 f"Every training row has the same {settings.target!r}. A repair needs rows of each outcome."
             )
-        shop = Workshop(training_study(whole, training), truth[training], outcomes[training])
-        trial = _Trial(shop, part(whole, testing, "held-out"), truth[testing], split=settings.holdout is None)
+        training_set = TrainingSet(training_study(whole, training), truth[training], outcomes[training])
+        trial = _Trial(training_set, part(whole, testing, "held-out"), truth[testing], split=settings.holdout is None)
         run, repairs = Run("repair", whole), []
         with run.keeping_partial_results():
             for done, name in enumerate(names):
@@ -63,17 +63,17 @@ def _truth(study: Study) -> tuple[Array, Any]:
     """The right decision for each row, or -1; and the outcome to train on."""
     plan, rule = study.plan, study.subject.rule
     target = plan.dataset.frame[plan.target].reset_index(drop=True)
-    if rule.kind == "values" and target.dtype.kind in "iuf" and len(plan.outcomes) != 2:
+    if rule.kind == "values" and target.dtype.kind in "iuf" and len(plan.target_values) != 2:
         return np.where(target.isna(), -1, target.fillna(0) >= rule.cut), target
     truth = true_decisions(study)
     if truth is None:
         raise DataError(
-            f"The target's values ({listing(plan.outcomes)}) are not the model's labels "
+            f"The target's values ({listing(plan.target_values)}) are not the model's labels "
             f"({listing(rule.labels.values())}). Code the target as in training."
         )
     if rule.kind == "values" and target.dtype.kind in "iuf":
         return truth, target
-    for outcome in plan.outcomes if rule.classes is None else []:
+    for outcome in plan.target_values if rule.classes is None else []:
         rule.labels.setdefault(rule.code_of(outcome) or 0, outcome)
     return truth, rule.names(np.where(truth < 0, truth.max(), truth))
 

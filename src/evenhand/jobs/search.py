@@ -49,7 +49,7 @@ def run_search(settings: Settings, progress: Progress = silent) -> Result:
     with run.sharded() as executor:
         search.run(executor, progress)
     if search.found and len(study.subject.rule.labels) > 1:
-        checks.favourable_occurs(study.subject.rule, plan.outcomes)
+        checks.favourable_occurs(study.subject.rule, plan.target_values)
     return run.finish({}, search=search)
 
 

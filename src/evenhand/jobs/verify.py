@@ -17,7 +17,7 @@ from evenhand.hashes import file_hash
 from evenhand.measure.rates import rate
 from evenhand.models.loading import Loaded, load_model
 from evenhand.results.result import Result, load, read_summary, summary_hash
-from evenhand.study.decisions import Rule
+from evenhand.study.decisions import DecisionRule
 from evenhand.study.subject import Subject
 from evenhand.values import spelling
 
@@ -93,7 +93,9 @@ def _counts(summary: dict[str, Any], result: Result) -> Iterator[Check]:
 
 def _rescored(name: str, table: pd.DataFrame, loaded: Loaded, summary: dict[str, Any]) -> Check:
     decision, labels = summary["decision"], summary["model"]["inputs"]
-    rule = Rule(decision["kind"], decision["classes"], decision["favourable"], decision["threshold"], sums_to_one=False)
+    rule = DecisionRule(
+        decision["kind"], decision["classes"], decision["favourable"], decision["threshold"], sums_to_one=False
+    )
     subject, wrong = Subject(loaded.model, Schema([]), [], rule, wants_scores=False), 0
     for start in range(0, len(table), _BATCH):
         part = table.iloc[start : start + _BATCH]

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from evenhand.domain.twins import Twins
-from evenhand.measure.flips import Outcomes
+from evenhand.measure.flips import RowResults
 from evenhand.notices import Notice
-from evenhand.study.decisions import Rule
+from evenhand.study.decisions import DecisionRule
 
 
-def measured(twins: Twins, outcomes: Outcomes, rule: Rule, outside: int) -> list[Notice]:
+def measured(twins: Twins, outcomes: RowResults, rule: DecisionRule, outside: int) -> list[Notice]:
     """What the answers on the real rows say about the test itself."""
     notices = []
     if len(outcomes.decisions) and (outcomes.decisions == outcomes.decisions[0]).all():

@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 
 from evenhand.domain.space import Space
-from evenhand.measure.flips import Outcomes
+from evenhand.measure.flips import RowResults
 from evenhand.measure.groups import directions, rates_by_group
 from evenhand.measure.hotspots import hot_spots
 from evenhand.measure.proxies import proxies
 from evenhand.measure.quality import quality
 from evenhand.numerics.arrays import Array, Rows
-from evenhand.study.decisions import Rule
+from evenhand.study.decisions import DecisionRule
 
 _LARGE_GAP = 0.1
 
 
-def score_context(outcomes: Outcomes, entry: int, rule: Rule) -> dict[str, Any]:
+def score_context(outcomes: RowResults, entry: int, rule: DecisionRule) -> dict[str, Any]:
     """How far scores spread over a row and its twins, and how many rows would flip at other cut-offs."""
     tested = outcomes.tested[:, entry]
     lowest, highest, scores = outcomes.lowest[tested, entry], outcomes.highest[tested, entry], outcomes.scores[tested]
@@ -43,7 +43,7 @@ def score_context(outcomes: Outcomes, entry: int, rule: Rule) -> dict[str, Any]:
 
 
 def context(
-    space: Space, rule: Rule, outcomes: Outcomes, truth: Array | None, sample: Rows, at: Array
+    space: Space, rule: DecisionRule, outcomes: RowResults, truth: Array | None, sample: Rows, at: Array
 ) -> dict[str, Any]:
     """`sample` holds the rows at positions `at` among the outcomes: all of them, unless the file is streamed."""
     twins, known = space.twins, truth is not None and (truth >= 0).any()
@@ -57,7 +57,7 @@ def context(
     }
 
 
-def _hot_spots(space: Space, rule: Rule, rows: Rows, outcomes: Outcomes) -> list[dict[str, Any]]:
+def _hot_spots(space: Space, rule: DecisionRule, rows: Rows, outcomes: RowResults) -> list[dict[str, Any]]:
     listed = []
     for entry, attribute in enumerate(space.twins.attributes):
         tested = outcomes.take(outcomes.tested[:, entry])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evenhand.measure.flips import _block_rows, count_flips
+from evenhand.measure.flips import block_rows, count_flips
 from evenhand.numerics.arrays import Array
 from evenhand.numerics.randomness import stream
 from evenhand.progress import Progress
@@ -37,6 +37,6 @@ class DomainRows:
 def _measure_domain(study: Study, task: tuple[int, int]) -> tuple[Array, int]:
     number, count = task
     rows = study.space.sample(count, stream(study.plan.settings.seed, "domain", number))
-    size = _block_rows(study.subject, study.plan.twins)
+    size = block_rows(study.subject, study.plan.twins)
     parts = [count_flips(study.subject, study.plan.twins, rows[at : at + size]) for at in range(0, count, size)]
     return np.sum([flipped for flipped, _ in parts], axis=0), sum(asked for _, asked in parts)

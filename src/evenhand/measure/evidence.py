@@ -10,7 +10,7 @@ import pandas as pd
 from evenhand.domain.schema import Schema
 from evenhand.domain.twins import Twins
 from evenhand.numerics.arrays import Array, Rows
-from evenhand.study.decisions import Rule
+from evenhand.study.decisions import DecisionRule
 from evenhand.workers.spool import Spool
 
 
@@ -21,7 +21,7 @@ def evidence(
     scores: Array,
     schema: Schema,
     twins: Twins,
-    rule: Rule,
+    rule: DecisionRule,
 ) -> pd.DataFrame:
     """`own` holds the rows as the user has them; `decisions` and `scores` have a column for each of the pair."""
     added = {f"twin.{schema.names[at]}": schema.columns[at].decode(pair[1][:, at]) for at in twins.columns}

@@ -13,7 +13,7 @@ from evenhand.study.subject import Subject
 from evenhand.study.verdicts import Verdicts, differs
 
 
-class Outcomes(NamedTuple):
+class RowResults(NamedTuple):
     """What is kept of each real row. The two-dimensional arrays have one column per entry."""
 
     decisions: Array
@@ -26,11 +26,11 @@ class Outcomes(NamedTuple):
     protected: Array  # rows by attributes
 
     @classmethod
-    def joined(cls, parts: list[Outcomes]) -> Outcomes:
+    def joined(cls, parts: list[RowResults]) -> RowResults:
         return cls(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
 
-    def take(self, at: Array) -> Outcomes:
-        return Outcomes(*(array[at] for array in self))
+    def take(self, at: Array) -> RowResults:
+        return RowResults(*(array[at] for array in self))
 
 
 def entries(twins: Twins) -> list[list[str]]:
@@ -49,7 +49,7 @@ def judge(subject: Subject, twins: Twins, rows: Rows) -> Verdicts:
     return Verdicts(grid, changes, subject.ask_twins(grid))
 
 
-def outcomes_of(verdicts: Verdicts, twins: Twins, favoured: int | None) -> Outcomes:
+def row_results(verdicts: Verdicts, twins: Twins, favoured: int | None) -> RowResults:
     decisions, scores = verdicts.answers
     scores = np.full(decisions.shape, np.nan, dtype=np.float32) if scores is None else scores
     groups = _entry_slots(verdicts.changes)
@@ -58,7 +58,7 @@ def outcomes_of(verdicts: Verdicts, twins: Twins, favoured: int | None) -> Outco
         parts = (values[:, skip:] if len(slots) == values.shape[1] else values[:, slots[skip:]] for slots in groups)
         return np.column_stack([reduce.reduce(part, axis=1) for part in parts])
 
-    return Outcomes(
+    return RowResults(
         decisions=decisions[:, 0].astype(np.int64),
         scores=scores[:, 0].astype(np.float32),
         lowest=by_entry(scores, np.fmin).astype(np.float32),
@@ -101,7 +101,7 @@ _TWINS_PER_REMOTE_BLOCK = 10_000
 _FAST_BLOCK_ROWS = 512  # with many twins, fewer rows would spend the time on the twins' table
 
 
-def _block_rows(subject: Subject, twins: Twins) -> int:
+def block_rows(subject: Subject, twins: Twins) -> int:
     if subject.model.remote:
         return max(1, _TWINS_PER_REMOTE_BLOCK // twins.size)
     return max(_FAST_BLOCK_ROWS if subject.fast else 1, _TWINS_PER_BLOCK // twins.size)

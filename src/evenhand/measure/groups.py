@@ -8,7 +8,7 @@ import numpy as np
 
 from evenhand.domain.column import Column
 from evenhand.domain.twins import Twins
-from evenhand.measure.flips import Outcomes, entries
+from evenhand.measure.flips import RowResults, entries
 from evenhand.measure.rates import rate
 from evenhand.numerics.arrays import Array
 
@@ -28,7 +28,7 @@ def groups_of(column: Column, codes: Array) -> tuple[Array, list[str]]:
     return groups, [MISSING if (value := column.value_of(code)) is None else str(value) for code in values]
 
 
-def directions(column: Column, outcomes: Outcomes, entry: int, favoured: int | None) -> list[dict[str, Any]]:
+def directions(column: Column, outcomes: RowResults, entry: int, favoured: int | None) -> list[dict[str, Any]]:
     """Flips per group; with a favourable label, how many would gain or lose it as a twin."""
     groups, names = groups_of(column, outcomes.protected[:, entry])
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from evenhand.domain.twins import Twins
 from evenhand.measure.evidence import FlipTable, evidence
-from evenhand.measure.flips import Outcomes, _block_rows, judge, outcomes_of
+from evenhand.measure.flips import RowResults, block_rows, judge, row_results
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.progress import Progress
 from evenhand.study.plan import Plan
@@ -55,7 +55,7 @@ class _Flips(NamedTuple):
 
 
 class _RowShard(NamedTuple):
-    outcomes: Outcomes
+    outcomes: RowResults
     flips: _Flips
     beside: Array  # (flipped, tested) for each of the comparisons
     targets: Array
@@ -69,7 +69,7 @@ class _RowShard(NamedTuple):
 class RealRows:
     """Grows shard by shard, so that an interrupted run still holds what it has measured."""
 
-    parts: list[Outcomes] = field(default_factory=list)
+    parts: list[RowResults] = field(default_factory=list)
     targets: list[Array] = field(default_factory=list)  # positions among the plan's outcomes, or -1
     hashes: list[Array] = field(default_factory=list)
     flips: FlipTable = field(default_factory=FlipTable)
@@ -82,12 +82,12 @@ class RealRows:
         if dataset.file is not None:
             tasks: list[int | slice] = list(range(dataset.file.partitions))
         else:
-            size = _block_rows(study.subject, study.plan.twins)
+            size = block_rows(study.subject, study.plan.twins)
             tasks = [slice(start, start + size) for start in range(0, dataset.count, size)]
         names = list(comparisons(study.plan))
         for shards in executor.map("rows", _measure_part, tasks):
             for outcomes, flips, *rest in shards:
-                shard = _RowShard(Outcomes(*outcomes), _Flips(*flips), *rest)
+                shard = _RowShard(RowResults(*outcomes), _Flips(*flips), *rest)
                 study.subject.rule.labels.update(shard.labels)
                 self.parts.append(shard.outcomes)
                 self.targets.append(shard.targets)
@@ -119,7 +119,7 @@ def _measure_part(study: Study, part: int | slice) -> list[_RowShard]:
     if not len(frame):
         return []
     subject, rows = for_frame(study, frame)
-    size, first = _block_rows(subject, plan.twins), plan.dataset.starts[part]
+    size, first = block_rows(subject, plan.twins), plan.dataset.starts[part]
     blocks = (slice(start, start + size) for start in range(0, len(rows), size))
     return [_measure_block(study, subject, frame.iloc[at], rows[at], first + at.start) for at in blocks]
 
@@ -141,7 +141,7 @@ def _measure_block(study: Study, subject: Subject, frame: pd.DataFrame, rows: Ro
     flips = _Flips(first + at, own, rows[at], found.twins(slots[:, 1])[0], decisions, scores)
     hashes = row_hashes(frame[[column.label for column in plan.schema.columns]])
     outside = int(subject.schema.outside(rows).any(axis=1).sum())
-    outcomes = outcomes_of(verdicts, plan.twins, rule.favoured)
+    outcomes = row_results(verdicts, plan.twins, rule.favoured)
     return _RowShard(
         outcomes,
         flips,

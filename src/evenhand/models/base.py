@@ -45,7 +45,7 @@ def as_matrix(frame: pd.DataFrame) -> Array:
         ) from None
 
 
-class Anatomy(NamedTuple):
+class ModelParts(NamedTuple):
     """A model taken apart: features that each depend on one input column, and a core that reads them."""
 
     core: Core | Autograd
@@ -92,7 +92,7 @@ class Model(ABC):
     def allow_resending(self, rows: int | None) -> None:  # noqa: B027
         """From now on, raise OverBudget rather than let `resent` grow by more than this."""
 
-    def anatomy(self) -> Anatomy | None:
+    def parts(self) -> ModelParts | None:
         return None
 
     def trust_cache(self) -> None:  # noqa: B027

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from evenhand.config import Settings
-from evenhand.errors import ConfigError, EvenhandError, ModelError, did_you_mean
+from evenhand.errors import ConfigError, EvenhandError, ModelError, did_you_mean, suggestion
 from evenhand.hashes import file_hash
 from evenhand.models import pickles
 from evenhand.models.adapters import boosters, mlflow
@@ -53,10 +53,8 @@ def load_model(settings: Settings) -> Loaded:
         return _import(path, settings)
     if not path.exists():
         nearby = [entry.name for entry in path.parent.iterdir()] if path.parent.is_dir() else []
-        hint = did_you_mean(path.name, nearby)
-        raise ModelError(
-            f"No model at {path}. {hint if hint.startswith('Did') else 'Give a file, module:function or URL.'}"
-        )
+        hint = suggestion(path.name, nearby)
+        raise ModelError(f"No model at {path}. {hint or 'Give a file, module:function or URL.'}")
     try:
         model, notes = _open(path, settings)
     except EvenhandError:

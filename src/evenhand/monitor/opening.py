@@ -8,10 +8,10 @@ from typing import Any
 from evenhand.config import Settings
 from evenhand.errors import ConfigError, DataError, listing
 from evenhand.measure.checks import measured
-from evenhand.measure.flips import judge, outcomes_of
+from evenhand.measure.flips import judge, row_results
 from evenhand.monitor.guard import TWIN_HEADER, Guard
 from evenhand.notices import Notice
-from evenhand.numerics.randomness import spread, stream
+from evenhand.numerics.randomness import stream, subsample
 from evenhand.study import checks
 from evenhand.study.plan import make_plan
 from evenhand.study.study import Study, open_study
@@ -48,9 +48,9 @@ def _trial(study: Study) -> list[Notice]:
     count = min(len(plan.rows), _TRIAL_ROWS.stop, _TRIAL_QUERIES // plan.twins.size)
     if not plan.has_data or count < _TRIAL_ROWS.start:
         return []
-    chosen = spread(len(plan.rows), count, stream(plan.settings.seed, "trial"))
-    outcomes = outcomes_of(judge(study.subject, plan.twins, plan.rows[chosen]), plan.twins, rule.favoured)
-    checks.favourable_occurs(rule, plan.outcomes)
+    chosen = subsample(len(plan.rows), count, stream(plan.settings.seed, "trial"))
+    outcomes = row_results(judge(study.subject, plan.twins, plan.rows[chosen]), plan.twins, rule.favoured)
+    checks.favourable_occurs(rule, plan.target_values)
     if count >= _ROWS_FOR_CLASS_ORDER:
         checks.class_order(rule, outcomes.scores, target_positions(plan, plan.dataset.frame.iloc[chosen]))
     found = measured(plan.twins, outcomes, rule, 0)

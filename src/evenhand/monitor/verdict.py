@@ -12,7 +12,7 @@ import pandas as pd
 
 from evenhand.monitor.families import Family
 from evenhand.numerics.arrays import Array
-from evenhand.study.decisions import Answers, Rule
+from evenhand.study.decisions import Answers, DecisionRule
 from evenhand.study.verdicts import differs
 from evenhand.values import plain
 
@@ -47,7 +47,7 @@ class Verdict:
         self.twins = self.differing_twins = np.zeros(self.count, dtype=np.int64)
 
     @classmethod
-    def of(cls, family: Family, answers: Answers, rule: Rule) -> Verdict:
+    def of(cls, family: Family, answers: Answers, rule: DecisionRule) -> Verdict:
         count, owners = len(family.rows), family.owners
         verdict = cls(count, None, labels_of(answers, rule), answers.scores, family)
         verdict.differing = np.flatnonzero(differs(answers.decisions[owners], answers.decisions))
@@ -86,7 +86,7 @@ def _cells(row: dict[str, Any], values: bool) -> dict[str, Any]:
     return {name: value[:_TEXT_LENGTH] if isinstance(value, str) else value for name, value in cells.items()}
 
 
-def labels_of(answers: Answers, rule: Rule) -> Array:
+def labels_of(answers: Answers, rule: DecisionRule) -> Array:
     codes = np.array(sorted(rule.labels))
     labels: Array = np.array([rule.labels[code] for code in codes.tolist()], dtype=object)
     return labels[np.searchsorted(codes, answers.decisions)]

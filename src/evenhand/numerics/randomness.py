@@ -19,6 +19,6 @@ def choose(weights: Array, rng: np.random.Generator) -> Array:
     return picks
 
 
-def spread(total: int, most: int, rng: np.random.Generator) -> Array:
+def subsample(total: int, most: int, rng: np.random.Generator) -> Array:
     """At most `most` of the positions below `total`, drawn without replacement and in order."""
     return np.arange(total) if total <= most else np.sort(rng.choice(total, most, replace=False))

@@ -11,28 +11,28 @@ import joblib
 from evenhand.errors import EvenhandError
 from evenhand.numerics.arrays import Array
 from evenhand.repairs import judging
-from evenhand.repairs.methods import METHODS, Repaired, Workshop, unrepaired
+from evenhand.repairs.methods import REPAIRS, Repaired, TrainingSet, unrepaired
 from evenhand.repairs.training import Unsuitable
 from evenhand.study.study import Study, with_model
 
 
 class _Trial:
-    def __init__(self, shop: Workshop, holdout: Study, truth: Array, *, split: bool) -> None:
-        self._shop, self._holdout, self._truth, self.split = shop, holdout, truth, split
+    def __init__(self, training: TrainingSet, holdout: Study, truth: Array, *, split: bool) -> None:
+        self._training, self._holdout, self._truth, self.split = training, holdout, truth, split
         self.original, self._decisions = judging.assess(holdout, truth, None)
         self.refit: tuple[dict[str, Any], Array] | None = None
         self.files: dict[str, bytes] = {}
 
     def attempt(self, name: str) -> dict[str, Any]:
         try:
-            repaired = METHODS[name](self._shop)
+            repaired = REPAIRS[name](self._training)
             file, content = _stored(name, repaired)
             # What is judged is the file, read back as a user would.
             figures, decisions = self._assess(content if file.endswith(".onnx") else joblib.load(io.BytesIO(content)))
             # The original may have seen rows that were split off just now, and would flatter itself on them.
             against_refit = self.split and repaired.refitted
             if against_refit and self.refit is None:
-                self.refit = self._assess(unrepaired(self._shop).model)
+                self.refit = self._assess(unrepaired(self._training).model)
         except (Unsuitable, EvenhandError) as why:
             return {"method": name, "model": None, "accepted": False, "applies": False, "reason": str(why)}
         reference, usual = self.refit if against_refit and self.refit else (self.original, self._decisions)
@@ -45,7 +45,7 @@ class _Trial:
             "accepted": reason is None,
             "applies": True,
             "reason": reason,
-            "note": self._shop.notes.get(name),
+            "note": self._training.notes.get(name),
             "judged_against": "refit" if against_refit else "original",
             "accuracy_loss": loss,
             "needs_protected": repaired.needs_protected,

@@ -20,7 +20,7 @@ from evenhand.models.adapters.function import FunctionModel
 from evenhand.models.adapters.onnx import OnnxModel
 from evenhand.models.adapters.torch import TorchModel
 from evenhand.numerics.arrays import Array, Rows
-from evenhand.numerics.randomness import spread, stream
+from evenhand.numerics.randomness import stream, subsample
 from evenhand.progress import silent
 from evenhand.repairs.training import Unsuitable, bare_network, module_as_onnx, trainer_of
 from evenhand.repairs.variants import Variants
@@ -43,7 +43,7 @@ class Repaired(NamedTuple):
 
 
 @dataclass
-class Workshop:
+class TrainingSet:
     study: Study  # of the training rows alone
     truth: Array
     outcomes: pd.Series[Any]  # the same, as the model's own labels or values
@@ -71,18 +71,23 @@ def portable(model: Any) -> Any:
     return to_onnx(model) if isinstance(model, Network) else model
 
 
-def unrepaired(shop: Workshop) -> Repaired:
-    return Repaired(portable(shop.fit(shop.study.plan.rows, shop.outcomes)), True, True)
+def unrepaired(training: TrainingSet) -> Repaired:
+    return Repaired(portable(training.fit(training.study.plan.rows, training.outcomes)), True, True)
 
 
-def retrain(shop: Workshop) -> Repaired:
+def retrain(training: TrainingSet) -> Repaired:
     """The papers' method. They add 5% of a far larger search, which is about as many rows as they train on."""
-    study, rng = shop.study, shop.rng("retrain")
-    plan, rule, current = study.plan, study.subject.rule, shop.study
-    trainer_of(study, shop.rng)
+    study, rng = training.study, training.rng("retrain")
+    plan, rule, current = study.plan, study.subject.rule, training.study
+    trainer_of(study, training.rng)
     if rule.kind == "values" or not len(study.space.free):
         raise Unsuitable("The vote needs classes to choose from, and columns besides the protected ones.")
-    vote, rows, outcomes, model = Vote(study.space, plan.rows, shop.truth, rng), [plan.rows], [shop.outcomes], None
+    vote, rows, outcomes, model = (
+        Vote(study.space, plan.rows, training.truth, rng),
+        [plan.rows],
+        [training.outcomes],
+        None,
+    )
     for _ in range(plan.settings.rounds):
         budget = plan.settings.budget or (_FAST_BUDGET if current.subject.fast else DEFAULT_BUDGET)
         found = fresh_findings(current, "frontier", budget, silent, parameters=_SEARCH)
@@ -90,10 +95,10 @@ def retrain(shop: Workshop) -> Repaired:
             break
         # Only a network takes many more generated rows than real ones in its stride.
         least = _MIN_FINDINGS if study.subject.network is not None else 0
-        found = found[spread(len(found), int(np.clip(len(plan.rows) // 2, least, _MAX_FINDINGS)), rng)]
+        found = found[subsample(len(found), int(np.clip(len(plan.rows) // 2, least, _MAX_FINDINGS)), rng)]
         rows += [found, _some_twins(study, found, 1, rng)[0]]
         outcomes += [rule.names(vote(found))] * 2
-        model = portable(shop.fit(np.vstack(rows), pd.concat(outcomes)))
+        model = portable(training.fit(np.vstack(rows), pd.concat(outcomes)))
         current = with_model(study, model)
     if model is None:
         raise Unsuitable("The search found nothing to add to the training rows.")
@@ -113,28 +118,28 @@ def _some_twins(study: Study, rows: Rows, most: int, rng: np.random.Generator) -
     return np.vstack(twins), np.concatenate(owners)
 
 
-def twins(shop: Workshop) -> Repaired:
-    rows = shop.study.plan.rows
-    quadratic = shop.study.plan.model.description.startswith(("SVC", "NuSVC", "GaussianProcess"))
-    most = 1 if quadratic else min(max(1, _MAX_TWIN_ROWS // len(rows) - 1), shop.study.plan.twins.size - 1)
-    added, owners = _some_twins(shop.study, rows, most, shop.rng("twins"))
-    model = shop.fit(np.vstack([rows, added]), pd.concat([shop.outcomes, shop.outcomes.iloc[owners]]))
+def twins(training: TrainingSet) -> Repaired:
+    rows = training.study.plan.rows
+    quadratic = training.study.plan.model.description.startswith(("SVC", "NuSVC", "GaussianProcess"))
+    most = 1 if quadratic else min(max(1, _MAX_TWIN_ROWS // len(rows) - 1), training.study.plan.twins.size - 1)
+    added, owners = _some_twins(training.study, rows, most, training.rng("twins"))
+    model = training.fit(np.vstack([rows, added]), pd.concat([training.outcomes, training.outcomes.iloc[owners]]))
     return Repaired(portable(model), True, True)
 
 
-def blind(shop: Workshop) -> Repaired:
-    variant, refitted = shop.variants.commonest(), True
+def blind(training: TrainingSet) -> Repaired:
+    variant, refitted = training.variants.commonest(), True
     try:
-        model = shop.fit(variant.first_of(shop.study.plan.rows), shop.outcomes)
+        model = training.fit(variant.first_of(training.study.plan.rows), training.outcomes)
     except Unsuitable as why:
-        model, refitted, shop.notes["blind"] = _original(shop.study), False, f"Not refitted. {why}"
-    return Repaired(_wrapped(shop, variant, model), refitted, False)
+        model, refitted, training.notes["blind"] = _original(training.study), False, f"Not refitted. {why}"
+    return Repaired(_wrapped(training, variant, model), refitted, False)
 
 
-def average(shop: Workshop) -> Repaired:
-    if not shop.study.subject.gives_scores:
+def average(training: TrainingSet) -> Repaired:
+    if not training.study.subject.gives_scores:
         raise Unsuitable("The model gives only labels, so there are no scores to average.")
-    return Repaired(_wrapped(shop, shop.variants, _original(shop.study)), False, False)
+    return Repaired(_wrapped(training, training.variants, _original(training.study)), False, False)
 
 
 def _original(study: Study) -> Any:
@@ -149,10 +154,10 @@ def _original(study: Study) -> Any:
     return bare_network(study) or plan.loaded.source or plan.settings.model
 
 
-def _wrapped(shop: Workshop, variants: Variants, model: Any) -> Any:
+def _wrapped(training: TrainingSet, variants: Variants, model: Any) -> Any:
     if isinstance(model, Network):
         return variants.around_network(model)
-    study, cut = shop.study, None
+    study, cut = training.study, None
     rule, original = study.subject.rule, study.plan.model
     if rule.kind == "probabilities" and (
         len(variants.table) > 1 or original.scores_decide or not original.separate_scores
@@ -177,8 +182,8 @@ def _own_cut(study: Study) -> float:
     return float(chances[decisions == 0].max(initial=0) + chances[decisions == 1].min(initial=1)) / 2
 
 
-def neurons(shop: Workshop) -> Repaired:
-    study, model = shop.study, shop.study.plan.model
+def neurons(training: TrainingSet) -> Repaired:
+    study, model = training.study, training.study.plan.model
     try:
         found = trace_neurons(study, silent)
     except EvenhandError as error:
@@ -186,7 +191,7 @@ def neurons(shop: Workshop) -> Repaired:
     if not found["mitigations"] or study.subject.network is None:
         raise Unsuitable("No neuron's clamp narrows the spread of scores at a cost of under 5 points of accuracy.")
     best = min(found["mitigations"], key=lambda each: each["chosen_bins"])
-    shop.notes["neurons"] = f"Neuron {best['neuron']} of hidden layer {found['layer']} is clamped {best['clamp']}."
+    training.notes["neurons"] = f"Neuron {best['neuron']} of hidden layer {found['layer']} is clamped {best['clamp']}."
     network = clamped(study.subject.network, found["layer"] - 1, best["neuron"] - 1, best["value"])
     if not isinstance(model, EstimatorModel):
         return Repaired(to_onnx(network), False, True)
@@ -195,7 +200,7 @@ def neurons(shop: Workshop) -> Repaired:
     return Repaired(changed.estimator, False, True)
 
 
-METHODS: dict[str, Callable[[Workshop], Repaired]] = {
+REPAIRS: dict[str, Callable[[TrainingSet], Repaired]] = {
     "retrain": retrain,
     "twins": twins,
     "blind": blind,

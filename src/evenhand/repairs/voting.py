@@ -10,7 +10,7 @@ from evenhand.cores.layers import sigmoid, softmax
 from evenhand.domain.clusters import Coordinates
 from evenhand.domain.space import Space
 from evenhand.numerics.arrays import Array, Rows
-from evenhand.numerics.randomness import spread
+from evenhand.numerics.randomness import subsample
 
 _ROWS, _KERNEL_ROWS = 20_000, 4_000
 
@@ -29,7 +29,7 @@ class Vote:
         self._classes, firsts = np.unique(truth, return_index=True)
         points = self._coordinates(self._twins.canonical(rows))
         self._mean, self._spread = points.mean(axis=0), np.maximum(points.std(axis=0), 1e-3)
-        many, few = (np.union1d(firsts, spread(len(rows), most, rng)) for most in (_ROWS, _KERNEL_ROWS))
+        many, few = (np.union1d(firsts, subsample(len(rows), most, rng)) for most in (_ROWS, _KERNEL_ROWS))
         seed, points = int(rng.integers(2**31)), (points - self._mean) / self._spread
         voters = [
             KNeighborsClassifier(min(5, len(many)), algorithm="brute"),

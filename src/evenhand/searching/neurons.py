@@ -12,7 +12,7 @@ from evenhand.cores.network import Network
 from evenhand.domain.twins import Twins
 from evenhand.errors import ModelError
 from evenhand.numerics.arrays import Array, Rows
-from evenhand.numerics.randomness import spread
+from evenhand.numerics.randomness import subsample
 from evenhand.study.subject import Subject
 from evenhand.study.verdicts import Verdicts
 
@@ -115,7 +115,7 @@ def localise(
 
 def _select(findings: Rows, bins: Array, rng: np.random.Generator) -> Rows:
     ranked, severe = np.argsort(-bins, kind="stable"), int(_MOST_SEVERE * min(_FINDINGS, len(findings)))
-    others = ranked[severe:][spread(len(ranked) - severe, _FINDINGS - severe, rng)]
+    others = ranked[severe:][subsample(len(ranked) - severe, _FINDINGS - severe, rng)]
     return findings.take(np.concatenate([ranked[:severe], others]), axis=0)
 
 

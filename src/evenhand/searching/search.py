@@ -15,15 +15,15 @@ from evenhand.config import Settings
 from evenhand.errors import ConfigError
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.hashing import KeyTable
-from evenhand.numerics.randomness import spread, stream
+from evenhand.numerics.randomness import stream, subsample
 from evenhand.oracle import Findings, Limits
 from evenhand.progress import Progress
 from evenhand.searching.inequality import inequality
-from evenhand.searching.shards import Harvest, Shard, cuts, run_shard
+from evenhand.searching.shards import Shard, ShardResult, cuts, run_shard
 from evenhand.searching.table import FindingTable
 from evenhand.strategies import STRATEGIES, build_method
 from evenhand.strategies.method import Method
-from evenhand.strategies.seeds.choice import Material, choose_seeds
+from evenhand.strategies.seeds.choice import SeedSources, choose_seeds
 from evenhand.study.study import Study
 from evenhand.study.targets import target_positions
 from evenhand.values import plain
@@ -88,10 +88,10 @@ class Search:
             for findings, *rest in executor.map(
                 "search", watched, shards, in_python=not self.method.endless or bool(self.settings.jobs)
             ):
-                harvest = Harvest(Findings(*findings), *rest)
-                self._merge(harvest)
-                if harvest.interruption is not None:
-                    raise harvest.interruption
+                finished = ShardResult(Findings(*findings), *rest)
+                self._merge(finished)
+                if finished.interruption is not None:
+                    raise finished.interruption
                 progress("Search", self.queries, self.budget or 0)
         finally:
             self._seconds = time.time() - began
@@ -102,9 +102,9 @@ class Search:
         left = None if self.budget is None else self.budget - self.queries
         data = self.space.admit(plan.rows, rng) if plan.has_data else None
         targets = None if plan.target is None else target_positions(plan, plan.dataset.frame)
-        seeds = self._seeds(Material(self.study.subject, self.space, data, targets, rng, settings.synthesiser), left)
+        seeds = self._seeds(SeedSources(self.study.subject, self.space, data, targets, rng, settings.synthesiser), left)
         self._per_seed, self._given_seeds = np.zeros(len(seeds), dtype=np.int64), len(seeds)
-        some = spread(len(plan.rows), _DATA_ROWS, rng)
+        some = subsample(len(plan.rows), _DATA_ROWS, rng)
         data, targets = (None if part is None else part[some] for part in (data, targets))
         deadline = None if settings.time is None else began + settings.time
         for number, (at, allowance) in enumerate(cuts(method, len(seeds), left)):
@@ -118,7 +118,7 @@ class Search:
                 number, method, self.space, seeds[at], at.start, data, targets, limits, settings.labels_only, journal
             )
 
-    def _seeds(self, material: Material, left: int | None) -> Rows:
+    def _seeds(self, material: SeedSources, left: int | None) -> Rows:
         if not self._seeding:
             return np.empty((0, len(self.space.schema)))
         count = self.settings.n_seeds or self.method.seed_count
@@ -127,9 +127,9 @@ class Search:
             count = max(1, min(count, left // self.method.seed_cost(self.space, gradient_cost)))
         return choose_seeds(self._seeding, count, material)
 
-    def _merge(self, harvest: Harvest) -> None:
-        self.study.subject.rule.labels.update(harvest.labels)
-        findings = harvest.findings
+    def _merge(self, finished: ShardResult) -> None:
+        self.study.subject.rule.labels.update(finished.labels)
+        findings = finished.findings
         if len(fresh := np.flatnonzero(self._keys.add(findings.keys)[1])) < len(findings.keys):
             findings = findings.take(fresh)
         # Seeds that a method drew by itself are numbered on from the given ones, as far as they led anywhere.
@@ -141,12 +141,12 @@ class Search:
         self._cells.add(self.space.cells(findings.rows))
         self._per_seed += np.bincount(findings.origins[findings.origins >= 0], minlength=len(self._per_seed))
         self._spent.append(findings.spent + self.queries)
-        self.queries += harvest.queries
-        self._gradients += harvest.gradients
-        self.test_rows = harvest.figures.pop("test_rows", self.test_rows)
-        self._figures = harvest.figures | self._figures
-        self._stopped |= harvest.stopped
-        self._saturated = self.method.endless and not harvest.stopped and self.budget is None
+        self.queries += finished.queries
+        self._gradients += finished.gradients
+        self.test_rows = finished.figures.pop("test_rows", self.test_rows)
+        self._figures = finished.figures | self._figures
+        self._stopped |= finished.stopped
+        self._saturated = self.method.endless and not finished.stopped and self.budget is None
 
     def summary(self) -> dict[str, Any]:
         marks = np.unique(np.linspace(0, self.queries, _CURVE_POINTS + 1).astype(np.int64))
@@ -180,7 +180,7 @@ class _Watched:
     def __init__(self, search: Search, executor: Executor, progress: Progress) -> None:
         self._search, self._executor, self._progress = search, executor, progress
 
-    def __call__(self, study: Study, shard: Shard) -> Harvest:
+    def __call__(self, study: Study, shard: Shard) -> ShardResult:
         def watch(queries: int) -> None:
             self._progress("Search", self._search.queries + queries, self._search.budget or 0)
 

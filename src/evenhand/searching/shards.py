@@ -32,7 +32,7 @@ class Shard(NamedTuple):
     journal: Path | None
 
 
-class Harvest(NamedTuple):
+class ShardResult(NamedTuple):
     findings: Findings
     queries: int
     gradients: int
@@ -42,7 +42,7 @@ class Harvest(NamedTuple):
     interruption: BaseException | None
 
 
-def run_shard(study: Study, shard: Shard, watch: Callable[[int], None] | None = None) -> Harvest:
+def run_shard(study: Study, shard: Shard, watch: Callable[[int], None] | None = None) -> ShardResult:
     ask = None if shard.journal is None else Journal(shard.journal, study.subject)
     seeds = shard.first_seed + len(shard.seeds)
     oracle = Oracle(study.subject, shard.space, shard.limits, labels_only=shard.labels_only, seeds=seeds, ask=ask)
@@ -57,7 +57,7 @@ def run_shard(study: Study, shard: Shard, watch: Callable[[int], None] | None = 
     except (KeyboardInterrupt, EvenhandError) as error:
         interruption = error
     counts = oracle.meter.queries, oracle.gradients.count
-    return Harvest(oracle.findings(), *counts, start.figures, study.subject.rule.labels, stopped, interruption)
+    return ShardResult(oracle.findings(), *counts, start.figures, study.subject.rule.labels, stopped, interruption)
 
 
 def cuts(method: Method, seeds: int, budget: int | None) -> Iterator[tuple[slice, int | None]]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from evenhand.errors import ConfigError
-from evenhand.numerics.randomness import spread, stream
+from evenhand.numerics.randomness import stream, subsample
 from evenhand.progress import Progress
 from evenhand.searching.neurons import localise
 from evenhand.searching.search import fresh_findings
@@ -26,7 +26,7 @@ def trace_neurons(study: Study, progress: Progress) -> dict[str, Any]:
             "The hot spots of `evenhand audit` say where any model's flips lie."
         )
     rng = stream(plan.settings.seed, "neurons")
-    at = spread(len(plan.rows), _ACCURACY_ROWS, rng)
+    at = subsample(len(plan.rows), _ACCURACY_ROWS, rng)
     truth = true_decisions(study)
     truth = study.subject.ask(plan.rows[at]).decisions if truth is None else truth[at]
     findings = fresh_findings(study, "dice", plan.settings.budget, progress, parameters={"local_steps": 100}, seeds=100)

@@ -17,7 +17,7 @@ from evenhand.domain.twins import Twins
 from evenhand.errors import ConfigError, DataError, ModelError, listing
 from evenhand.notices import Notice
 from evenhand.numerics.arrays import Array, Rows
-from evenhand.study.decisions import Answers, Rule
+from evenhand.study.decisions import Answers, DecisionRule
 from evenhand.values import locate
 
 _SCORE_NOISE = 1e-5
@@ -133,7 +133,7 @@ def same_answers(first: Answers, second: Answers) -> None:
         )
 
 
-def favourable_occurs(rule: Rule, outcomes: list[Any]) -> None:
+def favourable_occurs(rule: DecisionRule, outcomes: list[Any]) -> None:
     """For a model that does not list its classes: the label must be one that it gave, or could give."""
     if rule.favourable is None or rule.favoured in rule.labels:
         return
@@ -145,7 +145,7 @@ def favourable_occurs(rule: Rule, outcomes: list[Any]) -> None:
         )
 
 
-def class_order(rule: Rule, scores: Array, targets: Array) -> None:
+def class_order(rule: DecisionRule, scores: Array, targets: Array) -> None:
     """Unnamed outputs were given the target's values in sorted order. The real outcomes can refute that.
 
     `targets` holds each row's position among those values, or -1.

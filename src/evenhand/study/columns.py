@@ -11,7 +11,7 @@ from evenhand.config import Settings, TwinSpec
 from evenhand.domain.column import Column
 from evenhand.domain.inference import Role, infer_column
 from evenhand.domain.links import link_values
-from evenhand.errors import did_you_mean
+from evenhand.errors import suggestion
 from evenhand.values import locate
 
 
@@ -54,4 +54,4 @@ def _dtype_values(cells: pd.Series[Any]) -> list[Any]:
 
 
 def _misspelt(value: Any, column: Column) -> bool:
-    return column.high > 0 and did_you_mean(value, column.values).startswith("Did")
+    return column.high > 0 and suggestion(value, column.values) is not None

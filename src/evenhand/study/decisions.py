@@ -59,7 +59,7 @@ def as_output(raw: Any, count: int) -> Array:
 
 
 @dataclass
-class Rule:
+class DecisionRule:
     """`labels` maps codes to labels. A model that does not list its classes gets a code from each label's text, so
     that separate workers agree on it."""
 
@@ -162,7 +162,7 @@ class Rule:
 
 def build_rule(
     model: Model, raw: Any, count: int, favourable: Any, threshold: float | None, outcomes: list[Any]
-) -> Rule:
+) -> DecisionRule:
     """Reads the kind of output from a first answer. `outcomes` are the target's values, if there is one."""
     output = as_output(raw, count)
     kind = _kind_of(model, output, threshold)
@@ -191,7 +191,7 @@ def build_rule(
         if favourable is None and len(classes or []) > 2:
             raise ConfigError(f"A threshold applies to one class. Name it with --favourable: {listing(classes or [])}.")
     classifier = model.separate_scores or isinstance(model, BoosterModel)
-    return Rule(kind, classes, plain(favourable), threshold, assumed=assumed, sums_to_one=not classifier)
+    return DecisionRule(kind, classes, plain(favourable), threshold, assumed=assumed, sums_to_one=not classifier)
 
 
 def _kind_of(model: Model, output: Array, threshold: float | None) -> Literal["labels", "probabilities", "values"]:

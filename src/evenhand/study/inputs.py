@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from evenhand.config import Settings
-from evenhand.errors import ConfigError, DataError, did_you_mean, listing
+from evenhand.errors import ConfigError, DataError, listing, suggestion
 from evenhand.models.base import Model
 from evenhand.tables.frames import labels_by_name
 
@@ -23,8 +23,8 @@ def model_inputs(model: Model, settings: Settings, frame: pd.DataFrame) -> list[
     found = {name: name if name in labels else mangled.get(re.sub(r"\W", "_", name.strip())) for name in names}
     absent = [name for name, column in found.items() if column is None and name not in model.ignored]
     if absent:
-        hint = did_you_mean(absent[0], labels.keys() - found.values())
-        remedy = f"{hint} Then rename it in the data." if hint.startswith("Did") else "Use the data it was built for."
+        hint = suggestion(absent[0], labels.keys() - found.values())
+        remedy = f"{hint} Then rename it in the data." if hint else "Use the data it was built for."
         raise DataError(f"The model wants {listing(absent)}, which the data lacks. {remedy}")
     if settings.target in found.values() and settings.target not in model.ignored:
         raise ConfigError(

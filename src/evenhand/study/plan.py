@@ -49,7 +49,7 @@ class Plan:
     twins: Twins
     specs: dict[str, TwinSpec]
     target: Any  # its label in the frame, or None
-    outcomes: list[Any]  # its values
+    target_values: list[Any]
     suggested: dict[str, dict[str, dict[Any, Any]]] = field(default_factory=dict)
     warnings: list[Notice] = field(default_factory=list)
     constraints: Constraints | None = None
@@ -108,7 +108,7 @@ def make_plan(settings: Settings, *, needs_data: bool = True, whole: bool = Fals
         twins=Twins([build_attribute(schema, name, spec) for name, spec in specs.items()]),
         specs=specs,
         target=target,
-        outcomes=[] if target is None else _outcomes(frame[target]),
+        target_values=[] if target is None else _outcomes(frame[target]),
         warnings=warnings,
     )
     warnings += checks.known_values(schema, plan.twins, plan.rows if has_data else None, known)

@@ -16,7 +16,7 @@ from evenhand.models.loading import Loaded, adapt
 from evenhand.numerics.arrays import Rows
 from evenhand.numerics.randomness import stream
 from evenhand.study import checks
-from evenhand.study.decisions import Rule, build_rule
+from evenhand.study.decisions import DecisionRule, build_rule
 from evenhand.study.plan import Plan
 from evenhand.study.subject import Subject, first_call
 
@@ -48,7 +48,7 @@ class Study:
 
 
 def query_cost(plan: Plan, *, wants_scores: bool) -> int:
-    rule = Rule("probabilities", None, threshold=plan.settings.threshold)
+    rule = DecisionRule("probabilities", None, threshold=plan.settings.threshold)
     return Subject(plan.model, plan.schema, plan.inputs, rule, wants_scores).cost
 
 
@@ -61,15 +61,15 @@ def open_study(plan: Plan, probe_rows: int = PROBE_ROWS, *, wants_scores: bool =
     probe = _probe(plan, space, probe_rows, rng, generates=generates)
     frame = plan.schema.decode(probe, plan.inputs)
     raw = first_call(model, settings.threshold, frame)
-    rule = build_rule(model, raw, len(probe), settings.favourable, settings.threshold, plan.outcomes)
+    rule = build_rule(model, raw, len(probe), settings.favourable, settings.threshold, plan.target_values)
     subject = Subject(model, plan.schema, plan.inputs, rule, wants_scores)
     first = subject.ask_frame(frame, raw)
     # Another order and other batch mates expose a model that ranks or scales within its batch.
     halves = [half for half in np.array_split(rng.permutation(len(probe)), 2) if len(half)]
     for half in halves:
         checks.same_answers(first.take(half), subject.ask_model(probe[half]))
-    if len(rule.labels) > 1 and (len(rule.labels) > 2 or len(plan.outcomes) == 2):
-        checks.favourable_occurs(rule, plan.outcomes)
+    if len(rule.labels) > 1 and (len(rule.labels) > 2 or len(plan.target_values) == 2):
+        checks.favourable_occurs(rule, plan.target_values)
     fingerprint = hashlib.sha256(
         np.column_stack(
             [first.decisions, 0 * first.decisions if first.scores is None else first.scores.round(4)]

@@ -17,7 +17,7 @@ from evenhand.errors import EvenhandError, ModelError
 from evenhand.models.adapters.network import NetworkModel
 from evenhand.models.base import Core, Differentiable, Model
 from evenhand.numerics.arrays import Array, Rows
-from evenhand.study.decisions import NO_ANSWER, Answers, Rule, as_output
+from evenhand.study.decisions import NO_ANSWER, Answers, DecisionRule, as_output
 from evenhand.study.features import Features
 
 _CELLS_PER_CALL = 1_000_000
@@ -46,7 +46,7 @@ class Subject:
     model: Model
     schema: Schema
     inputs: list[int]
-    rule: Rule
+    rule: DecisionRule
     wants_scores: bool = True
     core: Core | None = None  # verified against the model; gives gradients even when it does not decide
     features: Features | None = None
@@ -157,18 +157,18 @@ class Subject:
     def opened(self, sample: Rows, expected: Answers, *, fast: bool) -> Subject:
         """With the model's network or forest at hand, if that reproduces the `expected` answers on the sample."""
         try:
-            anatomy = self.model.anatomy()
-            if anatomy is None or expected.scores is None:
+            parts = self.model.parts()
+            if parts is None or expected.scores is None:
                 return self
-            if anatomy.transform(self.schema.decode(sample[:1], self.inputs)).shape[1] > _MAX_FEATURES:
+            if parts.transform(self.schema.decode(sample[:1], self.inputs)).shape[1] > _MAX_FEATURES:
                 return self
-            if isinstance(anatomy.core, Autograd):
-                features = Features(self.schema, self.inputs, anatomy.transform, sample, exact=False)
-                anatomy.core.gradient(features(sample[:1]), expected.decisions[:1])
-                return replace(self, features=features, autograd=anatomy.core)
-            features = Features(self.schema, self.inputs, anatomy.transform, sample, exact=anatomy.core.exact_features)
-            chances = anatomy.core.probabilities(features(sample))
-            rounding = anatomy.core.rounding(features(sample))
+            if isinstance(parts.core, Autograd):
+                features = Features(self.schema, self.inputs, parts.transform, sample, exact=False)
+                parts.core.gradient(features(sample[:1]), expected.decisions[:1])
+                return replace(self, features=features, autograd=parts.core)
+            features = Features(self.schema, self.inputs, parts.transform, sample, exact=parts.core.exact_features)
+            chances = parts.core.probabilities(features(sample))
+            rounding = parts.core.rounding(features(sample))
         except Exception:  # anything unrecognised is left to the model, which has just answered these rows
             return self
         answers = self.rule.decide(chances)
@@ -177,7 +177,7 @@ class Subject:
         wrong = (answers.decisions != expected.decisions) & ~self.rule.unsure(chances, tolerance)
         if not deviation <= _MAX_DEVIATION + rounding or wrong.any():
             return self
-        return replace(self, core=anatomy.core, features=features, tolerance=tolerance if fast else None)
+        return replace(self, core=parts.core, features=features, tolerance=tolerance if fast else None)
 
     def rebound(self, schema: Schema, sample: Rows) -> Subject:
         """The same subject for a schema that covers other rows."""

@@ -12,7 +12,7 @@ from evenhand.study.study import Study
 
 def outcome_codes(study: Study) -> Array | None:
     """The decision that each of the target's values stands for, if the two can be matched."""
-    outcomes, rule = study.plan.outcomes, study.subject.rule
+    outcomes, rule = study.plan.target_values, study.subject.rule
     codes = [rule.code_of(outcome) for outcome in outcomes]
     if not outcomes or (rule.kind == "values" and len(outcomes) != 2):
         return None
@@ -29,7 +29,7 @@ def target_positions(plan: Plan, frame: pd.DataFrame) -> Array:
     """Each row's place among the plan's outcomes, or -1."""
     if plan.target is None:
         return np.full(len(frame), -1, dtype=np.int16)
-    return np.asarray(pd.Index(plan.outcomes).get_indexer(pd.Index(frame[plan.target].astype(object))), np.int16)
+    return np.asarray(pd.Index(plan.target_values).get_indexer(pd.Index(frame[plan.target].astype(object))), np.int16)
 
 
 def true_decisions(study: Study, positions: Array | None = None) -> Array | None:

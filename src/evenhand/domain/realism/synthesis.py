@@ -12,7 +12,7 @@ from evenhand.domain.realism.conditional import Binned, affordable_rows, grow, l
 from evenhand.domain.schema import Schema
 from evenhand.errors import DataError, require
 from evenhand.numerics.arrays import Array, Rows
-from evenhand.numerics.randomness import spread
+from evenhand.numerics.randomness import subsample
 
 _LEAF_ROWS = 8
 _CTGAN_EPOCHS = 300
@@ -24,7 +24,7 @@ def lenders(schema: Schema, rows: Rows, count: int, rng: np.random.Generator) ->
     Column by column, a tree on the columns so far picks the real rows that are like the new one.
     """
     columns = np.flatnonzero(~schema.is_carried)
-    pool = spread(len(rows), 2 * affordable_rows(len(columns)), rng)
+    pool = subsample(len(rows), 2 * affordable_rows(len(columns)), rng)
     chosen = np.repeat(rng.choice(pool, count)[:, None], len(schema), axis=1)
     if not len(columns):
         return chosen

@@ -14,7 +14,7 @@ import pandas as pd
 from evenhand.errors import require
 from evenhand.models.adapters.boosters import categories, input_names, library_of, with_categories
 from evenhand.models.adapters.trees import final_features, forest_of
-from evenhand.models.base import Anatomy, Model
+from evenhand.models.base import Model, ModelParts
 
 
 class BoosterModel(Model):
@@ -54,9 +54,9 @@ class BoosterModel(Model):
     def prepare(self, frame: pd.DataFrame) -> pd.DataFrame:
         return with_categories(self.booster, frame)
 
-    def anatomy(self) -> Anatomy | None:
+    def parts(self) -> ModelParts | None:
         forest = forest_of(self.booster)
-        return None if forest is None else Anatomy(forest, partial(final_features, self.booster))
+        return None if forest is None else ModelParts(forest, partial(final_features, self.booster))
 
     def limit_threads(self, threads: int) -> None:
         self._threads = threads

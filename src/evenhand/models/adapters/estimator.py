@@ -13,7 +13,7 @@ from evenhand.cores.network import Network
 from evenhand.errors import ModelError
 from evenhand.models.adapters import boosters, pipelines
 from evenhand.models.adapters.trees import final_features, forest_of
-from evenhand.models.base import Anatomy, Model
+from evenhand.models.base import Model, ModelParts
 from evenhand.numerics.arrays import Array
 from evenhand.values import plain
 
@@ -69,11 +69,11 @@ class EstimatorModel(Model):
             return self.estimator.inner.prepare(frame)  # type: ignore[no-any-return]
         return frame if self.steps else boosters.with_categories(self.final, frame)
 
-    def anatomy(self) -> Anatomy | None:
+    def parts(self) -> ModelParts | None:
         if not self.scores_decide or not all(map(pipelines.works_by_column, self.steps)):
             return None
         core = network_of(self.final) or forest_of(self.final)
-        return None if core is None else Anatomy(core, self.features)
+        return None if core is None else ModelParts(core, self.features)
 
     def features(self, frame: pd.DataFrame) -> Array:
         """What the final estimator works on, as a dense matrix."""

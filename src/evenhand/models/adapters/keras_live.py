@@ -11,7 +11,7 @@ from evenhand.cores.autograd import Autograd
 from evenhand.cores.network import NotDense
 from evenhand.errors import require
 from evenhand.models.adapters.keras import chain, dense_stack
-from evenhand.models.base import Anatomy, Model, as_matrix
+from evenhand.models.base import Model, ModelParts, as_matrix
 from evenhand.numerics.arrays import Array
 
 
@@ -57,12 +57,12 @@ class LiveKerasModel(Model):
             summed = total(inputs)
         return np.asarray(tape.gradient(summed, inputs))
 
-    def anatomy(self) -> Anatomy | None:
+    def parts(self) -> ModelParts | None:
         if self.regression:
             return None
         try:
             chain({"class_name": type(self.model).__name__, "config": self.model.get_config()})
             layers = ((type(layer).__name__, layer.get_config(), layer.get_weights()) for layer in self.model.layers)
-            return Anatomy(dense_stack(layers)[0])
+            return ModelParts(dense_stack(layers)[0])
         except (NotDense, NotImplementedError, KeyError):
-            return Anatomy(Autograd(self._forward, self._backward))
+            return ModelParts(Autograd(self._forward, self._backward))

@@ -7,7 +7,7 @@ import pandas as pd
 
 from evenhand.cores.layers import sigmoid, softmax
 from evenhand.cores.network import Network
-from evenhand.models.base import Anatomy, Model, as_matrix
+from evenhand.models.base import Model, ModelParts, as_matrix
 from evenhand.numerics.arrays import Array
 
 
@@ -27,5 +27,5 @@ class NetworkModel(Model):
             return logits
         return sigmoid(logits) if self.network.outputs == 1 else softmax(logits)
 
-    def anatomy(self) -> Anatomy | None:
-        return None if self.regression else Anatomy(self.network)
+    def parts(self) -> ModelParts | None:
+        return None if self.regression else ModelParts(self.network)

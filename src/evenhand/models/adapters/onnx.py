@@ -12,7 +12,7 @@ from evenhand.cores.layers import softmax
 from evenhand.cores.network import Network, NotDense
 from evenhand.errors import ModelError
 from evenhand.models.adapters.onnx_graph import encoder_values, gives_probabilities, read_network
-from evenhand.models.base import Anatomy, Model, as_matrix
+from evenhand.models.base import Model, ModelParts, as_matrix
 from evenhand.numerics.arrays import Array
 
 _DTYPES = {"float": "float32", "double": "float64", "float16": "float16", "string": "object"}
@@ -115,8 +115,8 @@ class OnnxModel(Model):
         pairs = zip(self.inputs or [], frame.columns, strict=False)
         return {str(label): self._known[name] for name, label in pairs if name in self._known}
 
-    def anatomy(self) -> Anatomy | None:
-        return None if self._network is None or self.regression else Anatomy(self._network)
+    def parts(self) -> ModelParts | None:
+        return None if self._network is None or self.regression else ModelParts(self._network)
 
     def limit_threads(self, threads: int) -> None:
         self._threads, self._session = threads, None

@@ -13,7 +13,7 @@ import pandas as pd
 from evenhand.cores.autograd import Autograd
 from evenhand.cores.network import Network, NetworkBuilder, NotDense
 from evenhand.errors import ConfigError, require
-from evenhand.models.base import Anatomy, Model, as_matrix
+from evenhand.models.base import Model, ModelParts, as_matrix
 from evenhand.numerics.arrays import Array
 
 _CURVES = {"ReLU", "Tanh", "Sigmoid", "Softplus", "Softsign", "SELU", "SiLU", "GELU", "Softmax"}
@@ -92,13 +92,13 @@ class TorchModel(Model):
             total = (self.chances(inputs) * self.tensor(weights)).sum()
             return np.asarray(torch.autograd.grad(total, inputs)[0].double().cpu().numpy())
 
-    def anatomy(self) -> Anatomy | None:
+    def parts(self) -> ModelParts | None:
         try:
             if self.device.type == "cpu":
-                return Anatomy(dense_stack(self.module))
+                return ModelParts(dense_stack(self.module))
         except NotDense:
             pass
-        return Anatomy(Autograd(lambda features: self.predict(pd.DataFrame(features)), self._gradient))
+        return ModelParts(Autograd(lambda features: self.predict(pd.DataFrame(features)), self._gradient))
 
     def limit_threads(self, threads: int) -> None:
         require("torch", "A PyTorch model").set_num_threads(threads)

@@ -20,7 +20,7 @@ from evenhand.study.subject import Subject
 _CLUSTERS = 4
 
 
-class Material(NamedTuple):
+class SeedSources(NamedTuple):
     subject: Subject
     space: Space
     data: Rows | None  # the real rows, within the domain
@@ -29,7 +29,7 @@ class Material(NamedTuple):
     synthesiser: Any
 
 
-def choose_seeds(kind: str, count: int, material: Material) -> Rows:
+def choose_seeds(kind: str, count: int, material: SeedSources) -> Rows:
     """Without real rows, uniform ones take their place."""
     subject, space, data, targets, rng, synthesiser = material
     if kind == "tway":

@@ -14,7 +14,7 @@ from evenhand.cores.layers import sigmoid, softmax
 from evenhand.cores.network import Network
 from evenhand.domain.space import Space
 from evenhand.numerics.arrays import Array, Rows
-from evenhand.numerics.randomness import spread
+from evenhand.numerics.randomness import subsample
 from evenhand.study.features import slope_slots
 from evenhand.study.subject import Subject
 
@@ -40,7 +40,7 @@ def rank(subject: Subject, space: Space, rows: Rows, rng: np.random.Generator) -
         table[at] = np.hstack([inputs, *network.trace(inputs).summed[:-1]])
         _, gradient = network.gradient(inputs, subject.rule.decide(network.probabilities(inputs)).decisions)
         potentials[at] = potential(space, rows[at], features.to_slots(gradient))
-    weights = importance(network, table, table[spread(len(rows), IMPORTANCE_ROWS, rng)])
+    weights = importance(network, table, table[subsample(len(rows), IMPORTANCE_ROWS, rng)])
     return order(potentials, outlier_scores(process(table, weights), rng))
 
 
@@ -127,7 +127,7 @@ def merge_groups(distances: Array, weights: Array, threshold: float) -> Array:
 def outlier_scores(points: Array, rng: np.random.Generator) -> Array:
     """Each point's mean distance to all points."""
     points = (points - points.mean(axis=0)).astype(np.float32)
-    others = points[spread(len(points), EXACT_OUTLIER_ROWS, rng)]
+    others = points[subsample(len(points), EXACT_OUTLIER_ROWS, rng)]
     # With these extra columns, one product gives the squared distances.
     right = np.column_stack([-2 * others, np.ones(len(others)), (others**2).sum(axis=1)]).astype(np.float32).T
     left = np.column_stack([points, (points**2).sum(axis=1), np.ones(len(points))]).astype(np.float32)
