@@ -44,7 +44,8 @@ def estimator(name):
 
 def by_brute_force(model, rows, values):
     """Each row's number of differing twins, from a plain loop over the combinations."""
-    own, differing = model.predict(rows), np.zeros(len(rows), dtype=int)
+    own = model.predict(rows)
+    differing = np.zeros(len(rows), dtype=int)
     for combination in np.ndindex(*map(len, values.values())):
         changed = {name: listed[at] for (name, listed), at in zip(values.items(), combination, strict=True)}
         differing += model.predict(rows.assign(**changed)) != own
@@ -55,7 +56,8 @@ def run(data_set, name):
     warnings.simplefilter("ignore")
     logging.getLogger("evenhand.monitor").addHandler(logging.NullHandler())
     file, protected, unused = DATA_SETS[data_set]
-    frame, target = raw(file).drop(columns=unused), TARGETS[file]
+    frame = raw(file).drop(columns=unused)
+    target = TARGETS[file]
     frame = frame.assign(age=frame.age // 10 * 10, **{target: frame[target].factorize(sort=True)[0]})
     training = frame.sample(min(SVM_ROWS, len(frame)), random_state=0) if name == "SVM" else frame
     model = pipeline(estimator(name), training, target, scale=True)

@@ -31,12 +31,15 @@ def coverage(rows, strength):
     for group in itertools.combinations(range(len(SIZES)), strength):
         seen = np.zeros([SIZES[at] for at in group], dtype=bool)
         seen[tuple(rows[:, group].T)] = True
-        covered, total = covered + seen.sum(), total + seen.size
+        covered = covered + seen.sum()
+        total = total + seen.size
     return covered / total
 
 
 def measure(build, strength, seeds):
-    sizes, seconds, shares = [], [], []
+    sizes = []
+    seconds = []
+    shares = []
     for seed in range(seeds):
         began = time.perf_counter()
         rows = build(strength, seed)

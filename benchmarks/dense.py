@@ -40,7 +40,8 @@ def sgemm_rate():
 def domain_estimate(folder, sgemm, samples=500_000):
     study = study_of(folder, PROTECTED)
     seconds = fastest(lambda: DomainRows().measure(study, samples, Executor(study, alone=True), silent))
-    ours, theirs = samples * study.plan.twins.size / seconds, runtime_rate(study)
+    ours = samples * study.plan.twins.size / seconds
+    theirs = runtime_rate(study)
     flops = 2 * sum(layer.weights.size for layer in study.subject.network.layers)
     return folder, ours / 1e6, theirs / 1e6, ours / theirs, f"{ours * flops / sgemm:.0%}"
 

@@ -32,7 +32,8 @@ def milliseconds(seconds):
 
 
 def in_process(count=300):
-    adult, lines = raw("adult"), []
+    adult = raw("adult")
+    lines = []
     rows = [adult.drop(columns="income").iloc[[at]] for at in range(count)]
     for estimator in (LGBMClassifier(verbose=-1, n_jobs=1), HistGradientBoostingClassifier(), LogisticRegression()):
         model = pipeline(estimator, adult, "income", scale=True)
@@ -40,7 +41,8 @@ def in_process(count=300):
             tempfile.TemporaryDirectory() as folder,
             evenhand.Monitor(model, adult, log=f"{folder}/log", **OPTIONS) as guard,
         ):
-            calls, seconds = (model.predict, guard.check), np.zeros((2, count))
+            calls = (model.predict, guard.check)
+            seconds = np.zeros((2, count))
             for at, row in enumerate(rows):
                 for side in (at % 2, 1 - at % 2):  # in turns, so that other work on the machine slows both alike
                     began = time.perf_counter()
@@ -55,7 +57,8 @@ def in_process(count=300):
 
 async def in_turns(urls, rows):
     """Short runs on each side in turn. Within a run, the proxy sees a single client's full rate."""
-    clients, seconds = [await apps.Client.to(url) for url in urls], [[] for _ in urls]
+    clients = [await apps.Client.to(url) for url in urls]
+    seconds = [[] for _ in urls]
     for start in range(0, len(rows), 50):
         for client, taken in zip(clients, seconds, strict=True):
             taken += [(await client.ask(row))[2] for row in rows[start : start + 50]]
@@ -78,7 +81,8 @@ def latency(url, data, rows, modes=("observe", "flag")):
 
 def under_load(url, data, rows):
     with apps.proxy_process(url, data, log := data.with_name("load.db")) as proxy:
-        wrong, memory = 0, []
+        wrong = 0
+        memory = []
         for _ in range(4):
             wrong += apps.load(proxy.url, rows, 5000, 64)[0]
             memory.append(f"{apps.resident_megabytes(proxy.process.pid):.0f}")

@@ -17,7 +17,8 @@ SEEDS = {"frontier": 100, "random": 100}
 def pockets(seed):
     """A rare box (1 row in 10,000), a band along the decision boundary (4%), and a small box (1 in 1,000)."""
     rng = np.random.default_rng([seed, 1])
-    columns, corner = rng.permutation(NAMES[2:]), rng.integers(90, size=4)
+    columns = rng.permutation(NAMES[2:])
+    corner = rng.integers(90, size=4)
 
     def box(rows, sides):
         return np.all(
@@ -52,11 +53,9 @@ def main():
     rows = []
     for name in RIVALS:
         seeds = SEEDS.get(name, 6)
-        rare, two, fair = (
-            means(("rare",), name, seeds),
-            means(("band", "small"), name, min(seeds, 20)),
-            means((), name, 2),
-        )
+        rare = means(("rare",), name, seeds)
+        two = means(("band", "small"), name, min(seeds, 20))
+        fair = means((), name, 2)
         rows.append((name, seeds, f"{rare[0]:.0%}", f"{two[0]:.0%}", f"{two[1]:.0%}", int(fair[-1])))
     show(
         "Runs that find each pocket",

@@ -11,7 +11,8 @@ from evenhand.strategies.seeds.fipser import rank
 
 
 def seconds(copies):
-    study, rng = study_of("fipser-bank", ["age"]), np.random.default_rng(0)
+    study = study_of("fipser-bank", ["age"])
+    rng = np.random.default_rng(0)
     rows = np.tile(study.plan.rows, (copies, 1))
     with threadpool_limits(1):
         rank(study.subject, study.space, rows[:500], rng)

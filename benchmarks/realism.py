@@ -16,7 +16,8 @@ LINK = {"sex": {"links": {"relationship": {"Male": "Husband", "Female": "Wife"}}
 
 def share_with_known_pairs(rows, data):
     """How many rows have only pairs of values that occur in the data, with numbers in ten equal-frequency bins."""
-    both, codes = pd.concat([data, rows[data.columns]], ignore_index=True), {}
+    both = pd.concat([data, rows[data.columns]], ignore_index=True)
+    codes = {}
     for name, cells in both.items():
         numeric = cells.dtype.kind in "if"
         codes[name] = (
@@ -38,7 +39,8 @@ def run(realistic, linked, seed):
     model = pipeline(LGBMClassifier(verbose=-1, n_jobs=1), data, "income")
     options = {"protected": "sex", "target": "income", "twins": LINK if linked else {}, "seed": seed, "jobs": 1}
     result = evenhand.search(model, data, realistic=realistic, budget=50_000, **options)
-    found, rows = result.to_dict()["search"], result.findings
+    found = result.to_dict()["search"]
+    rows = result.findings
     couples = pd.concat(
         [rows.sex + rows.relationship, rows["twin.sex"] + rows.get("twin.relationship", rows.relationship)]
     )

@@ -34,7 +34,8 @@ ADULT_LINK = {"sex": {"links": {"relationship": {"Male": "Husband", "Female": "W
 def retrained(folder):
     """As in the papers: one model for each data set, retrained for all its protected attributes."""
     result = evenhand.repair(config=config(folder), method="retrain", jobs=1)
-    summary, rates = result.to_dict(), {}
+    summary = result.to_dict()
+    rates = {}
     for protected in TABLE_2[folder[6:]] if folder.startswith("eidig") else ():
         audit = evenhand.audit(
             result.model("retrain"), config=config(folder), protected=protected, budget=0, seed=7, jobs=1

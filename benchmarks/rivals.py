@@ -12,7 +12,8 @@ from evenhand.strategies import STRATEGIES
 
 RIVALS = [name for name, method in STRATEGIES.items() if method.needs == "labels"]
 CASES = [("adult", "forest", "sex"), ("bank", "boosted", "age"), ("german", "svm", "sex")]
-BUDGETS, SEEDS = (2000, 50_000), range(5)
+BUDGETS = (2000, 50_000)
+SEEDS = range(5)
 
 
 @functools.cache
@@ -57,7 +58,8 @@ def draw(runs, path):
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    figure, queries = Figure((10, 3.2), layout="constrained"), np.linspace(0, BUDGETS[-1], 26)
+    figure = Figure((10, 3.2), layout="constrained")
+    queries = np.linspace(0, BUDGETS[-1], 26)
     for axes, case in zip(figure.subplots(1, len(CASES), sharey=True), CASES, strict=True):
         for name in RIVALS:
             curves = [np.interp(queries, *np.array(found["curve"]).T) for found in runs[case, name, BUDGETS[-1]]]

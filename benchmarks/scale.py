@@ -21,17 +21,20 @@ ROWS_ONLY = {"target": "income", "samples": 0, "budget": 0}
 
 def frontier():
     runs = [without_data("bream-census", "age", budget=2_000_000) for _ in range(4)]
-    best, bare = min(runs, key=lambda found: found["seconds"]), runtime_rate(study_of("bream-census", ["age"]))
+    best = min(runs, key=lambda found: found["seconds"])
+    bare = runtime_rate(study_of("bream-census", ["age"]))
     ours = best["queries"] / best["seconds"]
     return ours / 1e6, bare / 1e6, f"{ours / bare:.1%}", best["findings"] / best["seconds"]
 
 
 def trees(name, estimator, adult):
-    model, inputs = pipeline(estimator, adult, "income"), adult.drop(columns="income")
+    model = pipeline(estimator, adult, "income")
+    inputs = adult.drop(columns="income")
     evenhand.audit(model, adult.head(200), protected="age", jobs=1, **ROWS_ONLY)
     began = time.perf_counter()
     flips = evenhand.audit(model, adult, protected="age", jobs=1, **ROWS_ONLY).flips
-    ours, began = time.perf_counter() - began, time.perf_counter()
+    ours = time.perf_counter() - began
+    began = time.perf_counter()
     ages = range(adult.age.min(), adult.age.max() + 1)
     decisions = model.predict(pd.concat([inputs.assign(age=age) for age in ages])).reshape(len(ages), -1)
     expected = np.flatnonzero((decisions != decisions[0]).any(axis=0))

@@ -20,7 +20,8 @@ def opened(url, width=1200):
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     if program is None:
         pytest.fail("Chromium is not on the PATH. `make test-all` installs it.")
-    errors, requests = [], []
+    errors = []
+    requests = []
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=_QUIET)
         try:

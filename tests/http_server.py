@@ -14,7 +14,9 @@ class Server:
     """`fault(call)` may return (status, body) or (status, body, headers) in place of the answer, or "hang up"."""
 
     def __init__(self, predict, proba=None, fault=None):
-        self.predict, self.proba, self.fault = predict, proba, fault
+        self.predict = predict
+        self.proba = proba
+        self.fault = fault
         self.calls = []
         self.closing = threading.Event()
         self._lock = threading.Lock()
@@ -23,7 +25,8 @@ class Server:
 
     def start(self):
         self._httpd = _Listener(("127.0.0.1", self.port), _Handler)
-        self._httpd.owner, self.port = self, self._httpd.server_port
+        self._httpd.owner = self
+        self.port = self._httpd.server_port
         threading.Thread(target=self._httpd.serve_forever, args=(0.01,), daemon=True).start()
 
     def stop(self):
@@ -57,7 +60,9 @@ class Server:
 
 class Call:
     def __init__(self, path, headers, body):
-        self.path, self.headers, self.body = path, headers, body
+        self.path = path
+        self.headers = headers
+        self.body = body
         if "dataframe_split" in body:
             self.frame = pd.DataFrame(**body["dataframe_split"])
         elif "/v2/" in path:

@@ -38,10 +38,12 @@ def answer(rows):
 
 def upstream(delay):
     async def app(scope, receive, send):
-        body, more = b"", True
+        body = b""
+        more = True
         while more:
             message = await receive()
-            body, more = body + message.get("body", b""), message.get("more_body")
+            body = body + message.get("body", b"")
+            more = message.get("more_body")
         await asyncio.sleep(delay)
         content = answer(json.loads(body)["instances"])
         headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(content))]
@@ -63,7 +65,8 @@ def served(app, **options):
     """An ASGI application on a thread. Yields its address."""
     import uvicorn
 
-    server, bound = uvicorn.Server(uvicorn.Config(app, log_config=None, **options)), listener()
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, **options))
+    bound = listener()
     thread = threading.Thread(target=server.run, args=([bound],), daemon=True)
     thread.start()
     try:
@@ -114,7 +117,8 @@ class Client:
 
     async def ask(self, row):
         """The status, the body and the seconds taken."""
-        body, began = json.dumps({"instances": [row]}).encode(), time.perf_counter()
+        body = json.dumps({"instances": [row]}).encode()
+        began = time.perf_counter()
         self.writer.write(
             b"POST /score HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body)
         )
@@ -137,7 +141,8 @@ def load(url, rows, count, clients):
     async def all_():
         await asyncio.gather(*map(one, range(clients)))
 
-    wrong, seconds = [], []
+    wrong = []
+    seconds = []
     asyncio.run(all_())
     return sum(wrong), seconds
 

@@ -27,7 +27,9 @@ def torch_modules():
     class Residual(nn.Module):
         def __init__(self):
             super().__init__()
-            self.inner, self.drop, self.out = nn.Linear(4, 4), nn.Dropout(0.5), nn.Linear(4, 1)
+            self.inner = nn.Linear(4, 4)
+            self.drop = nn.Dropout(0.5)
+            self.out = nn.Linear(4, 1)
 
         def forward(self, x):
             return self.out(x + self.drop(torch.tanh(self.inner(x))))

@@ -72,7 +72,8 @@ def plan_for(**options):
 
 def brute_force(predict, frame, values, link=None):
     """Which rows flip, by a plain loop over every combination of `values`. `link(twin, frame)` edits a twin."""
-    own, flipped = np.asarray(predict(frame)), np.zeros(len(frame), dtype=bool)
+    own = np.asarray(predict(frame))
+    flipped = np.zeros(len(frame), dtype=bool)
     for combination in itertools.product(*values.values()):
         twin = frame.copy()
         for name, value in zip(values, combination, strict=True):
@@ -87,7 +88,8 @@ def twins_of(table, columns):
 
 
 def assert_real_flips(predict, table, columns):
-    own, twin = np.asarray(predict(table[list(columns)])), np.asarray(predict(twins_of(table, columns)))
+    own = np.asarray(predict(table[list(columns)]))
+    twin = np.asarray(predict(twins_of(table, columns)))
     assert (own != twin).all()
     assert own.tolist() == table["_decision"].tolist()
     assert twin.tolist() == table["_twin_decision"].tolist()
@@ -101,10 +103,13 @@ class Counted:
     """A callable model that counts the rows that reach it."""
 
     def __init__(self, predict):
-        self._predict, self.rows, self.calls = predict, 0, 0
+        self._predict = predict
+        self.rows = 0
+        self.calls = 0
 
     def __call__(self, frame):
-        self.rows, self.calls = self.rows + len(frame), self.calls + 1
+        self.rows = self.rows + len(frame)
+        self.calls = self.calls + 1
         return self._predict(frame)
 
 
@@ -112,7 +117,8 @@ def cli(*arguments):
     """Runs the command line in this process."""
     from evenhand.cli import main
 
-    out, err = io.StringIO(), io.StringIO()
+    out = io.StringIO()
+    err = io.StringIO()
     with (
         mock.patch.object(sys, "argv", ["evenhand", *map(str, arguments)]),
         contextlib.redirect_stdout(out),

@@ -63,7 +63,8 @@ def test_an_ordinary_file_reads_like_a_clean_one(form):
 
 
 def test_paths_are_relative_to_the_file_and_keywords_override_it(folder, lender, loans):
-    path, inputs = written(CONFIG, folder), loans.head(300).drop(columns="outcome")
+    path = written(CONFIG, folder)
+    inputs = loans.head(300).drop(columns="outcome")
     for given, cut in [({}, 0.35), ({"threshold": 0.9}, 0.9)]:
         summary = evenhand.audit(config=path, **given).to_dict()
         expected = support.brute_force(

@@ -64,7 +64,9 @@ def network():
     second = rng.integers(-2, 3, (6, 4)) / 8
     second[0, 0] = 1
     layers = [(first, np.ones(6)), (second, np.zeros(4)), (np.array([[1], [0.25], [-0.25], [0.125]]), [-3.75])]
-    nodes, constants, previous = [], [], "x"
+    nodes = []
+    constants = []
+    previous = "x"
     for number, (weights, bias) in enumerate(layers):
         constants.append(numpy_helper.from_array(np.float32(weights), f"w{number}"))
         constants.append(numpy_helper.from_array(np.float32(bias), f"b{number}"))

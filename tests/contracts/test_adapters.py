@@ -22,7 +22,8 @@ from tests import support
 from tests.support import ROWS_ONLY
 
 LOANS = support.loans(400)
-TEXT, LABELS = LOANS.drop(columns="outcome"), LOANS.outcome
+TEXT = LOANS.drop(columns="outcome")
+LABELS = LOANS.outcome
 APPROVED = (LABELS == "approved").astype(int)
 TIERS = APPROVED + (APPROVED & (TEXT.income > 60))
 NATIVE = TEXT.astype(dict.fromkeys(["sex", "race", "job"], "category"))

@@ -34,7 +34,8 @@ def examples(adult, boosted, monkeypatch):
     for place in ("evenhand.jobs.audit.DEFAULT_BUDGET", "evenhand.repairs.judging.SEARCH_BUDGET"):
         monkeypatch.setattr(place, 300)
     monkeypatch.setattr("evenhand.repairs.judging._DOMAIN_ROWS", 200)
-    train, test = adult[:1200], adult[1200:2400]
+    train = adult[:1200]
+    test = adult[1200:2400]
     joblib.dump(boosted, "model.joblib")
     train.to_csv("adult.csv", index=False)
     test.to_csv("holdout.csv", index=False)

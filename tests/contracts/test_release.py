@@ -54,7 +54,8 @@ def test_golden_results(name):
 
 
 def test_names_parameters_and_flags_are_kept():
-    then, now = pinned("surface.json"), public_surface()
+    then = pinned("surface.json")
+    now = public_surface()
     for name, positional in then["python"].items():
         assert now["python"][name][: len(positional)] == positional
     for kind in ("commands", "set"):
@@ -131,7 +132,8 @@ def test_a_repaired_model_can_be_audited(stored, method):
 
 
 def test_a_checkpoint_resumes(stored):
-    fresh, resumed = Counted(scenarios.decide), Counted(scenarios.decide)
+    fresh = Counted(scenarios.decide)
+    resumed = Counted(scenarios.decide)
     expected = scenarios.audit_labels(fresh, "loans.csv")
     Path("checkpoint").rename(".interrupted.checkpoint")
     result = scenarios.audit_labels(resumed, "loans.csv", out="interrupted", resume=True)

@@ -75,7 +75,8 @@ def random_table(rng, count=150):
 @given(seed=st.integers(0, 10**6), strategy=st.sampled_from(sorted(STRATEGIES)), tree=st.booleans())
 def test_findings_are_sound_for_any_schema_and_model(tmp_path_factory, seed, strategy, tree):
     rng = np.random.default_rng(seed)
-    inputs, protected = random_table(rng), ["group", "band"][: rng.integers(1, 3)]
+    inputs = random_table(rng)
+    protected = ["group", "band"][: rng.integers(1, 3)]
     labels = rng.choice(["no", "yes", "maybe"][: rng.integers(2, 4)], len(inputs))
     estimator = MLPClassifier((6, 6, 6), max_iter=30, learning_rate_init=0.03, random_state=seed)
     if tree and STRATEGIES[strategy].needs != "activations":

@@ -64,7 +64,8 @@ def test_trees_behind_scalers_and_encoders(name, classes, people):
 @pytest.mark.parametrize("name", ["lightgbm", "histogram", "booster"])
 def test_native_categories(name, people):
     frame = people.astype(dict.fromkeys(["sex", "race", "job", "band"], "category"))
-    inputs, small = frame.drop(columns="outcome"), {"min_data_per_group": 5, "max_cat_to_onehot": 2, "verbose": -1}
+    inputs = frame.drop(columns="outcome")
+    small = {"min_data_per_group": 5, "max_cat_to_onehot": 2, "verbose": -1}
     if name == "booster":
         model = lightgbm.train(
             {"objective": "binary", "num_threads": 1, **small}, lightgbm.Dataset(inputs, frame.outcome), 15
@@ -90,7 +91,8 @@ def test_one_special_number_in_a_wide_range_is_not_missed(special):
     labels = (frame.balance > 4000) | ((frame.balance == special) & (frame.sex == "m"))
     numbers = SimpleImputer(missing_values=special, add_indicator=True) if special else "passthrough"
     columns = make_column_transformer((OneHotEncoder(), ["sex"]), remainder=numbers, sparse_threshold=1)
-    model, rows = make_pipeline(columns, TREES["xgboost"]()).fit(frame, labels), frame[37:]
+    model = make_pipeline(columns, TREES["xgboost"]()).fit(frame, labels)
+    rows = frame[37:]
     expected = brute_force(model.predict, rows, {"sex": ["f", "m"]})
     assert len(evenhand.audit(model, rows, protected="sex", **ROWS_ONLY).flips) == expected.sum() >= 3
 

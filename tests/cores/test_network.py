@@ -25,8 +25,11 @@ def by_runtime(network, features):
 )
 def test_twins_equal_onnx_runtime(seed, activation, outputs):
     rng = np.random.default_rng(seed)
-    network, count = random_network(rng, activation, outputs, shift=-1), rng.choice([1, 25, 11_000])
-    features, table, varied = rng.random((count, 7)), rng.random((6, 2)), np.array([1, 4])
+    network = random_network(rng, activation, outputs, shift=-1)
+    count = rng.choice([1, 25, 11_000])
+    features = rng.random((count, 7))
+    table = rng.random((6, 2))
+    varied = np.array([1, 4])
     index = rng.integers(6, size=(count, 5))
     twins = np.repeat(features, 5, axis=0)
     twins[:, varied] = table[index.ravel()]
@@ -38,7 +41,8 @@ def test_pruning_removes_only_what_cannot_fire_in_the_box():
     hidden = Layer(np.array([[1.0, -1.0, 1.0]]), np.array([0.0, -0.5, -0.9]), "relu")
     layers = [hidden, Layer(np.ones((3, 1)), np.zeros(1))]
     assert without_dead_neurons(layers, np.zeros(1), np.ones(1))[0].bias.tolist() == [0.0, -0.9]
-    network, nothing = Network(layers), (np.empty(0, int), np.empty((1, 0)), np.zeros((60_000, 1), int))
+    network = Network(layers)
+    nothing = (np.empty(0, int), np.empty((1, 0)), np.zeros((60_000, 1), int))
     for low in (0, -3):
         features = np.linspace(low, 1, 60_000)[:, None]
         np.testing.assert_allclose(
@@ -50,11 +54,9 @@ def test_pruning_removes_only_what_cannot_fire_in_the_box():
 @pytest.mark.parametrize("outputs", [1, 3])
 def test_gradients_equal_finite_differences(activation, outputs):
     rng = np.random.default_rng(3)
-    network, features, classes = (
-        random_network(rng, activation, outputs),
-        rng.normal(size=(20, 7)),
-        rng.integers(2, size=20),
-    )
+    network = random_network(rng, activation, outputs)
+    features = rng.normal(size=(20, 7))
+    classes = rng.integers(2, size=20)
 
     def chance(values):
         logits = network.logits(values, np.float64)

@@ -122,7 +122,8 @@ def test_tight_and_chained_rules_do_not_starve():
 
 def test_a_chain_of_comparisons_is_solved_to_the_last_value():
     chain = [f"c{at} < c{at + 1}" if at % 2 else f"not c{at} >= c{at + 1}" for at in range(5)]
-    schema, rng = Schema(integer(f"c{at}", 0, 10**6) for at in range(6)), np.random.default_rng(0)
+    schema = Schema(integer(f"c{at}", 0, 10**6) for at in range(6))
+    rng = np.random.default_rng(0)
     rules = parse_constraints([*chain, "c0 > 1000", "c5 <= 1006"], schema)
     assert (rules.repair(schema.sample(20, rng), rng, range(6)) == np.arange(1001, 1007)).all()
     with pytest.raises(ConfigError, match="contradict"):
@@ -131,7 +132,8 @@ def test_a_chain_of_comparisons_is_solved_to_the_last_value():
 
 def test_rules_too_entangled_to_solve_still_bind(monkeypatch):
     monkeypatch.setattr(diagram, "_MAX_EDGES", 3)
-    rules, rng = parse_constraints(["years worked < age", "age < 40"], PEOPLE), np.random.default_rng(0)
+    rules = parse_constraints(["years worked < age", "age < 40"], PEOPLE)
+    rng = np.random.default_rng(0)
     assert rules.diagram is None
     assert rules(rules.repair(PEOPLE.sample(200, rng), rng, [0, 1])).all()
 

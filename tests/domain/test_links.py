@@ -53,12 +53,11 @@ def test_direct_and_linked_flips_equal_plain_pandas(boosted, people):
         return boosted.predict_proba(frame)[:, 1] >= 0.35
 
     inputs = people.drop(columns="income")
-    direct, linked = brute_force(decide, inputs, SEXES), brute_force(decide, inputs, SEXES, swap_spouses)
+    direct = brute_force(decide, inputs, SEXES)
+    linked = brute_force(decide, inputs, SEXES, swap_spouses)
     options = {"protected": ["sex"], "target": "income", "favourable": ">50K", "threshold": 0.35, **ROWS_ONLY}
-    plain, declared = (
-        evenhand.audit(boosted, people, **options),
-        evenhand.audit(boosted, people, twins=LINKED, **options),
-    )
+    plain = evenhand.audit(boosted, people, **options)
+    declared = evenhand.audit(boosted, people, twins=LINKED, **options)
 
     assert 0 < direct.sum() < linked.sum()
     assert flipped_rows(plain) == np.flatnonzero(direct).tolist()
@@ -102,7 +101,8 @@ def test_a_dismissed_link_is_not_warned_about(boosted, people):
 def test_bins_follow_the_number_in_rows_and_findings(loans, strategy):
     frame = banded(loans)
     model = support.fitted(LogisticRegression(), frame, "outcome", scale=True)
-    inputs, options = frame.drop(columns="outcome"), {"protected": "age", "target": "outcome"}
+    inputs = frame.drop(columns="outcome")
+    options = {"protected": "age", "target": "outcome"}
     twins = {"age": {"values": [25, 40, 55], "links": {"band": BANDS}}}
     expected = brute_force(model.predict, inputs, {"age": [25, 40, 55]}, banded)
     assert flipped_rows(evenhand.audit(model, frame, twins=twins, **options, **ROWS_ONLY)) == [

@@ -26,7 +26,8 @@ def test_unseen_real_rows_pass_and_uniform_ones_do_not(adult, size):
 def test_the_nearest_row_equals_brute_force(loans):
     frame = loans.assign(income=loans.income.mask(loans.index % 7 == 0))
     plan = plan_of(frame, "outcome")
-    schema, queries = plan.schema, np.vstack([plan.rows[:20], plan.schema.sample(100, np.random.default_rng(0))])
+    schema = plan.schema
+    queries = np.vstack([plan.rows[:20], plan.schema.sample(100, np.random.default_rng(0))])
     gaps = np.abs(queries[:, None] - plan.rows)
     gaps = np.where(schema.is_category, gaps > 0, gaps / schema.span)
     gaps = np.where(np.isnan(gaps), np.isnan(queries[:, None]) != np.isnan(plan.rows), gaps)

@@ -32,7 +32,8 @@ def test_flips_placed_at_random_give_no_hot_spot():
 
 
 def test_group_figures_equal_fairlearns(summary, loans, lender):
-    truth, decisions = loans.outcome == "approved", lender.predict(loans) == "approved"
+    truth = loans.outcome == "approved"
+    decisions = lender.predict(loans) == "approved"
     functions = {"approval": metrics.selection_rate, "true_positive_rate": metrics.true_positive_rate}
     functions["false_positive_rate"] = metrics.false_positive_rate
     for entry in summary["groups"]:

@@ -187,7 +187,8 @@ def test_an_outage_keeps_what_was_found(serve):
 
 
 def test_retries_are_bounded_and_respect_retry_after(serve):
-    server, start = serve(lambda call: (429, "", {"Retry-After": "0.1"})), time.monotonic()
+    server = serve(lambda call: (429, "", {"Retry-After": "0.1"}))
+    start = time.monotonic()
     with pytest.raises(ModelError, match="3 tries"):
         remote(server.url(), retries=2).predict(PEOPLE)
     assert len(server.calls) == 3
@@ -301,7 +302,8 @@ def test_redirects_stay_on_the_server(serve, monkeypatch):
 
 
 def test_only_a_named_proxy_is_used(serve, monkeypatch):
-    server, proxy = serve(), serve()
+    server = serve()
+    proxy = serve()
     Path("netrc").write_text(f"machine 127.0.0.1 login me password {SECRET}")
     for name, value in {"http_proxy": f"http://127.0.0.1:{proxy.port}", "no_proxy": "", "NETRC": "netrc"}.items():
         monkeypatch.setenv(name, value)
@@ -330,7 +332,8 @@ def test_an_interrupted_run_does_not_pay_twice(serve):
     with pytest.raises(ModelError):
         audit(server.url(), **options)
     paid = {row for call in server.calls[:-1] for row in call.frame.itertuples(index=False)}
-    server.fault, server.calls = None, []
+    server.fault = None
+    server.calls = []
     assert_same_flips(audit(server.url(), **options), audit(decide, samples=1500))
     rows = [row for call in server.calls for row in call.frame.itertuples(index=False)]
     assert not paid & set(rows[2 * len(PEOPLE) :])  # all but the set-up checks

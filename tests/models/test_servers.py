@@ -73,7 +73,8 @@ def answers(url):
 
 @pytest.fixture(scope="module")
 def people():
-    frame, rng = support.loans(600), np.random.default_rng(1)
+    frame = support.loans(600)
+    rng = np.random.default_rng(1)
     gaps = {name: frame[name].mask(rng.random(len(frame)) < 0.1) for name in ("income", "job")}
     return frame.assign(owns_home=rng.random(len(frame)) < 0.5, **gaps)
 

@@ -44,7 +44,8 @@ def test_verdicts_and_lists_equal_brute_force(boosted, adult, threshold):
     def decide(frame):
         return boosted.predict_proba(frame)[:, 1] >= (threshold or 0.5)
 
-    expected, own = set(), decide(rows)
+    expected = set()
+    own = decide(rows)
     for sex, race in itertools.product(adult.sex.unique(), adult.race.unique()):
         follows = rows.relationship.isin(["Husband", "Wife"]) & (rows.sex != sex)
         relationship = rows.relationship.mask(follows, "Husband" if sex == "Male" else "Wife")
@@ -52,7 +53,8 @@ def test_verdicts_and_lists_equal_brute_force(boosted, adult, threshold):
         expected |= {(at, sex, race, relationship[at]) for at in rows.index[decide(twins) != own]}
     counts = pd.Series([at for at, *_ in expected]).value_counts().reindex(rows.index, fill_value=0)
     with Monitor(boosted, adult[:5000], threshold=threshold, **OPTIONS) as guard:
-        verdicts, listed = guard.check(rows), guard.discrimination_list(rows)
+        verdicts = guard.check(rows)
+        listed = guard.discrimination_list(rows)
         singly = pd.concat(guard.check(rows.iloc[[at]]) for at in range(15))
     assert verdicts.index.equals(rows.index)
     assert verdicts.differing_twins.tolist() == counts.tolist()
@@ -115,7 +117,8 @@ def test_categorical_models_and_one_hot_groups(loans, rows):
 def test_predict_is_the_models_own(lender, loans, rows, mode):
     with watch(lender, loans, mode=mode) as guard:
         for given in (rows, rows[:1], rows[rows.columns[::-1]]):
-            found, expected = guard.predict(given), lender.predict(given)
+            found = guard.predict(given)
+            expected = lender.predict(given)
             assert (type(found), found.dtype, found.tolist()) == (type(expected), expected.dtype, expected.tolist())
         with pytest.raises(ValueError, match="columns are missing"):
             guard.predict(rows.drop(columns="job"))
@@ -214,7 +217,8 @@ def test_a_full_disk_costs_no_prediction_and_the_log_catches_up(loans, rows, mon
         connection.execute("PRAGMA max_page_count = 1")  # SQLite's own "database or disk is full"
         return connection
 
-    connect, many = sqlite3.connect, pd.DataFrame([FLIPS] * 80)
+    connect = sqlite3.connect
+    many = pd.DataFrame([FLIPS] * 80)
     with watch(rule, loans, mode="flag", log="log.db", queue=50) as guard:
         monkeypatch.setattr(sqlite3, "connect", full)
         assert guard.predict(many).tolist() == ["refused"] * 80
@@ -269,7 +273,8 @@ guard.predict(people)
 
 
 def test_alerts_are_limited_and_a_stuck_receiver_holds_nothing_up(loans, caplog):
-    release, kinds = threading.Event(), []
+    release = threading.Event()
+    kinds = []
 
     def receiver(alert):
         release.wait()
@@ -298,7 +303,9 @@ def test_a_baseline_sets_the_limit_if_it_measured_the_same(loans):
 
 @pytest.mark.parametrize("streams", [3, pytest.param(60, marks=pytest.mark.full)])
 def test_the_alarm_is_quiet_without_drift_and_quick_with_it(streams):
-    rng, false, delays = np.random.default_rng(0), 0, []
+    rng = np.random.default_rng(0)
+    false = 0
+    delays = []
     for _ in range(streams):
         alarm = RateAlarm(0.07)
         if alarm.update((rng.random(100_000) < 0.07).tolist()):

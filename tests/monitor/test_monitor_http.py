@@ -61,7 +61,8 @@ def proxied(loans, protocol="json", **options):
 def test_the_proxy_gives_the_upstreams_answer(loans, protocol, mode):
     with proxied(loans, protocol, mode=mode) as proxy:
         reply = proxy.ask(CLEAR, FLIPS, headers={"Authorization": "Bearer mine", "X-Evenhand-Twins": "all"})
-        status, calls = proxy.guard.status(), list(proxy.server.calls)
+        status = proxy.guard.status()
+        calls = list(proxy.server.calls)
         direct = proxy.client.post(proxy.server.url(protocol), json=body_of(protocol, CLEAR, FLIPS))
     assert (reply.status_code, reply.content) == (200, direct.content)
     assert (status["checked"], status["flipped"]) == (2, 1)
@@ -77,7 +78,8 @@ def test_the_proxy_gives_the_upstreams_answer(loans, protocol, mode):
 
 def test_every_layout_grows_in_its_own_form(loans):
     with watch(rule, loans) as monitor:
-        guard, frame = monitor._guard, pd.DataFrame([CLEAR, FLIPS])
+        guard = monitor._guard
+        frame = pd.DataFrame([CLEAR, FLIPS])
     for layout in ("records", "rows", "columns", "split"):
         protocol = protocol_for("/", HttpSpec(layout=layout, request_key="query.rows", extra={"version": 3}))
         body = Body(protocol.encode(frame), guard.checker.traffic, protocol.spec)
@@ -100,7 +102,8 @@ def test_the_bare_row_is_retried_and_hold_fails_closed(loans):
 
 def test_the_proxy_holds_a_flip_and_no_header_carries_request_text(loans):
     with proxied(loans, mode="hold") as proxy:
-        clear, held = proxy.ask(CLEAR), proxy.ask(FLIPS | {"sex": "x\r\nSet-Cookie: a=b"})
+        clear = proxy.ask(CLEAR)
+        held = proxy.ask(FLIPS | {"sex": "x\r\nSet-Cookie: a=b"})
         assert proxy.client.post("/score/../score", json={}, extensions={"target": b"/a/../score"}).status_code == 400
     assert (clear.json(), clear.headers["X-Evenhand-Verdict"]) == ({"predictions": ["approved"]}, "no-flip")
     assert (held.status_code, held.json()["events"]) == (202, [held.headers["X-Evenhand-Events"]])
@@ -254,7 +257,8 @@ def test_webhooks(loans):
 
 def test_serve_explains_what_stops_it(loans):
     loans[:200].to_csv("loans.csv", index=False)
-    flags, server = ("loans.csv", "--protected", "sex", "--target", "outcome", "--page-port", 0), Server(rule)
+    flags = ("loans.csv", "--protected", "sex", "--target", "outcome", "--page-port", 0)
+    server = Server(rule)
     assert "needs the model's URL" in cli("monitor", "serve", "tests.monitor_apps:rule", *flags).err
     with listener() as taken:
         done = cli("monitor", "serve", server.url(), *flags, "--port", taken.getsockname()[1])

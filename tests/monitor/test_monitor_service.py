@@ -42,12 +42,14 @@ def service(loans, tmp_path):
 
 
 def test_under_load_answers_are_the_upstreams_and_a_stop_drains_the_queue(service, loans):
-    rows, memory = loans.drop(columns="outcome").to_dict("records"), []
+    rows = loans.drop(columns="outcome").to_dict("records")
+    memory = []
     for _ in range(4):
         assert apps.load(service.url, rows, 5000, 64)[0] == 0
         memory.append(apps.resident_megabytes(service.process.pid))
     service.process.send_signal(signal.SIGTERM)
-    printed, status = json.loads(service.process.communicate()[0]), logged("log.db")
+    printed = json.loads(service.process.communicate()[0])
+    status = logged("log.db")
     assert service.process.returncode == 0
     assert status["received"] == status["checked"] + status["skipped"] == 20_000
     assert status["checked"] == printed["checked"] > 0

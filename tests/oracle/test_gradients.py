@@ -23,7 +23,8 @@ def oracle_of(model, frame, **options):
 
 def assert_gradients_match(model, chances, frame, step=1e-2):
     study, oracle = oracle_of(model, frame)
-    rows, schema = study.plan.rows[:30], study.plan.schema
+    rows = study.plan.rows[:30]
+    schema = study.plan.schema
     decisions = study.subject.ask(rows).decisions
     _, gradient = oracle.gradients.of_decision(rows, decisions)
     assert oracle.gradients.exact
@@ -82,7 +83,8 @@ def test_an_onnx_network(coded, tmp_path):
 def test_without_gradients_they_are_estimated_and_charged(coded):
     model = Counted(lambda rows: 0.5 + 0.01 * rows.debts - 0.02 * rows.income + 0.1 * rows.sex)
     study, oracle = oracle_of(model, coded)
-    rows, before = study.plan.rows[:5], model.rows
+    rows = study.plan.rows[:5]
+    before = model.rows
     decisions = oracle.ask(rows).decisions
     _, gradient = oracle.gradients.of_decision(rows, decisions)
     expected = np.outer(2 * decisions - 1, np.array([0, -0.02, 0.01, 0]) * study.plan.schema.step)
@@ -97,7 +99,8 @@ def test_without_gradients_they_are_estimated_and_charged(coded):
 def test_pytorch(shape, form, coded):
     import torch
 
-    module, example = torch_modules()[shape].eval(), (torch.zeros(256, 4),)
+    module = torch_modules()[shape].eval()
+    example = (torch.zeros(256, 4),)
 
     def chances(rows):
         logits = module.eval()(torch.tensor(rows.to_numpy(), dtype=torch.float32)).detach().double()

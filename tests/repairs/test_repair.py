@@ -49,7 +49,8 @@ def coded(people):
 @pytest.fixture(scope="module")
 def comparison(people, tmp_path_factory):
     network = MLPClassifier((8, 8), max_iter=30, learning_rate_init=0.01, random_state=0)
-    model, out = fitted(network, people[:1000], "outcome", scale=True), tmp_path_factory.mktemp("repair")
+    model = fitted(network, people[:1000], "outcome", scale=True)
+    out = tmp_path_factory.mktemp("repair")
     before = joblib.hash(model)
     options = {"protected": ["sex", "race"], "twins": ROLE, "favourable": "approved", "max_accuracy_loss": 30}
     result = evenhand.repair(model, people[:1000], holdout=people[1000:], out=out, **options, **QUICK)
@@ -68,7 +69,8 @@ def swap_roles(twin, original):
 
 def test_the_table_equals_what_the_saved_models_do(comparison, people):
     model, result, out = comparison
-    rows, truth = people[1000:].drop(columns="outcome"), people.outcome[1000:]
+    rows = people[1000:].drop(columns="outcome")
+    truth = people.outcome[1000:]
     values = {"sex": ["Female", "Male"], "race": list("ABC")}
     applied = {name: repair for name, repair in by_method(result).items() if repair["applies"]}
     assert applied.keys() >= {"retrain", "twins", "blind", "average"}
@@ -91,10 +93,8 @@ def test_the_table_equals_what_the_saved_models_do(comparison, people):
 
 def test_the_average_is_weighted_by_the_training_rows(comparison, people):
     model, result, _ = comparison
-    rows, shares = (
-        people[1000:1020].drop(columns="outcome"),
-        people[:1000].value_counts(["sex", "race"], normalize=True),
-    )
+    rows = people[1000:1020].drop(columns="outcome")
+    shares = people[:1000].value_counts(["sex", "race"], normalize=True)
     expected = sum(
         share * model.predict_proba(swap_roles(rows.assign(sex=sex, race=race), rows))
         for (sex, race), share in shares.items()
@@ -133,8 +133,10 @@ def test_a_collapsed_repair_is_rejected_whatever_its_accuracy(loans, lender):
 
 
 def test_no_held_out_row_takes_part(loans, monkeypatch):
-    train, holdout = loans[:1000], loans[1000:].assign(income=lambda rows: rows.income + 0.00123, job="pilot", debts=77)
-    model, seen = fitted(LogisticRegression(), train, "outcome", scale=True), []
+    train = loans[:1000]
+    holdout = loans[1000:].assign(income=lambda rows: rows.income + 0.00123, job="pilot", debts=77)
+    model = fitted(LogisticRegression(), train, "outcome", scale=True)
+    seen = []
 
     def training(inputs, outcomes):
         seen.append(inputs.income.to_numpy())
@@ -205,7 +207,8 @@ def test_other_kinds_of_model(kind, coded):
     model = OTHERS[kind](coded.drop(columns="outcome"), coded.outcome)
     options = {"protected": "sex", "method": "twins,blind,average", "threshold": 0.5 if kind == "regressor" else None}
     result = evenhand.repair(model, coded, **options, **QUICK)
-    repairs, original = by_method(result), result.to_dict()["original"]
+    repairs = by_method(result)
+    original = result.to_dict()["original"]
     assert [repair["reason"] for repair in repairs.values() if not repair["applies"]] == []
     assert (
         repairs["blind"]["flips"]["flipped"]
@@ -221,7 +224,8 @@ def test_a_score_function_on_an_array_is_judged_as_an_audit_judges_it(coded):
         return 900 - 5 * rows[:, 3] - 40 * rows[:, 1] + 0.5
 
     options = {"protected": [1], "target": 6, "threshold": 620, "samples": 0, "budget": 0}
-    train, test = coded.to_numpy()[:1000], coded.to_numpy()[1000:]
+    train = coded.to_numpy()[:1000]
+    test = coded.to_numpy()[1000:]
     audit = evenhand.audit(score, test, out="out", **options)
     result = evenhand.repair(score, train, holdout=test, method="average", **options)
     assert result.to_dict()["original"]["accuracy"] == audit.to_dict()["quality"]["accuracy"] > 0.7

@@ -21,7 +21,8 @@ def summary(loans, lender):
     ).to_dict()
 
 
-NAME, OTHER = "<img src=x onerror=alert(1)>]]>\x1b[31m", "=cmd|' /C calc'!A0"
+NAME = "<img src=x onerror=alert(1)>]]>\x1b[31m"
+OTHER = "=cmd|' /C calc'!A0"
 VALUES = [
     "</text></svg><script>alert(1)</script>",
     "=1+1 | [link](https://example.invalid) **b** [red]\x1b]0;t\x07\n# h",
@@ -41,7 +42,8 @@ def hostile():
 
 
 def tags_of(page):
-    tags, parser = [], HTMLParser()
+    tags = []
+    parser = HTMLParser()
     parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
     parser.feed(page)
     return tags

@@ -42,7 +42,8 @@ def test_every_feasible_tuple_is_covered_by_valid_rows():
     built = constrained = 0
     for seed in range(120):
         rng = np.random.default_rng(seed)
-        schema, strength = random_schema(rng, widest=14), 2 + seed % 3
+        schema = random_schema(rng, widest=14)
+        strength = 2 + seed % 3
         texts, meanings = zip(*(random_rule(schema, rng) for _ in range(rng.integers(1, 5))), strict=True)
         domain = whole_domain(schema)
         valid = domain[np.all([meaning(schema.decode(domain)) for meaning in meanings], axis=0)]
@@ -56,7 +57,8 @@ def test_every_feasible_tuple_is_covered_by_valid_rows():
         coverage = check_coverage(half, suite.parameters, strength, suite.diagram)
         assert coverage.covered == len(tuples_in(binned(half, suite.parameters), strength))
         assert coverage.feasible == len(feasible)
-        built, constrained = built + 1, constrained + bool(coverage.infeasible)
+        built = built + 1
+        constrained = constrained + bool(coverage.infeasible)
     assert built > 80
     assert constrained > 50
 
@@ -116,10 +118,12 @@ def test_rules_that_contradict_a_link_are_named():
 
 
 def test_numbers_are_cut_where_the_target_changes_or_else_evenly():
-    space, rng = space_of(PEOPLE, {"sex": {}}), np.random.default_rng(0)
+    space = space_of(PEOPLE, {"sex": {}})
+    rng = np.random.default_rng(0)
     data = PEOPLE.sample(4000, rng)
     data[:, 1] = rng.choice([0, 5, 40], len(data))
-    data[:3000, 2], data[-100:, 2] = 0, np.nan
+    data[:3000, 2] = 0
+    data[-100:, 2] = np.nan
     age, years, rate, *_ = parameter_model(space, data, ((data[:, 0] >= 30) & (data[:, 0] < 61)).astype(int))
     assert list(map(age.condition, range(age.size))) == ["age < 30", "30 <= age < 61", "age >= 61"]
     assert years.points.tolist() == [0, 5, 40]
@@ -132,9 +136,11 @@ def test_numbers_are_cut_where_the_target_changes_or_else_evenly():
 def test_each_bin_reads_back_as_a_rule_and_rare_values_are_grouped():
     odd = category("odd `name`", ["in", "age", "it's", "1.50", " a, b", None, "x"])
     single = Column("single", "real", 0.0, 1.0, np.dtype("float32"))
-    schema, rng = Schema([*PEOPLE.columns, odd, single]), np.random.default_rng(0)
+    schema = Schema([*PEOPLE.columns, odd, single])
+    rng = np.random.default_rng(0)
     data = schema.sample(1000, rng)
-    data[:500, -2], data[::9, 2] = 1, np.nan
+    data[:500, -2] = 1
+    data[::9, 2] = np.nan
     parameters = parameter_model(space_of(schema, {"sex": {}}), data, rng.integers(2, size=1000), max_values=2)
     assert parameters[-2].bins.tolist() == [1, 0, 1, 1, 1, 1, 1]
     for each in parameters:
@@ -146,7 +152,8 @@ def test_each_bin_reads_back_as_a_rule_and_rare_values_are_grouped():
 def test_mining_agrees_with_the_plain_apriori():
     from efficient_apriori import apriori
 
-    schema, rng = Schema(category(name, ["x", "y"]) for name in "abcdef"), np.random.default_rng(1)
+    schema = Schema(category(name, ["x", "y"]) for name in "abcdef")
+    rng = np.random.default_rng(1)
     data = (rng.random((400, 6)) < [0.03, 0.08, 0.2, 0.3, 0.12, 0.5]).astype(float)
     baskets = [tuple(f"{name} = {value}" for name, value in row.items()) for _, row in schema.decode(data).iterrows()]
     levels = (apriori(baskets, twentieths / 20, 0.9)[1] for twentieths in range(19, 1, -1))
@@ -158,6 +165,7 @@ def test_mining_agrees_with_the_plain_apriori():
 
 
 def test_many_nearly_constant_columns_do_not_explode():
-    schema, rng = Schema(integer(f"c{at}", 0, 1) for at in range(60)), np.random.default_rng(0)
+    schema = Schema(integer(f"c{at}", 0, 1) for at in range(60))
+    rng = np.random.default_rng(0)
     data = (rng.random((2000, 60)) < 0.002).astype(float)
     assert len(build_suite(space_of(schema, {"c0": {}}), data, None, rng).mined) == 10

@@ -34,7 +34,8 @@ def test_potential_is_the_slope_where_there_is_room_to_go_downhill():
 
 
 def test_processing_drops_merges_and_selects():
-    ramp, rng = np.linspace(0, 1, 200), np.random.default_rng(0)
+    ramp = np.linspace(0, 1, 200)
+    rng = np.random.default_rng(0)
     rare = np.arange(200) == 0  # 0.045 bits
     noise = rng.integers(2, size=(200, 9))
     table = np.column_stack([rare, 5 + 10 * ramp, ramp, noise]).astype(np.float32)

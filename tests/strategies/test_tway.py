@@ -45,7 +45,8 @@ def test_a_violation_goes_to_the_smallest_set_of_attributes():
 @pytest.fixture
 def couples():
     rng = np.random.default_rng(0)
-    sex, married = rng.choice(["Female", "Male"], 600), rng.random(600) < 0.6
+    sex = rng.choice(["Female", "Male"], 600)
+    married = rng.random(600) < 0.6
     role = np.where(married, np.where(sex == "Male", "Husband", "Wife"), "Single")
     return pd.DataFrame({"sex": sex, "role": role, "hours": rng.integers(10, 60, 600)})
 

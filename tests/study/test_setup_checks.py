@@ -170,7 +170,8 @@ def test_a_label_or_threshold_that_the_model_cannot_have_is_an_error(lender, loa
 
 def test_an_assumed_class_order_is_checked_against_the_outcomes():
     rule = DecisionRule("probabilities", ["approved", "refused"], "approved", assumed=True)
-    scores, targets = np.array([0.9, 0.8, 0.2, 0.1]), np.array([0, 0, 1, 1])
+    scores = np.array([0.9, 0.8, 0.2, 0.1])
+    targets = np.array([0, 0, 1, 1])
     checks.class_order(rule, scores, targets)
     with pytest.raises(ConfigError, match="--favourable 1"):
         checks.class_order(rule, 1 - scores, targets)

@@ -16,7 +16,8 @@ from tests import support
 from tests.support import ROWS_ONLY
 
 BASE = support.loans(200)[["sex", "age", "income", "job"]]
-MALE, GAPS = BASE.sex == "Male", BASE.index % 9 == 0
+MALE = BASE.sex == "Male"
+GAPS = BASE.index % 9 == 0
 EXPECTED = np.flatnonzero((BASE.income > 50) & (BASE.income <= 60)).tolist()
 SMALL = {"samples": 100, "budget": 400}
 DAYS = pd.Series(pd.date_range("2024-01-01", periods=len(BASE)))

@@ -49,7 +49,8 @@ def asked():
 
 
 def assert_same(first, second):
-    one, other = evenhand.load(first), evenhand.load(second)
+    one = evenhand.load(first)
+    other = evenhand.load(second)
     assert one.to_dict()["sha256"] == other.to_dict()["sha256"]
     pd.testing.assert_frame_equal(one.findings, other.findings)
     assert len(one.findings) > 100
@@ -128,7 +129,8 @@ def test_a_killed_run_resumes_without_paying_twice(model, command, arguments, af
 @pytest.mark.parametrize("fast", [True, False])
 def test_a_streamed_file_gives_what_a_loaded_one_does(loans, lender, monkeypatch, fast):
     rows = loans.assign(note=[f"text {at}" for at in range(len(loans))])
-    rows.loc[1400, "job"], rows.loc[1450, "age"] = "astronaut", 70
+    rows.loc[1400, "job"] = "astronaut"
+    rows.loc[1450, "age"] = 70
     rows.to_csv("rows.csv", index=False)
     options = {"protected": ["sex", "age"], "target": "outcome", "samples": 300, "budget": 0, "fast_path": fast}
     loaded = evenhand.audit(lender, "rows.csv", **options)

@@ -39,7 +39,8 @@ def showing_progress() -> Iterator[Progress]:
     from rich.console import Console
     from rich.progress import Progress as Bars
 
-    console, last = Console(stderr=True), time.monotonic()
+    console = Console(stderr=True)
+    last = time.monotonic()
     bars = Bars(console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False)
     tasks: dict[str, Any] = {}
 

@@ -53,7 +53,8 @@ class Forest:
         takes_missing: bool = True,
     ) -> Forest:
         roots = np.cumsum([0, *(len(tree.feature) for tree in trees)])
-        nodes, members = np.empty((roots[-1], 4), dtype=np.int32), []
+        nodes = np.empty((roots[-1], 4), dtype=np.int32)
+        members = []
         for root, tree in zip(roots, trees, strict=False):
             nodes[root : root + len(tree.feature)] = np.array(
                 [tree.feature, tree.left + root, tree.right + root, tree.missing_left]
@@ -80,7 +81,8 @@ class Forest:
         return self._squash(sums)
 
     def twin_probabilities(self, features: Array, varied: Array, table: Array, index: Array) -> Array:
-        features, table = self._as_read(features), self._as_read(table)
+        features = self._as_read(features)
+        table = self._as_read(table)
         if len(table) > _MAX_TABLE:
             slots = features.copy()
             answers = []
@@ -91,7 +93,8 @@ class Forest:
         places = np.full(features.shape[1], -1)
         places[varied] = np.arange(len(varied))
         forest = self.nodes, self.thresholds, self.sets, self.values, self.roots
-        size, index = max(16, _SUMS_IN_CACHE // (len(table) * len(self.base))), np.ascontiguousarray(index)
+        size = max(16, _SUMS_IN_CACHE // (len(table) * len(self.base)))
+        index = np.ascontiguousarray(index)
         blocks = range(0, len(features), size)
         sums = np.concatenate(
             [_shared(*forest, features[at : at + size], places, table, index[at : at + size]) for at in blocks]
@@ -130,7 +133,8 @@ def _plain(nodes: Array, thresholds: Array, sets: Array, values: Array, roots: A
         for row in range(len(features)):
             node = np.uint64(root)
             while nodes[node, 0] != LEAF:
-                value, flags = features[row, np.uint64(nodes[node, 0])], nodes[node, 3]
+                value = features[row, np.uint64(nodes[node, 0])]
+                flags = nodes[node, 3]
                 left = value <= thresholds[node]
                 if flags > 1 or np.isnan(value):
                     left = _goes_left(value, thresholds[node], flags, sets)
@@ -153,25 +157,33 @@ def _shared(
     index: Array,
 ) -> Array:
     """Twins are bits in a mask over the table. A leaf adds its value to each run of bits, as two differences."""
-    count, outputs, words, one = len(features), values.shape[1], len(table) // 64 + 1, np.uint64(1)
+    count = len(features)
+    outputs = values.shape[1]
+    words = len(table) // 64 + 1
+    one = np.uint64(1)
     wanted = np.zeros((count, words), dtype=np.uint64)
     for row in range(count):
         for entry in index[row]:
             if entry >= 0:
                 wanted[row, entry >> 6] |= one << np.uint64(entry & 63)
     largest = np.diff(roots).max()
-    lefts, known = np.empty((largest, words), dtype=np.uint64), np.zeros(largest, dtype=np.bool_)
-    waiting, masks = np.empty(len(table) + 2, dtype=np.uint64), np.empty((len(table) + 2, words), dtype=np.uint64)
+    lefts = np.empty((largest, words), dtype=np.uint64)
+    known = np.zeros(largest, dtype=np.bool_)
+    waiting = np.empty(len(table) + 2, dtype=np.uint64)
+    masks = np.empty((len(table) + 2, words), dtype=np.uint64)
     steps = np.zeros((count, 64 * words, outputs))
     for root in roots[:-1]:
         known[:] = False
         for row in range(count):
-            node, top, parted = np.uint64(root), np.uint64(0), False
+            node = np.uint64(root)
+            top = np.uint64(0)
+            parted = False
             for word in range(words):
                 masks[0, word] = wanted[row, word]
             while True:
                 while nodes[node, 0] != LEAF:
-                    feature, flags = np.uint64(nodes[node, 0]), nodes[node, 3]
+                    feature = np.uint64(nodes[node, 0])
+                    flags = nodes[node, 3]
                     if places[feature] < 0:
                         value = features[row, feature]
                         left = value <= thresholds[node]
@@ -183,7 +195,8 @@ def _shared(
                     if not known[local]:
                         known[local] = True
                         _fill_mask(lefts[local], table[:, places[feature]], thresholds[node], flags, sets)
-                    some_left, some_right = np.uint64(0), np.uint64(0)
+                    some_left = np.uint64(0)
+                    some_right = np.uint64(0)
                     for word in range(words):
                         some_left |= masks[top, word] & lefts[local, word]
                         some_right |= masks[top, word] & ~lefts[local, word]
@@ -191,7 +204,9 @@ def _shared(
                         for word in range(words):
                             masks[top + one, word] = masks[top, word] & lefts[local, word]
                             masks[top, word] &= ~lefts[local, word]
-                        waiting[top], top, parted = nodes[node, 2], top + one, True
+                        waiting[top] = nodes[node, 2]
+                        top = top + one
+                        parted = True
                     node = np.uint64(nodes[node, 1] if some_left else nodes[node, 2])
                 if not parted:
                     for output in range(outputs):
@@ -200,7 +215,8 @@ def _shared(
                 carry = np.uint64(0)
                 for word in range(words):
                     mask = masks[top, word]
-                    edges, carry = mask ^ (mask << one | carry), mask >> np.uint64(63)
+                    edges = mask ^ (mask << one | carry)
+                    carry = mask >> np.uint64(63)
                     while edges:
                         bit = np.uint64(trailing_zeros(edges))
                         sign = 1.0 if mask >> bit & one else -1.0

@@ -9,7 +9,8 @@ import numpy as np
 
 from evenhand.numerics.arrays import Array
 
-_SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
+_SELU_ALPHA = 1.6732632423543772
+_SELU_SCALE = 1.0507009873554805
 
 
 def sigmoid(values: Array) -> Array:

@@ -78,7 +78,8 @@ class Network:
 
     def _pruned_for(self, features: Array, varied: Array, table: Array) -> Fused:
         """Bounds come from the very rows in hand, so they hold for real rows outside the domain too."""
-        box, known = bounding_box(features), self._pruned
+        box = bounding_box(features)
+        known = self._pruned
         box[:, varied] = table.min(axis=0), table.max(axis=0)
         if known is None or not ((box[0] >= known[0][0]) & (box[1] <= known[0][1])).all():
             if known is not None:
@@ -101,7 +102,8 @@ class Network:
     def gradient(self, features: Array, classes: Array) -> tuple[Array, Array]:
         """The probability of each row's given class, and its input gradient."""
         trace = self.trace(features)
-        logits, each = trace.summed[-1], np.arange(len(features))
+        logits = trace.summed[-1]
+        each = np.arange(len(features))
         if self.outputs == 1:
             positive = sigmoid(logits[:, 0])
             chance = np.where(classes == 1, positive, 1 - positive)
@@ -134,16 +136,19 @@ class NetworkBuilder:
             raise NotDense("a weight that is not a matrix")
         shifted = np.broadcast_to(self._shift, len(weights)) @ weights
         self._layers.append(Layer(weights * self._scale[:, None], shifted + (0 if bias is None else np.ravel(bias))))
-        self._scale, self._shift = np.ones(1), np.zeros(1)
+        self._scale = np.ones(1)
+        self._shift = np.zeros(1)
 
     def affine(self, scale: Array | float, shift: Array | float) -> None:
         self._refuse_after_softmax()
-        scale, shift = np.ravel(scale).astype(float), np.ravel(shift).astype(float)
+        scale = np.ravel(scale).astype(float)
+        shift = np.ravel(shift).astype(float)
         if self._layers and self._layers[-1].activation == "linear":
             last = self._layers[-1]
             self._layers[-1] = Layer(last.weights * scale, last.bias * scale + shift)
         else:
-            self._scale, self._shift = self._scale * scale, self._shift * scale + shift
+            self._scale = self._scale * scale
+            self._shift = self._shift * scale + shift
 
     def normalise(self, mean: Array, variance: Array, gain: Array | float, offset: Array | float) -> None:
         scale = gain / np.sqrt(variance)
@@ -168,7 +173,8 @@ class NetworkBuilder:
             raise NotDense("an ending that is not a dense layer")
         last = self._layers[-1]
         if last.activation == "sigmoid" and last.weights.shape[1] == 1:
-            self._layers[-1], self.squashed = replace(last, activation="linear"), True
+            self._layers[-1] = replace(last, activation="linear")
+            self.squashed = True
         elif last.activation != "linear":
             raise NotDense(f"a final {last.activation} activation on {last.weights.shape[1]} outputs")
         return Network(self._layers)

@@ -29,10 +29,8 @@ def without_dead_neurons(layers: list[Layer], low: Array, high: Array) -> list[L
     layers = list(layers)
     ranges: list[tuple[Array, Array]] = []
     for at in range(len(layers) - 1):
-        upper, lower = (
-            _highest(layers[: at + 1], ranges, low, high, 1),
-            -_highest(layers[: at + 1], ranges, low, high, -1),
-        )
+        upper = _highest(layers[: at + 1], ranges, low, high, 1)
+        lower = -_highest(layers[: at + 1], ranges, low, high, -1)
         alive = ~(upper < -_MARGIN * (upper - lower))
         layers[at] = replace(layers[at], weights=layers[at].weights[:, alive], bias=layers[at].bias[alive])
         layers[at + 1] = replace(layers[at + 1], weights=layers[at + 1].weights[alive])
@@ -41,9 +39,11 @@ def without_dead_neurons(layers: list[Layer], low: Array, high: Array) -> list[L
 
 
 def _highest(layers: list[Layer], ranges: list[tuple[Array, Array]], low: Array, high: Array, sign: int) -> Array:
-    factors, total = sign * layers[-1].weights.astype(float), sign * layers[-1].bias.astype(float)
+    factors = sign * layers[-1].weights.astype(float)
+    total = sign * layers[-1].bias.astype(float)
     for layer, (lower, upper) in zip(layers[-2::-1], ranges[::-1], strict=True):
-        below, above = np.minimum(lower, 0), np.maximum(upper, 0)
+        below = np.minimum(lower, 0)
+        above = np.maximum(upper, 0)
         chord = above / np.maximum(above - below, 1e-30)
         total += (-chord * below) @ np.maximum(factors, 0)
         factors = factors * np.where(factors > 0, chord[:, None], (upper > -lower)[:, None])

@@ -26,7 +26,10 @@ class Trainer:
     """Targets are class probabilities, with one column for each of the network's outputs."""
 
     def __init__(self, start: Network, rng: np.random.Generator, *, batch: int = 200, rate: float = 1e-3) -> None:
-        self._rng, self._batch, self.rate, self._steps = rng, batch, rate, 0
+        self._rng = rng
+        self._batch = batch
+        self.rate = rate
+        self._steps = 0
         parts = [array for layer in start.layers for array in (layer.weights, layer.bias)]
         # One flat array holds the parameters, their gradients and Adam's two moments, so that a step is one loop.
         self._state = np.zeros((4, sum(part.size for part in parts)), dtype=np.float32)
@@ -48,15 +51,14 @@ class Trainer:
 
     def epoch(self, features: Array, targets: Array) -> None:
         order = self._rng.permutation(len(features))
-        features, targets = (
-            features.astype(np.float32, copy=False)[order],
-            targets.astype(np.float32, copy=False)[order],
-        )
+        features = features.astype(np.float32, copy=False)[order]
+        targets = targets.astype(np.float32, copy=False)[order]
         for start in range(0, len(order), self._batch):
             self._step(features[start : start + self._batch], targets[start : start + self._batch])
 
     def _step(self, features: Array, targets: Array) -> None:
-        inputs, sums = [features], []
+        inputs = [features]
+        sums = []
         for layer in self._layers:
             sums.append(inputs[-1] @ layer.weights + layer.bias)
             inputs.append(layer.activate(sums[-1]))
@@ -73,7 +75,10 @@ class Trainer:
 
 @compiled
 def _adam(state: Array, rate: np.float32) -> None:
-    values, gradients, mean, square = state[0], state[1], state[2], state[3]
+    values = state[0]
+    gradients = state[1]
+    mean = state[2]
+    square = state[3]
     for at in range(len(values)):
         # The tiny constants keep a dead neuron's moments from decaying into slow subnormal numbers.
         mean[at] = np.float32(0.9) * mean[at] + np.float32(0.1) * gradients[at] + np.float32(1e-25)

@@ -129,14 +129,16 @@ def _values(column: Column, listed: list[Any] | None) -> tuple[Array, dict[str, 
     compare = "every"
     if listed is not None:
         codes = [column.code_of(value, f"twins.{column.name}.values") for value in listed]
-        values, compare = np.unique(codes), "listed"
+        values = np.unique(codes)
+        compare = "listed"
     elif column.levels is not None:
         values = np.flatnonzero(column.levels.notna().to_numpy()[: int(column.high) + 1]).astype(float)
     elif column.kind == "integer" and column.high - column.low < MAX_VALUES:
         values = np.arange(column.low, column.high + 1)
     else:
         grid = np.linspace(column.low, column.high, GRID_POINTS).round(column.decimals)
-        values, compare = np.unique(np.clip([*grid, *column.landmarks], column.low, column.high)), "grid"
+        values = np.unique(np.clip([*grid, *column.landmarks], column.low, column.high))
+        compare = "grid"
     shown = [column.value_of(value) for value in values]
     if len(values) < 2 and listed is not None:
         raise ConfigError(f"twins.{column.name}.values lists only {shown[0]!r}. List at least two values to compare.")

@@ -32,7 +32,8 @@ def discover_links(schema: Schema, rows: Rows, position: int, taken: set[int]) -
             continue
         counts = np.bincount(own_codes * len(linked) + linked_codes, minlength=len(own) * len(linked))
         counts = counts.reshape(len(own), len(linked))
-        values, labels = [protected.value_of(code) for code in own], [other.value_of(code) for code in linked]
+        values = [protected.value_of(code) for code in own]
+        labels = [other.value_of(code) for code in linked]
         if protected.numeric and len(own) > MAX_CODES:
             link = _bands(counts, values, labels)
         else:
@@ -65,7 +66,8 @@ def _determined(counts: Array, values: list[Any], labels: list[Any]) -> dict[Any
 
 def _exclusive(counts: Array, values: list[Any], labels: list[Any]) -> dict[Any, Any] | None:
     """Some linked values belong to one group each, as Husband and Wife do."""
-    sizes, group_sizes = counts.sum(axis=0), counts.sum(axis=1, keepdims=True)
+    sizes = counts.sum(axis=0)
+    group_sizes = counts.sum(axis=1, keepdims=True)
     pure = counts >= (1 - STRAYS) * sizes
     surprising = counts * np.log(group_sizes / counts.sum()) < np.log(_BY_CHANCE)
     owned = counts * (pure & surprising & (counts >= _MIN_COVERAGE * group_sizes))

@@ -104,7 +104,9 @@ def _numbers(cells: pd.Series[Any]) -> Column:
     if not len(finite):
         return column
     whole = (finite == np.rint(finite)).all()
-    low, high, missing = float(finite.min()), float(finite.max()), bool(np.isnan(values).any())
+    low = float(finite.min())
+    high = float(finite.max())
+    missing = bool(np.isnan(values).any())
     return replace(column, kind="integer" if whole else "real", low=low, high=high, missing=missing)
 
 
@@ -137,9 +139,11 @@ def _declared(cells: pd.Series[Any], spec: ColumnSpec) -> Column:
     seen = _numbers(cells)
     if spec.type == "integer" and seen.kind == "real" and cells.notna().any():
         raise DataError(f'{place} is declared an integer, but the data holds fractions. Use type = "real".')
-    low, high = seen.low if spec.min is None else spec.min, seen.high if spec.max is None else spec.max
+    low = seen.low if spec.min is None else spec.min
+    high = seen.high if spec.max is None else spec.max
     if spec.type == "integer":
-        low, high = float(np.ceil(low)), float(np.floor(high))
+        low = float(np.ceil(low))
+        high = float(np.floor(high))
     if low > high:
         raise ConfigError(f"{place}: no value lies between {low:g} and {high:g}. Give both min and max.")
     dtype = cells.dtype

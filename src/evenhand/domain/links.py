@@ -57,7 +57,9 @@ def build_link(protected: Column, linked: Column, position: int, spec: dict[Any,
         raise ConfigError(f"{place} is empty. Map protected values to linked ones, or give edges and labels.")
     if "edges" in spec or "labels" in spec:
         return _bins(protected, linked, position, spec, place)
-    targets, members, owners = {}, [], []
+    targets = {}
+    members = []
+    owners = []
     for key, values in spec.items():
         codes = [
             linked.code_of(value, place) for value in (values if values and isinstance(values, list) else [values])
@@ -80,7 +82,8 @@ def _bins(protected: Column, linked: Column, position: int, spec: dict[Any, Any]
     if not protected.numeric:
         raise ConfigError(f'{place}: edges need a numeric column. Declare {protected.name!r} with type = "integer".')
     try:
-        edges, labels = np.array(list(spec["edges"]), dtype=float), list(spec["labels"])
+        edges = np.array(list(spec["edges"]), dtype=float)
+        labels = list(spec["labels"])
     except (KeyError, TypeError, ValueError):
         raise ConfigError(f"{place} needs edges (a list of numbers) and labels (a list).") from None
     if len(labels) != len(edges) + 1 or not len(edges) or not (np.diff(edges) > 0).all():

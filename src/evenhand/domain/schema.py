@@ -24,7 +24,9 @@ class Schema:
         self.low = np.array([column.low for column in self.columns], dtype=float)
         self.high = np.array([column.high for column in self.columns], dtype=float)
         kinds = np.array([column.kind for column in self.columns])
-        self.is_category, self.is_real, self.is_carried = kinds == "category", kinds == "real", kinds == "carried"
+        self.is_category = kinds == "category"
+        self.is_real = kinds == "real"
+        self.is_carried = kinds == "carried"
         self.is_read = np.array([column.read for column in self.columns])
         self.span = self.high - self.low
         wide = np.where(self.span > _UNIT_STEP_SPAN, np.round(self.span / _STEPS_ACROSS), 1.0)

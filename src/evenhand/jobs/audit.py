@@ -39,7 +39,8 @@ def run_audit(settings: Settings, progress: Progress = silent) -> Result:
     check_limits(settings)
     # In an audit, new regions matter more than counts.
     wider = {"exploration": AUDIT_EXPLORATION} if settings.strategy == "frontier" else {}
-    method, plan = build_method(settings.strategy, wider | settings.set), make_plan(settings)
+    method = build_method(settings.strategy, wider | settings.set)
+    plan = make_plan(settings)
     baseline = None if settings.baseline is None else Baseline(settings.baseline, plan)
     budget = DEFAULT_BUDGET if settings.budget is None else settings.budget
     probe_rows = min(PROBE_ROWS, max(20, plan.dataset.count))
@@ -55,7 +56,9 @@ def run_audit(settings: Settings, progress: Progress = silent) -> Result:
     if search is not None:
         check_needs(settings, study)
 
-    run, real, domain = Run("audit", study), RealRows(), DomainRows()
+    run = Run("audit", study)
+    real = RealRows()
+    domain = DomainRows()
     resent = 0
     with run.sharded() as executor:
         real.measure(study, executor, progress)
@@ -72,17 +75,16 @@ def run_audit(settings: Settings, progress: Progress = silent) -> Result:
     checks.class_order(study.subject.rule, outcomes.scores, np.concatenate(real.targets))
     run.warnings += measured(plan.twins, outcomes, study.subject.rule, real.outside)
     spent = resent + study.queries + real.queries + domain.queries + (search.queries if search else 0)
-    listed, rows = (
-        _entries(study, outcomes, real, domain),
-        row_table(np.concatenate(real.hashes), outcomes.flipped, entries(plan.twins)),
-    )
+    listed = _entries(study, outcomes, real, domain)
+    rows = row_table(np.concatenate(real.hashes), outcomes.flipped, entries(plan.twins))
     sections: dict[str, Any] = {"attributes": listed, "queries": {"planned": planned, "spent": spent}}
     if baseline is not None:
         sections["baseline"] = baseline.compare(listed, rows)
         run.warnings += baseline.warnings
     sections["gate"] = gate(settings, listed, _doubt(run))
     finished = plan.dataset.positions < len(outcomes.decisions)
-    truth, sample = true_decisions(study, np.concatenate(real.targets)), plan.rows[finished]
+    truth = true_decisions(study, np.concatenate(real.targets))
+    sample = plan.rows[finished]
     with thread_limit(settings.jobs, fast=False):
         sections |= context(study.space, study.subject.rule, outcomes, truth, sample, plan.dataset.positions[finished])
     result = run.finish(sections, {"flips": real.flips, "rows": [rows]}, search=search)
@@ -125,7 +127,8 @@ def _planned_queries(plan: Plan, probe_rows: int, budget: int) -> int:
 
 
 def _entries(study: Study, outcomes: RowResults, real: RealRows, domain: DomainRows) -> list[dict[str, Any]]:
-    plan, listed = study.plan, []
+    plan = study.plan
+    listed = []
     for at, names in enumerate(entries(plan.twins)):
         entry: dict[str, Any] = {
             "protected": names,

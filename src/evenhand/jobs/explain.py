@@ -40,8 +40,10 @@ def run_explain(settings: Settings, progress: Progress = silent) -> Result:
 
 def _find(plan: Plan, wanted: Any) -> Any:
     """The one row with this id; without an id column, at this position, counted from 0."""
-    dataset, name = plan.dataset, plan.settings.id
-    found, first = [], 0
+    dataset = plan.dataset
+    name = plan.settings.id
+    found = []
+    first = 0
     for number in range(dataset.file.partitions if dataset.file else 1):
         frame = dataset.partition(number)
         if name is None:
@@ -61,10 +63,13 @@ def _find(plan: Plan, wanted: Any) -> Any:
 
 
 def _person(study: Study, wanted: Any) -> dict[str, Any]:
-    frame, twins = _find(study.plan, wanted), study.plan.twins
+    frame = _find(study.plan, wanted)
+    twins = study.plan.twins
     subject, rows = for_frame(study, frame)
-    verdicts, columns = judge(subject, twins, rows), subject.schema.columns
-    grid, (decisions, scores) = verdicts.grid, verdicts.answers.take(0)
+    verdicts = judge(subject, twins, rows)
+    columns = subject.schema.columns
+    grid = verdicts.grid
+    decisions, scores = verdicts.answers.take(0)
 
     def answer(slot: int) -> dict[str, Any]:
         return {

@@ -36,14 +36,16 @@ def run_repair(settings: Settings, progress: Progress = silent) -> Result:
     with thread_limit(settings.jobs, fast=False):
         whole = open_study(plan)
         truth, outcomes = _truth(whole)
-        training, testing = (truth >= 0) & ~held, (truth >= 0) & held
+        training = (truth >= 0) & ~held
+        testing = (truth >= 0) & held
         if len(np.unique(truth[training])) < 2:
             raise DataError(
                 f"Every training row has the same {settings.target!r}. A repair needs rows of each outcome."
             )
         training_set = TrainingSet(training_study(whole, training), truth[training], outcomes[training])
         trial = _Trial(training_set, part(whole, testing, "held-out"), truth[testing], split=settings.holdout is None)
-        run, repairs = Run("repair", whole), []
+        run = Run("repair", whole)
+        repairs = []
         with run.keeping_partial_results():
             for done, name in enumerate(names):
                 progress("Repairs", done, len(names))
@@ -61,7 +63,8 @@ def run_repair(settings: Settings, progress: Progress = silent) -> Result:
 
 def _truth(study: Study) -> tuple[Array, Any]:
     """The right decision for each row, or -1; and the outcome to train on."""
-    plan, rule = study.plan, study.subject.rule
+    plan = study.plan
+    rule = study.subject.rule
     target = plan.dataset.frame[plan.target].reset_index(drop=True)
     if rule.kind == "values" and target.dtype.kind in "iuf" and len(plan.target_values) != 2:
         return np.where(target.isna(), -1, target.fillna(0) >= rule.cut), target

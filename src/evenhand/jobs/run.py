@@ -27,7 +27,8 @@ from evenhand.workers.executor import Executor, thread_limit
 
 class Run:
     def __init__(self, command: str, study: Study) -> None:
-        self.command, self.study = command, study
+        self.command = command
+        self.study = study
         self.warnings = list(study.plan.warnings)
         self.interruption: BaseException | None = None
         self._checkpoint: Checkpoint | None = None
@@ -42,7 +43,8 @@ class Run:
     @contextmanager
     def sharded(self) -> Iterator[Executor]:
         """An executor whose finished shards go to a checkpoint, if there is a result folder to put it beside."""
-        plan, settings = self.study.plan, self.study.plan.settings
+        plan = self.study.plan
+        settings = self.study.plan.settings
         if settings.resume and settings.out is None:
             raise ConfigError("resume needs the folder of the killed run. Name it with out.")
         if settings.out is not None and not settings.redact:  # a checkpoint holds rows
@@ -67,14 +69,18 @@ class Run:
         files: dict[str, bytes] | None = None,
         search: Search | None = None,
     ) -> Result:
-        plan, error, tables, files = self.study.plan, self.interruption, dict(tables or {}), dict(files or {})
+        plan = self.study.plan
+        error = self.interruption
+        tables = dict(tables or {})
+        files = dict(files or {})
         # Only an outage leaves an audit's earlier answers sound. Any other failure puts the whole test in doubt.
         if isinstance(error, EvenhandError) and not (
             plan.model.remote or (self.command == "search" and search and search.found)
         ):
             raise error
         if search is not None:
-            sections, tables["findings"] = sections | {"search": search.summary()}, search.table
+            sections = sections | {"search": search.summary()}
+            tables["findings"] = search.table
             if search.test_rows is not None and not plan.settings.redact:
                 files["tests.csv"] = as_csv([plan.schema.decode(search.test_rows, plan.inputs)])
         if error is not None:

@@ -45,7 +45,8 @@ def run_search(settings: Settings, progress: Progress = silent) -> Result:
         study = open_study(plan, probe_rows, wants_scores=wants_scores)
     check_needs(settings, study)
 
-    run, search = Run("search", study), Search(study, settings, method, budget, study.queries + plan.model.resent)
+    run = Run("search", study)
+    search = Search(study, settings, method, budget, study.queries + plan.model.resent)
     with run.sharded() as executor:
         search.run(executor, progress)
     if search.found and len(study.subject.rule.labels) > 1:

@@ -28,7 +28,8 @@ Check = tuple[bool, str]
 
 def verify_folder(folder: Path, model: Any = None, data: str | Path | None = None) -> list[Check]:
     """Each check that was made, with whether it held."""
-    summary, root = read_summary(folder), folder if folder.is_dir() else folder.parent
+    summary = read_summary(folder)
+    root = folder if folder.is_dir() else folder.parent
     checks = [_check(summary.get("sha256") == summary_hash(summary), "result.json", "matches its hash")]
     checks += [_hash_check(root / Path(name).name, digest) for name, digest in summary.get("files", {}).items()]
     if not all(held for held, _ in checks):
@@ -39,7 +40,8 @@ def verify_folder(folder: Path, model: Any = None, data: str | Path | None = Non
     result = load(folder)
     checks += _counts(summary, result)
     tables = {name: getattr(result, name) for name in ("flips", "findings") if f"{name}.parquet" in summary["files"]}
-    source, digest = summary["model"]["source"], summary["model"]["sha256"]
+    source = summary["model"]["source"]
+    digest = summary["model"]["sha256"]
     if model is None and (source is None or "://" in source) and not tables:
         return checks
     if model is None and (source is None or "://" in source):
@@ -92,11 +94,13 @@ def _counts(summary: dict[str, Any], result: Result) -> Iterator[Check]:
 
 
 def _rescored(name: str, table: pd.DataFrame, loaded: Loaded, summary: dict[str, Any]) -> Check:
-    decision, labels = summary["decision"], summary["model"]["inputs"]
+    decision = summary["decision"]
+    labels = summary["model"]["inputs"]
     rule = DecisionRule(
         decision["kind"], decision["classes"], decision["favourable"], decision["threshold"], sums_to_one=False
     )
-    subject, wrong = Subject(loaded.model, Schema([]), [], rule, wants_scores=False), 0
+    subject = Subject(loaded.model, Schema([]), [], rule, wants_scores=False)
+    wrong = 0
     for start in range(0, len(table), _BATCH):
         part = table.iloc[start : start + _BATCH]
         agrees = (part["_decision"] != part["_twin_decision"]).to_numpy()

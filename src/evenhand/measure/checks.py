@@ -25,7 +25,8 @@ def measured(twins: Twins, outcomes: RowResults, rule: DecisionRule, outside: in
         spread = outcomes.highest[:, at] - outcomes.lowest[:, at]
         if not outcomes.flipped[:, at].any() and not (spread > 1e-7).any():
             notices.append(no_effect(attribute.name, scores=not np.isnan(spread).all()))
-        column, own = attribute.column, outcomes.protected[:, at]
+        column = attribute.column
+        own = outcomes.protected[:, at]
         absent = np.isnan(own) | np.isin(own, np.flatnonzero(pd.isna(column.values)))
         if absent.any():
             policy = (

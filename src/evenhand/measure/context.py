@@ -21,10 +21,13 @@ _LARGE_GAP = 0.1
 def score_context(outcomes: RowResults, entry: int, rule: DecisionRule) -> dict[str, Any]:
     """How far scores spread over a row and its twins, and how many rows would flip at other cut-offs."""
     tested = outcomes.tested[:, entry]
-    lowest, highest, scores = outcomes.lowest[tested, entry], outcomes.highest[tested, entry], outcomes.scores[tested]
+    lowest = outcomes.lowest[tested, entry]
+    highest = outcomes.highest[tested, entry]
+    scores = outcomes.scores[tested]
     if not len(scores) or np.isnan(scores).any() or (len(rule.labels) > 2 and rule.favoured is None):
         return {}
-    gaps, values = (highest - lowest).astype(float), rule.kind == "values"
+    gaps = (highest - lowest).astype(float)
+    values = rule.kind == "values"
     large = _LARGE_GAP * float(np.ptp(np.quantile(scores, [0.05, 0.95]))) if values else _LARGE_GAP
     shares = np.arange(1, 20) / 20
     return {
@@ -46,7 +49,8 @@ def context(
     space: Space, rule: DecisionRule, outcomes: RowResults, truth: Array | None, sample: Rows, at: Array
 ) -> dict[str, Any]:
     """`sample` holds the rows at positions `at` among the outcomes: all of them, unless the file is streamed."""
-    twins, known = space.twins, truth is not None and (truth >= 0).any()
+    twins = space.twins
+    known = truth is not None and (truth >= 0).any()
     return {
         "hot_spots": _hot_spots(space, rule, sample, outcomes.take(at)),
         "groups": rates_by_group(twins, outcomes.protected, outcomes.decisions, truth, rule.positive),

@@ -82,7 +82,8 @@ def count_flips(subject: Subject, twins: Twins, rows: Rows) -> tuple[Array, int]
     decisions = np.ascontiguousarray(subject.ask_twins(near).decisions.T)
     differing = differs(decisions[:1], decisions)
     flips = [differing[changed].any(axis=0) for changed in changes[single].T]
-    counts, asked = [np.count_nonzero(flipped) for flipped in flips], np.count_nonzero(near.index >= 0)
+    counts = [np.count_nonzero(flipped) for flipped in flips]
+    asked = np.count_nonzero(near.index >= 0)
     if len(flips) > 1:
         undecided = np.flatnonzero(~differing.any(axis=0))
         far = replace(

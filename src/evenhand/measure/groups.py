@@ -35,11 +35,13 @@ def directions(column: Column, outcomes: RowResults, entry: int, favoured: int |
     def count(marked: Array) -> Array:
         return np.bincount(groups[marked], minlength=len(names))
 
-    flipped, tested = count(outcomes.flipped[:, entry]), count(outcomes.tested[:, entry])
+    flipped = count(outcomes.flipped[:, entry])
+    tested = count(outcomes.tested[:, entry])
     rows = [{"group": name, **rate(flipped[at], tested[at])} for at, name in enumerate(names)]
     if favoured is not None:
         has_it = outcomes.decisions == favoured
-        gain, lose = count(~has_it & outcomes.favoured_twin[:, entry]), count(has_it & outcomes.flipped[:, entry])
+        gain = count(~has_it & outcomes.favoured_twin[:, entry])
+        lose = count(has_it & outcomes.flipped[:, entry])
         for at, row in enumerate(rows):
             row |= {"would_gain": int(gain[at]), "would_lose": int(lose[at])}
     return rows

@@ -13,9 +13,14 @@ from evenhand.measure.rates import rate
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.randomness import stream
 
-_MAX_SPOTS, _MAX_CONDITIONS, _MAX_BINS, _MAX_LISTED, _MIN_ROWS = 3, 3, 128, 5, 10
+_MAX_SPOTS = 3
+_MAX_CONDITIONS = 3
+_MAX_BINS = 128
+_MAX_LISTED = 5
+_MIN_ROWS = 10
 _PENALTY = 4.0  # the log-likelihood that each bound of a rule must add
-_FALSE_ALARM, _MIN_LIFT = 1e-3, 1.5
+_FALSE_ALARM = 1e-3
+_MIN_LIFT = 1.5
 
 
 @dataclass(frozen=True)
@@ -51,11 +56,13 @@ class _Bins:
             last = last[(last < _MAX_LISTED) | (last >= self.count - 1 - _MAX_LISTED)]
             return order, np.zeros_like(last), last, 1 + 0.3 * np.minimum(last, np.maximum(self.count - 2 - last, 0))
         first, last = np.triu_indices(self.count - 1)
-        first, last = np.append(first, self.count - 1), np.append(last, self.count - 1)
+        first = np.append(first, self.count - 1)
+        last = np.append(last, self.count - 1)
         return np.arange(self.count), first, last, np.maximum((first > 0) * 1.0 + (last < self.count - 2), 1)
 
     def describe(self, chosen: Array) -> dict[str, Any]:
-        name, inside = self.column.name, np.flatnonzero(chosen)
+        name = self.column.name
+        inside = np.flatnonzero(chosen)
         if self.starts is None:
             negated = chosen.sum() > max(2, self.count / 2)
             return {
@@ -81,18 +88,22 @@ def hot_spots(schema: Schema, columns: Array, rows: Rows, flipped: Array) -> lis
     finding = stream(0, "hot spots").random(len(rows)) < 0.5
     if min(flipped[finding].sum(), flipped[~finding].sum()) < 3:
         return []
-    bins, open_rows = [_Bins.of(schema.columns[at], rows[:, at]) for at in columns], np.ones(len(rows), dtype=bool)
+    bins = [_Bins.of(schema.columns[at], rows[:, at]) for at in columns]
+    open_rows = np.ones(len(rows), dtype=bool)
     spots: list[tuple[dict[str, Any], Array]] = []
     while len(spots) < _MAX_SPOTS and (rule := _best_rule(bins, np.flatnonzero(finding & open_rows), flipped)):
         inside = np.logical_and.reduce([chosen[bins[at].codes] for at, (chosen, _) in rule.items()])
-        judged, rest = inside & ~finding & open_rows, ~inside & ~finding & open_rows
-        hits, others = flipped[judged].sum(), flipped[rest].sum()
+        judged = inside & ~finding & open_rows
+        rest = ~inside & ~finding & open_rows
+        hits = flipped[judged].sum()
+        others = flipped[rest].sum()
         # Given the number of flips, those inside are binomial if they fall at random. This is that tail.
         odds = judged.sum() / max(rest.sum(), 1)
         surprising = hits > 0 and fdtr(2 * hits, 2 * (others + 1), (others + 1) / hits * odds) < _FALSE_ALARM
         if not surprising or flipped[judged].mean() < _MIN_LIFT * flipped[~finding].mean():
             break
-        confirming, elsewhere = inside & ~finding, ~inside & ~finding
+        confirming = inside & ~finding
+        elsewhere = ~inside & ~finding
         spot = {
             "conditions": [bins[at].describe(chosen) for at, (chosen, _) in rule.items()],
             "share_of_rows": float(inside.mean()),
@@ -118,10 +129,13 @@ def _evidence(rows: Array, flips: Array, total: int, all_flips: int) -> Array:
 
 def _best_rule(bins: list[_Bins], at: Array, flipped: Array) -> dict[int, tuple[Array, float]]:
     """Adds, changes or drops one column's condition at a time, for as long as the penalised evidence grows."""
-    codes, flips, best = [each.codes[at] for each in bins], flipped[at], 0.0
+    codes = [each.codes[at] for each in bins]
+    flips = flipped[at]
+    best = 0.0
     rule: dict[int, tuple[Array, float]] = {}
     for _ in range(4 * _MAX_CONDITIONS):
-        met, improved = {place: chosen[codes[place]] for place, (chosen, _) in rule.items()}, None
+        met = {place: chosen[codes[place]] for place, (chosen, _) in rule.items()}
+        improved = None
         for place in range(len(bins)) if len(rule) < _MAX_CONDITIONS else list(rule):
             others = {other: condition for other, condition in rule.items() if other != place}
             among = np.logical_and.reduce([np.ones(len(at), dtype=bool), *(met[other] for other in others)])
@@ -134,7 +148,8 @@ def _best_rule(bins: list[_Bins], at: Array, flipped: Array) -> dict[int, tuple[
             costs = np.append(bounds, 0) + sum(cost for _, cost in others.values())
             scores = _evidence(runs[0], runs[1], len(at), flips.sum()) - _PENALTY * costs
             if scores.max() > best + 1e-9:
-                best, run = scores.max(), scores.argmax()
+                best = scores.max()
+                run = scores.argmax()
                 improved = others
                 if run < len(first):
                     improved = rule | {

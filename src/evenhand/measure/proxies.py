@@ -15,7 +15,11 @@ from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.randomness import stream
 
 STRONG = 0.7
-_ROWS, _MIN_GROUP_ROWS, _MAX_GROUPS, _MAX_COLUMNS, _NAMED = 8000, 15, 5, 20, 5
+_ROWS = 8000
+_MIN_GROUP_ROWS = 15
+_MAX_GROUPS = 5
+_MAX_COLUMNS = 20
+_NAMED = 5
 
 
 def proxies(schema: Schema, twins: Twins, rows: Rows) -> list[dict[str, Any]]:
@@ -28,7 +32,9 @@ def proxies(schema: Schema, twins: Twins, rows: Rows) -> list[dict[str, Any]]:
     rows = rows[stream(0, "proxies").permutation(len(rows))[:_ROWS]]
     if not len(columns) or len(rows) < 4 * _MIN_GROUP_ROWS:
         return []
-    classes, half, found = Binned(schema, rows, columns).coarse(rows).astype(int), len(rows) // 2, []
+    classes = Binned(schema, rows, columns).coarse(rows).astype(int)
+    half = len(rows) // 2
+    found = []
     for attribute in twins.attributes:
         groups, _ = groups_of(attribute.column, rows[:, attribute.position])
         sizes = np.minimum(*(np.bincount(part, minlength=groups.max() + 1) for part in (groups[:half], groups[half:])))

@@ -8,6 +8,7 @@ from evenhand.numerics.intervals import wilson
 
 
 def rate(flipped: Any, tested: Any) -> dict[str, Any]:
-    flipped, tested = int(flipped), int(tested)
+    flipped = int(flipped)
+    tested = int(tested)
     share = flipped / tested if tested else None
     return {"tested": tested, "flipped": flipped, "rate": share, "interval": list(wilson(flipped, tested))}

@@ -78,7 +78,8 @@ class RealRows:
     queries: int = 0
 
     def measure(self, study: Study, executor: Executor, progress: Progress) -> None:
-        dataset, done = study.plan.dataset, 0
+        dataset = study.plan.dataset
+        done = 0
         if dataset.file is not None:
             tasks: list[int | slice] = list(range(dataset.file.partitions))
         else:
@@ -105,7 +106,8 @@ class RealRows:
 def _table(study: Study, flips: _Flips) -> pd.DataFrame:
     plan = study.plan
     own = plan.dataset.frame.iloc[flips.positions] if flips.own is None else flips.own
-    own, pair = own[[column.label for column in plan.schema.columns]], (flips.rows, flips.twins)
+    own = own[[column.label for column in plan.schema.columns]]
+    pair = (flips.rows, flips.twins)
     return evidence(own, pair, flips.decisions, flips.scores, plan.schema, plan.twins, study.subject.rule).assign(
         _row=flips.positions
     )
@@ -119,15 +121,18 @@ def _measure_part(study: Study, part: int | slice) -> list[_RowShard]:
     if not len(frame):
         return []
     subject, rows = for_frame(study, frame)
-    size, first = block_rows(subject, plan.twins), plan.dataset.starts[part]
+    size = block_rows(subject, plan.twins)
+    first = plan.dataset.starts[part]
     blocks = (slice(start, start + size) for start in range(0, len(rows), size))
     return [_measure_block(study, subject, frame.iloc[at], rows[at], first + at.start) for at in blocks]
 
 
 def _measure_block(study: Study, subject: Subject, frame: pd.DataFrame, rows: Rows, first: int) -> _RowShard:
-    plan, rule = study.plan, subject.rule
+    plan = study.plan
+    rule = subject.rule
     verdicts = judge(subject, plan.twins, rows)
-    asked, beside = np.count_nonzero(verdicts.grid.index >= 0), []
+    asked = np.count_nonzero(verdicts.grid.index >= 0)
+    beside = []
     for twins in comparisons(plan).values():
         other = judge(subject, twins, rows)
         beside.append([other.flipped.sum(), (other.grid.index[:, 1:] >= 0).any(axis=1).sum()])

@@ -31,7 +31,8 @@ logger = logging.getLogger("evenhand.monitor")
 class Checker:
     def __init__(self, study: Study) -> None:
         plan = study.plan
-        self.subject, self.traffic = study.subject, Traffic(plan)
+        self.subject = study.subject
+        self.traffic = Traffic(plan)
         self.families = Families(plan, self.traffic)
         self.rows_per_call = max(1, _CELLS_PER_CALL // (plan.twins.size * len(plan.inputs)))
         self._inputs = [plan.schema.columns[at].label for at in plan.inputs]
@@ -76,6 +77,7 @@ class Checker:
 
     def from_output(self, family: Family, raw: Any) -> Verdict:
         """The verdict in a prediction for the whole family that was made elsewhere."""
-        rule, output = self.subject.rule, as_output(raw, len(family.owners))
+        rule = self.subject.rule
+        output = as_output(raw, len(family.owners))
         labelled = rule.kind == "labels" or self.subject.model.separate_scores
         return Verdict.of(family, Answers(rule.codes(output)) if labelled else rule.from_scores(output), rule)

@@ -50,7 +50,9 @@ class Families:
     """Only the columns that twins change are encoded. The others reach the model as they came, seen before or not."""
 
     def __init__(self, plan: Plan, traffic: Traffic) -> None:
-        self._twins, self._width, self._traffic = plan.twins, len(plan.schema), traffic
+        self._twins = plan.twins
+        self._width = len(plan.schema)
+        self._traffic = traffic
         self._columns = [plan.schema.columns[at] for at in plan.twins.columns]
         self._codes = [{value: code for code, value in enumerate(column.values)} for column in self._columns]
         # Single rows are the usual traffic, and few of them differ in these columns.

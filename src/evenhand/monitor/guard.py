@@ -53,15 +53,19 @@ class Ruling:
 
 class Guard:
     def __init__(self, study: Study, limit: float | None, warnings: list[Notice]) -> None:
-        self.study, self.checker, self.warnings = study, Checker(study), warnings
+        self.study = study
+        self.checker = Checker(study)
+        self.warnings = warnings
         self.spec: MonitorSpec = study.plan.settings.monitor
         about: dict[str, Any] = {"mode": self.spec.mode, "protected": study.plan.twins.names}
         # A warning's message can quote the data.
         about["warnings"] = [one.message if self.spec.store_values else one.code for one in warnings]
         self.ledger = Ledger(self.spec, limit, about)
-        rate, self._price = self.spec.twins_per_second, study.plan.twins.size
+        rate = self.spec.twins_per_second
+        self._price = study.plan.twins.size
         self._cap = None if rate is None else Allowance(rate, max(rate, self._price))
-        self._lock, self._rng = threading.Lock(), np.random.default_rng()
+        self._lock = threading.Lock()
+        self._rng = np.random.default_rng()
         self._waiting: list[pd.DataFrame | Records] = []
         self.queued = 0  # rows, including those being checked
         self._pump = Pump(self._check_waiting, _GATHER_SECONDS)
@@ -98,7 +102,8 @@ class Guard:
 
     def _check_waiting(self) -> bool:
         with self._lock:
-            waiting, self._waiting = self._waiting, []
+            waiting = self._waiting
+            self._waiting = []
         for _, alike in groupby(waiting, type):
             parts: list[Any] = list(alike)
             left = total = sum(map(len, parts))
@@ -161,7 +166,8 @@ class Guard:
         return self.settle(verdicts)
 
     def settle(self, verdicts: list[Verdict]) -> Ruling:
-        ruling, holding = Ruling(verdicts), self.spec.mode == "hold"
+        ruling = Ruling(verdicts)
+        holding = self.spec.mode == "hold"
         for verdict in verdicts:
             try:
                 ruling.events += [event["id"] for event in self.ledger.record(verdict, held=holding)]

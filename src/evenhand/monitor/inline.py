@@ -33,7 +33,8 @@ class Held(EvenhandError):
 def predict(guard: Guard, rows: Any) -> Any:
     selected = _own_copy(guard, rows)
     count = len(selected) if selected is not None else _length(rows)
-    verdict, prediction = None, None
+    verdict = None
+    prediction = None
     if guard.spec.mode != "observe" and selected is not None:
         if (reason := guard.refusal(count)) is not None:
             verdict = Verdict(count, reason)
@@ -71,7 +72,8 @@ def _length(rows: Any) -> int:
 
 
 def _bare(guard: Guard, rows: Any) -> Any:
-    model, checker = guard.study.plan.model, guard.checker
+    model = guard.study.plan.model
+    checker = guard.checker
     if isinstance(model, EstimatorModel):
         return model.estimator.predict(rows)
     if isinstance(model, FunctionModel):
@@ -83,7 +85,8 @@ def _bare(guard: Guard, rows: Any) -> Any:
 
 def _one_call_serves(guard: Guard, rows: Any) -> bool:
     """Whether the answer for the rows is sure to be the start of the answer for their family."""
-    model, traffic = guard.study.plan.model, guard.checker.traffic
+    model = guard.study.plan.model
+    traffic = guard.checker.traffic
     by_cut_off = model.separate_scores and guard.study.subject.rule.threshold is not None
     whole = len(traffic.columns) == len(guard.study.plan.inputs)
     return whole and not by_cut_off and not model.remote and traffic.is_as_trained(rows)
@@ -107,5 +110,7 @@ def _held(ruling: Ruling, index: pd.Index[Any], prediction: Any) -> Held:
         f"The prediction is withheld for review: of {len(index):,} rows, {len(ruling.flipped):,} flip and "
         f"{verdicts['skipped'].notna().sum():,} could not be checked. See this error's verdicts."
     )
-    error.verdicts, error.events, error.prediction = verdicts, ruling.events, prediction
+    error.verdicts = verdicts
+    error.events = ruling.events
+    error.prediction = prediction
     return error

@@ -44,7 +44,8 @@ def _for_service(settings: Settings) -> Settings:
 
 def _trial(study: Study) -> list[Notice]:
     """A monitor that can never see a flip looks like a fair model, so some real rows are tried first."""
-    plan, rule = study.plan, study.subject.rule
+    plan = study.plan
+    rule = study.subject.rule
     count = min(len(plan.rows), _TRIAL_ROWS.stop, _TRIAL_QUERIES // plan.twins.size)
     if not plan.has_data or count < _TRIAL_ROWS.start:
         return []
@@ -59,7 +60,8 @@ def _trial(study: Study) -> list[Notice]:
 
 def _limit_from(baseline: dict[str, Any], study: Study) -> float:
     """The upper end of the audit's interval: its rate is an estimate, and half of all estimates are too low."""
-    twins, spec = study.plan.twins, study.plan.settings.monitor
+    twins = study.plan.twins
+    spec = study.plan.settings.monitor
     entries = [entry for entry in baseline.get("attributes", []) if set(entry["protected"]) == set(twins.names)]
     if not entries or not entries[0]["rows"]["tested"]:
         raise DataError(f"The baseline has no rate on real rows for {listing(twins.names)}. Audit those columns.")

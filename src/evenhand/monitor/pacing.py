@@ -18,8 +18,11 @@ class Pump:
     """
 
     def __init__(self, work: Callable[[], bool], linger: float) -> None:
-        self._work, self._linger = work, linger
-        self._lock, self._working, self._closed = threading.Lock(), threading.RLock(), threading.Event()
+        self._work = work
+        self._linger = linger
+        self._lock = threading.Lock()
+        self._working = threading.RLock()
+        self._closed = threading.Event()
         self._thread: threading.Thread | None = None
         self._due = False
 
@@ -68,14 +71,18 @@ class Allowance:
     """A token bucket that starts full."""
 
     def __init__(self, per_second: float, burst: float) -> None:
-        self._rate, self._burst, self._left = per_second, burst, burst
-        self._time, self._lock = time.monotonic(), threading.Lock()
+        self._rate = per_second
+        self._burst = burst
+        self._left = burst
+        self._time = time.monotonic()
+        self._lock = threading.Lock()
 
     def take(self, wanted: int, price: int = 1, *, whole: bool = False) -> int:
         """How many of the wanted items are granted; with `whole`, all or none."""
         with self._lock:
             now = time.monotonic()
-            self._left, self._time = min(self._burst, self._left + (now - self._time) * self._rate), now
+            self._left = min(self._burst, self._left + (now - self._time) * self._rate)
+            self._time = now
             granted = min(wanted, int(self._left // price))
             granted = 0 if whole and granted < wanted else granted
             self._left -= granted * price

@@ -37,7 +37,8 @@ def replay(guard: Guard, path: Path) -> Iterator[Batch]:
 
 
 def _of_table(guard: Guard, path: Path) -> Iterator[Batch]:
-    traffic, first = guard.checker.traffic, 0
+    traffic = guard.checker.traffic
+    first = 0
     file = TableFile(path, ReadOptions(**guard.study.plan.settings.read.model_dump()), traffic.names)
     size = min(_BATCH_ROWS, guard.spec.queue)
     for number in range(file.partitions):

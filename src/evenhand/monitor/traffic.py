@@ -25,7 +25,8 @@ class Traffic:
             for name, spec in plan.specs.items()
             if spec.one_hot is not None
         ]
-        varied, derived = plan.twins.columns.tolist(), {group.name for group in self._groups}
+        varied = plan.twins.columns.tolist()
+        derived = {group.name for group in self._groups}
         listed = (plan.schema.columns[at] for at in dict.fromkeys([*plan.inputs, *varied]))
         self.columns = [column for column in listed if column.name not in derived]
         self.names = [column.name for column in self.columns]

@@ -48,7 +48,8 @@ class Verdict:
 
     @classmethod
     def of(cls, family: Family, answers: Answers, rule: DecisionRule) -> Verdict:
-        count, owners = len(family.rows), family.owners
+        count = len(family.rows)
+        owners = family.owners
         verdict = cls(count, None, labels_of(answers, rule), answers.scores, family)
         verdict.differing = np.flatnonzero(differs(answers.decisions[owners], answers.decisions))
         verdict.twins = np.bincount(owners[count:], minlength=count)
@@ -103,7 +104,8 @@ def table(verdicts: list[Verdict], index: pd.Index[Any]) -> pd.DataFrame:
     start = 0
     for verdict in verdicts:
         place = slice(start, start := start + verdict.count)
-        differing[place], twins[place] = verdict.differing_twins, verdict.twins
+        differing[place] = verdict.differing_twins
+        twins[place] = verdict.twins
         reasons[place] = np.where(verdict.twins, None, verdict.reason or "no_twins")  # type: ignore[call-overload]
         if verdict.labels is not None:
             decisions[place] = verdict.labels[: verdict.count]
@@ -130,9 +132,11 @@ def _frame(differing: Array, twins: Array, decisions: Array, reasons: Array, ind
 
 def discrimination_list(verdicts: list[Verdict], index: pd.Index[Any]) -> pd.DataFrame:
     """Every twin that gets another decision, under its row's index, in the columns of a flips table."""
-    parts, start = [], 0
+    parts = []
+    start = 0
     for verdict in verdicts:
-        family, members = verdict.family, verdict.differing
+        family = verdict.family
+        members = verdict.differing
         if family is not None and verdict.labels is not None:
             owners = family.owners[members]
             added: dict[str, Any] = {f"twin.{name}": cells.array[members] for name, cells in family.values.items()}

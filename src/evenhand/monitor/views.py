@@ -18,7 +18,8 @@ _PLOT = {"left": 56, "right": 940, "top": 12, "bottom": 200}
 
 
 def headline(status: Status) -> str:
-    rows, names = status["rows"], wording.joined(status["protected"] or ["protected value"], "or")
+    rows = status["rows"]
+    names = wording.joined(status["protected"] or ["protected value"], "or")
     if not rows["tested"]:
         return "No decision has been checked yet."
     return (
@@ -104,13 +105,15 @@ def _pair(event: Status) -> str:
 
 
 def _chart(status: Status) -> Status | None:
-    series, limit = status["series"], status["limit"]
+    series = status["series"]
+    limit = status["limit"]
     if not series:
         return None
     # The interval of a minute with a few decisions would flatten every other point.
     most = max(*(min(one["interval"][1], one["rate"] + 0.05) for one in series), limit or 0)
     top = next(share for share in (0.02, 0.04, 0.08, 0.12, 0.2, 0.4, 0.6, 1) if share >= min(most, 1))
-    first, span = series[0]["time"], series[-1]["time"] - series[0]["time"]
+    first = series[0]["time"]
+    span = series[-1]["time"] - series[0]["time"]
 
     def height(share: float) -> float:
         return round(_PLOT["bottom"] - min(share / top, 1) * (_PLOT["bottom"] - _PLOT["top"]), 1)

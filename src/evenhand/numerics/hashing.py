@@ -94,7 +94,8 @@ def _slot_of(slots: Array, key: int) -> int:
 @compiled
 def _touched(slots: Array, keys: Array) -> Array:
     """Reads each key's first slot. With no branch in the way, the processor fetches many from memory at once."""
-    seen, mask = np.empty(len(keys), dtype=np.int64), np.uint64(len(slots) - 1)
+    seen = np.empty(len(keys), dtype=np.int64)
+    mask = np.uint64(len(slots) - 1)
     for at in range(len(keys)):
         seen[at] = slots[(keys[at] >> np.uint64(1)) & mask, 0]
     return seen
@@ -111,11 +112,14 @@ def _find(slots: Array, keys: Array) -> Array:
 
 @compiled
 def _add(slots: Array, keys: Array, count: int) -> tuple[Array, Array, int]:
-    numbers, fresh = _touched(slots, keys), np.zeros(len(keys), dtype=np.bool_)
+    numbers = _touched(slots, keys)
+    fresh = np.zeros(len(keys), dtype=np.bool_)
     for at in range(len(keys)):
         slot = _slot_of(slots, keys[at])
         if slots[slot, 0] == 0:
-            slots[slot, 0], slots[slot, 1], fresh[at] = keys[at], count, True
+            slots[slot, 0] = keys[at]
+            slots[slot, 1] = count
+            fresh[at] = True
             count += 1
         numbers[at] = slots[slot, 1]
     return numbers, fresh, count
@@ -127,5 +131,6 @@ def _regrow(old: Array, size: int) -> Array:
     for at in range(len(old)):
         if old[at, 0]:
             slot = _slot_of(slots, old[at, 0])
-            slots[slot, 0], slots[slot, 1] = old[at, 0], old[at, 1]
+            slots[slot, 0] = old[at, 0]
+            slots[slot, 1] = old[at, 1]
     return slots

@@ -37,7 +37,8 @@ class Oracle:
         self.gradients = Gradients(subject, space, self.ask, labels_only=labels_only)
         self._in_rounds = limits.queries is not None
         self._probabilities = subject.rule.kind == "probabilities"
-        self._keys, self._next_origin = KeyTable(min((limits.queries or 0) // 2, 250_000)), seeds
+        self._keys = KeyTable(min((limits.queries or 0) // 2, 250_000))
+        self._next_origin = seeds
         self._recorded_at = 0
         self.cut = subject.rule.cut  # the score at which the decision changes
         self._found = [Findings.none(len(space.schema), len(space.twins.columns))]
@@ -149,7 +150,8 @@ class Oracle:
         if len(hits):
             found = verdicts.part(hits)
             twins, other = found.twins(found.clearest())
-            own, severity = found.answers.take((slice(None), 0)), found.severity() if self._probabilities else None
+            own = found.answers.take((slice(None), 0))
+            severity = found.severity() if self._probabilities else None
             self._keep(
                 verdicts.grid.rows, twins[:, self.space.twins.columns], hits, keys, own, other, origins, severity
             )

@@ -21,8 +21,10 @@ class Findings(NamedTuple):
 
     @classmethod
     def none(cls, width: int, varied: int) -> Findings:
-        pairs, whole = np.empty((0, 2)), np.empty(0, dtype=np.int64)
-        rows, twin_values = np.empty((0, width)), np.empty((0, varied))
+        pairs = np.empty((0, 2))
+        whole = np.empty(0, dtype=np.int64)
+        rows = np.empty((0, width))
+        twin_values = np.empty((0, varied))
         return cls(rows, twin_values, pairs.astype(np.int64), pairs, pairs, whole.astype(np.uint64), whole, whole)
 
     @classmethod

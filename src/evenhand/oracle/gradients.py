@@ -19,7 +19,9 @@ class Gradients:
     """A gradient has one slot per number (the change per step) and one per level of a category: see slope_slots."""
 
     def __init__(self, subject: Subject, space: Space, ask: Callable[[Rows], Answers], *, labels_only: bool) -> None:
-        self._subject, self._space, self._ask = subject, space, ask
+        self._subject = subject
+        self._space = space
+        self._ask = ask
         self.network: Network | None = None if labels_only else subject.network
         self.exact = not labels_only and subject.differentiable is not None
         self.count = 0
@@ -54,15 +56,19 @@ class Gradients:
 
     def _estimated(self, rows: Rows) -> tuple[Array, Array]:
         """One forward difference per free column. For a category that is one other level; the rest stay at zero."""
-        schema, free, rule = self._space.schema, self._space.free, self._subject.rule
-        each, across = np.arange(len(rows))[:, None], np.arange(len(free))
+        schema = self._space.schema
+        free = self._space.free
+        rule = self._subject.rule
+        each = np.arange(len(rows))[:, None]
+        across = np.arange(len(free))
         here = rows[:, free]
         there = schema.moved(here, free, np.where(here + schema.step[free] > schema.high[free], -1, 1), self._rng)
         probes = np.repeat(rows[:, None, :], len(free) + 1, axis=1)
         probes[each, across + 1, free] = there
         decisions, scores = self._ask(self._space.relink(probes.reshape(-1, len(schema))))
         assert scores is not None
-        decisions, scores = decisions.reshape(len(rows), -1)[:, :1], scores.reshape(len(rows), -1)
+        decisions = decisions.reshape(len(rows), -1)[:, :1]
+        scores = scores.reshape(len(rows), -1)
         if len(rule.labels) == 2 or rule.favoured is not None:
             scored = 1 if rule.favoured is None or rule.kind == "values" else rule.favoured
             scores = np.where(decisions == scored, scores, 1 - scores)

@@ -19,7 +19,8 @@ from evenhand.study.verdicts import differs
 from evenhand.workers.halt import Halt
 
 # Rows per call to a model that may be slow, so that a time limit or Ctrl-C loses little.
-_CALL_ROWS, _REMOTE_CALL_ROWS = 20_000, 4_000
+_CALL_ROWS = 20_000
+_REMOTE_CALL_ROWS = 4_000
 _EXPECTED_AT_MOST = 500_000
 
 
@@ -41,12 +42,16 @@ class Limits:
 
 class Meter:
     def __init__(self, subject: Subject, space: Space, limits: Limits, ask: Callable[[Rows], Answers]) -> None:
-        self._subject, self._space, self._limits, self._ask = subject, space, limits, ask
+        self._subject = subject
+        self._space = space
+        self._limits = limits
+        self._ask = ask
         self.queries = 0
         self.exhausted = False
         self.interruption: BaseException | None = None
         expected = min(limits.queries or 0, _EXPECTED_AT_MOST)
-        self._asked, self._families = KeyTable(expected), KeyTable()
+        self._asked = KeyTable(expected)
+        self._families = KeyTable()
         self._cache = subject.blank(expected)
         self._kept: list[Rows] | None = None
         self.watch: Callable[[int], None] = lambda queries: None
@@ -75,10 +80,12 @@ class Meter:
             grown = self._subject.blank(4 * len(self._asked))
             _copy_into(grown, slice(len(self._cache.decisions)), self._cache)
             self._cache = grown
-        wanted, most = np.flatnonzero(fresh), _REMOTE_CALL_ROWS if self._subject.model.remote else _CALL_ROWS
+        wanted = np.flatnonzero(fresh)
+        most = _REMOTE_CALL_ROWS if self._subject.model.remote else _CALL_ROWS
         while len(wanted) and not self.exhausted:
             count = max(0, min(most, self.remaining))
-            batch, wanted = wanted[:count], wanted[count:]
+            batch = wanted[:count]
+            wanted = wanted[count:]
             self.exhausted = not count or not self._fetch(
                 rows if len(batch) == len(rows) else rows.take(batch, axis=0), numbers[batch]
             )
@@ -130,7 +137,8 @@ class Meter:
         answers = self._subject.blank(grid.index.shape)
         open_rows = np.flatnonzero(grid.index[:, 0] >= 0)
         self.answer_slots(grid, open_rows, np.zeros_like(open_rows), answers)
-        start, width = 0 if first is not None else 1, grid.index.shape[1]
+        start = 0 if first is not None else 1
+        width = grid.index.shape[1]
         while start < width and len(open_rows):
             stop = min(width, start + max(1, start // 5))  # one at a time at first; a long tail in growing steps
             slots = first[open_rows, None] if first is not None and start == 0 else np.arange(start, stop)[None, :]

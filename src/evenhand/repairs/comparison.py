@@ -18,7 +18,10 @@ from evenhand.study.study import Study, with_model
 
 class _Trial:
     def __init__(self, training: TrainingSet, holdout: Study, truth: Array, *, split: bool) -> None:
-        self._training, self._holdout, self._truth, self.split = training, holdout, truth, split
+        self._training = training
+        self._holdout = holdout
+        self._truth = truth
+        self.split = split
         self.original, self._decisions = judging.assess(holdout, truth, None)
         self.refit: tuple[dict[str, Any], Array] | None = None
         self.files: dict[str, bytes] = {}

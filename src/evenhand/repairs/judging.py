@@ -22,7 +22,8 @@ from evenhand.study.study import Study
 from evenhand.workers.executor import Executor
 
 SEARCH_BUDGET = 10_000
-_DOMAIN_ROWS, _DOMAIN_TWINS = 20_000, 1_000_000
+_DOMAIN_ROWS = 20_000
+_DOMAIN_TWINS = 1_000_000
 _TWINS_PER_BLOCK = 500_000
 _COLLAPSED = 0.1
 _AS_GOOD = 0.01
@@ -49,7 +50,8 @@ def _definitions(plan: Plan) -> dict[str, Twins]:
 
 
 def _flips(study: Study, twins: Twins) -> dict[str, Any]:
-    rows, size = study.plan.rows, max(1, _TWINS_PER_BLOCK // twins.size)
+    rows = study.plan.rows
+    size = max(1, _TWINS_PER_BLOCK // twins.size)
     return rate(
         sum(judge(study.subject, twins, rows[at : at + size]).flipped.sum() for at in range(0, len(rows), size)),
         len(rows),
@@ -58,16 +60,17 @@ def _flips(study: Study, twins: Twins) -> dict[str, Any]:
 
 def assess(study: Study, truth: Array, before: Array | None) -> tuple[dict[str, Any], Array]:
     """The figures of the comparison table, and the decisions. `before` are the original's."""
-    plan, rule, settings = study.plan, study.subject.rule, study.plan.settings
+    plan = study.plan
+    rule = study.subject.rule
+    settings = study.plan.settings
     decisions, scores = study.subject.ask(plan.rows)
-    protected, flips = plan.rows[:, plan.twins.protected], _flips(study, plan.twins)
+    protected = plan.rows[:, plan.twins.protected]
+    flips = _flips(study, plan.twins)
     figures = {"flips": flips, "direct": flips, "linked": flips}
     figures |= {name: _flips(study, twins) for name, twins in _definitions(plan).items()}
     # Another seed than the repair's own, so that neither the sample nor the search repeats what it was trained on.
-    fresh, domain = (
-        replace(study, plan=replace(plan, settings=settings.model_copy(update={"seed": settings.seed + 1}))),
-        DomainRows(),
-    )
+    fresh = replace(study, plan=replace(plan, settings=settings.model_copy(update={"seed": settings.seed + 1})))
+    domain = DomainRows()
     samples = (
         settings.samples
         if "samples" in settings.model_fields_set
@@ -89,7 +92,9 @@ def assess(study: Study, truth: Array, before: Array | None) -> tuple[dict[str, 
 
 
 def _changes(study: Study, before: Array, after: Array) -> dict[str, Any]:
-    changed, positive, listed = before != after, study.subject.rule.positive, []
+    changed = before != after
+    positive = study.subject.rule.positive
+    listed = []
     for attribute in study.plan.twins.attributes:
         groups, names = groups_of(attribute.column, study.plan.rows[:, attribute.position])
         counts = {

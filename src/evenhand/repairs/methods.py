@@ -31,7 +31,8 @@ from evenhand.searching.tracing import trace_neurons
 from evenhand.study.study import Study, with_model
 
 _FAST_BUDGET = 400_000
-_MIN_FINDINGS, _MAX_FINDINGS = 10_000, 30_000
+_MIN_FINDINGS = 10_000
+_MAX_FINDINGS = 30_000
 _MAX_TWIN_ROWS = 400_000
 _SEARCH = {"exploration": 0.7, "novelty": 1}
 
@@ -53,7 +54,8 @@ class TrainingSet:
         return stream(self.study.plan.settings.seed, purpose)
 
     def fit(self, rows: Rows, outcomes: pd.Series[Any]) -> Any:
-        plan, train = self.study.plan, trainer_of(self.study, self.rng)
+        plan = self.study.plan
+        train = trainer_of(self.study, self.rng)
         try:
             return train(plan.schema.decode(rows, plan.inputs), outcomes.reset_index(drop=True))
         except Exception as error:
@@ -77,17 +79,18 @@ def unrepaired(training: TrainingSet) -> Repaired:
 
 def retrain(training: TrainingSet) -> Repaired:
     """The papers' method. They add 5% of a far larger search, which is about as many rows as they train on."""
-    study, rng = training.study, training.rng("retrain")
-    plan, rule, current = study.plan, study.subject.rule, training.study
+    study = training.study
+    rng = training.rng("retrain")
+    plan = study.plan
+    rule = study.subject.rule
+    current = training.study
     trainer_of(study, training.rng)
     if rule.kind == "values" or not len(study.space.free):
         raise Unsuitable("The vote needs classes to choose from, and columns besides the protected ones.")
-    vote, rows, outcomes, model = (
-        Vote(study.space, plan.rows, training.truth, rng),
-        [plan.rows],
-        [training.outcomes],
-        None,
-    )
+    vote = Vote(study.space, plan.rows, training.truth, rng)
+    rows = [plan.rows]
+    outcomes = [training.outcomes]
+    model = None
     for _ in range(plan.settings.rounds):
         budget = plan.settings.budget or (_FAST_BUDGET if current.subject.fast else DEFAULT_BUDGET)
         found = fresh_findings(current, "frontier", budget, silent, parameters=_SEARCH)
@@ -107,7 +110,9 @@ def retrain(training: TrainingSet) -> Repaired:
 
 def _some_twins(study: Study, rows: Rows, most: int, rng: np.random.Generator) -> tuple[Rows, Array]:
     """Up to `most` twins of each row (the row again, if it has none), and the row that each belongs to."""
-    twins, owners, size = [], [], max(1, 1_000_000 // study.plan.twins.size)
+    twins = []
+    owners = []
+    size = max(1, 1_000_000 // study.plan.twins.size)
     for start in range(0, len(rows), size):
         grid, _ = study.plan.twins.grid(rows[start : start + size])
         slots = 1 + np.argsort(-rng.random(grid.index[:, 1:].shape) * (grid.index[:, 1:] >= 0), axis=1)[:, :most]
@@ -128,11 +133,14 @@ def twins(training: TrainingSet) -> Repaired:
 
 
 def blind(training: TrainingSet) -> Repaired:
-    variant, refitted = training.variants.commonest(), True
+    variant = training.variants.commonest()
+    refitted = True
     try:
         model = training.fit(variant.first_of(training.study.plan.rows), training.outcomes)
     except Unsuitable as why:
-        model, refitted, training.notes["blind"] = _original(training.study), False, f"Not refitted. {why}"
+        model = _original(training.study)
+        refitted = False
+        training.notes["blind"] = f"Not refitted. {why}"
     return Repaired(_wrapped(training, variant, model), refitted, False)
 
 
@@ -144,7 +152,8 @@ def average(training: TrainingSet) -> Repaired:
 
 def _original(study: Study) -> Any:
     """The model in the form that it can be stored in."""
-    model, plan = study.plan.model, study.plan
+    model = study.plan.model
+    plan = study.plan
     if isinstance(model, EstimatorModel | BoosterModel | FunctionModel | OnnxModel) and bare_network(study) is None:
         return next(
             getattr(model, name) for name in ("estimator", "booster", "function", "content") if hasattr(model, name)
@@ -157,8 +166,10 @@ def _original(study: Study) -> Any:
 def _wrapped(training: TrainingSet, variants: Variants, model: Any) -> Any:
     if isinstance(model, Network):
         return variants.around_network(model)
-    study, cut = training.study, None
-    rule, original = study.subject.rule, study.plan.model
+    study = training.study
+    cut = None
+    rule = study.subject.rule
+    original = study.plan.model
     if rule.kind == "probabilities" and (
         len(variants.table) > 1 or original.scores_decide or not original.separate_scores
     ):
@@ -173,7 +184,8 @@ def _wrapped(training: TrainingSet, variants: Variants, model: Any) -> Any:
 
 def _own_cut(study: Study) -> float:
     """Where a model that tunes its own cut-off on class 1 has put it."""
-    subject, rule = study.subject, study.subject.rule
+    subject = study.subject
+    rule = study.subject.rule
     if subject.cost == 1 or len(rule.labels) != 2:
         return 0.5
     decisions, scores = subject.ask(study.plan.rows[:5000])
@@ -183,7 +195,8 @@ def _own_cut(study: Study) -> float:
 
 
 def neurons(training: TrainingSet) -> Repaired:
-    study, model = training.study, training.study.plan.model
+    study = training.study
+    model = training.study.plan.model
     try:
         found = trace_neurons(study, silent)
     except EvenhandError as error:
@@ -195,8 +208,10 @@ def neurons(training: TrainingSet) -> Repaired:
     network = clamped(study.subject.network, found["layer"] - 1, best["neuron"] - 1, best["value"])
     if not isinstance(model, EstimatorModel):
         return Repaired(to_onnx(network), False, True)
-    changed, layer = EstimatorModel(copy.deepcopy(model.estimator)), network.layers[found["layer"]]
-    changed.final.coefs_[found["layer"]][:], changed.final.intercepts_[found["layer"]][:] = layer.weights, layer.bias
+    changed = EstimatorModel(copy.deepcopy(model.estimator))
+    layer = network.layers[found["layer"]]
+    changed.final.coefs_[found["layer"]][:] = layer.weights
+    changed.final.intercepts_[found["layer"]][:] = layer.bias
     return Repaired(changed.estimator, False, True)
 
 

@@ -75,7 +75,8 @@ def training_study(study: Study, rows: Array) -> Study:
 
 def part(study: Study, rows: Array, name: str) -> Study:
     """The study of the marked rows alone."""
-    plan, at = study.plan, np.flatnonzero(rows)
+    plan = study.plan
+    at = np.flatnonzero(rows)
     if len(at) < _MIN_ROWS:
         raise DataError(f"There are only {len(at)} {name} rows with an outcome. A repair needs at least {_MIN_ROWS}.")
     dataset = replace(plan.dataset, frame=plan.dataset.frame.iloc[at], count=len(at), positions=np.arange(len(at)))

@@ -40,9 +40,14 @@ class Neutralised:
         cut: float | None,
     ) -> None:
         self.format = FORMAT
-        self.model, self.options, self.dtypes = model, options, dtypes
-        self.variants, self.weights, self.members = variants, weights, members
-        self.classes, self.cut = classes, cut
+        self.model = model
+        self.options = options
+        self.dtypes = dtypes
+        self.variants = variants
+        self.weights = weights
+        self.members = members
+        self.classes = classes
+        self.cut = cut
 
     @cached_property
     def inner(self) -> Model:
@@ -89,7 +94,8 @@ class Neutralised:
         frame = frame.iloc[np.unique(places, return_index=True)[1]]
         if len(self.variants) == 1:
             return np.asarray(answer(self._under(frame, np.zeros(1, dtype=np.intp)))).take(places, axis=0)
-        total, size = np.zeros(1), max(1, _ROWS_PER_CALL // len(frame))
+        total = np.zeros(1)
+        size = max(1, _ROWS_PER_CALL // len(frame))
         for start in range(0, len(self.variants), size):
             chosen = np.arange(start, min(start + size, len(self.variants)))
             answers = np.asarray(answer(self._under(frame, chosen)), dtype=float)
@@ -118,16 +124,12 @@ class Neutralised:
 
     def _under(self, frame: pd.DataFrame, chosen: Array) -> pd.DataFrame:
         """The rows under each chosen variant in turn."""
-        stacked, which = (
-            frame.iloc[np.tile(np.arange(len(frame)), len(chosen))].reset_index(drop=True),
-            chosen.repeat(len(frame)),
-        )
+        stacked = frame.iloc[np.tile(np.arange(len(frame)), len(chosen))].reset_index(drop=True)
+        which = chosen.repeat(len(frame))
         for label, (sets, values) in self._settings.items():
             if label in self.members:
-                values, changes = (
-                    typed(values.tolist(), frame[label].dtype),
-                    sets[which] & stacked[label].isin(self.members[label]),
-                )
+                values = typed(values.tolist(), frame[label].dtype)
+                changes = sets[which] & stacked[label].isin(self.members[label])
                 own = (
                     stacked[label].astype(values.dtype)
                     if isinstance(values.dtype, pd.CategoricalDtype)

@@ -29,7 +29,10 @@ from evenhand.study.study import Study
 Fit = Callable[[pd.DataFrame, pd.Series], Any]
 """From inputs and outcomes to a model: a Network, the bytes of an ONNX file, or any model object."""
 
-_MAX_EPOCHS, _PATIENCE, _MAX_STEPS, _BATCH = 100, 4, 30_000, 128
+_MAX_EPOCHS = 100
+_PATIENCE = 4
+_MAX_STEPS = 30_000
+_BATCH = 128
 
 
 class Unsuitable(Exception):
@@ -42,7 +45,9 @@ def bare_network(study: Study) -> Network | None:
 
 
 def trainer_of(study: Study, rng: Callable[[], np.random.Generator]) -> Fit:
-    model, given, network = study.plan.model, study.plan.settings.train, bare_network(study)
+    model = study.plan.model
+    given = study.plan.settings.train
+    network = bare_network(study)
     if given is not None:
         return load_function(given) if isinstance(given, str) else given  # type: ignore[no-any-return]
 
@@ -105,14 +110,19 @@ def _until_stale(
 ) -> Any:
     """Trains on nine tenths of the rows, and returns the state that did best on the rest."""
     order = rng.permutation(count)
-    checked, fitted = order[: max(1, count // 10)], order[max(1, count // 10) :]
-    best, state, stale, slowed = np.inf, None, 0, False
+    checked = order[: max(1, count // 10)]
+    fitted = order[max(1, count // 10) :]
+    best = np.inf
+    state = None
+    stale = 0
+    slowed = False
     epochs = int(np.clip(_MAX_STEPS * _BATCH // count, 3, _MAX_EPOCHS))
     for done in range(epochs):
         # The last stretch takes smaller steps, so that the result does not depend on the last few batches.
         if not slowed and (stale >= _PATIENCE or done >= 0.7 * epochs):
             slow()
-            slowed, stale = True, 0
+            slowed = True
+            stale = 0
         epoch(fitted)
         current, snapshot = loss(checked)
         best, state, stale = (current, snapshot, 0) if current < best or state is None else (best, state, stale + 1)
@@ -123,9 +133,11 @@ def _until_stale(
 
 def tune(network: Network, features: Array, classes: Array, rng: np.random.Generator) -> Network:
     """Trains on from the network's weights. Inputs are standardised meanwhile, so that one step size suits them all."""
-    mean, spread = features.mean(axis=0), features.std(axis=0)
+    mean = features.mean(axis=0)
+    spread = features.std(axis=0)
     spread = np.where(spread > 0, spread, 1)
-    first, features = network.layers[0], ((features - mean) / spread).astype(np.float32)
+    first = network.layers[0]
+    features = ((features - mean) / spread).astype(np.float32)
     scaled = replace(first, weights=first.weights * spread[:, None], bias=first.bias + mean @ first.weights)
     targets = classes[:, None] if network.outputs == 1 else np.eye(network.outputs)[classes]
     trainer = Trainer(Network([scaled, *network.layers[1:]]), rng, batch=_BATCH, rate=3e-3)
@@ -145,7 +157,8 @@ def _tune_module(original: TorchModel, features: Array, classes: Array, rng: np.
     import torch
 
     model = copy.deepcopy(original)
-    inputs, labels = model.tensor(features), torch.tensor(classes, device=model.device)
+    inputs = model.tensor(features)
+    labels = torch.tensor(classes, device=model.device)
     optimiser = torch.optim.Adam([parameter.requires_grad_() for parameter in model.module.parameters()], 1e-3)
 
     def entropy(at: Array) -> Any:
@@ -183,7 +196,8 @@ def module_as_onnx(model: TorchModel, example: Array) -> bytes:
             self.training = False  # the exporter switches modes, which an exported program refuses
             return self
 
-    stream, inputs = io.BytesIO(), (model.tensor(example),)
+    stream = io.BytesIO()
+    inputs = (model.tensor(example),)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         wrapped = Probabilities().eval()

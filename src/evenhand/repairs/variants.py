@@ -28,13 +28,15 @@ class Variants:
 
     @classmethod
     def of(cls, plan: Plan) -> Variants:
-        twins, rng = plan.twins, np.random.default_rng(0)
+        twins = plan.twins
+        rng = np.random.default_rng(0)
         own = twins.conform(plan.schema.clip(plan.rows, rng))[:, twins.protected]
         combinations, counts = np.unique(own, axis=0, return_counts=True)
         order = np.argsort(-counts, kind="stable")[
             : twins.size if not any(a.window for a in twins.attributes) else 1000
         ]
-        table, members = np.full((len(order), len(plan.schema)), np.nan), {}
+        table = np.full((len(order), len(plan.schema)), np.nan)
+        members = {}
         table[:, twins.protected] = combinations[order]
         for attribute in twins.attributes:
             values = table[:, attribute.position]
@@ -81,7 +83,8 @@ class Variants:
 
     def around_network(self, network: Network) -> bytes:
         """An ONNX file that does to the network's inputs what `Neutralised` does to a frame."""
-        schema, inputs = self.plan.schema, self.plan.inputs
+        schema = self.plan.schema
+        inputs = self.plan.inputs
         fixed = ~np.isnan(self.table[:, inputs])
         numbers = (
             as_matrix(schema.decode(np.where(np.isnan(self.table), self.plan.rows[0], self.table), inputs)) * fixed
@@ -94,7 +97,8 @@ class Variants:
             )
             return to_onnx(Network([folded, *network.layers[1:]]))
         graph = Graph(network.width)
-        rows, mask = graph.node("Unsqueeze", "x", [1]), graph.node("Identity", fixed & ~np.isin(inputs, conditional))
+        rows = graph.node("Unsqueeze", "x", [1])
+        mask = graph.node("Identity", fixed & ~np.isin(inputs, conditional))
         for at in conditional:
             codes = schema.columns[at].decode(self.members[at]).to_numpy(dtype=float)
             matches = graph.node(

@@ -12,7 +12,8 @@ from evenhand.domain.space import Space
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.randomness import subsample
 
-_ROWS, _KERNEL_ROWS = 20_000, 4_000
+_ROWS = 20_000
+_KERNEL_ROWS = 4_000
 
 
 class Vote:
@@ -25,12 +26,15 @@ class Vote:
         from sklearn.neural_network import MLPClassifier
         from sklearn.svm import SVC
 
-        self._twins, self._coordinates = space.twins, Coordinates(space.schema, rows, space.free)
+        self._twins = space.twins
+        self._coordinates = Coordinates(space.schema, rows, space.free)
         self._classes, firsts = np.unique(truth, return_index=True)
         points = self._coordinates(self._twins.canonical(rows))
-        self._mean, self._spread = points.mean(axis=0), np.maximum(points.std(axis=0), 1e-3)
+        self._mean = points.mean(axis=0)
+        self._spread = np.maximum(points.std(axis=0), 1e-3)
         many, few = (np.union1d(firsts, subsample(len(rows), most, rng)) for most in (_ROWS, _KERNEL_ROWS))
-        seed, points = int(rng.integers(2**31)), (points - self._mean) / self._spread
+        seed = int(rng.integers(2**31))
+        points = (points - self._mean) / self._spread
         voters = [
             KNeighborsClassifier(min(5, len(many)), algorithm="brute"),
             MLPClassifier(max_iter=max(20, min(200, 400_000 // len(many))), random_state=seed),

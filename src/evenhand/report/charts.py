@@ -6,7 +6,10 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-WIDTH, HEIGHT, LEFT, TOP = 280, 130, 52, 10
+WIDTH = 280
+HEIGHT = 130
+LEFT = 52
+TOP = 10
 
 
 def ceiling(value: float) -> float:
@@ -22,7 +25,9 @@ def line_chart(
 ) -> dict[str, Any]:
     """`x_form` and `y_form` format the ticks; `mark` is a place on the x axis to point out."""
     xs = [x for x, _ in points] + ([] if mark is None else [mark])
-    low, high, top = min(xs), max(xs), ceiling(max(y for _, y in points))
+    low = min(xs)
+    high = max(xs)
+    top = ceiling(max(y for _, y in points))
 
     def across(x: float) -> float:
         return round(LEFT + WIDTH * (x - low) / (high - low or 1), 1)

@@ -11,7 +11,8 @@ from evenhand.report.wording import percent, points, printable
 
 
 def sentence(check: dict[str, Any]) -> str:
-    names, verdict = wording.joined(check["protected"], "or"), check["verdict"]
+    names = wording.joined(check["protected"], "or")
+    verdict = check["verdict"]
     if check["check"] == "max_flips":
         return f"For {names}, {check['value']:,} rows flip, and the limit is {check['limit']:,}: {verdict}."
     show = percent if check["check"] == "max_rate" else points
@@ -71,7 +72,8 @@ def _text(value: Any) -> str:
 
 
 def markdown(summary: dict[str, Any]) -> str:
-    gate, title = summary["gate"], wording.verdict(summary)[1]
+    gate = summary["gate"]
+    title = wording.verdict(summary)[1]
     lines = [f"## evenhand: {_text(title)}", ""]
     lines += [
         f"- {_text(line)}"

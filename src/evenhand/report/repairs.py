@@ -70,7 +70,8 @@ def recommendation(summary: dict[str, Any]) -> Iterator[str]:
         )
         yield f"No repair is recommended: {cause}."
         return
-    left, loss = chosen["flips"]["flipped"], chosen["accuracy_loss"]
+    left = chosen["flips"]["flipped"]
+    loss = chosen["accuracy_loss"]
     yield (
         f"Recommended: {chosen['method']} ({chosen['model']}). Flips on {before['tested']:,} held-out rows go from "
         f"{before['flipped']:,} to {left:,}, and it {'loses' if loss > 0 else 'gains'} {abs(loss):.2f} points of "

@@ -35,7 +35,8 @@ def count(rate: dict[str, Any]) -> str:
 
 
 def headline(entry: dict[str, Any]) -> str:
-    rows, names = entry["rows"], joined(entry["protected"], "or")
+    rows = entry["rows"]
+    names = joined(entry["protected"], "or")
     if not rows["tested"]:
         return f"No row could be tested for {names}."
     if not rows["flipped"]:
@@ -107,7 +108,8 @@ def change(example: dict[str, Any]) -> str:
 
 
 def links(entry: dict[str, Any]) -> str:
-    direct, linked = entry["direct"], entry["linked"]
+    direct = entry["direct"]
+    linked = entry["linked"]
     return (
         f"Direct: {percent(direct['rate'])} ({direct['flipped']:,}). Linked, with {joined(linked['columns'])} changed "
         f"too: {percent(linked['rate'])} ({linked['flipped']:,})."
@@ -132,7 +134,8 @@ def rate_table(summary: dict[str, Any]) -> list[list[str]]:
 
 def verdict(summary: dict[str, Any]) -> tuple[str, str]:
     """A tone (good, caution or bad) and the answer in one line."""
-    entries, codes = summary.get("attributes", []), {warning["code"] for warning in summary["warnings"]}
+    entries = summary.get("attributes", [])
+    codes = {warning["code"] for warning in summary["warnings"]}
     names = joined(list(summary["definition"]), "or")
     biased = [entry["protected"] for entry in entries if entry["rows"]["flipped"]]
     if summary.get("gate"):
@@ -172,7 +175,8 @@ def _condition(condition: dict[str, Any]) -> str:
     for key, verb, word in (("in", "is", "or"), ("not_in", "is not", "or")):
         if key in condition:
             return f"{name} {verb} {joined([printable(value) for value in condition[key]], word)}"
-    low, high = condition.get("at_least"), condition.get("below")
+    low = condition.get("at_least")
+    high = condition.get("below")
     if isinstance(high, int) and low is not None:
         return f"{name} is {low}" if low == high - 1 else f"{name} is {low} to {high - 1}"
     bounds = [f"{word} {printable(value)}" for word, value in (("at least", low), ("below", high)) if value is not None]

@@ -50,7 +50,9 @@ class Baseline:
             self._rows = pd.read_parquet(file).sort_values("hash")
 
     def _differences(self, plan: Plan) -> Any:
-        then, now, decision = self._summary["definition"], plan.twins.definition(), self._summary["decision"]
+        then = self._summary["definition"]
+        now = plan.twins.definition()
+        decision = self._summary["decision"]
         if then.keys() != now.keys():
             yield f"it protects {', '.join(then)}"
         if decision["threshold"] != plan.settings.threshold:
@@ -72,15 +74,18 @@ class Baseline:
     def compare(self, entries: list[dict[str, Any]], rows: pd.DataFrame) -> dict[str, Any]:
         """Adds each entry's `change`, and returns what the result records of the baseline."""
         earlier = {flag_column(entry["protected"]): entry["rows"] for entry in self._summary["attributes"]}
-        then, now = self._rows, rows.sort_values("hash")
+        then = self._rows
+        now = rows.sort_values("hash")
         paired = then is not None and np.array_equal(then["hash"], now["hash"])
         for entry in entries:
-            column, new = flag_column(entry["protected"]), entry["rows"]
+            column = flag_column(entry["protected"])
+            new = entry["rows"]
             old = earlier[column]
             change = {"baseline": old, "difference": (new["rate"] or 0) - (old["rate"] or 0)}
             interval = difference((new["flipped"], new["tested"]), (old["flipped"], old["tested"]))
             if paired and then is not None:
-                before, after = then[column].to_numpy(), now[column].to_numpy()
+                before = then[column].to_numpy()
+                after = now[column].to_numpy()
                 change |= {"began": int((after & ~before).sum()), "ceased": int((before & ~after).sum())}
                 interval = paired_difference(change["began"], change["ceased"], new["tested"])
             entry["change"] = change | {"interval": list(interval)}

@@ -44,7 +44,8 @@ def gate(settings: Settings, entries: list[dict[str, Any]], doubt: str | None) -
 
 
 def _checks(settings: Settings, entry: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    rows, own = entry["rows"], settings.limits.get(entry["protected"][0]) if len(entry["protected"]) == 1 else None
+    rows = entry["rows"]
+    own = settings.limits.get(entry["protected"][0]) if len(entry["protected"]) == 1 else None
 
     def limit(name: str) -> Any:
         return getattr(settings, name) if getattr(own, name, None) is None else getattr(own, name)
@@ -58,10 +59,12 @@ def _checks(settings: Settings, entry: dict[str, Any]) -> Iterator[dict[str, Any
         verdict = FAILED if rows["flipped"] > most else PASSED if rows["tested"] else UNDECIDED
         yield {"check": "max_flips", "limit": most, "value": rows["flipped"], "verdict": verdict}
     if "change" in entry:
-        change, most = entry["change"], DEFAULT_INCREASE if limit("max_increase") is None else limit("max_increase")
+        change = entry["change"]
+        most = DEFAULT_INCREASE if limit("max_increase") is None else limit("max_increase")
         check = _three_ways("max_increase", most, change["difference"], change["interval"])
         if check["verdict"] == UNDECIDED:
-            reach, room = (change["interval"][1] - change["interval"][0]) / 2, abs(most - change["difference"])
+            reach = (change["interval"][1] - change["interval"][0]) / 2
+            room = abs(most - change["difference"])
             check["rows_needed"] = (
                 max(rows["tested"] + 1, math.ceil(rows["tested"] * (reach / room) ** 2)) if room > 1e-9 else None
             )
@@ -80,7 +83,8 @@ def rows_needed(rate: float | None, tested: int, limit: float) -> int | None:
         low, high = wilson((rate or 0) * count, count)
         return high <= limit or low > limit
 
-    too_few, enough = tested, _MAX_ROWS
+    too_few = tested
+    enough = _MAX_ROWS
     if not settled(enough):
         return None
     while enough - too_few > 1:

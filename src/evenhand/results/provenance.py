@@ -23,7 +23,9 @@ _MAY_HOLD_SECRETS = ("headers",)
 
 
 def describe(command: str, study: Study) -> dict[str, Any]:
-    plan, rule, path = study.plan, study.subject.rule, study.plan.dataset.path
+    plan = study.plan
+    rule = study.subject.rule
+    path = study.plan.dataset.path
     positive = (
         rule.favourable
         if rule.favourable is not None
@@ -63,7 +65,8 @@ def describe(command: str, study: Study) -> dict[str, Any]:
 
 def identity(command: str, study: Study) -> dict[str, Any]:
     """What must be the same for a checkpoint to be resumed. Its keys complete the sentence "a run with another"."""
-    plan, path = study.plan, study.plan.dataset.path
+    plan = study.plan
+    path = study.plan.dataset.path
     options = {key: value for key, value in recorded_options(plan).items() if key not in ("model", "data")}
     return {
         "command": command,
@@ -75,7 +78,8 @@ def identity(command: str, study: Study) -> dict[str, Any]:
 
 def recorded_options(plan: Plan) -> dict[str, Any]:
     """The options that were set, as a config would hold them. Objects in memory are left out."""
-    source, path = plan.loaded.source, plan.dataset.path
+    source = plan.loaded.source
+    path = plan.dataset.path
     options: dict[str, Any] = {
         "format": FORMAT,
         "model": source if source is None or "://" in source else Path(source),

@@ -17,7 +17,8 @@ class Journal:
     """One JSON line per call: a digest of the rows, the decisions, the scores and the labels."""
 
     def __init__(self, path: Path, subject: Subject) -> None:
-        self._subject, self._path = subject, path
+        self._subject = subject
+        self._path = path
         self._replayed: int | None = 0  # bytes, until the journal has no more to give
 
     def __call__(self, rows: Rows) -> Answers:

@@ -44,7 +44,8 @@ class _Bench:
 
     def severity(self, network: Network, findings: Rows) -> tuple[Array, Array]:
         """For each finding, the number of score bins that its twins occupy, and whether it flips."""
-        subject, parts = replace(self.subject, core=network, tolerance=-1.0), []
+        subject = replace(self.subject, core=network, tolerance=-1.0)
+        parts = []
         for at in np.array_split(findings, 1 + len(findings) * self.twins.size // _TWINS_AT_ONCE):
             grid, changes = self.twins.grid(at if len(at) else findings[:1])
             verdicts = Verdicts(grid, changes, subject.ask_twins(grid))
@@ -66,14 +67,16 @@ def localise(
     subject: Subject, twins: Twins, findings: Rows, rows: Rows, truth: Array, rng: np.random.Generator
 ) -> dict[str, Any]:
     """Chooses on one half of the findings, and reports on the other. Layers and neurons are counted from 1."""
-    network, bench = subject.network, _Bench(subject, twins, rows, truth)
+    network = subject.network
+    bench = _Bench(subject, twins, rows, truth)
     assert network is not None
     if len(findings) < 4:
         raise ModelError(f"The search made {len(findings)} findings, too few to trace to neurons. Raise --budget.")
     halves = np.array_split(findings[rng.permutation(len(findings))[: 20 * _FINDINGS]], 2)
     chosen, held_out = (_select(half, bench.severity(network, half)[0], rng) for half in halves)
     layer, votes, sensitivity = _responsible_layer(bench, network, chosen)
-    values, accuracy = bench.activations(network, rows)[layer], bench.accuracy(network)
+    values = bench.activations(network, rows)[layer]
+    accuracy = bench.accuracy(network)
     bins = [bench.severity(network, half)[0].mean() for half in (chosen, held_out)]
     effects = []
     for neuron, (off, on) in enumerate(zip(values.min(axis=0), values.mean(axis=0), strict=True)):
@@ -114,7 +117,8 @@ def localise(
 
 
 def _select(findings: Rows, bins: Array, rng: np.random.Generator) -> Rows:
-    ranked, severe = np.argsort(-bins, kind="stable"), int(_MOST_SEVERE * min(_FINDINGS, len(findings)))
+    ranked = np.argsort(-bins, kind="stable")
+    severe = int(_MOST_SEVERE * min(_FINDINGS, len(findings)))
     others = ranked[severe:][subsample(len(ranked) - severe, _FINDINGS - severe, rng)]
     return findings.take(np.concatenate([ranked[:severe], others]), axis=0)
 

@@ -36,7 +36,8 @@ _EXPECTED_AT_MOST = 1_000_000
 
 
 def check_needs(settings: Settings, study: Study) -> None:
-    strategy, labels_only = settings.strategy, settings.labels_only
+    strategy = settings.strategy
+    labels_only = settings.labels_only
     if settings.seeds == "fipser" and (labels_only or study.subject.network is None):
         raise ConfigError(
             "FIPSER ranks seeds by a dense network's weights, which are not available here. Use --seeds cluster or "
@@ -67,12 +68,16 @@ class Search:
 
     def __post_init__(self) -> None:
         expected = min((self.budget or 0) // 2, _EXPECTED_AT_MOST)
-        self._keys, self._cells = KeyTable(expected), KeyTable(expected // 2)
+        self._keys = KeyTable(expected)
+        self._cells = KeyTable(expected // 2)
         self._seeding = self.settings.seeds or self.method.seeding or ("random" if self.settings.n_seeds else None)
         self._per_seed = np.zeros(0, dtype=np.int64)
         self._spent: list[Array] = []
         self._figures: dict[str, Any] = {}
-        self._gradients, self._seconds, self._stopped, self._saturated = 0, 0.0, False, False
+        self._gradients = 0
+        self._seconds = 0.0
+        self._stopped = False
+        self._saturated = False
         self.test_rows: Rows | None = None  # a covering array, for export
         self.table = FindingTable(self.study)
         self.space = self.study.search_space(realistic=bool(self.settings.realistic))
@@ -84,7 +89,8 @@ class Search:
     def run(self, executor: Executor, progress: Progress) -> None:
         began = time.time()
         try:
-            shards, watched = self._shards(executor, began), _Watched(self, executor, progress)
+            shards = self._shards(executor, began)
+            watched = _Watched(self, executor, progress)
             for findings, *rest in executor.map(
                 "search", watched, shards, in_python=not self.method.endless or bool(self.settings.jobs)
             ):
@@ -97,13 +103,16 @@ class Search:
             self._seconds = time.time() - began
 
     def _shards(self, executor: Executor, began: float) -> Iterator[Shard]:
-        settings, method, plan = self.settings, self.method, self.study.plan
+        settings = self.settings
+        method = self.method
+        plan = self.study.plan
         rng = stream(settings.seed, "seeds")
         left = None if self.budget is None else self.budget - self.queries
         data = self.space.admit(plan.rows, rng) if plan.has_data else None
         targets = None if plan.target is None else target_positions(plan, plan.dataset.frame)
         seeds = self._seeds(SeedSources(self.study.subject, self.space, data, targets, rng, settings.synthesiser), left)
-        self._per_seed, self._given_seeds = np.zeros(len(seeds), dtype=np.int64), len(seeds)
+        self._per_seed = np.zeros(len(seeds), dtype=np.int64)
+        self._given_seeds = len(seeds)
         some = subsample(len(plan.rows), _DATA_ROWS, rng)
         data, targets = (None if part is None else part[some] for part in (data, targets))
         deadline = None if settings.time is None else began + settings.time
@@ -178,7 +187,9 @@ class _Watched:
     """Runs a shard, and reports progress from within it where it runs in this thread."""
 
     def __init__(self, search: Search, executor: Executor, progress: Progress) -> None:
-        self._search, self._executor, self._progress = search, executor, progress
+        self._search = search
+        self._executor = executor
+        self._progress = progress
 
     def __call__(self, study: Study, shard: Shard) -> ShardResult:
         def watch(queries: int) -> None:

@@ -49,11 +49,13 @@ def run_shard(study: Study, shard: Shard, watch: Callable[[int], None] | None = 
     oracle.meter.watch = watch or oracle.meter.watch
     rng = stream(study.plan.settings.seed, "search", shard.number)
     start = Start(shard.seeds, shard.first_seed + np.arange(len(shard.seeds)), shard.data, rng, {}, shard.targets)
-    stopped, interruption = False, None
+    stopped = False
+    interruption = None
     try:
         shard.method.run(oracle, start)
     except Stop:
-        stopped, interruption = True, oracle.meter.interruption
+        stopped = True
+        interruption = oracle.meter.interruption
     except (KeyboardInterrupt, EvenhandError) as error:
         interruption = error
     counts = oracle.meter.queries, oracle.gradients.count

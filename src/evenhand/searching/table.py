@@ -55,12 +55,14 @@ class FindingTable:
         return Neighbours(self._study.plan.schema, self._study.plan.rows)
 
     def _decoded(self, findings: Findings) -> pd.DataFrame:
-        plan, schema = self._study.plan, self._study.plan.schema
+        plan = self._study.plan
+        schema = self._study.plan.schema
         partners = findings.rows.copy()
         partners[:, plan.twins.columns] = findings.twin_values
         # An id would pin a generated row on a real person.
         shown = [at for at, name in enumerate(schema.names) if name != plan.settings.id or schema.is_read[at]]
-        own, answers = schema.decode(findings.rows, shown), (findings.decisions, findings.scores)
+        own = schema.decode(findings.rows, shown)
+        answers = (findings.decisions, findings.scores)
         table = evidence(own, (findings.rows, partners), *answers, schema, plan.twins, self._study.subject.rule)
         severity = dict(zip(("_qid", "_qid_entropy"), findings.severity.T, strict=True)) if "_score" in table else {}
         return table.assign(**severity, _seed=findings.origins)

@@ -19,7 +19,8 @@ _ACCURACY_ROWS = 20_000
 
 def trace_neurons(study: Study, progress: Progress) -> dict[str, Any]:
     """Without a target, accuracy means agreement with the unchanged network."""
-    plan, network = study.plan, study.subject.network
+    plan = study.plan
+    network = study.subject.network
     if network is None or len(network.layers) < 2:
         raise ConfigError(
             f"Tracing neurons needs a dense network with hidden layers, which this {plan.model.description} is not. "

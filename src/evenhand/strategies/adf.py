@@ -29,7 +29,8 @@ class Adf(Method):
     walk: WalkRule = "metropolis"
 
     def run(self, oracle: Oracle, start: Start) -> None:
-        mover, guide = Mover(oracle.space, start.rng), loss_guide(oracle.gradients.of_decision)
+        mover = Mover(oracle.space, start.rng)
+        guide = loss_guide(oracle.gradients.of_decision)
         found = approach(
             oracle,
             start.seeds,

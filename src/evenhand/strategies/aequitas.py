@@ -27,13 +27,18 @@ class Aequitas(Method):
     delta: Share = 0.001
 
     def run(self, oracle: Oracle, start: Start) -> None:
-        schema, free, rng = oracle.space.schema, oracle.space.free, start.rng
+        schema = oracle.space.schema
+        free = oracle.space.free
+        rng = start.rng
         verdicts = oracle.check(start.seeds, start.origins)
-        rows, origins = start.seeds[verdicts.new], start.origins[verdicts.new]
+        rows = start.seeds[verdicts.new]
+        origins = start.origins[verdicts.new]
         partners = verdicts.twins(verdicts.farthest())[0][verdicts.new]
         if not len(rows) or not len(free):
             return
-        mover, weights, down = Mover(oracle.space, rng), np.full(len(free), 1 / len(free)), np.full(len(free), 0.5)
+        mover = Mover(oracle.space, rng)
+        weights = np.full(len(free), 1 / len(free))
+        down = np.full(len(free), 0.5)
         for _ in range(self.local_steps):
             picks = rng.choice(len(free), len(rows), p=weights)
             values = rows[np.arange(len(rows)), free[picks]]

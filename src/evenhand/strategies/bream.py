@@ -18,7 +18,8 @@ from evenhand.strategies.shadow import Shadow
 from evenhand.strategies.slopes import Mover
 
 _AUGMENTED_SHARE = 0.8
-_FIRST_STAGE_POOL, _FIRST_STAGE_SEEDS = 2000, 40
+_FIRST_STAGE_POOL = 2000
+_FIRST_STAGE_SEEDS = 40
 _KNOWN_STEPS = 50
 _MAX_JITTER = 5
 
@@ -49,7 +50,9 @@ class Bream(Method):
     walk: WalkRule = "stay"
 
     def run(self, oracle: Oracle, start: Start) -> None:
-        space, rng, patience = oracle.space, start.rng, Patience(oracle, rounds=3)
+        space = oracle.space
+        rng = start.rng
+        patience = Patience(oracle, rounds=3)
         oracle.meter.keep_answers()
         shadow = self._first_shadow(oracle, start)
         goal = 2 * oracle.meter.queries
@@ -68,7 +71,8 @@ class Bream(Method):
             members = [np.flatnonzero(groups == group) for group in np.unique(groups)]
             shadows = [self._train(oracle, rows[at], decisions[at], 50 + 50 * stage, rng) for at in members]
             weights = np.array([oracle.is_finding(rows[at]).mean() + 0.1 for at in members])
-            quotas, goal = (100 * weights / weights.sum() + 10).astype(int), 2 * oracle.meter.queries
+            quotas = (100 * weights / weights.sum() + 10).astype(int)
+            goal = 2 * oracle.meter.queries
             for _ in range(3 + stage):
                 for group, at in enumerate(members):
                     pool = self._local_seeds(space, rows[at], rng)
@@ -97,9 +101,11 @@ class Bream(Method):
         self, oracle: Oracle, shadow: Shadow, pool: Rows, count: int, failure_limit: float, start: Start
     ) -> int:
         """Runs both phases from `count` seeds of the pool, and returns how many findings that added."""
-        rng, before = start.rng, oracle.found
+        rng = start.rng
+        before = oracle.found
         seeds = pool[round_robin(cluster(oracle.space.schema, pool, 4, rng), count, rng)]
-        mover, guide = Mover(oracle.space, rng), loss_guide(shadow.gradient)
+        mover = Mover(oracle.space, rng)
+        guide = loss_guide(shadow.gradient)
         found = approach(
             oracle,
             seeds,
@@ -118,7 +124,8 @@ class Bream(Method):
 
     def _local_seeds(self, space: Space, rows: Rows, rng: np.random.Generator) -> Rows:
         """Each row stays with a jittered copy (`keep`), or else, with equal chance, is only copied or only stays."""
-        lots, span = rng.random(len(rows)), space.schema.span[space.free] / space.schema.step[space.free]
+        lots = rng.random(len(rows))
+        span = space.schema.span[space.free] / space.schema.step[space.free]
         copied = rows[lots < (1 + self.keep) / 2]
         sizes = rng.integers(np.minimum(_MAX_JITTER, span // 5).astype(int) + 1, size=(len(copied), len(span)))
         jittered = Mover(space, rng).step_all(copied, sizes * rng.choice([-1, 1], sizes.shape))

@@ -36,12 +36,17 @@ class Dice(Method):
     walk: WalkRule = "metropolis"
 
     def run(self, oracle: Oracle, start: Start) -> None:
-        mover, guide, rng = Mover(oracle.space, start.rng), loss_guide(oracle.gradients.of_decision), start.rng
-        visited, starts, rows = KeyTable(), [], start.seeds
+        mover = Mover(oracle.space, start.rng)
+        guide = loss_guide(oracle.gradients.of_decision)
+        rng = start.rng
+        visited = KeyTable()
+        starts = []
+        rows = start.seeds
         for remaining in reversed(range(self.global_steps + 1)):
             verdicts = oracle.survey(rows, start.origins)
             bins = _bins(verdicts)
-            lowest, highest = np.nan_to_num(bins, nan=np.inf).argmin(axis=1), np.nan_to_num(bins, nan=-1).argmax(axis=1)
+            lowest = np.nan_to_num(bins, nan=np.inf).argmin(axis=1)
+            highest = np.nan_to_num(bins, nan=-1).argmax(axis=1)
             promising = visited.add(oracle.space.keys(rows))[1] & (_spread(verdicts) > 0)
             starts.append(_pair(verdicts, lowest, highest, start.origins).take(promising))
             if remaining and len(mover.free):

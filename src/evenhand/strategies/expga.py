@@ -33,17 +33,23 @@ class ExpGa(Method):
     rank_share: Share = 0.6
 
     def run(self, oracle: Oracle, start: Start) -> None:
-        space, rng, free, patience = oracle.space, start.rng, oracle.space.free, Patience(oracle, rounds=30)
+        space = oracle.space
+        rng = start.rng
+        free = oracle.space.free
+        patience = Patience(oracle, rounds=30)
         ranks = self._protected_ranks(oracle, start)
         # Where no seed qualifies, the nearest misses are better than no search.
         chosen = np.flatnonzero(ranks <= max(ranks.min(), self.rank_share * (len(free) + 1) - 1))[: self.population]
-        rows, origins, genes = start.seeds[chosen], start.origins[chosen], np.arange(len(free))
+        rows = start.seeds[chosen]
+        origins = start.origins[chosen]
+        genes = np.arange(len(free))
         for _ in range(self.generations):
             fitness = np.where(oracle.check(rows, origins).new, _FITNESS_OF_A_FINDING, 1)
             if not patience.lasts():
                 return
             survivors = rng.choice(len(rows), len(rows), p=fitness / fitness.sum())
-            rows, origins = rows[survivors], origins[survivors]
+            rows = rows[survivors]
+            origins = origins[survivors]
             ends = np.sort(rng.integers(len(free) + 1, size=(len(rows), 2)), axis=1)
             segment = (genes >= ends[:, :1]) & (genes < ends[:, 1:]) & (rng.random((len(rows), 1)) < self.crossover)
             values = np.where(segment, rows[rng.integers(len(rows), size=len(rows))][:, free], rows[:, free])
@@ -58,8 +64,10 @@ class ExpGa(Method):
         samples = independent_rows(space, start, int(max(1, min(self.samples, oracle.meter.remaining // 5))))
         decisions, scores = oracle.ask(samples)
         outputs = (decisions == decisions[0]).astype(float) if scores is None else scores
-        values, category = np.nan_to_num(samples[:, columns]), space.schema.is_category[columns]
-        scale, ranks = np.where(category, 1, values.std(axis=0) + 1e-12), []
+        values = np.nan_to_num(samples[:, columns])
+        category = space.schema.is_category[columns]
+        scale = np.where(category, 1, values.std(axis=0) + 1e-12)
+        ranks = []
         for seed in np.nan_to_num(start.seeds[:, columns]):
             offsets = np.where(category, values != seed, (values - seed) / scale)
             weights = np.exp(-(offsets**2).sum(axis=1) / (2 * 0.75**2 * len(columns))) + 1e-300

@@ -66,8 +66,10 @@ class Patience:
     """Ends an endless method once it only meets rows that it has asked, as happens in a small domain."""
 
     def __init__(self, oracle: Oracle, rounds: int = 10) -> None:
-        self._meter, self._rounds = oracle.meter, rounds
-        self._queries, self._idle = -1, 0
+        self._meter = oracle.meter
+        self._rounds = rounds
+        self._queries = -1
+        self._idle = 0
 
     def lasts(self) -> bool:
         self._idle = self._idle + 1 if self._meter.queries == self._queries else 0

@@ -36,7 +36,8 @@ class NeuronFair(Method):
     walk: WalkRule = "metropolis"
 
     def run(self, oracle: Oracle, start: Start) -> None:
-        mover, rng = Mover(oracle.space, start.rng), start.rng
+        mover = Mover(oracle.space, start.rng)
+        rng = start.rng
         guide = self._guide(oracle, start.seeds if start.data is None else start.data)
         history = np.full((3, len(start.seeds), len(mover.free)), np.nan)  # each seed's last three moves
 
@@ -53,7 +54,8 @@ class NeuronFair(Method):
         walk(oracle, found, guide, rng, steps=self.local_steps, rule=self.walk)
 
     def _guide(self, oracle: Oracle, data: Rows) -> Guide:
-        gradients, twins = oracle.gradients, oracle.space.twins
+        gradients = oracle.gradients
+        twins = oracle.space.twins
         assert gradients.network is not None
         depth = min(self.layer, len(gradients.network.layers) - 1)
         lowest, highest = twins.extremes()
@@ -63,7 +65,8 @@ class NeuronFair(Method):
         mask = (ranks < max(1, round(self.share * len(ranks)))).astype(np.float32)
 
         def guide(pairs: Pairs) -> tuple[Array, Array]:
-            trace, count = gradients.trace(np.vstack([pairs.rows, pairs.partners]), depth), len(pairs.rows)
+            trace = gradients.trace(np.vstack([pairs.rows, pairs.partners]), depth)
+            count = len(pairs.rows)
             chosen = trace.activated[-1] * mask
             gradient = gradients.pull_back(trace, depth - 1, mask * (softmax(chosen) - np.roll(chosen, count, axis=0)))
             return gradient[:count], gradient[count:]

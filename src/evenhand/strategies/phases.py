@@ -82,7 +82,9 @@ def approach(
     `move` gets the open pairs and their positions among the seeds. With `until_new`, a seed moves on past a known
     finding; otherwise it stops there, and identical rows are returned once.
     """
-    found, rows, at = [], seeds, np.arange(len(seeds))
+    found = []
+    rows = seeds
+    at = np.arange(len(seeds))
     for remaining in reversed(range(checks)):
         verdicts = oracle.check(rows, origins[at])
         pairs = Pairs.of(verdicts, verdicts.farthest(), origins[at])
@@ -131,9 +133,11 @@ def walk(
     """
     if not len(starts.rows) or not len(oracle.space.free) or not steps:
         return
-    mover, twins = Mover(oracle.space, rng), oracle.space.twins
+    mover = Mover(oracle.space, rng)
+    twins = oracle.space.twins
     first_weights = mover.inverse_weights(*guide(starts), starts.rows, smoothing)
-    here, weights = starts.take(np.arange(len(starts.rows))), first_weights.copy()
+    here = starts.take(np.arange(len(starts.rows)))
+    weights = first_weights.copy()
 
     def ask(rows: Rows, near: Pairs) -> tuple[Verdicts, Array]:
         verdicts = oracle.survey(rows, near.origins) if energy else oracle.check(rows, near.origins, near.partners)
@@ -144,7 +148,8 @@ def walk(
     for _ in range(steps):
         verdicts, proposed = ask(mover.step_one(here.rows, choose(weights, rng)), here)
         if level is None:
-            accepted, slots = verdicts.flipped, verdicts.any_differing(rng)
+            accepted = verdicts.flipped
+            slots = verdicts.any_differing(rng)
         else:
             accepted = (rng.random(len(level)) < np.exp(np.minimum(level - proposed, 0))) & (verdicts.decisions >= 0)
             level = np.where(accepted, proposed, level)
@@ -153,17 +158,19 @@ def walk(
         streak += accepted
         if rule == "reset":
             here.put(~accepted, starts)
-            weights[~accepted], streak[~accepted] = first_weights[~accepted], 0
+            weights[~accepted] = first_weights[~accepted]
+            streak[~accepted] = 0
         if (due := streak >= refresh).any():
-            weights[due], streak[due] = mover.inverse_weights(*guide(here.take(due)), here.rows[due], smoothing), 0
+            weights[due] = mover.inverse_weights(*guide(here.take(due)), here.rows[due], smoothing)
+            streak[due] = 0
         failures += ~verdicts.flipped
         if not (alive := failures < failure_limit).all():
-            here, starts, level = here.take(alive), starts.take(alive), None if level is None else level[alive]
-            weights, first_weights, streak, failures = (
-                weights[alive],
-                first_weights[alive],
-                streak[alive],
-                failures[alive],
-            )
+            here = here.take(alive)
+            starts = starts.take(alive)
+            level = None if level is None else level[alive]
+            weights = weights[alive]
+            first_weights = first_weights[alive]
+            streak = streak[alive]
+            failures = failures[alive]
             if not alive.any():
                 return

@@ -19,7 +19,8 @@ class RandomSampling(Method):
     queries_per_shard: ClassVar[int | None] = 500_000
 
     def run(self, oracle: Oracle, start: Start) -> None:
-        size, patience = oracle.space.twins.size, Patience(oracle)
+        size = oracle.space.twins.size
+        patience = Patience(oracle)
         while patience.lasts():
             affordable = min(oracle.meter.remaining, 50_000) // size
             oracle.check(oracle.space.sample_allowed(max(1, int(affordable)), start.rng, start.data))

@@ -16,7 +16,8 @@ from evenhand.numerics.arrays import Array, Rows
 from evenhand.oracle import Oracle
 from evenhand.strategies.method import Method, Positive, Share, Start, independent_rows
 
-_SEED_PRIORITY, _BATCH = 5.0, 16
+_SEED_PRIORITY = 5.0
+_BATCH = 16
 
 
 class Condition(NamedTuple):
@@ -45,15 +46,18 @@ class SymbolicGeneration(Method):
     min_confidence: Share = 0.3
 
     def run(self, oracle: Oracle, start: Start) -> None:
-        space, arrival = oracle.space, itertools.count()
+        space = oracle.space
+        arrival = itertools.count()
         queue = [
             (_SEED_PRIORITY, next(arrival), row, origin) for row, origin in zip(start.seeds, start.origins, strict=True)
         ]
-        size, tested = self.samples or 2 * len(space.schema), set[int]()
+        size = self.samples or 2 * len(space.schema)
+        tested = set[int]()
         tried: set[tuple[tuple[int, bool, float], ...]] = set()
         while queue and len(tested) < self.limit:
             batch = [heapq.heappop(queue) for _ in range(min(_BATCH, len(queue), self.limit - len(tested)))]
-            rows, origins = np.array([entry[2] for entry in batch]), np.array([entry[3] for entry in batch])
+            rows = np.array([entry[2] for entry in batch])
+            origins = np.array([entry[3] for entry in batch])
             flipped = oracle.check(rows, origins).flipped
             tested.update(space.keys(rows).tolist())
             around = independent_rows(space, start, len(rows) * size).reshape(len(rows), size, -1)
@@ -91,7 +95,9 @@ def _path(rows: Rows, decisions: Array, space: Space) -> list[Condition]:
     """The conditions that lead the first row to its leaf."""
     from sklearn.tree import DecisionTreeClassifier
 
-    values, path, node = (rows * space.schema.is_read).astype(np.float32), [], 0
+    values = (rows * space.schema.is_read).astype(np.float32)
+    path = []
+    node = 0
     tree = DecisionTreeClassifier(random_state=0).fit(values, pd.factorize(decisions)[0], check_input=False).tree_
     while tree.children_left[node] >= 0:
         above = bool(values[0, tree.feature[node]] > tree.threshold[node])
@@ -103,9 +109,12 @@ def _path(rows: Rows, decisions: Array, space: Space) -> list[Condition]:
 
 
 def _solve(space: Space, row: Array, conditions: list[Condition]) -> Array | None:
-    schema, solved = space.schema, row.copy()
+    schema = space.schema
+    solved = row.copy()
     for column in {condition.column for condition in conditions}.intersection(space.free):
-        unit, low, high = 10.0 ** -schema.columns[column].decimals, schema.low[column], schema.high[column]
+        unit = 10.0 ** -schema.columns[column].decimals
+        low = schema.low[column]
+        high = schema.high[column]
         for condition in (condition for condition in conditions if condition.column == column):
             edge = np.floor(condition.threshold / unit) * unit
             low, high = (max(low, edge + unit), high) if condition.above else (low, min(high, edge))

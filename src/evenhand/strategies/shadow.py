@@ -28,7 +28,8 @@ class Shadow:
         pause: Callable[[], None],
     ) -> None:
         schema = space.schema
-        self._space, self._slots = space, slope_slots(schema)
+        self._space = space
+        self._slots = slope_slots(schema)
         self._scale = np.where(
             schema.is_category | schema.is_carried, 0, 4 * schema.is_read / np.maximum(schema.span, 1e-12)
         )
@@ -37,7 +38,8 @@ class Shadow:
         self._classes = pd.Index(seen)
         outputs = len(seen) if len(seen) > 2 else 1  # for two classes, a softmax is one sigmoid
         targets = np.eye(outputs)[classes] if outputs > 1 else classes[:, None]
-        trainer, features = Trainer(fresh_network([self._slots[-1], *hidden, outputs], rng), rng), self._features(rows)
+        trainer = Trainer(fresh_network([self._slots[-1], *hidden, outputs], rng), rng)
+        features = self._features(rows)
         for _ in range(epochs):
             pause()
             trainer.epoch(features, targets)

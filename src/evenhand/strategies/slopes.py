@@ -13,7 +13,9 @@ class Mover:
     """Moves rows on their free columns. Gradients are laid out as in `slope_slots`."""
 
     def __init__(self, space: Space, rng: np.random.Generator, columns: Array | None = None) -> None:
-        self.space, self._schema, self._rng = space, space.schema, rng
+        self.space = space
+        self._schema = space.schema
+        self._rng = rng
         self.free = space.free if columns is None else columns
         slots = slope_slots(space.schema)
         self._starts = slots[self.free]
@@ -57,7 +59,8 @@ class Mover:
 
     def step_one(self, rows: Rows, picks: Array, directions: Array | None = None) -> Rows:
         """One step on one free column per row, in a random direction unless given."""
-        each, columns = np.arange(len(rows)), self.free[picks]
+        each = np.arange(len(rows))
+        columns = self.free[picks]
         if directions is None:
             directions = self._rng.integers(2, size=len(rows)) * 2 - 1
         moved = rows.copy()

@@ -41,7 +41,8 @@ class Themis(Method):
     subset_margin: Share = 0.01
 
     def run(self, oracle: Oracle, start: Start) -> None:
-        twins, figures = oracle.space.twins, start.figures.setdefault("themis", {})
+        twins = oracle.space.twins
+        figures = start.figures.setdefault("themis", {})
         count = len(twins.names)
 
         def causal(only: tuple[int, ...], share: float, *precision: float) -> dict[str, Any]:
@@ -56,19 +57,22 @@ class Themis(Method):
         figures["subsets"] = []
         for done, subset in enumerate(subsets):
             if not any(smaller <= set(subset) for smaller in passing):
-                share, precision = 1 / (len(subsets) - done), (self.subset_confidence, self.subset_margin)
+                share = 1 / (len(subsets) - done)
+                precision = (self.subset_confidence, self.subset_margin)
                 score = figures["causal"] if len(subset) == count else causal(subset, share, *precision)
                 if score["rate"] > self.threshold:
                     passing.append(set(subset))
                     figures["subsets"].append({"protected": [twins.names[at] for at in subset], **score})
 
     def _group_score(self, oracle: Oracle, start: Start, share: float) -> dict[str, Any]:
-        twins, space = oracle.space.twins, oracle.space
+        twins = oracle.space.twins
+        space = oracle.space
         lowest, highest = twins.extremes()
         values = [(lowest[at], highest[at]) if each.window else each.values for at, each in enumerate(twins.attributes)]
         combinations = np.array(list(itertools.product(*values)))
         counted = oracle.ask(space.sample(1, start.rng)).decisions[0]
-        most, rates = oracle.meter.remaining * share / len(combinations), []
+        most = oracle.meter.remaining * share / len(combinations)
+        rates = []
         for combination in combinations:
 
             def chosen(rows: Rows, held: Array = combination) -> Array:
@@ -91,12 +95,19 @@ class Themis(Method):
         confidence: float,
         margin: float,
     ) -> dict[str, Any]:
-        z, most, hits, tested = NormalDist().inv_cdf((1 + confidence) / 2), max(1, min(self.max_samples, most)), 0, 0
-        low, high, drawn = 0.0, 1.0, 0
+        z = NormalDist().inv_cdf((1 + confidence) / 2)
+        most = max(1, min(self.max_samples, most))
+        hits = 0
+        tested = 0
+        low = 0.0
+        high = 1.0
+        drawn = 0
         while tested < int(most) and drawn < 20 * most and (high - low > 2 * margin or tested < self.min_samples):
             size = min(max(self.min_samples, tested // 2), int(most) - tested, 2000)
             rows = oracle.space.sample_allowed(size, start.rng, start.data)
             rows = rows[oracle.space.allows(rows)]
-            hits, tested, drawn = hits + int(trial(rows).sum() if len(rows) else 0), tested + len(rows), drawn + size
+            hits = hits + int(trial(rows).sum() if len(rows) else 0)
+            tested = tested + len(rows)
+            drawn = drawn + size
             low, high = wilson(hits, tested, z)
         return {"rate": hits / max(tested, 1), "tested": tested, "interval": [low, high], "confidence": confidence}

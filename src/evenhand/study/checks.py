@@ -52,7 +52,8 @@ def known_values(schema: Schema, twins: Twins, rows: Rows | None, known: dict[st
 
 def _unseen(column: Column, codes: Array, known: list[Any]) -> tuple[list[Any], float]:
     distinct, counts = np.unique(codes[~np.isnan(codes)], return_counts=True)
-    values, seen = column.decode(distinct), {value for value in known if not pd.isna(value)}
+    values = column.decode(distinct)
+    seen = {value for value in known if not pd.isna(value)}
     unseen = np.array([not pd.isna(value) and value not in seen for value in values.tolist()], dtype=bool)
     return values[unseen].tolist(), counts[unseen].sum() / max(len(codes), 1)
 
@@ -84,7 +85,8 @@ def _mismatched_links(schema: Schema, attribute: Attribute, rows: Rows) -> list[
     """A map that is the wrong way round changes nothing, and a wrong edge changes the wrong people."""
     notices = []
     for link in attribute.links:
-        column, held = schema.columns[link.column], rows[:, link.column]
+        column = schema.columns[link.column]
+        held = rows[:, link.column]
         governed = np.isin(held, link.members if isinstance(link, ValueMap) else link.targets)
         expected = link.follow(rows[:, attribute.position], held)
         wrong = governed & (expected != held)

@@ -166,7 +166,8 @@ def build_rule(
     """Reads the kind of output from a first answer. `outcomes` are the target's values, if there is one."""
     output = as_output(raw, count)
     kind = _kind_of(model, output, threshold)
-    classes, assumed = model.classes, False
+    classes = model.classes
+    assumed = False
     if kind == "values" and threshold is None:
         raise ConfigError(
             f"The model returns numbers (from {output.min():g} to {output.max():g}), not decisions. "
@@ -177,7 +178,8 @@ def build_rule(
         if isinstance(raw, pd.DataFrame) and output.ndim == 2:
             classes = [plain(label) for label in raw.columns]
         elif favourable is not None and locate(favourable, classes) is None and len(outcomes) == len(classes):
-            classes, assumed = outcomes, True
+            classes = outcomes
+            assumed = True
     if favourable is not None and classes is not None:
         position = locate(favourable, classes)
         if position is None:

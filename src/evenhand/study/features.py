@@ -36,7 +36,10 @@ class Features:
         *,
         exact: bool,
     ) -> None:
-        self._schema, self._inputs, self._transform, self._exact = schema, inputs, transform, exact
+        self._schema = schema
+        self._inputs = inputs
+        self._transform = transform
+        self._exact = exact
         self._template = sample[0]
         self._base = self._run(sample[:1])[0]
         self.width = len(self._base)
@@ -78,7 +81,8 @@ class Features:
         return np.append(values, np.nan) if column.missing else values
 
     def _tabulate(self, at: int, values: Array, answers: Array) -> None:
-        column, slot = self._schema.columns[at], self._slots[at]
+        column = self._schema.columns[at]
+        slot = self._slots[at]
         features = np.flatnonzero(differ(answers, self._base).any(axis=0))
         answers = answers[:, features]
         if column.kind == "category":
@@ -93,14 +97,16 @@ class Features:
                 self._tabulated = False
             return
         present = ~np.isnan(values)
-        x, y = values[present], answers[present]
+        x = values[present]
+        y = answers[present]
         slope = (y[-1] - y[0]) / (x[-1] - x[0] or 1)
         offset = y[0] - slope * x[0]
         self._set_slopes(features, slot, slope[:, None] * self._schema.step[at])
         if not differ(answers, values[:, None]).any():
             self._copies |= dict.fromkeys(features.tolist(), at)
         elif not np.allclose(x[:, None] * slope + offset, y, rtol=1e-6, atol=1e-6):
-            self._tabulated, self.jacobian = False, None
+            self._tabulated = False
+            self.jacobian = None
         elif self._exact:
             self._tabulated = False
         else:

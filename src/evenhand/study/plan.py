@@ -70,7 +70,8 @@ def make_plan(settings: Settings, *, needs_data: bool = True, whole: bool = Fals
         remedy = "" if needs_data else ", or describe every input under [columns]"
         raise ConfigError(f"No data given. Name a file as the second argument, or set data in the config{remedy}.")
     loaded = load_model(settings)
-    model, has_data = loaded.model, settings.data is not None
+    model = loaded.model
+    has_data = settings.data is not None
     expected = [*settings.protected, *settings.columns, *(model.inputs or []), *filter(None, [settings.target])]
     data = settings.data if has_data else declared_frame(settings.columns)
     dataset = open_dataset(data, settings.read, expected, whole=whole)
@@ -191,7 +192,8 @@ def _outcomes(cells: pd.Series[Any]) -> list[Any]:
 
 
 def _suggest(plan: Plan) -> dict[str, dict[str, dict[Any, Any]]]:
-    taken, suggested = set(plan.twins.columns.tolist()), {}
+    taken = set(plan.twins.columns.tolist())
+    suggested = {}
     for attribute in plan.twins.attributes:
         dismissed = {at for at, name in enumerate(plan.schema.names) if name in plan.specs[attribute.name].ignore}
         if links := discover_links(plan.schema, plan.rows, attribute.position, taken | dismissed):

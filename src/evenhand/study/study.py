@@ -54,7 +54,9 @@ def query_cost(plan: Plan, *, wants_scores: bool) -> int:
 
 def open_study(plan: Plan, probe_rows: int = PROBE_ROWS, *, wants_scores: bool = True, generates: bool = True) -> Study:
     """Asks `probe_rows` rows twice. With `generates`, some are uniform rows of the domain."""
-    settings, model, space = plan.settings, plan.model, Space(plan.schema, plan.twins)
+    settings = plan.settings
+    model = plan.model
+    space = Space(plan.schema, plan.twins)
     if settings.jobs is not None:
         model.limit_threads(settings.jobs)
     rng = stream(settings.seed, "probe")
@@ -82,7 +84,8 @@ def open_study(plan: Plan, probe_rows: int = PROBE_ROWS, *, wants_scores: bool =
 
 def with_model(study: Study, model: object) -> Study:
     """The same test of another model that takes the same columns, such as a repaired one."""
-    plan, rule = study.plan, study.subject.rule
+    plan = study.plan
+    rule = study.subject.rule
     adapter = adapt(model, plan.settings)
     # A network's file numbers its classes, where the original may have named them.
     numbered = adapter.classes is None and rule.kind == "probabilities"

@@ -127,7 +127,8 @@ class Subject:
         absent = grid.index < 0 if grid.index.min() < 0 else None
         answers = self._settle(chances, lambda at: grid.pick(*at), absent)
         if absent is not None and answers.scores is not None:
-            answers.decisions[absent], answers.scores[absent] = NO_ANSWER, np.nan
+            answers.decisions[absent] = NO_ANSWER
+            answers.scores[absent] = np.nan
         return answers
 
     def _features(self, rows: Rows) -> Array:
@@ -135,7 +136,8 @@ class Subject:
         return features
 
     def _settle(self, chances: Array, rows_at: Callable[[Any], Rows], absent: Array | None = None) -> Answers:
-        answers, unsure = self.rule.decide(chances), self.rule.unsure(chances, self.tolerance or 0)
+        answers = self.rule.decide(chances)
+        unsure = self.rule.unsure(chances, self.tolerance or 0)
         if absent is not None:
             unsure &= ~absent
         if unsure.any() and answers.scores is not None:

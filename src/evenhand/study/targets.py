@@ -12,7 +12,8 @@ from evenhand.study.study import Study
 
 def outcome_codes(study: Study) -> Array | None:
     """The decision that each of the target's values stands for, if the two can be matched."""
-    outcomes, rule = study.plan.target_values, study.subject.rule
+    outcomes = study.plan.target_values
+    rule = study.subject.rule
     codes = [rule.code_of(outcome) for outcome in outcomes]
     if not outcomes or (rule.kind == "values" and len(outcomes) != 2):
         return None

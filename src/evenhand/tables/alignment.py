@@ -27,7 +27,8 @@ def respellings(frame: pd.DataFrame, known: dict[str, list[Any]]) -> Respellings
     changes: Respellings = {}
     for name, values in known.items():
         present = [value for value in values if not pd.isna(value)]
-        seen, forms = set(present), {_form(value): value for value in present}
+        seen = set(present)
+        forms = {_form(value): value for value in present}
         unknown = [value for value in frame[name].dropna().unique().tolist() if value not in seen]
         if len(forms) == len(present):
             changes[name] = {value: forms[_form(value)] for value in unknown if _form(value) in forms}

@@ -58,7 +58,8 @@ def open_dataset(data: Any, read: ReadSpec, expect: Collection[str] = (), *, who
     path = Path(data)
     file = TableFile(path, ReadOptions(**read.model_dump()), expect)
     streamed = not whole and file.partitions > 1
-    pieces, starts = [], [0]
+    pieces = []
+    starts = [0]
     for number in range(file.partitions):
         frame = file.read(number)
         frame.index = pd.RangeIndex(starts[-1], starts[-1] + len(frame))

@@ -43,8 +43,10 @@ class Executor:
     """
 
     def __init__(self, study: Study, checkpoint: Checkpoint | None = None, *, alone: bool = False) -> None:
-        self._study, self.checkpoint = study, checkpoint
-        settings, alone = study.plan.settings, alone or study.plan.model.remote
+        self._study = study
+        self.checkpoint = checkpoint
+        settings = study.plan.settings
+        alone = alone or study.plan.model.remote
         self._jobs = 1 if alone else settings.jobs
         self._address = None if alone else settings.cluster
         self._resources = ExitStack()

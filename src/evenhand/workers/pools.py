@@ -74,7 +74,9 @@ def _work(token: str, work: Any, task: Any) -> Any:
 
 class Threads:
     def __init__(self, study: Study, size: int) -> None:
-        self._study, self.size, self._pool = study, size, ThreadPoolExecutor(size)
+        self._study = study
+        self.size = size
+        self._pool = ThreadPoolExecutor(size)
 
     def submit(self, work: Any, task: Any) -> Callable[[], Any]:
         return self._pool.submit(work, self._study, task).result
@@ -103,7 +105,9 @@ class Processes:
     """If a worker dies, all are started anew and their shards run again."""
 
     def __init__(self, payload: bytes, size: int) -> None:
-        self._payload, self.size, self._restarts = payload, size, 0
+        self._payload = payload
+        self.size = size
+        self._restarts = 0
         self._pool = self._started()
 
     def _started(self) -> Any:

@@ -26,12 +26,14 @@ class Spool(Generic[Part]):
         # An empty part is kept only while there is no other, for its columns.
         if rows or not self.count:
             self._parts = [*self._parts, part] if self.count else [part]
-        self.count, self._cells = self.count + rows, self._cells + rows * width
+        self.count = self.count + rows
+        self._cells = self._cells + rows * width
         if self._cells > _CELLS_IN_MEMORY:
             self._spill = self._spill or tempfile.TemporaryFile()  # noqa: SIM115
             self._starts.append(self._spill.seek(0, 2))
             pickle.dump(self._held(), self._spill, pickle.HIGHEST_PROTOCOL)
-            self._parts, self._cells = [], 0
+            self._parts = []
+            self._cells = 0
 
     def _held(self) -> Part:
         return self._parts[0] if len(self._parts) == 1 else self._join(self._parts)

@@ -83,12 +83,15 @@ def _run(
                     entry = np.uint64(max(index[np.uint64(first + lane), np.uint64(slot)], 0))
                     memory[np.uint64((own + feature) * LANES + lane)] = table[entry, np.uint64(feature)]
             _layer(memory, varied_weights, (own, len(varied), 0, widths[1], shared, active), slopes[0])
-            weight, neuron = widths[0] * widths[1], 0
+            weight = widths[0] * widths[1]
+            neuron = 0
             for layer in range(1, len(slopes)):
-                inputs, width = widths[layer], widths[layer + 1]
+                inputs = widths[layer]
+                width = widths[layer + 1]
                 places = active + neuron, inputs, weight, width, bias + neuron + inputs, active + neuron + inputs
                 _layer(memory, weights, places, slopes[layer])
-                weight, neuron = weight + inputs * width, neuron + inputs
+                weight = weight + inputs * width
+                neuron = neuron + inputs
             for output in range(widths[-1]):
                 for lane in range(lanes):
                     value = memory[np.uint64((active + neuron + output) * LANES + lane)]

@@ -19,7 +19,8 @@ def _register_width() -> int:
     return 16 if "+avx512f" in features else 8 if "+avx" in features else 4
 
 
-_WIDTH, _REGISTERS = _register_width(), 3
+_WIDTH = _register_width()
+_REGISTERS = 3
 LANES = _WIDTH * _REGISTERS
 
 
@@ -33,7 +34,8 @@ def _tile(neurons: int) -> Any:
                 context.make_array(signature.args[at])(context, builder, arguments[at]).data for at in range(2)
             )
             source, inputs, weight, stride, start, target = cgutils.unpack_tuple(builder, arguments[2])
-            vector, lane_type = ir.VectorType(ir.FloatType(), _WIDTH), ir.VectorType(ir.IntType(32), _WIDTH)
+            vector = ir.VectorType(ir.FloatType(), _WIDTH)
+            lane_type = ir.VectorType(ir.IntType(32), _WIDTH)
             multiply_add = cgutils.get_or_insert_function(
                 builder.module, ir.FunctionType(vector, [vector] * 3), f"llvm.fmuladd.v{_WIDTH}f32"
             )

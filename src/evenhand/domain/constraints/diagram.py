@@ -54,7 +54,8 @@ class Diagram:
             mass = np.column_stack([np.einsum("rnp,rp->rn", masses[-1][:, layer], weight), np.zeros(count)])
             masses.append(mass / np.maximum(mass.max(axis=1, keepdims=True), 1e-300))
         possible = masses.pop()[:, 0] > 0
-        nodes, picks = np.zeros(count, dtype=np.intp), []
+        nodes = np.zeros(count, dtype=np.intp)
+        picks = []
         for layer, weight in zip(self.layers, weights, strict=True):
             picks.append(choose(np.take_along_axis(masses.pop(), layer[nodes], axis=1) * weight, rng))
             nodes = layer[nodes, picks[-1]]
@@ -81,7 +82,8 @@ def build_diagram(schema: Schema, formulas: Sequence[Formula], edges: Mapping[in
     waiting = [(scope, lowered(formula, pieces)) for scope, formula in zip(scopes, formulas, strict=True)]
     # A node is what the rules still demand of the later columns. Paths that leave the same demand share a node.
     nodes: dict[Residue, int] = {True: 0}
-    layers, size = [], 0
+    layers = []
+    size = 0
     for column, own in pieces.items():
         size += len(nodes) * len(own)
         if size > _MAX_EDGES:
@@ -114,7 +116,8 @@ def _expand(demands: list[Residue], column: int, width: int) -> tuple[Array, dic
 
 def _order(scopes: list[set[int]]) -> list[int]:
     """Columns that share rules stay close together, so that few rules are half decided at any layer."""
-    left, order = [set(scope) for scope in scopes], []
+    left = [set(scope) for scope in scopes]
+    order = []
     uses = Counter(column for scope in scopes for column in scope)
     while any(left):
         pull: dict[int, float] = {}

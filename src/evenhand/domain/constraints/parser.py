@@ -21,7 +21,8 @@ def parse(rule: str, schema: Schema, place: str) -> Formula:
 
 class _Parser:
     def __init__(self, tokens: list[Token], terms: Terms) -> None:
-        self._tokens, self._terms = tokens, terms
+        self._tokens = tokens
+        self._terms = terms
         self._at = self._depth = 0
 
     def whole(self) -> Formula:
@@ -61,7 +62,8 @@ class _Parser:
 
     def _test(self) -> Formula:
         left = self._operand("a column")
-        said_is, negated = self._take("is"), self._take("not")
+        said_is = self._take("is")
+        negated = self._take("not")
         if self._take("in"):
             test = self._terms.among(left, self._set())
         elif self._take("between"):

@@ -47,7 +47,8 @@ class Pieces:
         return pieces_at(self.column, np.append(self.starts, cuts))
 
     def draw(self, pieces: Array, rng: np.random.Generator) -> Array:
-        starts, ends = self.starts[pieces], self._ends[pieces]
+        starts = self.starts[pieces]
+        ends = self._ends[pieces]
         values = starts + rng.random(len(pieces)) * (ends - starts)
         values = _stored(self.column, _floor(values, self.column.decimals))
         return np.where((values >= starts) & (values < ends), values, starts)

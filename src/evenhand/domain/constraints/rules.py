@@ -40,7 +40,8 @@ class Constraints:
 
     def repair(self, rows: Rows, rng: np.random.Generator, columns: Array | Sequence[int]) -> Rows:
         """A copy with invalid rows mended by changing only `columns`. A row that they cannot mend stays as it is."""
-        rows, movable = rows.copy(), np.isin(np.arange(len(self.schema)), columns)
+        rows = rows.copy()
+        movable = np.isin(np.arange(len(self.schema)), columns)
         at = np.flatnonzero(~self(rows))
         for attempt in range(_REPAIRS):
             if not len(at):

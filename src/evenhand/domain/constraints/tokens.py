@@ -26,12 +26,14 @@ class Token(NamedTuple):
 
 def tokenise(rule: str, place: str) -> list[Token]:
     tokens: list[Token] = []
-    at, end = 0, len(rule.rstrip())
+    at = 0
+    end = len(rule.rstrip())
     while at < end:
         match = _TOKEN.match(rule, at)
         if match is None:
             raise ConfigError(f"{place}: the quote at {rule[at:].strip()[:20]!r} is never closed. Close it.")
-        typed, at = match[0].lstrip(), match.end()
+        typed = match[0].lstrip()
+        at = match.end()
         if match["text"] or match["name"]:
             inner = typed[1:-1].replace(typed[0] * 2, typed[0])
             tokens.append(Token("text" if match["text"] else "name", inner, typed))

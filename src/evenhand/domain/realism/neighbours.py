@@ -16,7 +16,8 @@ class Neighbours:
     category, and 1 between a missing value and any other."""
 
     def __init__(self, schema: Schema, rows: Rows) -> None:
-        self._schema, self._columns = schema, np.flatnonzero(schema.is_read & ~schema.is_carried)
+        self._schema = schema
+        self._columns = np.flatnonzero(schema.is_read & ~schema.is_carried)
         points = self._scaled(rows)
         depth = max(0, int(np.ceil(np.log2(len(points) / _LEAF_ROWS))))
         ends = np.arange(2**depth + 1) * len(points) // 2**depth
@@ -33,11 +34,13 @@ class Neighbours:
             self._boxes[2**level : 2 ** (level + 1)] = np.stack(
                 [side.reduceat(points, starts) for side in (np.minimum, np.maximum)], 1
             )
-        self._points, self._ends = points, ends
+        self._points = points
+        self._ends = ends
 
     def _scaled(self, rows: Rows) -> Array:
         """Codes lie at least 1 apart and missing values far off, so a gap capped at 1 fits every kind of column."""
-        schema, columns = self._schema, self._columns
+        schema = self._schema
+        columns = self._columns
         span = np.where(schema.is_category | (schema.span == 0), 1, schema.span)[columns]
         return np.ascontiguousarray(
             np.nan_to_num((rows[:, columns] - schema.low[columns]) / span, nan=-9, posinf=1e9, neginf=-1e9), np.float32
@@ -58,11 +61,16 @@ def _gap(query: Array, low: Array, high: Array) -> np.float32:
 
 @compiled
 def _nearest(points: Array, ends: Array, boxes: Array, queries: Array, effort: int) -> Array:
-    found, first_leaf = np.empty(len(queries)), len(ends) - 1
-    nodes, bounds = np.empty(128, dtype=np.int64), np.empty(128, dtype=np.float32)
+    found = np.empty(len(queries))
+    first_leaf = len(ends) - 1
+    nodes = np.empty(128, dtype=np.int64)
+    bounds = np.empty(128, dtype=np.float32)
     for number, query in enumerate(queries):
-        best, top, visits = np.float32(np.inf), 1, 0
-        nodes[0], bounds[0] = 1, 0
+        best = np.float32(np.inf)
+        top = 1
+        visits = 0
+        nodes[0] = 1
+        bounds[0] = 0
         while top and visits < effort:
             top -= 1
             node = nodes[top]
@@ -75,8 +83,10 @@ def _nearest(points: Array, ends: Array, boxes: Array, queries: Array, effort: i
                 continue
             left = _gap(query, boxes[2 * node, 0], boxes[2 * node, 1])
             right = _gap(query, boxes[2 * node + 1, 0], boxes[2 * node + 1, 1])
-            nodes[top], bounds[top] = 2 * node + (left <= right), max(left, right)
-            nodes[top + 1], bounds[top + 1] = 2 * node + (left > right), min(left, right)
+            nodes[top] = 2 * node + (left <= right)
+            bounds[top] = max(left, right)
+            nodes[top + 1] = 2 * node + (left > right)
+            bounds[top + 1] = min(left, right)
             top += 2
         found[number] = best
     return found

@@ -28,7 +28,8 @@ class Realism:
         held = min(len(rows) // 3, _CALIBRATION_ROWS)
         fitted = rows[held:][: affordable_rows(len(columns))]
         self._binned = binned = Binned(schema, fitted, columns)
-        classes, self._parts = binned.coarse(fitted), []
+        classes = binned.coarse(fitted)
+        self._parts = []
         for place, at in enumerate(columns.tolist()):
             predictors = binned.predictors(place, np.delete(np.arange(len(columns)), place))
             tree = grow(classes, place, predictors, _LEAF_ROWS)
@@ -46,7 +47,8 @@ class Realism:
         self.least = max(0, 1 - PASS_RATE - 2.5 * np.sqrt(PASS_RATE * (1 - PASS_RATE) / held))
 
     def _evidence(self, rows: Rows) -> Array:
-        classes, logs = self._binned.coarse(rows), np.empty((len(self._parts), len(rows)))
+        classes = self._binned.coarse(rows)
+        logs = np.empty((len(self._parts), len(rows)))
         for place, (tree, predictors, of_class, within_class) in enumerate(self._parts):
             logs[place] = of_class[leaves(tree, classes, predictors), classes[:, place].astype(np.intp)]
             logs[place] += within_class[self._binned.fine(rows, int(self._binned.columns[place]))]

@@ -34,10 +34,12 @@ def lenders(schema: Schema, rows: Rows, count: int, rng: np.random.Generator) ->
     for place, at in enumerate(columns):
         predictors = binned.predictors(place, np.arange(place))
         tree = grow(real, place, predictors, _LEAF_ROWS)
-        homes, wanted = leaves(tree, real, predictors), leaves(tree, made, predictors)
+        homes = leaves(tree, real, predictors)
+        wanted = leaves(tree, made, predictors)
         order = np.argsort(homes, kind="stable")
         picks = order[rng.integers(*(np.searchsorted(homes[order], wanted, side) for side in ("left", "right")))]  # type: ignore[call-overload]
-        chosen[:, at], made[:, place] = pool[picks], real[picks, place]
+        chosen[:, at] = pool[picks]
+        made[:, place] = real[picks, place]
     return chosen
 
 
@@ -61,7 +63,8 @@ def _by_ctgan(schema: Schema, frame: pd.DataFrame, count: int, rng: np.random.Ge
     """CTGAN takes no missing values, so it learns the encoded rows, with a number's gaps at its median."""
     model = require("ctgan", "The CTGAN synthesiser").CTGAN(epochs=_CTGAN_EPOCHS)
     model.set_random_state(int(rng.integers(2**31)))
-    learnt, rows = np.flatnonzero(~schema.is_carried), schema.sample(count, rng)
+    learnt = np.flatnonzero(~schema.is_carried)
+    rows = schema.sample(count, rng)
     table = pd.DataFrame(schema.encode(frame)[:, learnt], columns=[f"c{at}" for at in learnt])
     model.fit(
         table.fillna(table.median()), [f"c{at}" for at in learnt if schema.is_category[at] or schema.span[at] < 8]

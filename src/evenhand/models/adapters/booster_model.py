@@ -21,17 +21,21 @@ class BoosterModel(Model):
     """A bare booster, which has no scikit-learn interface."""
 
     def __init__(self, booster: Any) -> None:
-        self.booster, self._library = booster, library_of(booster)
+        self.booster = booster
+        self._library = library_of(booster)
         self.description = f"{self._library} booster"
         self.inputs = input_names(booster)
         self._threads = 0
         if self._library == "lightgbm":
-            self.width, objective = booster.num_feature(), booster.dump_model(num_iteration=1).get("objective", "")
+            self.width = booster.num_feature()
+            objective = booster.dump_model(num_iteration=1).get("objective", "")
         elif self._library == "xgboost":
-            self.width, self._from_estimator = booster.num_features(), "scikit_learn" in booster.attributes()
+            self.width = booster.num_features()
+            self._from_estimator = "scikit_learn" in booster.attributes()
             objective = json.loads(booster.save_config())["learner"]["objective"]["name"]
         else:
-            self.width, objective = len(booster.feature_names_), booster.get_all_params()["loss_function"]
+            self.width = len(booster.feature_names_)
+            objective = booster.get_all_params()["loss_function"]
             self.classes = np.asarray(booster.classes_).tolist() or None
         self.regression = not re.match("binary(?!:logitraw)|multi|cross_?entropy|logloss", objective.lower())
         self._gives_labels = objective in ("multi:softmax", "binary:hinge")

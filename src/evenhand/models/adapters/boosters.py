@@ -32,7 +32,8 @@ def plain_catboost(model: Any) -> bool:
 
 def input_names(model: Any) -> list[str] | None:
     """The training columns, unless the library made the names up."""
-    booster, library = booster_of(model), library_of(model)
+    booster = booster_of(model)
+    library = library_of(model)
     if library == "lightgbm":
         names = booster.feature_name()
     else:
@@ -43,7 +44,8 @@ def input_names(model: Any) -> list[str] | None:
 
 def categories(model: Any, cells: pd.DataFrame) -> dict[int, list[Any]]:
     """The native categories, by column position."""
-    booster, library = booster_of(model), library_of(model)
+    booster = booster_of(model)
+    library = library_of(model)
     if library == "lightgbm":
         stored = booster.pandas_categorical or []
         positions = [at for at, dtype in enumerate(cells.dtypes) if isinstance(dtype, pd.CategoricalDtype)]
@@ -79,7 +81,8 @@ def _catboost_categories(model: Any, cells: pd.DataFrame) -> dict[int, list[Any]
         except catboost.CatBoostError:
             return {}
         stored = json.loads(Path(folder, "model.json").read_text(encoding="utf-8"))
-    info, counted = stored["features_info"], _catboost_counted(stored.get("ctr_data") or {})
+    info = stored["features_info"]
+    counted = _catboost_counted(stored.get("ctr_data") or {})
     hashes = {entry["value"]: entry["hash"] % 2**32 for entry in info.get("cat_features_hash", [])}
     unknown: dict[int, list[Any]] = {}
     for feature in info.get("categorical_features", []):

@@ -48,7 +48,8 @@ class EstimatorModel(Model):
         plain_final = type(self.final).__module__.startswith(_DECIDE_BY_SCORE) or boosters.plain_catboost(self.final)
         self.scores_decide = self.separate_scores and own_pipeline and plain_final
         if self._repaired:
-            self.scores_decide, self.regression = estimator.cut == 0.5, estimator.inner.regression
+            self.scores_decide = estimator.cut == 0.5
+            self.regression = estimator.inner.regression
 
     def predict(self, frame: pd.DataFrame) -> Any:
         return self.estimator.predict(self.as_given(frame))

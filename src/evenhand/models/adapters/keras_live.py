@@ -28,7 +28,8 @@ class LiveKerasModel(Model):
         self.regression = unsquashed and not self._logits
 
     def _chances(self, inputs: Any) -> Any:
-        operations, output = require("keras", "A Keras model").ops, self.model(inputs, training=False)
+        operations = require("keras", "A Keras model").ops
+        output = self.model(inputs, training=False)
         if not self._logits:
             return output
         return operations.sigmoid(output) if output.shape[1] == 1 else operations.softmax(output)

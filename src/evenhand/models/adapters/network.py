@@ -15,7 +15,9 @@ class NetworkModel(Model):
     """A network that evenhand runs itself. Double precision keeps an answer independent of its batch."""
 
     def __init__(self, network: Network, description: str, *, logits: bool = True) -> None:
-        self.network, self.description, self.width = network, description, network.width
+        self.network = network
+        self.description = description
+        self.width = network.width
         self.regression = not logits
 
     def predict(self, frame: pd.DataFrame) -> Array:

@@ -23,7 +23,8 @@ def open_session(content: bytes, threads: int = 0) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = threads, 4
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 4
     return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
 
 
@@ -33,7 +34,8 @@ class OnnxModel(Model):
     def __init__(self, content: bytes) -> None:
         import onnx
 
-        self.content, self._threads = content, 0
+        self.content = content
+        self._threads = 0
         self._session = open_session(content)
         graph = onnx.load_from_string(content).graph
         self._feeds = [(feed.name, feed.type[7:-1], feed.shape) for feed in self._session.get_inputs()]
@@ -59,7 +61,8 @@ class OnnxModel(Model):
         outputs = self._session.get_outputs()
         scores = [output.name for output in outputs if "float" in output.type or "double" in output.type]
         labels = [output.name for output in outputs if output.name not in scores]
-        self._answer, self._scores = (labels or scores)[0], next(iter(scores), None)
+        self._answer = (labels or scores)[0]
+        self._scores = next(iter(scores), None)
         if labels:
             self.regression = self._logits = False
         self.separate_scores = bool(labels and scores) and gives_probabilities(graph)
@@ -119,7 +122,8 @@ class OnnxModel(Model):
         return None if self._network is None or self.regression else ModelParts(self._network)
 
     def limit_threads(self, threads: int) -> None:
-        self._threads, self._session = threads, None
+        self._threads = threads
+        self._session = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_session": None}

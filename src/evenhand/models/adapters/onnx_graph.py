@@ -34,7 +34,8 @@ def _constants(graph: Any) -> dict[str, Array]:
 
 def read_network(graph: Any) -> tuple[Network, bool]:
     """The graph as a network, and whether it ends in probabilities. Raises NotDense for any other graph."""
-    constants, builder = _constants(graph), NetworkBuilder()
+    constants = _constants(graph)
+    builder = NetworkBuilder()
     feeds = [feed.name for feed in graph.input if feed.name not in constants]
     nodes = [node for node in graph.node if node.op_type != "Constant"]
     if len(feeds) != 1:
@@ -51,7 +52,8 @@ def read_network(graph: Any) -> tuple[Network, bool]:
 
 
 def _add_node(builder: NetworkBuilder, node: Any, operands: list[Any]) -> None:
-    kind, fields = node.op_type, _fields(node)
+    kind = node.op_type
+    fields = _fields(node)
     constant = next((operand for operand in operands if operand is not None), None)
     if kind in ("Gemm", "MatMul") and operands[0] is None and not fields.get("transA"):
         weights = operands[1].T if fields.get("transB") else operands[1]
@@ -97,7 +99,8 @@ def encoder_values(graph: Any) -> dict[str, list[Any]]:
         sources = [origins.get(name) for name in node.input if name not in constants]
         if not sources or not all(sources):
             continue
-        columns, fields = [column for source in sources for column in source or []], _fields(node)
+        columns = [column for source in sources for column in source or []]
+        fields = _fields(node)
         if node.op_type in ("Concat", *_NO_EFFECT):
             origins[node.output[0]] = columns
         elif node.op_type in ("Gather", "ArrayFeatureExtractor") and node.input[1] in constants:

@@ -135,7 +135,8 @@ def _inner(step: Any, cells: pd.DataFrame) -> Iterator[tuple[Any, list[int]]]:
     """The estimators inside a step, each with the positions of the columns that it reads."""
     everything = list(range(cells.shape[1]))
     if _kind(step) == "ColumnTransformer":
-        names, present = getattr(step, "feature_names_in_", None), list(cells.columns)
+        names = getattr(step, "feature_names_in_", None)
+        present = list(cells.columns)
         for branch, positions in _branches(step):
             if names is not None and all(names[at] in present for at in positions):
                 yield branch, [present.index(names[at]) for at in positions]

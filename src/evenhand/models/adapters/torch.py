@@ -30,7 +30,8 @@ class TorchModel(Model):
             self.device = torch.empty(0, device=device).device
         except (AssertionError, RuntimeError) as error:
             raise ConfigError(f"PyTorch cannot use the device {device!r} here ({error}). Try --device cpu.") from None
-        self.module, self._batch = copy.deepcopy(module).to(self.device), batch
+        self.module = copy.deepcopy(module).to(self.device)
+        self._batch = batch
         if not isinstance(module, torch.fx.GraphModule):  # an exported program keeps the mode that it was saved in
             self.module.eval()
         self._dtype = next((p.dtype for p in self.module.parameters() if p.is_floating_point()), torch.float32)
@@ -58,7 +59,8 @@ class TorchModel(Model):
 
         with torch.enable_grad():
             output = self._raw(inputs.clone().requires_grad_())
-        values, step = output.detach(), output.grad_fn
+        values = output.detach()
+        step = output.grad_fn
         if values.shape[1] > 1:
             for form, shares in (("probabilities", values), ("log", values.exp())):
                 if (shares >= 0).all() and ((shares.sum(dim=1) - 1).abs() < 1e-3).all():

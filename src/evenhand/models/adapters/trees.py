@@ -14,7 +14,8 @@ from evenhand.numerics.arrays import Array
 
 
 def forest_of(model: Any) -> Forest | None:
-    library, kind = boosters.library_of(model), type(model).__name__
+    library = boosters.library_of(model)
+    kind = type(model).__name__
     if library == "lightgbm":
         return _lightgbm(boosters.booster_of(model))
     if library == "xgboost":
@@ -64,7 +65,8 @@ def _sklearn_tree(tree: Any, values: Array) -> Tree:
 
 
 def _averaged(model: Any) -> Forest:
-    members, trees = getattr(model, "estimators_", [model]), []
+    members = getattr(model, "estimators_", [model])
+    trees = []
     for member in members:
         shares = member.tree_.value[:, 0] / member.tree_.value[:, 0].sum(axis=1, keepdims=True) / len(members)
         trees.append(_sklearn_tree(member.tree_, shares[:, 1:] if shares.shape[1] == 2 else shares))
@@ -75,13 +77,12 @@ def _averaged(model: Any) -> Forest:
 
 
 def _histogram(model: Any) -> Forest:
-    trees, outputs = [], np.eye(model.n_trees_per_iteration_)
+    trees = []
+    outputs = np.eye(model.n_trees_per_iteration_)
     for stage in model._predictors:
         for output, predictor in zip(outputs, stage, strict=True):
-            nodes, bits = (
-                predictor.nodes,
-                np.unpackbits(predictor.raw_left_cat_bitsets.view(np.uint8), axis=1, bitorder="little"),
-            )
+            nodes = predictor.nodes
+            bits = np.unpackbits(predictor.raw_left_cat_bitsets.view(np.uint8), axis=1, bitorder="little")
             sets = {
                 int(at): np.flatnonzero(bits[nodes["bitset_idx"][at]]) for at in np.flatnonzero(nodes["is_categorical"])
             }
@@ -116,7 +117,9 @@ def _lightgbm_tree(fields: dict[str, str], output: Array) -> Tree | None:
     def numbers(key: str, kind: type = int) -> Array:
         return np.array(fields.get(key, "").split(), dtype=kind)
 
-    kinds, thresholds, leaves = numbers("decision_type"), numbers("threshold", float), numbers("leaf_value", float)
+    kinds = numbers("decision_type")
+    thresholds = numbers("threshold", float)
+    leaves = numbers("leaf_value", float)
     categorical, gaps = (
         kinds & 1 == 1,
         kinds >> 2 & 3,
@@ -124,10 +127,8 @@ def _lightgbm_tree(fields: dict[str, str], output: Array) -> Tree | None:
     if fields.get("is_linear") == "1" or (gaps[~categorical] == 1).any():
         return None
     missing_left = np.where(gaps == 2, kinds & 2 == 2, thresholds >= 0) & ~categorical
-    bits, ends = (
-        np.unpackbits(numbers("cat_threshold", np.uint32).view(np.uint8), bitorder="little"),
-        32 * numbers("cat_boundaries"),
-    )
+    bits = np.unpackbits(numbers("cat_threshold", np.uint32).view(np.uint8), bitorder="little")
+    ends = 32 * numbers("cat_boundaries")
     sets = {
         int(at): np.flatnonzero(bits[ends[int(thresholds[at])] : ends[int(thresholds[at]) + 1]])
         for at in np.flatnonzero(categorical)
@@ -151,15 +152,15 @@ def _lightgbm_tree(fields: dict[str, str], output: Array) -> Tree | None:
 def _xgboost(model: Any) -> Forest | None:
     booster = boosters.booster_of(model)
     learner = json.loads(booster.save_raw("json"))["learner"]
-    objective, parameters, ensemble = (
-        learner["objective"]["name"],
-        learner["learner_model_param"],
-        learner["gradient_booster"],
-    )
+    objective = learner["objective"]["name"]
+    parameters = learner["learner_model_param"]
+    ensemble = learner["gradient_booster"]
     missing_is_nan = getattr(model, "missing", None) is None or np.isnan(model.missing)
     if ensemble["name"] != "gbtree" or objective not in ("binary:logistic", "multi:softprob") or not missing_is_nan:
         return None
-    outputs, ensemble, trees = np.eye(max(1, int(parameters["num_class"]))), ensemble["model"], []
+    outputs = np.eye(max(1, int(parameters["num_class"])))
+    ensemble = ensemble["model"]
+    trees = []
     # After early stopping, the estimator uses its best round, and a bare booster all of them.
     best = booster.attr("best_iteration") if model is not booster else None
     for tree, output in zip(
@@ -167,7 +168,8 @@ def _xgboost(model: Any) -> Forest | None:
     ):
         if any(tree["split_type"]) or int(tree["tree_param"]["size_leaf_vector"]) > 1:
             return None
-        left, numbers = np.array(tree["left_children"]), np.array(tree["split_conditions"], dtype=np.float32)
+        left = np.array(tree["left_children"])
+        numbers = np.array(tree["split_conditions"], dtype=np.float32)
         below = np.nextafter(numbers, np.float32(-np.inf))  # XGBoost goes left only below the threshold
         links = left, np.array(tree["right_children"]), np.array(tree["default_left"])
         trees.append(

@@ -30,12 +30,14 @@ class _Job:
 
 class _BadRow(Exception):
     def __init__(self, position: int, refusal: Refused) -> None:
-        self.position, self.refusal = position, refusal
+        self.position = position
+        self.refusal = refusal
 
 
 class Batcher:
     def __init__(self, sender: Sender, spec: HttpSpec) -> None:
-        self.sender, self._spec = sender, spec
+        self.sender = sender
+        self._spec = spec
         self.size = spec.batch_size
         self._proven = 0  # the largest batch that was answered
         self._crashed: set[int] = set()  # sizes that had to be halved
@@ -103,7 +105,8 @@ class Batcher:
                 raise _BadRow(start, refusal) from None
             status = refusal.status
         else:
-            self._proven, self._accepted = max(self._proven, count), rows.iloc[:1].copy()
+            self._proven = max(self._proven, count)
+            self._accepted = rows.iloc[:1].copy()
             job.deliver(start, answers)
             return
         half = -(-count // 2)

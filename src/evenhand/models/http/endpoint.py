@@ -47,7 +47,8 @@ class Endpoint:
     """Uses httpx's transport without its client, which logs whole URLs and reads proxies from the environment."""
 
     def __init__(self, url: httpx.URL, spec: HttpSpec) -> None:
-        self._url, self._spec = url, spec
+        self._url = url
+        self._spec = spec
         self.name = public(url)
         self._headers()  # fail before the first query
         proxy = None
@@ -93,7 +94,8 @@ class Endpoint:
 
     def post(self, body: bytes) -> Reply:
         """Raises httpx.RequestError when no whole reply arrives in time."""
-        spec, url = self._spec, self._url.copy_with(userinfo=b"")
+        spec = self._spec
+        url = self._url.copy_with(userinfo=b"")
         timeouts = httpx.Timeout(spec.timeout, connect=spec.connect_timeout).as_dict()
         for _ in range(_MAX_REDIRECTS + 1):
             deadline = time.monotonic() + spec.timeout

@@ -66,7 +66,8 @@ class Memory:
 
 
 def _same(old: Any, new: Any) -> bool:
-    first, second = np.asarray(old), np.asarray(new)
+    first = np.asarray(old)
+    second = np.asarray(new)
     if first.shape == second.shape and "f" in (kinds := {first.dtype.kind, second.dtype.kind}) and kinds <= {"f", "i"}:
         return bool(np.allclose(first, second, rtol=1e-5, atol=1e-6))  # a batch's size can move the last digits
     return bool(old == new)

@@ -33,7 +33,8 @@ class HttpModel(Model):
     remote = True
 
     def __init__(self, url: str, spec: HttpSpec | None = None, cache: Path | None = None, *, scores: bool = False):
-        spec, address = spec or HttpSpec(), parse_url(url)
+        spec = spec or HttpSpec()
+        address = parse_url(url)
         self.url = public(address)
         self.protocol = protocol_for(self.url, spec)
         if isinstance(self.protocol, OpenInference) and spec.output is None and (scores or spec.classes):
@@ -42,7 +43,9 @@ class HttpModel(Model):
         self.classes = spec.classes
         self.reused = 0
         """Rows that the cache answered."""
-        self._address, self._cache_path, self._fractions = url, cache, False
+        self._address = url
+        self._cache_path = cache
+        self._fractions = False
         self._batcher = Batcher(Sender(Endpoint(address, spec), self.protocol), spec)
         self._memory: Memory | None = None
         self._lock = threading.Lock()

@@ -47,7 +47,8 @@ class OpenInference(Protocol):
             raise ConfigError('One tensor cannot hold both text and numbers. Set layout = "columns" under [http].')
         data = [value for row in zip(*(tensor["data"] for tensor in tensors), strict=True) for value in row]
         if len(datatypes) > 1:
-            datatypes, data = {"FP64"}, [value if value is None else float(value) for value in data]
+            datatypes = {"FP64"}
+            data = [value if value is None else float(value) for value in data]
         name = self.spec.request_key or "input-0"
         return {"name": name, "shape": [count, len(tensors)], "datatype": datatypes.pop(), "data": data}
 
@@ -87,7 +88,8 @@ def _tensors(message: Any, key: str) -> dict[str, list[Any]] | None:
         return None
     found = {}
     for tensor in listed:
-        shape, data = tensor.get("shape"), tensor.get("data")
+        shape = tensor.get("shape")
+        data = tensor.get("data")
         if not (isinstance(shape, list) and isinstance(data, list) and shape):
             return None
         while data and all(isinstance(part, list) for part in data):

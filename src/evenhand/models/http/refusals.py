@@ -19,7 +19,8 @@ def explain_refusal(
     sender: Sender, frame: pd.DataFrame, position: int, refusal: Refused, accepted: pd.DataFrame | None
 ) -> str:
     row = frame.iloc[[position]]
-    start, status = f"{sender.endpoint.name} refused", f"with status {refusal.status}{refusal.words}"
+    start = f"{sender.endpoint.name} refused"
+    status = f"with status {refusal.status}{refusal.words}"
     spread = range(len(frame) - 1, position, -max(1, len(frame) // _OTHER_ROWS))[:_OTHER_ROWS]
     others = [accepted] if accepted is not None else [frame.iloc[[at]] for at in spread]
     blamed = list(range(row.shape[1]))

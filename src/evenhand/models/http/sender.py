@@ -35,19 +35,24 @@ class Refused(Exception):
     """The server will not take these rows, but may take fewer or others."""
 
     def __init__(self, status: int, words: str) -> None:
-        self.status, self.words = status, words
+        self.status = status
+        self.words = words
 
 
 class _Passing(Exception):
     """A failure that may be gone at the next try."""
 
     def __init__(self, cause: str, reply: Reply | None = None, *, reached: bool = True) -> None:
-        self.cause, self.reply, self.reached = cause, reply, reached
+        self.cause = cause
+        self.reply = reply
+        self.reached = reached
 
 
 class Sender:
     def __init__(self, endpoint: Endpoint, protocol: Protocol) -> None:
-        self.endpoint, self._protocol, self._spec = endpoint, protocol, protocol.spec
+        self.endpoint = endpoint
+        self._protocol = protocol
+        self._spec = protocol.spec
         self.wasted = 0  # rows that may have reached the model without giving an answer that the run could use
         self.most_wasted: int | None = None
         self.padding = Padding()
@@ -77,7 +82,8 @@ class Sender:
             except _Passing as caught:
                 failure = caught
             self.waste(len(frame) * failure.reached)
-            reply, retries = failure.reply, self._spec.retries
+            reply = failure.reply
+            retries = self._spec.retries
             if reply is not None and (asked := _seconds(reply.retry_after)) is not None:
                 self._hold_back(asked)
             if reply is not None and reply.status == 500 and retried >= min(crashes, retries):
@@ -91,10 +97,12 @@ class Sender:
 
     def _try(self, body: bytes, count: int) -> Array:
         reply = self._post(body)
-        self._contacted, status = True, reply.status
+        self._contacted = True
+        status = reply.status
         if 200 <= status < 300:
             return self._answers(reply, count)
-        words, reached = self.endpoint.quote(reply.content), status not in _BEFORE_THE_MODEL
+        words = self.endpoint.quote(reply.content)
+        reached = status not in _BEFORE_THE_MODEL
         if status in _REFUSING:
             self.waste(count * reached)
             raise Refused(status, words)
@@ -109,7 +117,8 @@ class Sender:
         try:
             return self.endpoint.post(body)
         except httpx.RequestError as error:
-            kind, text = type(error), str(error)
+            kind = type(error)
+            text = str(error)
         if "CERTIFICATE_VERIFY_FAILED" in text:
             raise ModelError(f"The certificate of {self.endpoint.name} is not trusted. Check it, or set http.ca_file.")
         if issubclass(kind, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):
@@ -123,9 +132,11 @@ class Sender:
         try:
             return self._protocol.answers(json.loads(reply.content), count)
         except (ValueError, RecursionError, OverflowError):
-            cause, passing = "The reply is not valid JSON.", True
+            cause = "The reply is not valid JSON."
+            passing = True
         except ModelError as error:
-            cause, passing = self.endpoint.scrubbed(str(error)), isinstance(error, BadReply)
+            cause = self.endpoint.scrubbed(str(error))
+            passing = isinstance(error, BadReply)
         if passing:
             raise _Passing(cause + self.endpoint.quote(reply.content), reply)
         raise ModelError(cause)

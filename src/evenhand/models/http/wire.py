@@ -67,7 +67,8 @@ class Protocol(ABC):
         return (self._by_class(answer) or answer) if isinstance(answer, dict) else answer
 
     def _by_class(self, answer: dict[str, Any]) -> list[Any] | None:
-        names, values = list(answer), list(answer.values())
+        names = list(answer)
+        values = list(answer.values())
         places = [locate(label, names) for label in self.spec.classes or []]
         return [values[at] for at in places if at is not None] if places and None not in places else None
 
@@ -78,9 +79,11 @@ def answer_array(found: Any, count: int) -> Array:
         raise BadReply("The reply holds no list of answers. Say where it is with reply_key under [http].")
     if len(found) != count:
         raise BadReply(f"The reply holds {len(found):,} answers for {count:,} rows. Try a lower http.batch_size.")
-    kinds, width = set(map(type, found)), 1
+    kinds = set(map(type, found))
+    width = 1
     if kinds == {list} and len(set(map(len, found))) == 1:
-        width, found = len(found[0]), [value for row in found for value in row]
+        width = len(found[0])
+        found = [value for row in found for value in row]
         kinds = set(map(type, found))
     if not width or not (kinds <= {int, float} or (width == 1 and kinds in ({str}, {bool}))):
         raise BadReply("The reply's answers are not all labels, all numbers or all rows of probabilities.")

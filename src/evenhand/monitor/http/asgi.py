@@ -48,7 +48,10 @@ class Middleware:
     """Twins go to the monitor's model and never through the application, so they have no side effects."""
 
     def __init__(self, app: App, guard: Guard, routes: Iterable[str], reader: Reader | None) -> None:
-        self._app, self._guard, self._routes, self._reader = app, guard, Routes(routes), reader
+        self._app = app
+        self._guard = guard
+        self._routes = Routes(routes)
+        self._reader = reader
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -77,7 +80,8 @@ class Middleware:
     async def _watch(self, content: bytes, scope: Message, receive: Receive, send: Send) -> None:
         exchange = await open_exchange(self._guard, content, self._reader)
         unread: list[Message] = [{"type": "http.request", "body": content, "more_body": False}]
-        started, replacement = False, None
+        started = False
+        replacement = None
 
         async def again() -> Message:
             return unread.pop() if unread else await receive()

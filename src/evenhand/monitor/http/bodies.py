@@ -33,7 +33,8 @@ class Body:
     """The table may lie under a protocol's usual key or `http.request_key`, or be the whole body."""
 
     def __init__(self, body: Any, traffic: Traffic, spec: HttpSpec) -> None:
-        self._body, self._path = body, _table_path(body, spec.request_key)
+        self._body = body
+        self._path = _table_path(body, spec.request_key)
         self._whole, self._rebuild = _layout(_at(body, self._path), traffic.names)
         if not self._whole:
             raise DataError("The request holds no rows.")
@@ -48,7 +49,8 @@ class Body:
 
     def with_twins(self, family: Family) -> bytes:
         assert self._rebuild is not None
-        count, names = len(self._whole), self.records[0].keys()
+        count = len(self._whole)
+        names = self.records[0].keys()
         rows = self._whole + [dict(self._whole[at]) for at in family.owners[count:].tolist()]
         for name, values in ((str(label), one) for label, one in family.values.items() if str(label) in names):
             listed = cells(values)
@@ -136,7 +138,8 @@ def _from_tensors(tensors: Records, names: list[str]) -> tuple[Records, Rebuild]
 
 
 def _tensor_rows(tensor: dict[str, Any]) -> list[list[Any]]:
-    shape, data = tensor.get("shape"), tensor.get("data")
+    shape = tensor.get("shape")
+    data = tensor.get("data")
     while isinstance(data, list) and data and all(isinstance(part, list) for part in data):
         data = [value for part in data for value in part]
     sizes = isinstance(shape, list) and all(type(size) is int and size > 0 for size in shape)

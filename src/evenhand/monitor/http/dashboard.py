@@ -65,8 +65,11 @@ class Dashboard(socketserver.ThreadingTCPServer):
     daemon_threads = allow_reuse_address = True
 
     def __init__(self, guard: Guard, render: Callable[[dict[str, Any]], str]) -> None:
-        host, port = guard.spec.page_host, guard.spec.page_port
-        self.guard, self.render, self.token = guard, render, page_token(host, guard.spec.token_env)
+        host = guard.spec.page_host
+        port = guard.spec.page_port
+        self.guard = guard
+        self.render = render
+        self.token = page_token(host, guard.spec.token_env)
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:
             super().__init__((host, port), _Handler)
@@ -91,7 +94,8 @@ class _Handler(BaseHTTPRequestHandler):
     timeout = 10
 
     def do_GET(self) -> None:
-        guard, path = self.server.guard, self.path.partition("?")[0]
+        guard = self.server.guard
+        path = self.path.partition("?")[0]
         if not self._allowed():
             wanted = "Give the token, as a bearer token or as the password."
             self._send(*((401, wanted) if self.server.token else (403, "Open this page as localhost.")))

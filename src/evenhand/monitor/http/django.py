@@ -16,7 +16,8 @@ View = Callable[[Any], Any]
 
 def middleware(guard: Guard, paths: Iterable[str], reader: Reader | None) -> Callable[[View], View]:
     """A factory to name in MIDDLEWARE."""
-    routes, http = Routes(paths), require("django.http", "The Django middleware")
+    routes = Routes(paths)
+    http = require("django.http", "The Django middleware")
 
     def response_of(reply: Reply) -> Any:
         headers = {name.decode(): value.decode() for name, value in reply.headers}
@@ -30,7 +31,8 @@ def middleware(guard: Guard, paths: Iterable[str], reader: Reader | None) -> Cal
             if content is None:
                 guard.skip(1, "no_decision")
                 return response_of(replies.too_large(guard.spec.max_body))
-            exchange, response = Exchange(guard, content, reader), get_response(request)
+            exchange = Exchange(guard, content, reader)
+            response = get_response(request)
             replacement, added = exchange.answered(response.status_code)
             if replacement is not None:
                 return response_of(replacement)

@@ -31,10 +31,12 @@ logger = logging.getLogger("evenhand.monitor")
 
 class Proxy:
     def __init__(self, guard: Guard) -> None:
-        model, self._guard = guard.study.plan.model, guard
+        model = guard.study.plan.model
+        self._guard = guard
         if not isinstance(model, HttpModel):
             raise ConfigError("The proxy stands before a URL. For a model in this process, use evenhand.Monitor.")
-        url, self._protocol = parse_url(model.url), model.protocol
+        url = parse_url(model.url)
+        self._protocol = model.protocol
         self._routes = Routes([url.path, *guard.spec.routes])
         self._upstream = Upstream(url, self._protocol.spec)
 
@@ -85,7 +87,9 @@ class Proxy:
     async def _with_verdict(
         self, exchange: Exchange, body: Body, forward: Forward, headers: Headers, content: bytes
     ) -> Reply:
-        guard, reply, verdict = self._guard, None, None
+        guard = self._guard
+        reply = None
+        verdict = None
         if (reason := guard.refusal(exchange.count)) is not None:
             verdict = Verdict(exchange.count, reason)
         elif (grown := await asyncio.to_thread(self._grown, body)) is not None:
@@ -110,7 +114,9 @@ class Proxy:
 
     def _split(self, family: Family, reply: Reply) -> tuple[Verdict | None, Reply | None]:
         """The verdict and the client's own answer, as far as the reply for the whole family gives them."""
-        total, count, verdict = len(family.owners), len(family.rows), None
+        total = len(family.owners)
+        count = len(family.rows)
+        verdict = None
         if not 200 <= reply.status < 300:
             return Verdict(count, "model_error"), None
         try:

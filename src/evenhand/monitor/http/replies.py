@@ -33,7 +33,8 @@ def too_large(limit: int) -> Reply:
 
 
 def verdict_headers(ruling: Ruling) -> Headers:
-    flipped, skipped = ruling.flipped, ruling.skipped
+    flipped = ruling.flipped
+    skipped = ruling.skipped
     found = {
         "verdict": "flip" if flipped else "unchecked" if skipped else "no-flip",
         "flipped-rows": ",".join(map(str, flipped[:_LISTED])),

@@ -16,7 +16,9 @@ _GRACE_SECONDS = 30
 
 def serve(guard: Guard, ready: Callable[[str], None]) -> None:
     """`ready` is told the proxy's address. Returns after SIGINT or SIGTERM, once open requests are answered."""
-    uvicorn, host, port = require("uvicorn", "The monitor's proxy", "monitor"), guard.spec.host, guard.spec.port
+    uvicorn = require("uvicorn", "The monitor's proxy", "monitor")
+    host = guard.spec.host
+    port = guard.spec.port
     config = uvicorn.Config(
         Proxy(guard),
         interface="asgi3",

@@ -38,7 +38,9 @@ class Upstream:
 
     def __init__(self, url: httpx.URL, spec: HttpSpec) -> None:
         secure = url.scheme == "https"
-        self._url, self._spec, self._port = url, spec, url.port or (443 if secure else 80)
+        self._url = url
+        self._spec = spec
+        self._port = url.port or (443 if secure else 80)
         self._tls = ssl.create_default_context(cafile=spec.ca_file) if secure else None
         self._idle: list[tuple[float, _Link]] = []
 
@@ -91,13 +93,16 @@ class Upstream:
 async def _exchange(link: _Link, request: h11.Request, content: bytes) -> Reply:
     reader, writer, connection = link
     writer.write(b"".join(connection.send(one) or b"" for one in (request, h11.Data(content), h11.EndOfMessage())))
-    status, headers, body = 0, [], bytearray()
+    status = 0
+    headers = []
+    body = bytearray()
     while True:
         event = connection.next_event()
         if event is h11.NEED_DATA:
             connection.receive_data(await reader.read(1 << 16))
         elif isinstance(event, h11.Response):
-            status, headers = event.status_code, list(event.headers)
+            status = event.status_code
+            headers = list(event.headers)
         elif isinstance(event, h11.Data) and len(body) <= _MAX_REPLY_BYTES:
             body += event.data
         elif isinstance(event, h11.EndOfMessage):

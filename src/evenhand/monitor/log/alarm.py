@@ -19,7 +19,9 @@ class RateAlarm:
     """
 
     def __init__(self, limit: float, false_alarm: float = 0.05) -> None:
-        self.limit, self.firing, self.seen = limit, False, 0
+        self.limit = limit
+        self.firing = False
+        self.seen = 0
         low = max(limit, 1e-12)
         higher = [odds * low / (1 - low + odds * low) for odds in _ODDS] + [low + _JUMP * (1 - low)]
         self._gains = ([(1 - rate) / (1 - low) for rate in higher], [rate / low for rate in higher])
@@ -28,7 +30,8 @@ class RateAlarm:
 
     def update(self, flips: Iterable[bool]) -> list[tuple[int, bool]]:
         """Takes decisions in order. Returns each change, as (decisions seen, firing)."""
-        changes, winnings = [], self._winnings
+        changes = []
+        winnings = self._winnings
         for flipped in flips:
             self.seen += 1
             stake = _HORIZON / ((_HORIZON + self.seen) * (_HORIZON + self.seen - 1))

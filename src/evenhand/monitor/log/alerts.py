@@ -33,7 +33,8 @@ class Alerts:
     """Delivers on its own thread, so a slow receiver holds up neither a prediction nor the log."""
 
     def __init__(self, spec: MonitorSpec, count: Callable[[str], None]) -> None:
-        self._callback, self._count = spec.on_alert, count
+        self._callback = spec.on_alert
+        self._count = count
         address = secret(spec.webhook_env, "webhook_env") if spec.webhook_env else spec.webhook
         self._webhook = None if address is None else parse_url(address, "The webhook's URL")
         self._allowance = Allowance(spec.alerts_per_minute / 60, spec.alerts_per_minute)

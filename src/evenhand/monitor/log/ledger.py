@@ -30,15 +30,19 @@ class Ledger:
     """`totals` are this process's, by (name, attribute, label). The log holds every replica's, by minute."""
 
     def __init__(self, spec: MonitorSpec, limit: float | None, about: dict[str, Any]) -> None:
-        self._spec, self._about, self._id = spec, about, uuid.uuid4().hex[:12]
-        self.store, self.alerts = Store(spec.log), Alerts(spec, self.count)
+        self._spec = spec
+        self._about = about
+        self._id = uuid.uuid4().hex[:12]
+        self.store = Store(spec.log)
+        self.alerts = Alerts(spec, self.count)
         self.alarm = None if limit is None else RateAlarm(limit, spec.false_alarm)
         self.log_error: str | None = None
         self._lock = threading.RLock()
         self._totals: Counter[tuple[str, str, str]] = Counter()
         self._counts: Counter[Key] = Counter()
         self._events: list[dict[str, Any]] = []
-        self._expired_at, self._stopped = 0.0, False
+        self._expired_at = 0.0
+        self._stopped = False
         self.pump = Pump(self._write, _WRITE_SECONDS)
         try:
             self.store.write({}, [], self.run(), self._expiry())
@@ -113,16 +117,21 @@ class Ledger:
 
     def _write(self) -> bool:
         with self._lock:
-            counts, events, self._counts, self._events = self._counts, self._events, Counter(), []
+            counts = self._counts
+            events = self._events
+            self._counts = Counter()
+            self._events = []
         try:
             self.store.write(counts, events, self.run(), self._expiry())
         except EvenhandError as error:
             with self._lock:
-                later, self._events = self._events, events
+                later = self._events
+                self._events = events
                 self._keep(later)
                 self._counts.update(counts)
                 if len(self._counts) > _UNWRITTEN_COUNTS:  # a long outage loses the counts' times, not their sums
-                    counts, self._counts = self._counts, Counter()
+                    counts = self._counts
+                    self._counts = Counter()
                     for (_, *rest), amount in counts.items():
                         self._counts[int(time.time() // 60), rest[0], rest[1], rest[2]] += amount
             self._failed(error)

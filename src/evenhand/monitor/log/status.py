@@ -97,7 +97,8 @@ def health(guard: Guard) -> dict[str, Any]:
 
 def metrics(guard: Guard) -> str:
     """Prometheus's text format."""
-    status, lines = own_status(guard), []
+    status = own_status(guard)
+    lines = []
 
     def family(name: str, kind: str, meaning: str, samples: list[tuple[dict[str, str], float]]) -> None:
         name = f"evenhand_{name}{'_total' if kind == 'counter' else ''}"

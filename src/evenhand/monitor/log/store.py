@@ -38,12 +38,14 @@ class Store:
     """Each transaction has its own connection, so a restarted database or a forked server needs no care."""
 
     def __init__(self, place: str | None) -> None:
-        self._place, self._lock = place, threading.Lock()
+        self._place = place
+        self._lock = threading.Lock()
         self._memory = sqlite3.connect(":memory:", check_same_thread=False) if place is None else None
         self._psycopg = None
         self.name = place or "memory"
         if place is not None and place.startswith(("postgresql://", "postgres://")):
-            self._psycopg, self.name = require("psycopg", "A PostgreSQL log", "postgres"), "PostgreSQL"
+            self._psycopg = require("psycopg", "A PostgreSQL log", "postgres")
+            self.name = "PostgreSQL"
             try:
                 self._given = self._psycopg.conninfo.conninfo_to_dict(place)
             except self._psycopg.Error:  # whose message would quote the password

@@ -13,7 +13,8 @@ from evenhand.strategies.frontier.scouting import Scout
 from evenhand.strategies.method import Method, Patience, Share, Start
 
 AUDIT_EXPLORATION = 0.4
-_MIN_ROUND, _MAX_ROUND = 48, 16_384
+_MIN_ROUND = 48
+_MAX_ROUND = 16_384
 _HURRY = 2_000_000
 
 
@@ -39,8 +40,10 @@ class Frontier(Method):
     novelty: Annotated[float, Field(ge=0)] = 0.45
 
     def run(self, oracle: Oracle, start: Start) -> None:
-        meter, patience = oracle.meter, Patience(oracle)
-        scout, breeder = Scout(oracle, start), Breeder(oracle, start, self.novelty)
+        meter = oracle.meter
+        patience = Patience(oracle)
+        scout = Scout(oracle, start)
+        breeder = Breeder(oracle, start, self.novelty)
         owed = 0.0  # queries that the scout may still spend
         while patience.lasts():
             # Rounds grow with the queries spent: small while there is most to learn, large once speed matters.

@@ -18,7 +18,8 @@ _MAX_FAMILIES = 512
 _PRIOR_TRIALS = 3.0
 _PARENT_PRIOR = 2.0
 _INHERITED = 0.7
-_REPEATS, _NURSERY = 0.1, 50
+_REPEATS = 0.1
+_NURSERY = 50
 _PLAUSIBILITY, _ORDINARY = 0.6, 0.25  # a row that a quarter of real ones trail is as plausible as any
 _SCARCITY = 4  # new cells are far rarer among plausible rows, so they are worth this much more there
 _MEMORY = 0.9  # per round: a family drifts, and old lessons fade
@@ -32,12 +33,17 @@ class Breeder:
     """
 
     def __init__(self, oracle: Oracle, start: Start, novelty: float) -> None:
-        self._oracle, self._space, self._rng, self._novelty = oracle, oracle.space, start.rng, novelty
+        self._oracle = oracle
+        self._space = oracle.space
+        self._rng = start.rng
+        self._novelty = novelty
         self._real = start.data if oracle.space.plausible is not None else None
         self._repeats = _REPEATS
         if self._real is not None:
-            self._novelty, self._repeats = novelty * _SCARCITY, _REPEATS / _SCARCITY**2
-        self._count, self._families = 0, 0
+            self._novelty = novelty * _SCARCITY
+            self._repeats = _REPEATS / _SCARCITY**2
+        self._count = 0
+        self._families = 0
         room = 1024 + min(oracle.meter.remaining // 4, 125_000)
         self._rows = np.empty((room, len(oracle.space.schema)))
         self._values = np.empty((room, len(oracle.space.twins.names)))
@@ -47,7 +53,8 @@ class Breeder:
         self._opened, self._offered = np.zeros((2, self._wins.shape[1]))  # how often a move reaches a new cell
         self._newest = np.zeros(_MAX_FAMILIES, dtype=np.int64)
         expected = min(oracle.meter.remaining // 2, 250_000)
-        self._tried, self._cells = KeyTable(expected), KeyTable(expected // 2)
+        self._tried = KeyTable(expected)
+        self._cells = KeyTable(expected // 2)
 
     def adopt(self, founders: Founders) -> None:
         families = (self._families + np.arange(len(founders.rows))) % _MAX_FAMILIES
@@ -70,7 +77,8 @@ class Breeder:
         """Tries up to `count` children."""
         if not self._count or not len(self._space.free):
             return
-        rng, living = self._rng, min(self._families, _MAX_FAMILIES)
+        rng = self._rng
+        living = min(self._families, _MAX_FAMILIES)
         overall = (self._wins[:living].sum(axis=0) + 1.5) / (self._trials[:living].sum(axis=0) + 2)
         chances = (self._wins[:living] + _PRIOR_TRIALS * overall) / (self._trials[:living] + _PRIOR_TRIALS)
         parents = self._parents(int(count * (10 if self._space.restricted else 4 if count < 2000 else 1.5)), living)
@@ -95,11 +103,17 @@ class Breeder:
             worth += appeal[at]
         best = np.argsort(-worth - 0.1 * rng.random(len(at)))[:count]
         best = best[np.isfinite(worth[best])]
-        at, cells, promise = at[best], cells[best], promise[best]
-        rows, parents, moves, families = rows.take(at, axis=0), parents[at], moves[at], families[at]
+        at = at[best]
+        cells = cells[best]
+        promise = promise[best]
+        rows = rows.take(at, axis=0)
+        parents = parents[at]
+        moves = moves[at]
+        families = families[at]
         self._tried.add(keys[at])
 
-        facts, values = self._facts.take(parents, axis=0), self._values.take(parents, axis=0)
+        facts = self._facts.take(parents, axis=0)
+        values = self._values.take(parents, axis=0)
         own, twin = self._oracle.compare(rows, values, facts[:, 2], expected=facts[:, 1])
         flipped = differs(own.decisions, twin.decisions)
         self._wins *= _MEMORY
@@ -136,8 +150,10 @@ class Breeder:
         return np.asarray(parents)
 
     def _changed(self, rows: Rows, moves: Array) -> Rows:
-        schema, rng = self._space.schema, self._rng
-        columns, kinds = self._space.free[moves // len(_KINDS)], moves % len(_KINDS)
+        schema = self._space.schema
+        rng = self._rng
+        columns = self._space.free[moves // len(_KINDS)]
+        kinds = moves % len(_KINDS)
         lenders = self._rows[: self._count] if self._real is None else self._real
         places = np.arange(len(rows)) * rows.shape[1] + columns
         values = rows.take(places)
@@ -156,8 +172,12 @@ class Breeder:
             self._rows, self._values, self._facts, self._merit = (
                 _grown(array, 3 * at.stop) for array in (self._rows, self._values, self._facts, self._merit)
             )
-        self._rows[at], self._values[at], self._facts[at] = rows, values, facts
-        self._merit[at, 0], self._merit[at, 1], self._merit[at, 2] = quality * _PARENT_PRIOR, 0, appeal
+        self._rows[at] = rows
+        self._values[at] = values
+        self._facts[at] = facts
+        self._merit[at, 0] = quality * _PARENT_PRIOR
+        self._merit[at, 1] = 0
+        self._merit[at, 2] = appeal
         self._newest[facts[:, 0]] = np.arange(at.start, at.stop)
         self._count = at.stop
 
@@ -178,7 +198,9 @@ def _pick(weights: Array, families: Array, rng: np.random.Generator) -> Array:
 def _search(totals: Array, families: Array, lots: Array) -> Array:
     picks = np.zeros(len(families), dtype=np.int64)
     for at in range(len(families)):
-        row, lot, passed = totals[families[at]], lots[at], 0
+        row = totals[families[at]]
+        lot = lots[at]
+        passed = 0
         for column in range(len(row) - 1):
             passed += row[column] <= lot
         picks[at] = passed

@@ -17,7 +17,8 @@ _KEPT_ROWS = 4096
 _TWINS_TRIED = 9
 _BUCKETS = 16
 _REAL_SHARE = 0.25
-_BOUNDARY_SHARE, _BOUNDARY_DOUBT = 0.7, 300
+_BOUNDARY_SHARE = 0.7
+_BOUNDARY_DOUBT = 300
 
 
 class Founders(NamedTuple):
@@ -30,10 +31,15 @@ class Founders(NamedTuple):
 
 class Scout:
     def __init__(self, oracle: Oracle, start: Start) -> None:
-        self._oracle, self._space, self._start, self._rng = oracle, oracle.space, start, start.rng
-        self._seeds_used, self._boundary_queries = 0, 0
+        self._oracle = oracle
+        self._space = oracle.space
+        self._start = start
+        self._rng = start.rng
+        self._seeds_used = 0
+        self._boundary_queries = 0
         self._founded = KeyTable()
-        self._rows, self._decisions = np.empty((0, len(oracle.space.schema))), np.empty(0, dtype=np.int64)
+        self._rows = np.empty((0, len(oracle.space.schema)))
+        self._decisions = np.empty(0, dtype=np.int64)
         # How often each two values of an attribute were compared on a flipping row, and disagreed.
         self._contrast = np.zeros((2, len(oracle.space.twins.names), _BUCKETS, _BUCKETS))
 
@@ -47,9 +53,11 @@ class Scout:
         edges = self._boundary(int(share * queries / (_BISECTIONS + 3) + self._rng.random()))
         self._boundary_queries += self._oracle.meter.queries - before
         fresh, origins = self._fresh_rows(max(1, (queries - self._oracle.meter.queries + before) // 2 - len(edges)))
-        rows, origins = np.vstack([edges, fresh]), np.concatenate([np.full(len(edges), -1), origins])
+        rows = np.vstack([edges, fresh])
+        origins = np.concatenate([np.full(len(edges), -1), origins])
         allowed = self._space.allows(rows)
-        rows, origins = rows[allowed], origins[allowed]
+        rows = rows[allowed]
+        origins = origins[allowed]
         values = self._twin_values(rows, 1)[:, 0]
         numbered = origins < 0
         origins[numbered] = self._oracle.new_origins(numbered.sum())
@@ -69,8 +77,10 @@ class Scout:
 
     def _fresh_rows(self, count: int) -> tuple[Rows, Array]:
         """Unused seeds, then uniform rows, with some real ones; real ones only, where rows must be plausible."""
-        start, at = self._start, slice(self._seeds_used, self._seeds_used + count)
-        seeds, self._seeds_used = start.seeds[at], min(len(start.seeds), at.stop)
+        start = self._start
+        at = slice(self._seeds_used, self._seeds_used + count)
+        seeds = start.seeds[at]
+        self._seeds_used = min(len(start.seeds), at.stop)
         rows = self._space.sample_allowed(count - len(seeds), self._rng, start.data)
         if start.data is not None:
             real = np.flatnonzero(self._rng.random(len(rows)) < _REAL_SHARE)
@@ -79,22 +89,28 @@ class Scout:
 
     def _remember(self, rows: Rows, decisions: Array) -> None:
         """Keeps recent rows as ends for bisection, with room for the rare decisions."""
-        rows, decisions = np.vstack([rows, self._rows]), np.concatenate([decisions, self._decisions])
+        rows = np.vstack([rows, self._rows])
+        decisions = np.concatenate([decisions, self._decisions])
         kept = np.zeros(len(rows), dtype=bool)
         for decision in np.unique(decisions[decisions >= 0]):
             kept[np.flatnonzero(decisions == decision)[: _KEPT_ROWS // 2]] = True
-        self._rows, self._decisions = rows[kept], decisions[kept]
+        self._rows = rows[kept]
+        self._decisions = decisions[kept]
 
     def _boundary(self, count: int) -> Rows:
         """Rows just either side of the decision boundary, on lines between rows of different decisions."""
-        rng, schema, free = self._rng, self._space.schema, self._space.free
+        rng = self._rng
+        schema = self._space.schema
+        free = self._space.free
         if not count or not len(self._rows) or (self._decisions == self._decisions[0]).all():
             return self._rows[:0]
         pivot = self._decisions[rng.integers(len(self._rows))]
         first, second = (
             rng.choice(np.flatnonzero((self._decisions == pivot) == side), count) for side in (True, False)
         )
-        origin, here, there = self._rows[first], self._rows[first][:, free], self._rows[second][:, free]
+        origin = self._rows[first]
+        here = self._rows[first][:, free]
+        there = self._rows[second][:, free]
         # Each column changes at its own point of the line, so that the two ends come to differ in one step.
         offsets = rng.random(here.shape)
         jumps = schema.is_category[free] | np.isnan(here - there)
@@ -107,23 +123,27 @@ class Scout:
             rows[:, free] = np.where(jumps, np.where(position[:, None] > offsets, there, here), blended)
             return self._space.relink(rows)
 
-        near, far = np.zeros(count), np.ones(count)
+        near = np.zeros(count)
+        far = np.ones(count)
         for _ in range(_BISECTIONS):
             middle = (near + far) / 2
             same = self._oracle.ask(along(middle)).decisions == pivot
-            near, far = np.where(same, middle, near), np.where(same, far, middle)
+            near = np.where(same, middle, near)
+            far = np.where(same, far, middle)
         return np.vstack([along(near), along(far)])
 
     def _twin_values(self, rows: Rows, count: int) -> Array:
         """The protected values of `count` twins of each row: all of them if there are no more, else a random few."""
-        twins, rng = self._space.twins, self._rng
+        twins = self._space.twins
+        rng = self._rng
         if twins.size - 1 <= count and len(rows):
             grid, _ = twins.grid(rows)
             protected = [list(grid.columns).index(position) for position in twins.protected]
             values: Array = grid.table[:, protected][np.where(grid.index >= 0, grid.index, grid.index[:, :1])[:, 1:]]
             return values
         own = np.repeat(rows[:, twins.protected], count, axis=0)
-        values, must_change = own.copy(), rng.integers(len(twins.names), size=len(own))
+        values = own.copy()
+        must_change = rng.integers(len(twins.names), size=len(own))
         for at, attribute in enumerate(twins.attributes):
             options = attribute.options(own[:, at])
             lots = rng.random(options.shape, dtype=np.float32)
@@ -137,9 +157,11 @@ class Scout:
 
     def _widened(self, founders: Founders) -> Founders:
         """Moves each founder to the disagreeing twin that is likeliest to disagree elsewhere too."""
-        twins, each = self._space.twins, np.arange(len(founders.rows))
+        twins = self._space.twins
+        each = np.arange(len(founders.rows))
         values = np.hstack([founders.values[:, None], self._twin_values(founders.rows, _TWINS_TRIED)])
-        rows, flat = np.repeat(founders.rows, values.shape[1], axis=0), values.reshape(-1, values.shape[2])
+        rows = np.repeat(founders.rows, values.shape[1], axis=0)
+        flat = values.reshape(-1, values.shape[2])
         own, twin = self._oracle.compare(rows, flat)
         flipped = differs(own.decisions, twin.decisions)
         merit = self._likelihood(rows[:, twins.protected], flat, flipped)

@@ -31,7 +31,8 @@ _BLOCK = 4096
 
 def rank(subject: Subject, space: Space, rows: Rows, rng: np.random.Generator) -> Array:
     """Positions of the rows, most promising first."""
-    network, features = subject.network, subject.features
+    network = subject.network
+    features = subject.features
     assert network is not None and features is not None
     table = np.empty((len(rows), network.width + sum(len(layer.bias) for layer in network.layers[:-1])), np.float32)
     potentials = np.empty(len(rows))
@@ -51,14 +52,19 @@ def _blocks(count: int, size: int = _BLOCK) -> Iterator[slice]:
 def importance(network: Network, table: Array, sample: Array) -> Array:
     """Phase 1. `table` holds the inputs and each hidden layer's pre-activations, side by side."""
     ends = np.cumsum([0, network.width, *(len(layer.bias) for layer in network.layers[:-1])])
-    found, following = [], np.ones(network.outputs)
+    found = []
+    following = np.ones(network.outputs)
     for depth in reversed(range(len(network.layers))):
-        layer, units = network.layers[depth], slice(ends[depth], ends[depth + 1])
+        layer = network.layers[depth]
+        units = slice(ends[depth], ends[depth + 1])
         passed = network.layers[depth - 1].activate if depth else np.asarray
         last = depth == len(network.layers) - 1
         activate = (sigmoid if network.outputs == 1 else softmax) if last else layer.activate
-        low, high, values = table[:, units].min(axis=0), table[:, units].max(axis=0), passed(sample[:, units])
-        summed, current = values @ layer.weights + layer.bias, np.zeros(len(low))
+        low = table[:, units].min(axis=0)
+        high = table[:, units].max(axis=0)
+        values = passed(sample[:, units])
+        summed = values @ layer.weights + layer.bias
+        current = np.zeros(len(low))
         for unit in np.flatnonzero(high > low):
             top, bottom = (
                 activate(summed + np.outer(passed(end)[unit] - values[:, unit], layer.weights[unit]))
@@ -72,9 +78,11 @@ def importance(network: Network, table: Array, sample: Array) -> Array:
 
 def potential(space: Space, rows: Rows, gradient: Array) -> Array:
     """Phase 2: how far one step on a protected column can lower the top probability. Several attributes add up."""
-    slots, total = slope_slots(space.schema), np.zeros(len(rows))
+    slots = slope_slots(space.schema)
+    total = np.zeros(len(rows))
     for attribute in space.twins.attributes:
-        column, own = attribute.column, rows[:, attribute.position]
+        column = attribute.column
+        own = rows[:, attribute.position]
         slopes = gradient[:, slots[attribute.position] : slots[attribute.position + 1]]
         if column.numeric:
             room = (
@@ -88,7 +96,8 @@ def potential(space: Space, rows: Rows, gradient: Array) -> Array:
 
 def process(table: Array, weights: Array) -> Array:
     """Phase 3: weights the columns in place, drops the uninformative, merges the alike, and keeps the important."""
-    low, high = table.min(axis=0), table.max(axis=0)
+    low = table.min(axis=0)
+    high = table.max(axis=0)
     table -= low
     table *= (weights / np.where(high > low, high - low, 1)).astype(table.dtype)
     kept = np.array([at for at in range(table.shape[1]) if _entropy(table[:, at]) > _MIN_ENTROPY], dtype=int)

@@ -39,7 +39,8 @@ class TWay(Method):
     max_values: Positive = MAX_VALUES
 
     def run(self, oracle: Oracle, start: Start) -> None:
-        space, strength = oracle.space, self.strength or self.t
+        space = oracle.space
+        strength = self.strength or self.t
         suite = build_suite(
             space,
             start.data,

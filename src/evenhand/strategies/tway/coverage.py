@@ -48,14 +48,17 @@ def check_coverage(
             if ruled not in possible:
                 possible[ruled] = _possible(ruled, diagram)
             wanted = seen | possible[ruled].reshape([each.size if each in ruled else 1 for each in group])
-        covered, feasible, total = covered + int(seen.sum()), feasible + int(wanted.sum()), total + seen.size
+        covered = covered + int(seen.sum())
+        feasible = feasible + int(wanted.sum())
+        total = total + seen.size
     return Coverage(covered, feasible, total - feasible, int((~valid).sum()))
 
 
 def _possible(group: tuple[Parameter, ...], diagram: Diagram) -> Array:
     """Which tuples some path allows: the nodes that each tuple can reach, carried down the layers."""
     by_column = {each.position: each for each in group}
-    reached, passed = np.ones((1, 1), dtype=bool), []
+    reached = np.ones((1, 1), dtype=bool)
+    passed = []
     widths = [*map(len, diagram.layers[1:]), 1]
     for (column, pieces), layer, width in zip(diagram.pieces.items(), diagram.layers, widths, strict=False):
         parameter = by_column.get(column)

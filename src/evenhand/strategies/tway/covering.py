@@ -38,7 +38,8 @@ def estimate_rows(sizes: Sequence[int], strength: int) -> int:
 
 def check_size(sizes: Sequence[int], strength: int) -> None:
     def fits(order: int) -> bool:
-        rows, groups = estimate_rows(sizes, order), math.comb(len(sizes), order)
+        rows = estimate_rows(sizes, order)
+        groups = math.comb(len(sizes), order)
         return rows <= MAX_ROWS and groups <= _MAX_GROUPS and rows * groups <= _MAX_WORK
 
     if not fits(strength):
@@ -62,7 +63,8 @@ def covering_array(
     check_size(sizes, strength)
     # The largest parameters come first: their product is the least that any array needs.
     order = np.argsort(-np.array(sizes), kind="stable")
-    ordered, ranks = np.array(sizes, dtype=np.int64)[order], np.argsort(order)
+    ordered = np.array(sizes, dtype=np.int64)[order]
+    ranks = np.argsort(order)
     paths = _paths(layers, ranks)
     rows = np.empty((0, len(sizes)), dtype=np.int32)
     for new in range(strength - 1, len(sizes)):

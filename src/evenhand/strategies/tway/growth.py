@@ -39,7 +39,8 @@ def extendable(row: Array, paths: Paths, alive: Array) -> bool:
     alive[-1] = True
     for layer in range(len(paths.parameters) - 1, -1, -1):
         wanted = FREE if paths.parameters[layer] < 0 else row[paths.parameters[layer]]
-        first, width = paths.first_piece[layer], paths.first_piece[layer + 1] - paths.first_piece[layer]
+        first = paths.first_piece[layer]
+        width = paths.first_piece[layer + 1] - paths.first_piece[layer]
         for node in range(paths.first_node[layer], paths.first_node[layer + 1]):
             edges = paths.first_edge[layer] + (node - paths.first_node[layer]) * width
             alive[node] = False
@@ -74,7 +75,8 @@ def _locate(row: Array, tuples: Tuples, into: Array) -> int:
 def widen(rows: Array, new: int, tuples: Tuples, paths: Paths, turns: Array) -> None:
     """Gives each row the valid bin that covers most; among equals, the first from the row's turn on."""
     size = tuples.open.shape[1]
-    lines, gains = np.empty(len(tuples.groups), dtype=np.int64), np.empty(size, dtype=np.int32)
+    lines = np.empty(len(tuples.groups), dtype=np.int64)
+    gains = np.empty(size, dtype=np.int32)
     alive = np.empty(paths.first_node[-1] + 1, dtype=np.bool_)
     for at in range(len(rows)):
         row = rows[at]
@@ -102,10 +104,13 @@ def lengthen(rows: Array, count: int, new: int, value: int, tuples: Tuples, path
 
     `rows` has spare FREE rows beyond `count`, one for each open tuple.
     """
-    lines, alive = np.empty(len(tuples.groups), dtype=np.int64), np.empty(paths.first_node[-1] + 1, dtype=np.bool_)
+    lines = np.empty(len(tuples.groups), dtype=np.int64)
+    alive = np.empty(paths.first_node[-1] + 1, dtype=np.bool_)
     members = np.full(tuples.groups.shape[1] + 1, new)
-    wanted, before = np.full(len(members), value), np.empty(len(members), dtype=np.int64)
-    roomy, rooms = np.empty(len(rows), dtype=np.int64), 0
+    wanted = np.full(len(members), value)
+    before = np.empty(len(members), dtype=np.int64)
+    roomy = np.empty(len(rows), dtype=np.int64)
+    rooms = 0
     for at in range(count):
         if (rows[at, new] == FREE or rows[at, new] == value) and _has_room(rows[at], new):
             roomy[rooms] = at

@@ -35,7 +35,8 @@ class Parameter:
 
     def condition(self, number: int) -> str:
         """One bin in the language of the constraints."""
-        column, starts = self.pieces.column, self.pieces.starts
+        column = self.pieces.column
+        starts = self.pieces.starts
         name = quoted(column.name, "`")
         if not column.numeric:
             values = [column.value_of(code) for code in np.flatnonzero(self.bins == number).tolist()]
@@ -47,7 +48,8 @@ class Parameter:
             return f"{name} is missing"
         if self.points is not None:
             return f"{name} = {spelling(self.points[number])}"
-        start, end = starts[number], np.append(starts, np.nan)[number + 1]
+        start = starts[number]
+        end = np.append(starts, np.nan)[number + 1]
         if np.isnan(end):
             return f"{name} >= {spelling(start)}"
         if column.kind == "integer" and end == start + 1:
@@ -68,7 +70,8 @@ def parameter_model(
     varies[space.twins.protected] = True
     parameters = []
     for at in np.flatnonzero(varies).tolist():
-        column, held = schema.columns[at], None if data is None else data[:, at]
+        column = schema.columns[at]
+        held = None if data is None else data[:, at]
         if not column.numeric:
             parameters.append(_category(at, column, held, np.inf if at in compared else max_values))
             continue
@@ -77,7 +80,8 @@ def parameter_model(
         if listed is not None and (inside := (listed >= column.low) & (listed <= column.high)).any():
             listed = listed[inside]
         if held is None or np.isnan(held).all():
-            held, classes = _evenly(column, most) if listed is None else listed, None
+            held = _evenly(column, most) if listed is None else listed
+            classes = None
         else:
             held, classes = held[~np.isnan(held)], None if targets is None else targets[~np.isnan(held)]
         distinct = np.unique(held) if listed is None else listed
@@ -112,7 +116,8 @@ def _edges(held: Array, classes: Array | None, most: int) -> Array:
             return edges
     # Each bin takes an even share of the rows that are left, so that a very common value costs only one.
     distinct, counts = np.unique(held, return_counts=True)
-    below, starts = np.cumsum(counts) - counts, [0]
+    below = np.cumsum(counts) - counts
+    starts = [0]
     for bins_left in range(most, 1, -1):
         if starts[-1] + 1 < len(distinct):
             aim = below[starts[-1]] + (len(held) - below[starts[-1]]) / bins_left

@@ -65,7 +65,8 @@ def build_suite(
     declared = space.constraint if isinstance(space.constraint, Constraints) else Constraints([], (), schema, None)
     fixed = list(_twin_rules(space.twins))
     parameters = parameter_model(space, data, targets, max_values, columns_of(*fixed, *declared.formulas))
-    sizes, strength = [each.size for each in parameters], min(strength, len(parameters))
+    sizes = [each.size for each in parameters]
+    strength = min(strength, len(parameters))
     check_size(sizes, strength)
     for each in parameters:
         if each.points is not None:
@@ -88,7 +89,8 @@ def build_suite(
         except Entangled:
             continue
         if stricter.satisfiable:
-            diagram, applied[rule] = stricter, formula
+            diagram = stricter
+            applied[rule] = formula
     layers = _layers(diagram, parameters)
     abstract = rng.permutation(covering_array(sizes, strength, rng, layers, pause))
     rows = _concrete(space, abstract, parameters, diagram, dict(zip(diagram.pieces, layers, strict=True)), rng)
@@ -98,7 +100,8 @@ def build_suite(
 def _twin_rules(twins: Twins) -> Iterator[Formula]:
     """What `Twins.conform` would enforce afterwards, at the cost of coverage."""
     for attribute in twins.attributes:
-        own, column = attribute.position, attribute.column
+        own = attribute.position
+        column = attribute.column
         inside = (attribute.values >= column.low) & (attribute.values <= column.high)
         every = column.kind != "real" and inside.sum() == column.high - column.low + 1
         if column.numeric and column.missing:
@@ -150,7 +153,8 @@ def _concrete(
         rows[:, each.position] = each.pieces.draw(np.argsort(each.bins, kind="stable")[places], rng)
 
     def weigh(column: int, part: slice) -> Array:
-        layer, shares = layers[column], diagram.pieces[column].shares
+        layer = layers[column]
+        shares = diagram.pieces[column].shares
         wanted = abstract[part, layer.parameter, None]
         allowed = (wanted == layer.bins) | (wanted == FREE) | (layer.parameter < 0)
         return np.asarray(allowed * shares / np.bincount(layer.bins, shares)[layer.bins])

@@ -26,7 +26,8 @@ class ColumnType:
     decimal: str | None = None  # None where the cells need no rewriting before they are parsed
 
     def convert(self, column: Any) -> Any:
-        texts, indices = column.dictionary, column.indices
+        texts = column.dictionary
+        indices = column.indices
         if self.kind == "text":
             return texts.take(indices).to_pandas()
         # The dictionary also holds tokens, and texts from dropped rows, which would not parse.
@@ -55,7 +56,8 @@ class Typing:
 
     def settle(self, name: str) -> ColumnType:
         seen = self.surveys[name]
-        number, word = seen["number"], seen["word"]
+        number = seen["number"]
+        word = seen["word"]
         if name in self.options.text or seen["code"]:
             return ColumnType("text")
         if not seen["filled"]:
@@ -87,7 +89,8 @@ class Typing:
 
     @staticmethod
     def _is_numeric(seen: Survey) -> bool:
-        number, word = seen["number"].count, seen["word"].count
+        number = seen["number"].count
+        word = seen["word"].count
         if number == seen["bracketed"].count:  # (1), (2), (3) alone may be labels
             return False
         return word <= (number + word) / 10 or (word <= 2 and number > word)

@@ -38,7 +38,8 @@ def as_utf8(file: Stored, encoding: str | None, notes: list[str]) -> Stored:
 
 def _wide(head: bytes) -> str | None:
     """UTF-16 without a mark, told by the zero in every other byte."""
-    even, odd = head[::2].count(0), head[1::2].count(0)
+    even = head[::2].count(0)
+    odd = head[1::2].count(0)
     if max(even, odd) > len(head) / 4 and min(even, odd) < len(head) / 50:
         return "utf-16-be" if even > odd else "utf-16-le"
     return None
@@ -51,14 +52,16 @@ def _refuse_binary(file: Stored, head: bytes) -> None:
 
 
 def _first_invalid(file: Stored) -> int | None:
-    pending, offset = b"", 0
+    pending = b""
+    offset = 0
     for block in file.blocks():
         data = pending + block
         try:
             used = len(data) if data.isascii() else codecs.utf_8_decode(data, "strict", False)[1]
         except UnicodeDecodeError as error:
             return offset + error.start
-        pending, offset = data[used:], offset + used
+        pending = data[used:]
+        offset = offset + used
     return offset if pending else None
 
 
@@ -91,7 +94,8 @@ def _guess(file: Stored, offset: int, notes: list[str]) -> str:
 
 
 def _recode(file: Stored, encoding: str) -> Iterator[bytes]:
-    decoder, offset = codecs.getincrementaldecoder(encoding)(), 0
+    decoder = codecs.getincrementaldecoder(encoding)()
+    offset = 0
     try:
         for block in file.blocks():
             yield decoder.decode(block).encode()

@@ -47,7 +47,8 @@ def find_layout(file: Stored, options: ReadOptions, expect: Collection[str], not
     limits.check_width(file.name, len(max(rows, key=lambda row: len(row.cells)).cells))
 
     at = 0 if options.header_row else _header_index(rows, wanted)
-    header, body = rows[at], rows[at + 1 :]
+    header = rows[at]
+    body = rows[at + 1 :]
     if not options.header_row and not _hits(header, wanted) and _is_data(header, body):
         raise DataError(
             f"{file.name}, line {header.line} looks like data ({_shown(header)}), not column names. Add a header "
@@ -154,7 +155,8 @@ def _data_end(file: Stored, start: int, separator: str, width: int, notes: list[
     tail = file.read(offset, _TAIL_BYTES)
     # Spreadsheets leave thousands of rows of bare separators, which would hide a totals row.
     if blank := re.compile(rb"[\r\n]").search(tail, len(tail.rstrip(separator.encode() + b" \r\n"))):
-        tail, end = tail[: blank.start()], offset + blank.start()
+        tail = tail[: blank.start()]
+        end = offset + blank.start()
     lines = tail.splitlines(keepends=True)[offset > start :][-200:]
     rows = [next(records(line, separator), Record(0, 0, 0, [""])) for line in lines]
     while rows and lines[-1].count(b'"') % 2 == 0:  # an odd quote ends a cell of several lines

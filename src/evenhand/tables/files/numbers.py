@@ -25,7 +25,8 @@ def matches(texts: Any, pattern: str) -> Any:
 
 def pattern(decimal: str) -> str:
     """Any number that has this decimal mark, or none."""
-    mark, group = f"[{decimal}]", f"[{_OTHER[decimal]}]"
+    mark = f"[{decimal}]"
+    group = f"[{_OTHER[decimal]}]"
     grouped = rf"[1-9]\d{{0,2}}(({group}\d{{3}})+|({_GAPS}\d{{3}})+)|[1-9]\d?({group}\d\d)+{group}\d{{3}}"
     size = rf"((\d+|{grouped})({mark}\d*)?|{mark}\d+)([eE][+-]?\d+)?"
     return f"^([+\u2212-]?({size}|(?i:inf|infinity))|\\({size}\\)|{size}-)$"

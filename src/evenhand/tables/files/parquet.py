@@ -21,9 +21,11 @@ from evenhand.tables.files.storage import Derived, Stored
 
 class Parquet:
     def __init__(self, file: Stored, options: ReadOptions) -> None:
-        self.file, self.options = file, options
+        self.file = file
+        self.options = options
         with _opened(self.file) as parquet:
-            schema, metadata = parquet.schema_arrow, parquet.metadata
+            schema = parquet.schema_arrow
+            metadata = parquet.metadata
             index = (schema.pandas_metadata or {}).get("index_columns", [])
             self.names = [name for name in schema.names if name not in index]
             limits.check_width(file.name, len(self.names))
@@ -59,7 +61,8 @@ class Parquet:
         sizes = (parquet.metadata.row_group(i).num_rows for i in range(parquet.num_row_groups))
         spans = list(pairwise(accumulate(sizes, initial=0)))
         groups = [i for i, (first, last) in enumerate(spans) if first < end and last > start]
-        at, batches = spans[groups[0]][0], []
+        at = spans[groups[0]][0]
+        batches = []
         for batch in parquet.iter_batches(row_groups=groups, columns=self.names, use_threads=False):
             if at + len(batch) > start:
                 batches.append(batch.slice(max(0, start - at), end - max(at, start)))
@@ -122,5 +125,6 @@ class _Sink:
         self._pieces.append(bytes(data))
 
     def drain(self) -> list[bytes]:
-        pieces, self._pieces = self._pieces, []
+        pieces = self._pieces
+        self._pieces = []
         return pieces

@@ -38,13 +38,15 @@ def records(data: bytes, separator: str) -> Iterator[Record]:
             yield match[0].decode(errors="replace").lstrip("\ufeff")
 
     reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True)
-    line, start = 1, 0
+    line = 1
+    start = 0
     try:
         for cells in reader:
             # One column past the limit is enough to refuse the file, so the rest need no cleaning.
             cells[: limits.COLUMNS + 1] = map(clean_cell, cells[: limits.COLUMNS + 1])
             yield Record(line, start, end, cells)
-            line, start = reader.line_num + 1, end
+            line = reader.line_num + 1
+            start = end
     except csv.Error:  # a cell above the csv module's size limit, which the real parser does not share
         return
 

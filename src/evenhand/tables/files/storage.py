@@ -58,7 +58,8 @@ class Stored:
 
     def line_at(self, offset: int) -> int:
         """The number of the line that holds a byte. It rereads the file, so it is for messages only."""
-        line, last = 1, b""
+        line = 1
+        last = b""
         for start in range(0, offset, _BLOCK):
             block = self.read(start, min(_BLOCK, offset - start))
             line += block.count(b"\n") + block.count(b"\r") - (last + block).count(b"\r\n")
@@ -134,7 +135,8 @@ def _unpack(file: Stored) -> Iterator[bytes]:
 def _open_packed(file: Stored, stack: contextlib.ExitStack) -> Any:
     import pyarrow as pa
 
-    path, first = file.path(), file.read(0, 1)
+    path = file.path()
+    first = file.read(0, 1)
     openers: dict[bytes, Callable[[Path], Any]] = {b"\x1f": gzip.open, b"B": bz2.open, b"\xfd": lzma.open}
     if first in openers:
         return openers[first](path)

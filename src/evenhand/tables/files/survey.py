@@ -59,7 +59,8 @@ class Survey:
             whole.where(padded, "code")
             self.overflows |= numbers.overflows(whole.texts)
         if rest := cells.where(~digits):
-            point, comma = rest.matching(numbers.pattern(".")), rest.matching(numbers.pattern(","))
+            point = rest.matching(numbers.pattern("."))
+            comma = rest.matching(numbers.pattern(","))
             if found := rest.where(point | comma, "number"):
                 self._add_numbers(found, point[point | comma], comma[point | comma])
             if others := rest.where(~(point | comma)):
@@ -106,7 +107,8 @@ class _Cells:
         if sort and chosen:
             tally = self.survey[sort]
             if not tally:
-                tally.example, tally.partition = chosen.texts[0].as_py()[:200], self.partition
+                tally.example = chosen.texts[0].as_py()[:200]
+                tally.partition = self.partition
             tally.count += int(chosen.counts.sum())
         return chosen
 

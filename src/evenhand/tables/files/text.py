@@ -17,7 +17,8 @@ from evenhand.tables.files.survey import Survey, Tally
 
 class TextTable:
     def __init__(self, source: Delimited | JsonLines, options: ReadOptions, notes: list[str]) -> None:
-        self._source, self._missing = source, options.missing
+        self._source = source
+        self._missing = options.missing
         self._only: dict[str, Any] | None = None
         self._filled: list[int] = []
         self.rows = repeats = 0
@@ -28,7 +29,8 @@ class TextTable:
                 surveys[name].add(column, partition)
             if rows := len(next(iter(columns.values()), ())):
                 self._filled.append(partition)
-            self.rows, repeats = self.rows + rows, repeats + repeated
+            self.rows = self.rows + rows
+            repeats = repeats + repeated
             if len(source.ranges) == 1:  # a small file need not be parsed twice
                 self._only = columns
         if repeats:
