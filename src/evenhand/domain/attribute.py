@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from evenhand.domain.links import Link, build_link
 from evenhand.domain.schema import Schema
 from evenhand.errors import ConfigError, DataError
 from evenhand.numerics.arrays import Array, differ
+from evenhand.summary import Definition, Value
 from evenhand.values import plain
 
 MAX_VALUES = 128
@@ -29,7 +30,7 @@ class Attribute:
     values: Array
     window: bool = False
     links: tuple[Link, ...] = ()
-    definition: dict[str, Any] = field(default_factory=dict)
+    definition: Definition = field(default_factory=lambda: Definition(compare="every"))
 
     @property
     def name(self) -> str:
@@ -103,14 +104,14 @@ def build_attribute(schema: Schema, name: str, spec: TwinSpec) -> Attribute:
     return Attribute(column, position, values, bool(spec.within), tuple(links), definition)
 
 
-def _as_json(link: dict[Any, Any]) -> dict[str, Any]:
+def _as_json(link: dict[Value, Value]) -> dict[str, Value]:
     return {
         str(plain(key)): [plain(each) for each in value] if np.ndim(value) else plain(value)
         for key, value in link.items()
     }
 
 
-def _window(column: Column, within: float) -> tuple[Array, dict[str, Any]]:
+def _window(column: Column, within: float) -> tuple[Array, Definition]:
     if not column.numeric:
         raise ConfigError(f'twins.{column.name}.within needs a number. Declare the column with type = "integer".')
     reach = min(within, column.high - column.low)
@@ -125,8 +126,8 @@ def _window(column: Column, within: float) -> tuple[Array, dict[str, Any]]:
     return offsets, {"compare": "window", "within": plain(within), "offsets": offsets.tolist()}
 
 
-def _values(column: Column, listed: list[Any] | None) -> tuple[Array, dict[str, Any]]:
-    compare = "every"
+def _values(column: Column, listed: list[Any] | None) -> tuple[Array, Definition]:
+    compare: Literal["every", "listed", "grid"] = "every"
     if listed is not None:
         codes = [column.code_of(value, f"twins.{column.name}.values") for value in listed]
         values = np.unique(codes)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +10,7 @@ import pandas as pd
 from evenhand.domain.column import Column
 from evenhand.errors import DataError, did_you_mean
 from evenhand.numerics.arrays import Array, Rows
+from evenhand.summary import ColumnDomain
 
 # The papers step by 1 on integers of up to 200 values. A wider column is crossed in about this many steps.
 _UNIT_STEP_SPAN = 250
@@ -45,6 +45,12 @@ class Schema:
 
     def __len__(self) -> int:
         return len(self.columns)
+
+    @property
+    def is_usable(self) -> Array:
+        """Which columns the model reads and a test may vary or measure, shape (columns,)."""
+        usable: Array = self.is_read & ~self.is_carried
+        return usable
 
     def index(self, name: str, place: str) -> int:
         if name not in self.names:
@@ -132,9 +138,9 @@ class Schema:
         exact = self.is_category | (self.span == 0)
         return np.array([self.low, np.where(exact, 4.0, self.span + ~self.is_real), np.where(exact, np.inf, 3)])
 
-    def describe(self) -> dict[str, dict[str, Any]]:
+    def describe(self) -> dict[str, ColumnDomain]:
         """The domain in the form of the config's `[columns]`."""
-        described: dict[str, dict[str, Any]] = {}
+        described: dict[str, ColumnDomain] = {}
         for column in self.columns:
             described[column.name] = {"type": column.kind}
             if column.kind == "category":

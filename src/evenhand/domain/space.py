@@ -31,7 +31,7 @@ class Space:
     def free(self) -> Array:
         """The columns that a search moves: those that the model reads and no protected value fixes."""
         schema = self.schema
-        free = schema.is_read & ~schema.is_carried & (schema.span > 0)
+        free = schema.is_usable & (schema.span > 0)
         for attribute in self.twins.attributes:
             free[attribute.position] = False
             for link in attribute.links:

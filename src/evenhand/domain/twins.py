@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from evenhand.domain.attribute import Attribute
 from evenhand.errors import ConfigError
 from evenhand.numerics.arrays import Array, Rows, differ
+from evenhand.summary import Definition
 
 MAX_TWINS = 10_000
 
@@ -63,7 +63,7 @@ class Twins:
                 "together, or narrow one under [twins.NAME] with values = [...] or within = N."
             )
 
-    def definition(self) -> dict[str, Any]:
+    def definition(self) -> dict[str, Definition]:
         return {attribute.name: attribute.definition for attribute in self.attributes}
 
     def grid(self, rows: Rows) -> tuple[Grid, Array]:

@@ -17,7 +17,7 @@ class Neighbours:
 
     def __init__(self, schema: Schema, rows: Rows) -> None:
         self._schema = schema
-        self._columns = np.flatnonzero(schema.is_read & ~schema.is_carried)
+        self._columns = np.flatnonzero(schema.is_usable)
         points = self._scaled(rows)
         depth = max(0, int(np.ceil(np.log2(len(points) / _LEAF_ROWS))))
         ends = np.arange(2**depth + 1) * len(points) // 2**depth

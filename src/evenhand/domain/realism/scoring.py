@@ -23,7 +23,7 @@ class Realism:
     """
 
     def __init__(self, schema: Schema, rows: Rows) -> None:
-        columns = np.flatnonzero(schema.is_read & ~schema.is_carried)
+        columns = np.flatnonzero(schema.is_usable)
         rows = rows[stream(0, "realism").permutation(len(rows))]
         held = min(len(rows) // 3, _CALIBRATION_ROWS)
         fitted = rows[held:][: affordable_rows(len(columns))]
