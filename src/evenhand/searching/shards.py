@@ -48,7 +48,9 @@ def run_shard(study: Study, shard: Shard, watch: Callable[[int], None] | None = 
     oracle = Oracle(study.subject, shard.space, shard.limits, labels_only=shard.labels_only, seeds=seeds, ask=ask)
     oracle.meter.watch = watch or oracle.meter.watch
     rng = stream(study.plan.settings.seed, "search", shard.number)
-    start = Start(shard.seeds, shard.first_seed + np.arange(len(shard.seeds)), shard.data, rng, {}, shard.targets)
+    origins = shard.first_seed + np.arange(len(shard.seeds))
+    test_rows: list[Rows] = []
+    start = Start(shard.seeds, origins, shard.data, rng, {}, shard.targets, test_rows)
     stopped = False
     interruption = None
     try:
@@ -59,7 +61,10 @@ def run_shard(study: Study, shard: Shard, watch: Callable[[int], None] | None = 
     except (KeyboardInterrupt, EvenhandError) as error:
         interruption = error
     counts = oracle.meter.queries, oracle.gradients.count
-    return ShardResult(oracle.findings(), *counts, start.figures, study.subject.rule.labels, stopped, interruption)
+    figures: dict[str, Any] = dict(start.figures)
+    if test_rows:
+        figures["test_rows"] = test_rows[-1]  # Saved checkpoints hold the array under this key.
+    return ShardResult(oracle.findings(), *counts, figures, study.subject.rule.labels, stopped, interruption)
 
 
 def cuts(method: Method, seeds: int, budget: int | None) -> Iterator[tuple[slice, int | None]]:

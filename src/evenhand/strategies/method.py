@@ -31,6 +31,7 @@ class Start(NamedTuple):
     rng: np.random.Generator
     figures: dict[str, Any]  # the method's own results, beyond findings; kept when it is stopped
     targets: Array | None = None  # each real row's outcome as a number from 0, or -1
+    test_rows: list[Rows] | None = None  # where a method appends the test suite that it wants exported
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,9 @@ class TWay(Method):
             pause=oracle.pause,
         )
         figures = _describe(suite, oracle, 0 if start.data is None else len(start.data))
-        start.figures.update(tway=figures, test_rows=suite.rows)
+        start.figures["tway"] = figures
+        if start.test_rows is not None:
+            start.test_rows.append(suite.rows)
         causes: Counter[tuple[str, ...]] = Counter()
         while figures["run"] < len(suite.rows):
             # A batch that the budget cuts short returns no verdicts, so the last ones shrink to fit.
