@@ -10,6 +10,10 @@ from pydantic import Field, field_validator, model_validator
 from evenhand.config.fields import Count, Name, Names, Number, Positive, Section, Share
 from evenhand.config.http import HttpSpec
 from evenhand.config.monitor import MonitorSpec
+from evenhand.errors import ConfigError
+
+# TOML's single quotes keep the backslash of '\t', so users arrive with both characters.
+_SPELLINGS_OF_TAB = ("\\t", "tab")
 
 
 class ColumnSpec(Section):
@@ -45,13 +49,36 @@ class TwinSpec(Section):
 
 
 class ReadSpec(Section):
-    separator: str | None = None
+    """What the user says about a table file. Whatever is left out is worked out from its content."""
+
+    separator: str | None = None  # as the user spelt it; a reader takes `separator_character`
     encoding: str | None = None
     decimal: Literal[".", ","] | None = None
-    header_row: Positive | None = None
+    header_row: Positive | None = None  # a line number, from 1
     sheet: str | None = None
-    missing: tuple[str, ...] = ()
-    text: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()  # more cell texts that mean missing, in any column
+    text: tuple[str, ...] = ()  # columns that stay text whatever they look like
+
+    @property
+    def separator_character(self) -> str | None:
+        return "\t" if self.separator in _SPELLINGS_OF_TAB else self.separator
+
+    @model_validator(mode="after")
+    def _has_a_usable_separator(self) -> ReadSpec:
+        mark = self.separator_character
+        if mark is not None and (len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0'):
+            raise ConfigError(f'separator under [read] is {mark!r}. Give one ASCII character, such as ";" or "\\t".')
+        return self
+
+    @model_validator(mode="after")
+    def _has_a_known_encoding(self) -> ReadSpec:
+        try:
+            "a".encode("utf-8" if self.encoding is None else self.encoding)
+        except (LookupError, ValueError):
+            raise ConfigError(
+                f'encoding under [read] is {self.encoding!r}, which is unknown. Give one such as "cp1252".'
+            ) from None
+        return self
 
 
 class AttributeLimits(Section):
