@@ -3,27 +3,44 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from evenhand.config import TwinSpec
 from evenhand.domain.column import Column
-from evenhand.domain.links import Link, build_link
+from evenhand.domain.links import Link, LinkSpec, build_link
 from evenhand.domain.schema import Schema
 from evenhand.errors import ConfigError, DataError
 from evenhand.numerics.arrays import Array, differ
 from evenhand.summary import Definition, Value
 from evenhand.values import plain
 
-MAX_VALUES = 128
+MAX_VALUES = 128  # an integer column or window with more values is compared on a grid
 GRID_POINTS = 33
-WINDOW_POINTS = 11
+WINDOW_POINTS = 11  # in the window of a real number
+NO_TWIN = -1  # pads the slots of a row that has fewer twins than others
+
+
+class Variants(NamedTuple):
+    """What one attribute's columns hold in some rows and in their twins.
+
+    Rows that hold the same values share a pattern. Row i is compared across `table[slots[pattern[i]]]`: itself
+    first, then its twins in ascending order of the protected value.
+    """
+
+    table: Array  # (variants, the attribute's columns)
+    slots: Array  # (patterns, slots): positions in the table, or NO_TWIN
+    pattern: Array  # (rows,)
 
 
 @dataclass(frozen=True, eq=False)
 class Attribute:
-    """`values` are what a twin may hold; for a window, they are offsets from the row's own value."""
+    """A protected column with its links.
+
+    `values` are the codes that a twin may hold, in ascending order. With a `window` (the config's `within`), they
+    are offsets from the row's own value instead.
+    """
 
     column: Column
     position: int
@@ -38,85 +55,113 @@ class Attribute:
 
     @property
     def positions(self) -> list[int]:
+        """The attribute's columns: the protected one, then the linked ones."""
         return [self.position, *(link.column for link in self.links)]
 
     def options(self, own: Array) -> Array:
-        """For each own value, the values to compare it with. NaN marks one that the domain lacks."""
+        """The values to compare each own value with, shape (len(own), values). NaN marks one outside the domain."""
         if not self.window:
             return np.broadcast_to(self.values, (len(own), len(self.values)))
-        shifted = np.where(self.values == 0, own[:, None], np.round(own[:, None] + self.values, self.column.decimals))
-        shifted = np.clip(shifted, own[:, None] + self.values[0], own[:, None] + self.values[-1])  # despite rounding
-        return np.where((shifted >= self.column.low) & (shifted <= self.column.high), shifted, np.nan)
+        centre = own[:, None]
+        offsets = self.values
+        rounded = np.round(centre + offsets, self.column.decimals)
+        shifted = np.where(offsets == 0, centre, rounded)
+        # Rounding must not carry a value out of the window.
+        shifted = np.clip(shifted, centre + offsets[0], centre + offsets[-1])
+        in_domain = (shifted >= self.column.low) & (shifted <= self.column.high)
+        return np.where(in_domain, shifted, np.nan)
 
     def assign(self, held: Array, values: Array) -> Array:
-        """`held` (the attribute's columns, last axis) with other protected values. Links follow only a change."""
-        changed = differ(held[..., 0], values)
-        linked = [
-            np.where(changed, link.follow(values, held[..., at]), held[..., at])
-            for at, link in enumerate(self.links, 1)
-        ]
-        return np.stack([values, *linked], axis=-1)
+        """`held`, shape (..., the attribute's columns), with the protected `values`, shape (...), put in.
 
-    def variants(self, held: Array) -> tuple[Array, Array, Array]:
-        """The distinct variants of the attribute's columns, and for each row which of them it is compared with.
-
-        Returns (table, slots, pattern). Row i compares `table[slots[pattern[i]]]`: itself first, then its twins in
-        ascending order, with -1 for padding.
+        A linked column follows only where the protected value changes, so that a row stays its own twin.
         """
+        changed = differ(held[..., 0], values)
+        assigned = [values]
+        for place, link in enumerate(self.links, start=1):
+            linked = held[..., place]
+            assigned.append(np.where(changed, link.follow(values, linked), linked))
+        return np.stack(assigned, axis=-1)
+
+    def variants(self, held: Array) -> Variants:
+        """The variants of rows whose attribute's columns hold `held`, shape (rows, the attribute's columns)."""
         if not self.links and not self.window:
-            own = np.minimum(np.searchsorted(self.values, held[:, 0]), len(self.values) - 1)
-            if (self.values[own] == held[:, 0]).all():
-                ranks = np.arange(len(self.values))
-                slots = np.where(ranks <= ranks[:, None], ranks - 1, ranks)
-                slots[:, 0] = ranks
-                return self.values[:, None], slots, own
-        patterns, pattern = _distinct(held)
-        options = self.options(patterns[:, 0])
-        others = np.sort(np.where(options == patterns[:, :1], np.nan, options), axis=1)
-        values = np.column_stack([patterns[:, 0], others[:, ~np.isnan(others).all(axis=0)]])
-        real = ~np.isnan(values)
-        real[:, 0] = True
-        table, found = _distinct(self.assign(patterns[:, None, :], values)[real])
-        slots = np.full(values.shape, -1)
-        slots[real] = found
-        return table, slots, pattern
+            own = held[:, 0]
+            rank = np.minimum(np.searchsorted(self.values, own), len(self.values) - 1)
+            if (self.values[rank] == own).all():
+                return self._variants_by_rank(rank)
+        return self._variants_by_pattern(held)
+
+    def _variants_by_rank(self, rank: Array) -> Variants:
+        """The usual case, which needs no sorting: every row holds a compared value, and nothing is linked."""
+        ranks = np.arange(len(self.values))
+        # A pattern's own value takes slot 0, which moves each smaller value one slot along.
+        slots = np.where(ranks <= ranks[:, None], ranks - 1, ranks)
+        slots[:, 0] = ranks
+        return Variants(self.values[:, None], slots, rank)
+
+    def _variants_by_pattern(self, held: Array) -> Variants:
+        patterns, pattern = _distinct_rows(held)
+        own = patterns[:, 0]
+        options = self.options(own)
+        others = np.where(options == own[:, None], np.nan, options)
+        others = np.sort(others, axis=1)  # NaN sorts last
+        is_needed = ~np.isnan(others).all(axis=0)
+        values = np.column_stack([own, others[:, is_needed]])
+        is_filled = ~np.isnan(values)
+        is_filled[:, 0] = True  # a row has a slot even if its own value is missing
+        assigned = self.assign(patterns[:, None, :], values)
+        table, entries = _distinct_rows(assigned[is_filled])
+        slots = np.full(values.shape, NO_TWIN)
+        slots[is_filled] = entries
+        return Variants(table, slots, pattern)
 
 
-def _distinct(values: Array) -> tuple[Array, Array]:
-    """Distinct rows, with the protected value varying fastest, and each row's place among them."""
-    key = np.zeros(len(values), dtype=np.int64)
+def _distinct_rows(values: Array) -> tuple[Array, Array]:
+    """The distinct rows of a matrix, with the first column varying fastest, and each row's position among them.
+
+    `np.unique(axis=0)` would count each row with a NaN as distinct.
+    """
+    position = np.zeros(len(values), dtype=np.int64)
     for column in values.T[::-1]:
         levels, ranks = np.unique(column, return_inverse=True)
-        _, first, key = np.unique(key * len(levels) + ranks, return_index=True, return_inverse=True)
-    return values[first], key
+        combined = position * len(levels) + ranks
+        _, first_rows, position = np.unique(combined, return_index=True, return_inverse=True)
+    return values[first_rows], position
 
 
 def build_attribute(schema: Schema, name: str, spec: TwinSpec) -> Attribute:
+    """The attribute that `[twins.NAME]` describes."""
     position = schema.index(name, "protected")
     column = schema.columns[position]
-    values, definition = _window(column, spec.within) if spec.within else _values(column, spec.values)
+    if spec.within:
+        values, definition = _window_offsets(column, spec.within)
+    else:
+        values, definition = _compared_values(column, spec.values)
     links = []
-    for linked, link in spec.links.items():
-        at = schema.index(linked, f"twins.{name}.links")
-        links.append(build_link(column, schema.columns[at], at, link))
+    for linked_name, link_spec in spec.links.items():
+        linked_position = schema.index(linked_name, f"twins.{name}.links")
+        links.append(build_link(column, schema.columns[linked_position], linked_position, link_spec))
     if spec.links:
-        definition["links"] = {linked: _as_json(link) for linked, link in spec.links.items()}
+        definition["links"] = {linked_name: _as_json(link_spec) for linked_name, link_spec in spec.links.items()}
     return Attribute(column, position, values, bool(spec.within), tuple(links), definition)
 
 
-def _as_json(link: dict[Value, Value]) -> dict[str, Value]:
-    return {
-        str(plain(key)): [plain(each) for each in value] if np.ndim(value) else plain(value)
-        for key, value in link.items()
-    }
+def _as_json(link_spec: LinkSpec) -> dict[str, Value]:
+    stored: dict[str, Value] = {}
+    for key, value in link_spec.items():
+        is_list = np.ndim(value) > 0
+        stored[str(plain(key))] = [plain(each) for each in value] if is_list else plain(value)
+    return stored
 
 
-def _window(column: Column, within: float) -> tuple[Array, Definition]:
+def _window_offsets(column: Column, within: float) -> tuple[Array, Definition]:
     if not column.numeric:
         raise ConfigError(f'twins.{column.name}.within needs a number. Declare the column with type = "integer".')
     reach = min(within, column.high - column.low)
     if column.kind == "real":
-        offsets = np.linspace(-1, 1, WINDOW_POINTS).round(9) * reach
+        # Rounding removes linspace's noise, such as 0.6000000000000001.
+        offsets = np.linspace(-1, 1, WINDOW_POINTS).round(decimals=9) * reach
     elif 2 * reach < MAX_VALUES:
         offsets = np.arange(-int(reach), int(reach) + 1, dtype=float)
     else:
@@ -126,27 +171,29 @@ def _window(column: Column, within: float) -> tuple[Array, Definition]:
     return offsets, {"compare": "window", "within": plain(within), "offsets": offsets.tolist()}
 
 
-def _values(column: Column, listed: list[Any] | None) -> tuple[Array, Definition]:
-    compare: Literal["every", "listed", "grid"] = "every"
+def _compared_values(column: Column, listed: list[Value] | None) -> tuple[Array, Definition]:
+    compare: Literal["every", "listed", "grid"]
     if listed is not None:
-        codes = [column.code_of(value, f"twins.{column.name}.values") for value in listed]
-        values = np.unique(codes)
         compare = "listed"
+        codes = np.unique([column.code_of(value, f"twins.{column.name}.values") for value in listed])
     elif column.levels is not None:
-        values = np.flatnonzero(column.levels.notna().to_numpy()[: int(column.high) + 1]).astype(float)
+        compare = "every"
+        is_present = column.levels.notna().to_numpy()
+        codes = np.flatnonzero(is_present[: int(column.high) + 1]).astype(float)
     elif column.kind == "integer" and column.high - column.low < MAX_VALUES:
-        values = np.arange(column.low, column.high + 1)
+        compare = "every"
+        codes = np.arange(column.low, column.high + 1)
     else:
-        grid = np.linspace(column.low, column.high, GRID_POINTS).round(column.decimals)
-        values = np.unique(np.clip([*grid, *column.landmarks], column.low, column.high))
         compare = "grid"
-    shown = [column.value_of(value) for value in values]
-    if len(values) < 2 and listed is not None:
-        raise ConfigError(f"twins.{column.name}.values lists only {shown[0]!r}. List at least two values to compare.")
-    if len(values) < 2:
-        held = f"only the value {shown[0]!r}" if shown else "no values"
-        raise DataError(
-            f"Protected column {column.name!r} has {held}, so there is nothing to compare. "
-            f"Use data with several, or list them as values under [twins.{column.name}]."
-        )
-    return values, {"compare": compare, "values": shown}
+        grid = np.linspace(column.low, column.high, GRID_POINTS).round(column.decimals)
+        codes = np.unique(np.clip([*grid, *column.landmarks], column.low, column.high))
+    values = [column.value_of(code) for code in codes]
+    if len(values) >= 2:
+        return codes, {"compare": compare, "values": values}
+    if listed is not None:
+        raise ConfigError(f"twins.{column.name}.values lists only {values[0]!r}. List at least two values to compare.")
+    held = f"only the value {values[0]!r}" if values else "no values"
+    raise DataError(
+        f"Protected column {column.name!r} has {held}, so there is nothing to compare. "
+        f"Use data with several, or list them as values under [twins.{column.name}]."
+    )

@@ -3,82 +3,106 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
-import pandas as pd
 
-from evenhand.config import TwinSpec
 from evenhand.domain.column import Column
-from evenhand.errors import ConfigError, DataError, did_you_mean, listing
+from evenhand.domain.one_hot import DROPPED_LEVEL as DROPPED_LEVEL
+from evenhand.domain.one_hot import OneHot as OneHot
+from evenhand.domain.one_hot import indicators_of as indicators_of
+from evenhand.errors import ConfigError, did_you_mean
 from evenhand.numerics.arrays import Array
-from evenhand.tables.frames import labels_by_name
+from evenhand.summary import Value
 
-DROPPED_LEVEL = "(other)"
+LinkSpec: TypeAlias = dict[Value, Value]
+"""A link as the config writes it: either protected values mapped to linked ones, or `edges` and `labels`."""
+
+_BIN_OPTIONS = ["edges", "labels"]
 
 
 @dataclass(frozen=True, eq=False)
 class ValueMap:
-    """Protected value to linked value. A linked value outside the map stays as it is."""
+    """A link that maps each protected value to a linked one. A linked value that it does not name stays as it is.
 
-    column: int
-    keys: Array  # protected values, sorted
-    targets: Array
+    The arrays hold codes. For `{Male = "Mr", Female = ["Ms", "Mrs"]}` they stand for:
+
+        keys     Female, Male        members  Mr,   Ms,     Mrs
+        targets  Ms,     Mr          owners   Male, Female, Female
+    """
+
+    column: int  # the position of the linked column
+    keys: Array  # the protected values, sorted
+    targets: Array  # for each key, the linked value that a twin gets
     members: Array  # every linked value that the map names
-    owners: Array  # the protected value that each member is named under
+    owners: Array  # for each member, the protected value that it is named under
 
     def allows(self, protected: Array, linked: Array) -> Array:
-        """Which rows hold a pair that the map names."""
-        return np.isin(protected + 1j * linked, self.owners + 1j * self.members)
+        """Which rows hold a pair of values that the map names. All three arrays have the shape (rows,)."""
+        return np.isin(_as_pairs(protected, linked), _as_pairs(self.owners, self.members))
 
     def follow(self, protected: Array, linked: Array) -> Array:
-        at = np.minimum(np.searchsorted(self.keys, protected), len(self.keys) - 1)
-        return np.where((self.keys[at] == protected) & np.isin(linked, self.members), self.targets[at], linked)
+        """What the linked values become beside the given protected ones. The two broadcast against each other."""
+        key = np.minimum(np.searchsorted(self.keys, protected), len(self.keys) - 1)
+        is_mapped = (self.keys[key] == protected) & np.isin(linked, self.members)
+        return np.where(is_mapped, self.targets[key], linked)
+
+
+def _as_pairs(first: Array, second: Array) -> Array:
+    """Each pair of floats as one complex number, because `np.isin` can look up numbers but not pairs."""
+    return first + 1j * second
 
 
 @dataclass(frozen=True, eq=False)
 class Bins:
-    """A band derived from a protected number. Each edge is the first value of the next band."""
+    """A link that names the band in which a protected number lies, such as an age group."""
 
-    column: int
-    edges: Array
-    targets: Array
+    column: int  # the position of the linked column
+    edges: Array  # (bands - 1,): the first value of each band but the lowest
+    targets: Array  # (bands,): the code of each band's label
 
     def follow(self, protected: Array, linked: Array) -> Array:
-        return np.where(np.isnan(protected), linked, self.targets[np.searchsorted(self.edges, protected, "right")])
+        """The band of each protected value. Where that value is missing, the linked one stays as it is."""
+        band = np.searchsorted(self.edges, protected, side="right")
+        return np.where(np.isnan(protected), linked, self.targets[band])
 
 
 Link = ValueMap | Bins
 
 
-def build_link(protected: Column, linked: Column, position: int, spec: dict[Any, Any]) -> Link:
+def build_link(protected: Column, linked: Column, position: int, spec: LinkSpec) -> Link:
+    """The link that `spec` describes. `position` is that of the linked column."""
     place = f"twins.{protected.name}.links.{linked.name}"
     if not spec:
         raise ConfigError(f"{place} is empty. Map protected values to linked ones, or give edges and labels.")
     if "edges" in spec or "labels" in spec:
-        return _bins(protected, linked, position, spec, place)
-    targets = {}
+        return _build_bins(protected, linked, position, spec, place)
+    return _build_map(protected, linked, position, spec, place)
+
+
+def _build_map(protected: Column, linked: Column, position: int, spec: LinkSpec, place: str) -> ValueMap:
+    target_by_key = {}
     members = []
     owners = []
-    for key, values in spec.items():
-        codes = [
-            linked.code_of(value, place) for value in (values if values and isinstance(values, list) else [values])
-        ]
-        owner = protected.code_of(key, place)
-        targets[owner] = codes[0]
-        owners += [owner] * len(codes)
+    for protected_value, named in spec.items():
+        # An empty list counts as one value, so that `code_of` refuses it.
+        linked_values = named if named and isinstance(named, list) else [named]
+        codes = [linked.code_of(value, place) for value in linked_values]
+        key = protected.code_of(protected_value, place)
+        target_by_key[key] = codes[0]
         members += codes
-    if len(set(targets.values())) < 2:
+        owners += [key] * len(codes)
+    if len(set(target_by_key.values())) < 2:
         raise ConfigError(f"{place} would never change anything. Map at least two values, each to its own.")
-    keys = sorted(targets)
-    return ValueMap(
-        position, np.array(keys), np.array([targets[key] for key in keys]), np.array(members), np.array(owners)
-    )
+    keys = sorted(target_by_key)
+    targets = [target_by_key[key] for key in keys]
+    return ValueMap(position, np.array(keys), np.array(targets), np.array(members), np.array(owners))
 
 
-def _bins(protected: Column, linked: Column, position: int, spec: dict[Any, Any], place: str) -> Bins:
-    for key in spec.keys() - {"edges", "labels"}:
-        raise ConfigError(f"Unknown option '{place}.{key}'. {did_you_mean(key, ['edges', 'labels'])}")
+def _build_bins(protected: Column, linked: Column, position: int, spec: LinkSpec, place: str) -> Bins:
+    unknown = [key for key in spec if key not in _BIN_OPTIONS]
+    if unknown:
+        raise ConfigError(f"Unknown option '{place}.{unknown[0]}'. {did_you_mean(unknown[0], _BIN_OPTIONS)}")
     if not protected.numeric:
         raise ConfigError(f'{place}: edges need a numeric column. Declare {protected.name!r} with type = "integer".')
     try:
@@ -86,75 +110,17 @@ def _bins(protected: Column, linked: Column, position: int, spec: dict[Any, Any]
         labels = list(spec["labels"])
     except (KeyError, TypeError, ValueError):
         raise ConfigError(f"{place} needs edges (a list of numbers) and labels (a list).") from None
-    if len(labels) != len(edges) + 1 or not len(edges) or not (np.diff(edges) > 0).all():
+    edges_rise = len(edges) > 0 and (np.diff(edges) > 0).all()
+    if not edges_rise or len(labels) != len(edges) + 1:
         raise ConfigError(f"{place} needs rising edges and one more label than edges.")
-    return Bins(position, edges, np.array([linked.code_of(label, place) for label in labels]))
+    targets = [linked.code_of(label, place) for label in labels]
+    return Bins(position, edges, np.array(targets))
 
 
-def link_values(spec: dict[Any, Any]) -> list[Any]:
+def link_values(spec: LinkSpec) -> list[Value]:
     """Every linked value that a link names."""
-    values = [spec.get("labels", [])] if "edges" in spec else list(spec.values())
-    return [each for value in values for each in (value if isinstance(value, list) else [value])]
-
-
-def indicators_of(name: str, frame: pd.DataFrame) -> list[str]:
-    """The 0/1 columns that one-hot encoding would have made of a column with this name."""
-    return [
-        other
-        for other, label in labels_by_name(frame).items()
-        if other.startswith((f"{name}_", f"{name}=")) and frame[label].isin([0, 1, False, True]).all()
-    ]
-
-
-@dataclass(frozen=True)
-class OneHot:
-    """Indicator columns read as one attribute: a column of levels, linked to each indicator."""
-
-    name: str
-    indicators: dict[str, str]  # level to column
-    dropped: str | None
-
-    @classmethod
-    def of(cls, name: str, spec: TwinSpec, frame: pd.DataFrame) -> OneHot:
-        given = spec.one_hot or []
-        if isinstance(given, dict):
-            indicators = {str(level): column for level, column in given.items()}
-        else:
-            indicators = {column.removeprefix(name).lstrip("_=.:- ") or column: column for column in given}
-        labels = labels_by_name(frame)
-        if not indicators:
-            raise ConfigError(f"twins.{name}.one_hot is empty. List the indicator columns.")
-        if len(set(indicators.values())) < len(given) or (spec.dropped is not None and str(spec.dropped) in indicators):
-            raise ConfigError(f"twins.{name} names a level or an indicator twice. Give each level one column.")
-        if name in labels:
-            raise ConfigError(
-                f"twins.{name}.one_hot: the data already has a column {name!r}. Name the group otherwise."
-            )
-        for column in indicators.values():
-            if column not in labels:
-                raise DataError(f"twins.{name}.one_hot: no column {column!r}. {did_you_mean(column, labels)}")
-        group = cls(name, indicators, None if spec.dropped is None else str(spec.dropped))
-        if group.dropped is None and not group._flags(frame).any(axis=1).all():
-            return cls(name, indicators, DROPPED_LEVEL)
-        return group
-
-    def levels(self, frame: pd.DataFrame) -> Array:
-        flags = self._flags(frame)
-        if (flags.sum(axis=1) > 1).any():
-            raise DataError(
-                f"twins.{self.name}.one_hot: row {(flags.sum(axis=1) > 1).argmax() + 1} has several of "
-                f"{listing(self.indicators.values())} set. List only columns that exclude each other."
-            )
-        names = np.array([*self.indicators, self.dropped], dtype=object)
-        return names[np.where(flags.any(axis=1), flags.argmax(axis=1), -1)]
-
-    def links(self) -> dict[str, dict[Any, Any]]:
-        levels = [*self.indicators, *([self.dropped] if self.dropped is not None else [])]
-        return {column: {level: int(level == own) for level in levels} for own, column in self.indicators.items()}
-
-    def _flags(self, frame: pd.DataFrame) -> Array:
-        labels = labels_by_name(frame)
-        cells = frame[[labels[column] for column in self.indicators.values()]]
-        if not cells.isin([0, 1, False, True]).all(axis=None):
-            raise DataError(f"twins.{self.name}.one_hot: {listing(self.indicators.values())} must hold only 0 and 1.")
-        return cells.to_numpy(dtype=bool)
+    entries = [spec.get("labels", [])] if "edges" in spec else list(spec.values())
+    values = []
+    for entry in entries:
+        values += entry if isinstance(entry, list) else [entry]
+    return values

@@ -10,38 +10,49 @@ import pandas as pd
 from evenhand.domain.column import Column
 from evenhand.errors import DataError, did_you_mean
 from evenhand.numerics.arrays import Array, Rows
+from evenhand.numerics.hashing import QUARTERS
 from evenhand.summary import ColumnDomain
 
-# The papers step by 1 on integers of up to 200 values. A wider column is crossed in about this many steps.
+# The published searches step by 1, on integers of up to 200 values. A column that spans more than _UNIT_STEP_SPAN,
+# or a real one, takes larger steps, so that about _STEPS_ACROSS of them cross its range.
 _UNIT_STEP_SPAN = 250
 _STEPS_ACROSS = 50
 
 
 class Schema:
+    """The columns of the table, in order. Together they define the domain: every row that their bounds allow.
+
+    `low`, `high`, `span`, `step` and each `is_*` mask have the shape (columns,). Where a method takes `values` and
+    `columns`, `columns` holds the position of each value's column and broadcasts against `values`.
+    """
+
     def __init__(self, columns: Iterable[Column]) -> None:
         self.columns = tuple(columns)
         self.names = [column.name for column in self.columns]
-        self.low = np.array([column.low for column in self.columns], dtype=float)
-        self.high = np.array([column.high for column in self.columns], dtype=float)
+
         kinds = np.array([column.kind for column in self.columns])
         self.is_category = kinds == "category"
         self.is_real = kinds == "real"
         self.is_carried = kinds == "carried"
         self.is_read = np.array([column.read for column in self.columns])
+
+        self.low = np.array([column.low for column in self.columns], dtype=float)
+        self.high = np.array([column.high for column in self.columns], dtype=float)
         self.span = self.high - self.low
-        wide = np.where(self.span > _UNIT_STEP_SPAN, np.round(self.span / _STEPS_ACROSS), 1.0)
-        self.step = np.where(self.is_real, self.span / _STEPS_ACROSS, np.where(self.is_category, 1.0, wide))
+        self.step = self._step_sizes()
+        # A whole-valued column takes both of its bounds, so it has one value more than its span.
+        self._width = self.span + ~self.is_real
+
         self._labels = pd.Index([column.label for column in self.columns], tupleize_cols=False)
-        self._plain = [
-            column.dtype.name
-            if column.numeric and isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf"
-            else ""
-            for column in self.columns
-        ]
-        self._scale = 10.0 ** np.array([column.decimals for column in self.columns])
-        self._single = np.array(
-            [str(column.dtype).lower().startswith(("float32", "float[")) for column in self.columns]
-        )
+        self._numpy_dtypes = [_numpy_dtype(column) for column in self.columns]
+        self._rounding_scale = 10.0 ** np.array([column.decimals for column in self.columns])
+        self._is_float32 = np.array([column.is_float32 for column in self.columns])
+
+    def _step_sizes(self) -> Array:
+        even_step = self.span / _STEPS_ACROSS
+        is_wide = (self.span > _UNIT_STEP_SPAN) & ~self.is_category
+        whole_step = np.where(is_wide, np.round(even_step), 1.0)
+        return np.where(self.is_real, even_step, whole_step)
 
     def __len__(self) -> int:
         return len(self.columns)
@@ -53,6 +64,7 @@ class Schema:
         return usable
 
     def index(self, name: str, place: str) -> int:
+        """The position of a column that the user named. `place` names the option, for the error message."""
         if name not in self.names:
             raise DataError(f"{place}: the data has no column {name!r}. {did_you_mean(name, self.names)}")
         return self.names.index(name)
@@ -68,83 +80,112 @@ class Schema:
         return rows
 
     def decode(self, rows: Rows, only: Sequence[int] | None = None) -> pd.DataFrame:
+        """The rows with the user's own labels, values and dtypes. `only` selects columns by position."""
         positions = list(range(len(self)) if only is None else only)
-        if len({self._plain[at] for at in positions}) == 1 and (dtype := self._plain[positions[0]]):
+        dtypes = {self._numpy_dtypes[position] for position in positions}
+        shared_dtype = dtypes.pop() if len(dtypes) == 1 else None
+        if shared_dtype is not None:
             # One block of one dtype is built many times faster than a Series for each column.
-            return pd.DataFrame(rows[:, positions].astype(dtype), columns=self._labels[positions], copy=False)
-        cells = (
-            rows[:, at].astype(self._plain[at]) if self._plain[at] else self.columns[at].decode(rows[:, at])
-            for at in positions
-        )
-        return pd.DataFrame(dict(zip((self.columns[at].label for at in positions), cells, strict=True)), copy=False)
+            block = rows[:, positions].astype(shared_dtype)
+            return pd.DataFrame(block, columns=self._labels[positions], copy=False)
+        cells = {}
+        for position in positions:
+            column = self.columns[position]
+            dtype = self._numpy_dtypes[position]
+            codes = rows[:, position]
+            cells[column.label] = column.decode(codes) if dtype is None else codes.astype(dtype)
+        return pd.DataFrame(cells, copy=False)
 
     def sample(self, count: int, rng: np.random.Generator) -> Rows:
         """Rows drawn uniformly from the domain."""
         rows = rng.random((count, len(self)))
-        rows *= self.span + ~self.is_real
+        rows *= self._width
         if not self.is_real.any():
+            # Whole numbers need no snapping, so the work can be done in place.
             np.floor(rows, out=rows)
             rows += self.low
             return rows
-        return self.snap(np.where(self.is_real, rows, np.floor(rows)) + self.low, np.arange(len(self)))
+        offsets = np.where(self.is_real, rows, np.floor(rows))
+        return self.snap(offsets + self.low, np.arange(len(self)))
 
     def draw(self, columns: Array, rng: np.random.Generator) -> Array:
-        """One uniform value for each of the given columns."""
-        real = self.is_real[columns]
-        offsets = rng.random(columns.shape) * (self.span[columns] + ~real)
-        return self.snap(self.low[columns] + np.where(real, offsets, np.floor(offsets)), columns)
+        """One uniform value for each entry of `columns`, in the same shape."""
+        offsets = rng.random(columns.shape) * self._width[columns]
+        offsets = np.where(self.is_real[columns], offsets, np.floor(offsets))
+        return self.snap(self.low[columns] + offsets, columns)
 
     def snap(self, values: Array, columns: Array) -> Array:
-        """The nearest values that the given columns allow."""
+        """The nearest values that their columns allow, in the shape of `values`."""
         if self.is_real.any():
-            values = np.rint(values * self._scale[columns]) / self._scale[columns]
-            values = np.where(self._single[columns], values.astype(np.float32), values)
+            scale = self._rounding_scale[columns]
+            values = np.rint(values * scale) / scale
+            values = np.where(self._is_float32[columns], values.astype(np.float32), values)
         else:
             values = np.rint(values)
-        snapped: Array = np.minimum(np.maximum(values, self.low[columns]), self.high[columns])
+        values = np.maximum(values, self.low[columns])
+        snapped: Array = np.minimum(values, self.high[columns])
         return snapped
 
     def clip(self, rows: Rows, rng: np.random.Generator) -> Rows:
-        """Real rows brought into the domain: numbers to the nearest bound, and other strays drawn anew."""
+        """Real rows brought into the domain. A number moves to the nearest bound; any other value is drawn anew."""
         rows = rows.copy()
-        at, columns = np.nonzero(self.outside(rows))
-        strays = rows[at, columns]
-        redraw = self.is_category[columns] | np.isnan(strays)
-        rows[at, columns] = np.where(redraw, self.draw(columns, rng), self.snap(strays, columns))
+        row_numbers, columns = np.nonzero(self.outside(rows))
+        strays = rows[row_numbers, columns]
+        has_no_nearest = self.is_category[columns] | np.isnan(strays)
+        rows[row_numbers, columns] = np.where(has_no_nearest, self.draw(columns, rng), self.snap(strays, columns))
         return rows
 
     def outside(self, rows: Rows) -> Array:
-        """Which values lie outside the domain."""
-        may_miss = np.array([column.missing for column in self.columns])
-        beyond: Array = (rows < self.low) | (rows > self.high) | (np.isnan(rows) & ~may_miss)
+        """Which values lie outside the domain, shape (rows, columns)."""
+        may_be_missing = np.array([column.missing for column in self.columns])
+        wrongly_missing = np.isnan(rows) & ~may_be_missing
+        beyond: Array = (rows < self.low) | (rows > self.high) | wrongly_missing
         return beyond
 
     def moved(self, values: Array, columns: Array, steps: Array, rng: np.random.Generator) -> Array:
-        """Values after the given signed numbers of steps. Any step on a category picks another category."""
+        """The values after the given signed numbers of steps, in the shape of `values`.
+
+        A category has no order, so any step picks another level at random. A step from a missing number draws one.
+        """
         moved = self.snap(values + steps * self.step[columns], columns)
         if self.is_category.any():
-            other = (values + 1 + np.floor(rng.random(values.shape) * self.span[columns])) % (self.span[columns] + 1)
-            moved = np.where(self.is_category[columns], other, moved)
-        absent = np.isnan(moved)
-        if absent.any():
-            moved[absent] = self.draw(np.broadcast_to(columns, moved.shape)[absent], rng)
+            span = self.span[columns]
+            levels_skipped = np.floor(rng.random(values.shape) * span)
+            other_level = (values + 1 + levels_skipped) % (span + 1)
+            moved = np.where(self.is_category[columns], other_level, moved)
+        is_missing = np.isnan(moved)
+        if is_missing.any():
+            missing_columns = np.broadcast_to(columns, moved.shape)[is_missing]
+            moved[is_missing] = self.draw(missing_columns, rng)
         return np.where(steps == 0, values, moved)
 
     def quarters(self) -> Array:
-        """For `hash_cells`: each column's start, the width of its four quarters together, and its last quarter.
+        """How `hash_cells` cuts each column, shape (3, columns): its start, its width and its last quarter's number.
 
-        A category stays itself.
+        A category or a constant is not cut. It gets quarters that are one code wide, and as many as it needs.
         """
-        exact = self.is_category | (self.span == 0)
-        return np.array([self.low, np.where(exact, 4.0, self.span + ~self.is_real), np.where(exact, np.inf, 3)])
+        is_uncut = self.is_category | (self.span == 0)
+        width = np.where(is_uncut, float(QUARTERS), self._width)
+        last_quarter = np.where(is_uncut, np.inf, QUARTERS - 1)
+        return np.array([self.low, width, last_quarter])
 
     def describe(self) -> dict[str, ColumnDomain]:
         """The domain in the form of the config's `[columns]`."""
-        described: dict[str, ColumnDomain] = {}
-        for column in self.columns:
-            described[column.name] = {"type": column.kind}
-            if column.kind == "category":
-                described[column.name]["values"] = [column.value_of(code) for code in range(int(column.high) + 1)]
-            elif column.numeric:
-                described[column.name] |= {"min": column.value_of(column.low), "max": column.value_of(column.high)}
-        return described
+        return {column.name: _domain_of(column) for column in self.columns}
+
+
+def _numpy_dtype(column: Column) -> str | None:
+    """The name of the column's dtype, if a plain NumPy cast is enough to decode it."""
+    if column.numeric and isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
+        return column.dtype.name
+    return None
+
+
+def _domain_of(column: Column) -> ColumnDomain:
+    domain: ColumnDomain = {"type": column.kind}
+    if column.kind == "category":
+        domain["values"] = [column.value_of(code) for code in range(int(column.high) + 1)]
+    elif column.numeric:
+        domain["min"] = column.value_of(column.low)
+        domain["max"] = column.value_of(column.high)
+    return domain

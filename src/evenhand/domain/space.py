@@ -8,91 +8,124 @@ from functools import cached_property
 import numpy as np
 
 from evenhand.domain.constraints import Constraints
-from evenhand.domain.links import ValueMap
+from evenhand.domain.links import Link, ValueMap
 from evenhand.domain.realism.scoring import Realism
 from evenhand.domain.schema import Schema
 from evenhand.domain.twins import Twins
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.hashing import hash_cells, hash_rows
 
+_BORROWED_VALUES = 1.5  # how many values, on average, a plausible sample takes from a second real row
+
 
 @dataclass(frozen=True)
 class Space:
+    """The domain with its twins, and the user's limits on generated rows.
+
+    `identities`, `keys`, `families` and `cells` each give one 64-bit hash per row, shape (rows,). They differ in
+    which rows count as the same.
+    """
+
     schema: Schema
     twins: Twins
-    constraint: Constraints | None = None  # binds both rows of a finding
-    plausible: Realism | None = None  # binds the generated row
+    constraint: Constraints | None = None  # a generated row and its twin must both satisfy these
+    plausible: Realism | None = None  # a generated row must pass this; its twin need not
 
     @property
     def restricted(self) -> bool:
+        """Whether `allows` can reject a row."""
         return self.constraint is not None or self.plausible is not None
 
     @cached_property
     def free(self) -> Array:
-        """The columns that a search moves: those that the model reads and no protected value fixes."""
-        schema = self.schema
-        free = schema.is_usable & (schema.span > 0)
+        """The positions of the columns that a search moves: the model reads them, and no protected value fixes them."""
+        is_free = self.schema.is_usable & (self.schema.span > 0)
         for attribute in self.twins.attributes:
-            free[attribute.position] = False
+            is_free[attribute.position] = False
             for link in attribute.links:
-                partial = isinstance(link, ValueMap) and len(set(link.members)) <= schema.span[link.column]
-                free[link.column] &= partial
-        return np.flatnonzero(free)
+                if self._governs_every_value(link):
+                    is_free[link.column] = False
+        return np.flatnonzero(is_free)
+
+    def _governs_every_value(self, link: Link) -> bool:
+        """A map of Husband and Wife does not: a search can still move that column to Unmarried."""
+        if not isinstance(link, ValueMap):
+            return True
+        return bool(len(set(link.members)) > self.schema.span[link.column])
 
     @cached_property
-    def _read(self) -> Array:
+    def _read_columns(self) -> Array:
         return np.flatnonzero(self.schema.is_read)
 
     @cached_property
-    def _unprotected(self) -> Array:
-        return np.setdiff1d(self._read, self.twins.protected)
+    def _unprotected_columns(self) -> Array:
+        return np.setdiff1d(self._read_columns, self.twins.protected)
 
     @cached_property
-    def _linked(self) -> bool:
+    def _has_links(self) -> bool:
         return len(self.twins.columns) > len(self.twins.protected)
 
     def identities(self, rows: Rows) -> Array:
         """Equal for rows that the model cannot tell apart."""
-        return hash_rows(rows, self._read)
+        return hash_rows(rows, self._read_columns)
 
     def keys(self, rows: Rows) -> Array:
         """Equal for rows that are twins of each other."""
-        return hash_rows(self.twins.canonical(rows) if self._linked else rows, self._unprotected)
+        return hash_rows(self._with_links_fixed(rows), self._unprotected_columns)
 
     def families(self, rows: Rows) -> Array:
-        """Equal for rows that have the very same twins. A window makes this finer than the key."""
+        """Equal for rows that have the very same twins.
+
+        This is the key, except under a window: ages 30 and 31 share a key, but each has its own range of twins.
+        """
         if not any(attribute.window for attribute in self.twins.attributes):
             return self.keys(rows)
-        return hash_rows(self.twins.canonical(rows, keep_windows=True), self._read)
+        return hash_rows(self.twins.canonical(rows, keep_windows=True), self._read_columns)
 
     def cells(self, rows: Rows) -> Array:
-        return hash_cells(self.twins.canonical(rows) if self._linked else rows, self.free, self.schema.quarters())
+        """Equal for rows whose free columns hold the same categories, and numbers in the same quarter of the range."""
+        return hash_cells(self._with_links_fixed(rows), self.free, self.schema.quarters())
+
+    def _with_links_fixed(self, rows: Rows) -> Rows:
+        """The rows, made equal to their twins outside the protected columns. Without links they already are."""
+        return self.twins.canonical(rows) if self._has_links else rows
 
     def sample(self, count: int, rng: np.random.Generator) -> Rows:
         """Uniform rows of the domain, whose links agree with their protected values."""
         return self.twins.randomised(self.schema.sample(count, rng), rng)
 
     def sample_allowed(self, count: int, rng: np.random.Generator, data: Rows | None) -> Rows:
-        """Like `sample`, but with a fair chance of being allowed."""
+        """Random rows with a good chance of being allowed. The caller still has to ask `allows`."""
         if self.plausible is not None and data is not None:
-            # Hardly any uniform row is plausible, so these are real rows with a few values from others.
-            rows, lenders = data[rng.integers(len(data), size=(2, count))]
-            borrowed = rng.random((count, len(self.free))) * len(self.free) < 1.5
-            rows[:, self.free] = np.where(borrowed, lenders[:, self.free], rows[:, self.free])
-            return self.relink(rows)
+            return self._sample_near(data, count, rng)
         rows = self.sample(count, rng)
-        return rows if self.constraint is None else self.relink(self.constraint.repair(rows, rng, self.free))
+        if self.constraint is None:
+            return rows
+        return self.relink(self.constraint.repair(rows, rng, self.free))
+
+    def _sample_near(self, data: Rows, count: int, rng: np.random.Generator) -> Rows:
+        """Real rows with a few values from other real rows, because hardly any uniform row is plausible."""
+        picks = rng.integers(len(data), size=(2, count))
+        rows: Rows = data[picks[0]]
+        donors = data[picks[1]]
+        free = self.free
+        is_borrowed = rng.random((count, len(free))) * len(free) < _BORROWED_VALUES
+        rows[:, free] = np.where(is_borrowed, donors[:, free], rows[:, free])
+        return self.relink(rows)
 
     def admit(self, rows: Rows, rng: np.random.Generator) -> Rows:
-        """Any rows, brought into the domain."""
+        """Any rows, brought into the domain and made consistent with their links."""
         return self.twins.conform(self.schema.clip(rows, rng))
 
     def relink(self, rows: Rows) -> Rows:
-        """After a move on a linked column, the value that fits the row's protected one."""
-        return self.twins.conform(rows) if self._linked else rows
+        """The rows with each linked value made to fit the protected one, which a move may have upset."""
+        return self.twins.conform(rows) if self._has_links else rows
 
     def allows(self, rows: Rows) -> Array:
-        allowed = np.ones(len(rows), dtype=bool) if self.constraint is None else self.constraint(rows).copy()
+        """Which rows satisfy the constraints and are plausible, shape (rows,)."""
+        allowed = np.ones(len(rows), dtype=bool)
+        if self.constraint is not None:
+            allowed &= self.constraint(rows)
         if self.plausible is not None and allowed.any():
             allowed[allowed] = self.plausible.passes(rows[allowed])
         return allowed

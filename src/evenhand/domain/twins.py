@@ -8,44 +8,59 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evenhand.domain.attribute import Attribute
+from evenhand.domain.attribute import NO_TWIN, Attribute, Variants
+from evenhand.domain.links import ValueMap
 from evenhand.errors import ConfigError
 from evenhand.numerics.arrays import Array, Rows, differ
 from evenhand.summary import Definition
 
 MAX_TWINS = 10_000
 
+_SMALL_TABLE = 256  # entries; a table this short costs less to keep whole than to trim
+_ABSENT_OFFSET = -(2**56)  # so far below zero that any sum of table offsets that includes it is negative
+
 
 @dataclass(frozen=True)
 class Grid:
-    """Rows and their twins, without the copies: twin (i, j) is row i with `table[index[i, j]]` in `columns`.
+    """Rows and their twins, stored without copying each row for each twin.
 
-    Slot 0 of a whole grid is the row itself, and -1 is no twin. The table holds every row's own values.
+    Each row has the same number of slots. The twin in slot j of row i is that row with `table[index[i, j]]` put into
+    `columns`. Slot 0 is the row itself, unless `part` has left that slot out.
     """
 
     rows: Rows
-    columns: Array
-    table: Array
-    index: Array
+    columns: Array  # (varied,): the positions of the protected and the linked columns
+    table: Array  # (entries, varied): what those columns hold in the rows and in their twins
+    index: Array  # (rows, slots): an entry of the table, or -1 where the row has no twin in that slot
 
     def pick(self, at: Array, slots: Array) -> Rows:
+        """Twins as whole rows: one for each row number in `at`, from the matching entry of `slots`."""
         picked = self.rows[at]
         picked[:, self.columns] = self.table[self.index[at, slots]]
         return picked
 
     def slots_like(self, others: Rows, positions: Array) -> Array:
-        """Each row's twin that equals the other row in the given columns; the row itself if there is none."""
-        alike = self.index >= 0
+        """For each row, the slot that equals its row of `others` in the given columns, or else 0. Shape (rows,)."""
+        varied = list(self.columns)
+        matches = self.index >= 0
         for position in positions:
-            alike &= self.table[:, list(self.columns).index(position)].take(self.index) == others[:, position, None]
-        slots: Array = alike.argmax(axis=1)
+            held = self.table[:, varied.index(position)].take(self.index)
+            matches &= held == others[:, position, None]
+        slots: Array = matches.argmax(axis=1)
         return slots
 
     def part(self, at: Array | slice, slots: Array | slice = slice(None)) -> Grid:
+        """Some of the rows, with some of their slots."""
         return Grid(self.rows[at], self.columns, self.table, self.index[at][:, slots])
 
 
 class Twins:
+    """The protected attributes of a test. A row's twins are all combinations of their compared values.
+
+    `protected` holds the positions of the protected columns, and `columns` those of the linked ones too. `size` is
+    the number of combinations.
+    """
+
     def __init__(self, attributes: Sequence[Attribute]) -> None:
         self.attributes = tuple(attributes)
         self.names = [attribute.name for attribute in attributes]
@@ -64,95 +79,156 @@ class Twins:
             )
 
     def definition(self) -> dict[str, Definition]:
+        """What each attribute is compared across, as a result records it."""
         return {attribute.name: attribute.definition for attribute in self.attributes}
 
     def grid(self, rows: Rows) -> tuple[Grid, Array]:
-        """All twins of the rows, and which attributes each slot changes (slots by attributes)."""
-        parts = [attribute.variants(rows[:, attribute.positions]) for attribute in self.attributes]
-        tables, slots, patterns = ([part[at] for part in parts] for at in range(3))
-        # The longest table varies fastest, so that a tree's split on it sends long runs of twins each way.
-        order = sorted(range(len(parts)), key=lambda at: len(tables[at]))
-        strides = {at: math.prod(len(tables[later]) for later in order[rank + 1 :]) for rank, at in enumerate(order)}
-        scaled = [np.where(slot < 0, -(2**56), slot * strides[at]) for at, slot in enumerate(slots)]
-        counts = [len(slot) for slot in slots]
-        if math.prod(counts) < len(rows):
-            index = _combine(scaled, list(np.indices(counts).reshape(len(counts), -1)))
-            used, index = _compact(index, math.prod(map(len, tables)))
-            index = index.take(np.ravel_multi_index(patterns, counts), axis=0)
-        else:
-            used, index = _compact(_combine(scaled, patterns), math.prod(map(len, tables)))
-        table = np.hstack([table[used // strides[at] % len(table)] for at, table in enumerate(tables)])
-        changes = np.indices([slot.shape[1] for slot in slots]).reshape(len(slots), -1).T > 0
+        """All twins of the rows, and a mask of the attributes that each slot changes, shape (slots, attributes)."""
+        variants = [attribute.variants(rows[:, attribute.positions]) for attribute in self.attributes]
+        strides = _strides(variants)
+        entries, index = _index_twins(variants, strides, len(rows))
+        table = _combined_table(variants, strides, entries)
+        slot_counts = [each.slots.shape[1] for each in variants]
+        # An attribute's slot 0 is the row's own value, so any other slot is a change.
+        changes = _all_combinations(slot_counts).T > 0
         return Grid(rows, self.columns, table, index), changes
 
     def assign(self, rows: Rows, values: Array) -> Rows:
-        """The twins of the rows that hold the given protected values (rows by attributes)."""
+        """The twins of the rows that hold the given protected values, shape (rows, attributes)."""
         twins = rows.copy()
-        for at, attribute in enumerate(self.attributes):
+        for number, attribute in enumerate(self.attributes):
             if attribute.links:
-                twins[:, attribute.positions] = attribute.assign(rows[:, attribute.positions], values[:, at])
+                twins[:, attribute.positions] = attribute.assign(rows[:, attribute.positions], values[:, number])
             else:
-                twins[:, attribute.position] = values[:, at]
+                twins[:, attribute.position] = values[:, number]
         return twins
 
     def conform(self, rows: Rows) -> Rows:
-        """Generated rows made consistent: each holds a compared value, and its links agree with it."""
+        """Generated rows made consistent: each holds the nearest compared value, and its links agree with it."""
         rows = rows.copy()
         for attribute in self.attributes:
-            own = rows[:, attribute.position]
+            own = rows[:, attribute.position]  # a view, so writing to it changes the rows
             if attribute.window:
                 own[np.isnan(own)] = attribute.column.low
             else:
-                middles = (attribute.values[1:] + attribute.values[:-1]) / 2
-                own[:] = attribute.values[np.searchsorted(middles, own)]
-            for link in attribute.links:
-                rows[:, link.column] = link.follow(own, rows[:, link.column])
+                midpoints = (attribute.values[1:] + attribute.values[:-1]) / 2
+                own[:] = attribute.values[np.searchsorted(midpoints, own)]
+            _update_links(rows, attribute)
         return rows
 
     def randomised(self, rows: Rows, rng: np.random.Generator) -> Rows:
-        """Uniform rows, changed in place so that their protected values are even over the compared ones."""
+        """Uniform rows, changed in place so that each compared protected value is equally likely."""
         for attribute in self.attributes:
             if not attribute.window:
-                rows[:, attribute.position] = attribute.values.take(rng.integers(len(attribute.values), size=len(rows)))
-            for link in attribute.links:
-                rows[:, link.column] = link.follow(rows[:, attribute.position], rows[:, link.column])
+                picks = rng.integers(len(attribute.values), size=len(rows))
+                rows[:, attribute.position] = attribute.values.take(picks)
+            _update_links(rows, attribute)
         return rows
 
     def canonical(self, rows: Rows, *, keep_windows: bool = False) -> Rows:
-        """One row for all rows that are twins of each other."""
+        """The rows with their attributes set to fixed values, so that rows that are twins become equal.
+
+        With `keep_windows`, an attribute that is compared within a window keeps its values.
+        """
         rows = rows.copy()
         for attribute in self.attributes:
             if attribute.window and keep_windows:
                 continue
             rows[:, attribute.position] = 0
             for link in attribute.links:
-                anchor = np.full(len(rows), getattr(link, "keys", attribute.values)[0])
-                rows[:, link.column] = link.follow(anchor, rows[:, link.column])
+                # A map moves the linked value only for a protected value that it names.
+                anchor = link.keys[0] if isinstance(link, ValueMap) else attribute.values[0]
+                rows[:, link.column] = link.follow(np.full(len(rows), anchor), rows[:, link.column])
         return rows
 
     def extremes(self) -> tuple[Array, Array]:
-        """Each attribute's first and last value."""
-        ends = [
-            (each.column.low, each.column.high) if each.window else each.values[[0, -1]] for each in self.attributes
-        ]
-        lowest, highest = np.array(ends).T
-        return lowest, highest
+        """The lowest and the highest value of each attribute, each of shape (attributes,)."""
+        lowest = []
+        highest = []
+        for attribute in self.attributes:
+            lowest.append(attribute.column.low if attribute.window else attribute.values[0])
+            highest.append(attribute.column.high if attribute.window else attribute.values[-1])
+        return np.array(lowest), np.array(highest)
 
     def changed(self, rows: Rows, twins: Rows) -> Array:
-        """Which attributes differ within each pair (pairs by attributes)."""
+        """Which attributes differ between each row and its twin, shape (rows, attributes)."""
         return differ(rows[:, self.protected], twins[:, self.protected])
 
 
-def _combine(scaled: list[Array], patterns: list[Array]) -> Array:
-    index = scaled[0][patterns[0]]
-    for slots, pattern in zip(scaled[1:], patterns[1:], strict=True):
-        index = (index[:, :, None] + slots[pattern][:, None, :]).reshape(len(index), -1)
-    return index
+def _update_links(rows: Rows, attribute: Attribute) -> None:
+    """Sets the attribute's linked columns, in place, to agree with its protected one."""
+    for link in attribute.links:
+        rows[:, link.column] = link.follow(rows[:, attribute.position], rows[:, link.column])
 
 
-def _compact(index: Array, size: int) -> tuple[Array, Array]:
-    """Keeps the table no longer than the index, when own values lie off the compared ones."""
-    if size <= max(index.size, 256):
-        return np.arange(size), np.maximum(index, -1).astype(np.int32)
-    used = np.unique(index[index >= 0])
-    return used, np.where(index < 0, -1, np.searchsorted(used, index)).astype(np.int32)
+# A grid's table combines one entry from each attribute's own table. The combinations are numbered like the cells of
+# a multi-dimensional array: the number is the sum, over the attributes, of the entry times the attribute's stride.
+
+
+def _strides(variants: list[Variants]) -> list[int]:
+    """Each attribute's stride.
+
+    The longest table varies fastest. A tree that splits on it then sends long runs of twins each way, and
+    `cores.forest` handles a run at the cost of one twin.
+    """
+    shortest_first = sorted(range(len(variants)), key=lambda number: len(variants[number].table))
+    strides = [0] * len(variants)
+    stride = 1
+    for number in reversed(shortest_first):
+        strides[number] = stride
+        stride *= len(variants[number].table)
+    return strides
+
+
+def _index_twins(variants: list[Variants], strides: list[int], row_count: int) -> tuple[Array, Array]:
+    """The numbers of the combinations that make up the table, shape (entries,), and the grid's index into them."""
+    offsets = [
+        np.where(each.slots == NO_TWIN, _ABSENT_OFFSET, each.slots * stride)
+        for each, stride in zip(variants, strides, strict=True)
+    ]
+    combinations = math.prod(len(each.table) for each in variants)
+    patterns = [each.pattern for each in variants]
+    pattern_counts = [len(each.slots) for each in variants]
+    if math.prod(pattern_counts) >= row_count:
+        return _trim(_combination_numbers(offsets, patterns), combinations)
+    # With fewer mixes of patterns than rows, it is faster to index each mix once and copy that to its rows.
+    every_mix = list(_all_combinations(pattern_counts))
+    entries, index_by_mix = _trim(_combination_numbers(offsets, every_mix), combinations)
+    mix_of_row = np.ravel_multi_index(patterns, pattern_counts)
+    return entries, index_by_mix.take(mix_of_row, axis=0)
+
+
+def _combination_numbers(offsets: list[Array], patterns: list[Array]) -> Array:
+    """The number of each twin's combination, shape (rows, slots). It is negative where there is no twin."""
+    numbers: Array = offsets[0][patterns[0]]
+    for by_pattern, pattern in zip(offsets[1:], patterns[1:], strict=True):
+        every_pair = numbers[:, :, None] + by_pattern[pattern][:, None, :]
+        numbers = every_pair.reshape(len(numbers), -1)
+    return numbers
+
+
+def _trim(numbers: Array, combinations: int) -> tuple[Array, Array]:
+    """The combinations to keep, and `numbers` as positions among them.
+
+    Rows whose own values are not among the compared ones each add entries, and most combinations of those are
+    never used. So a table that would be longer than its index keeps only the combinations that occur.
+    """
+    if combinations <= max(numbers.size, _SMALL_TABLE):
+        return np.arange(combinations), np.maximum(numbers, NO_TWIN).astype(np.int32)
+    used = np.unique(numbers[numbers >= 0])
+    index = np.where(numbers < 0, NO_TWIN, np.searchsorted(used, numbers))
+    return used, index.astype(np.int32)
+
+
+def _combined_table(variants: list[Variants], strides: list[int], entries: Array) -> Array:
+    """The values that the numbered combinations stand for, shape (entries, varied columns)."""
+    blocks = []
+    for each, stride in zip(variants, strides, strict=True):
+        own_entries = (entries // stride) % len(each.table)
+        blocks.append(each.table[own_entries])
+    return np.hstack(blocks)
+
+
+def _all_combinations(counts: list[int]) -> Array:
+    """Every way to pick one number below each count, shape (counts, ways). The last number varies fastest."""
+    return np.indices(counts).reshape(len(counts), -1)

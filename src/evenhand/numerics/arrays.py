@@ -1,4 +1,4 @@
-"""Names for the arrays that pass between the packages, and a few operations on them."""
+"""Names for the arrays that pass between the packages, and a comparison that allows for missing values."""
 
 from __future__ import annotations
 
@@ -8,11 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
+"""A NumPy array of any shape and dtype. The function or field that uses one gives its shape, as in (rows, slots)."""
+
 Rows: TypeAlias = NDArray[Any]
-"""Encoded rows: float64, one column per schema column. A category is the index of its level."""
+"""A table encoded by a `Schema`: float64, with the shape (rows, columns).
+
+A number is itself, or NaN where it is missing. A category is the position of its value among the column's levels.
+To mypy this is the same type as `Array`; the name tells the reader what the array holds.
+"""
 
 
 def differ(first: Array, second: Array) -> Array:
-    """Elementwise inequality under which two missing values are equal."""
-    unequal: Array = (first != second) & ~(np.isnan(first) & np.isnan(second))
+    """Where the two arrays are unequal, element by element. Unlike with `!=`, two missing values are equal."""
+    both_missing = np.isnan(first) & np.isnan(second)
+    unequal: Array = (first != second) & ~both_missing
     return unequal

@@ -1,4 +1,8 @@
-"""Compiling a loop with numba."""
+"""Compiling a loop with numba.
+
+Compiled loops often wrap an index in `np.uint64`. Numba then leaves out its check for a negative index, which would
+otherwise keep the loop from using vector instructions.
+"""
 
 from __future__ import annotations
 
@@ -7,12 +11,13 @@ from typing import Any, TypeVar, cast
 
 import numba
 
-F = TypeVar("F", bound=Callable[..., Any])
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def compiled(function: F) -> F:
-    """Compile on first use, release the interpreter lock, and keep the machine code where a folder allows it."""
+def compiled(function: Function) -> Function:
+    """Compiles the function on first use. It then runs without the interpreter lock, so threads can share the work."""
     try:
-        return cast(F, numba.njit(function, cache=True, nogil=True, error_model="numpy"))
+        return cast(Function, numba.njit(function, cache=True, nogil=True, error_model="numpy"))
     except RuntimeError:
-        return cast(F, numba.njit(function, nogil=True, error_model="numpy"))
+        # Numba found no writable folder for the machine code, so each process has to compile its own.
+        return cast(Function, numba.njit(function, nogil=True, error_model="numpy"))

@@ -13,12 +13,15 @@ def stream(seed: int, purpose: str, index: int = 0) -> np.random.Generator:
 
 
 def choose(weights: Array, rng: np.random.Generator) -> Array:
-    """One index per row of `weights`, with probability proportional to the weight."""
-    totals = np.cumsum(weights, axis=1)
-    picks: Array = (totals[:, :-1] <= rng.random((len(totals), 1)) * totals[:, -1:]).sum(axis=1)
-    return picks
+    """For `weights` of shape (rows, options), one option per row, drawn in proportion to its weight."""
+    running_totals = np.cumsum(weights, axis=1)
+    drawn = rng.random((len(weights), 1)) * running_totals[:, -1:]
+    options_passed: Array = (running_totals[:, :-1] <= drawn).sum(axis=1)
+    return options_passed
 
 
 def subsample(total: int, most: int, rng: np.random.Generator) -> Array:
-    """At most `most` of the positions below `total`, drawn without replacement and in order."""
-    return np.arange(total) if total <= most else np.sort(rng.choice(total, most, replace=False))
+    """At most `most` of the positions below `total`, drawn without replacement and then sorted."""
+    if total <= most:
+        return np.arange(total)
+    return np.sort(rng.choice(total, most, replace=False))

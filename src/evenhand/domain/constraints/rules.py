@@ -1,4 +1,4 @@
-"""A set of rules: checked once, then tested on rows and used to mend them."""
+"""A set of constraints: checked once for contradictions, then tested on rows and used to mend them."""
 
 from __future__ import annotations
 
@@ -7,83 +7,100 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evenhand.domain.constraints.diagram import Diagram, Entangled, build_diagram
+from evenhand.domain.constraints.diagram import DEAD_END, Diagram, Entangled, build_diagram
 from evenhand.domain.constraints.formula import And, Formula, columns_of, holds
 from evenhand.domain.constraints.parser import parse
 from evenhand.domain.schema import Schema
-from evenhand.domain.twins import Twins
 from evenhand.errors import ConfigError
 from evenhand.numerics.arrays import Array, Rows
 
-_CHANGE_ODDS = 0.05  # against keeping a value, so that a repair changes few
-_REPAIRS = 6
-_BLIND_REPAIRS = 200
-_TRIAL_ROWS = 1000
-_TRIAL_TWINS = 500_000
-_FEW_TWINS = 0.05
+_ATTEMPTS = 6
+_GENTLE_ATTEMPTS = 3  # the first attempts keep as many of a row's values as they can
+_GENTLE_CHANGE_ODDS = 0.05  # of changing a value against keeping it, in those attempts
+_REDRAWS_PER_ATTEMPT = 33  # where there is no diagram
+_SHOWN_CHARACTERS = 200
 
 
 @dataclass(frozen=True, eq=False)
 class Constraints:
+    """The user's constraints, as they were written and as formulas. Call it on rows to test them."""
+
     texts: list[str]
     formulas: tuple[Formula, ...]
     schema: Schema
-    diagram: Diagram | None  # None for rules too entangled to have one
+    diagram: Diagram | None  # None if the constraints are too entangled to have one
 
     def __call__(self, rows: Rows) -> Array:
-        """Which encoded rows satisfy every rule."""
+        """Which rows satisfy every constraint, shape (rows,)."""
         return holds(And(self.formulas), rows)
 
     def broken(self, rows: Rows) -> Array:
-        """Which rules each row breaks (rules by rows)."""
-        return ~np.array([holds(rule, rows) for rule in self.formulas], dtype=bool).reshape(len(self.texts), len(rows))
+        """Which constraints each row breaks, shape (constraints, rows)."""
+        broken = np.empty((len(self.formulas), len(rows)), dtype=bool)
+        for number, formula in enumerate(self.formulas):
+            broken[number] = ~holds(formula, rows)
+        return broken
 
     def repair(self, rows: Rows, rng: np.random.Generator, columns: Array | Sequence[int]) -> Rows:
         """A copy with invalid rows mended by changing only `columns`. A row that they cannot mend stays as it is."""
         rows = rows.copy()
-        movable = np.isin(np.arange(len(self.schema)), columns)
-        at = np.flatnonzero(~self(rows))
-        for attempt in range(_REPAIRS):
-            if not len(at):
+        is_movable = np.isin(np.arange(len(self.schema)), columns)
+        invalid = np.flatnonzero(~self(rows))
+        for attempt in range(_ATTEMPTS):
+            if not len(invalid):
                 break
             if self.diagram is None:
-                mended = self._redrawn(rows[at], movable, rng)
+                mended = self._mend_by_chance(rows[invalid], is_movable, rng)
             else:
-                possible, mended = _solved(self.diagram, rows[at], movable, rng, keep=attempt < _REPAIRS // 2)
-                at = at[possible]
-            valid = self(mended)
-            rows[at[valid]] = mended[valid]
-            at = at[~valid]
+                gently = attempt < _GENTLE_ATTEMPTS
+                is_mendable, mended = _mend_by_diagram(self.diagram, rows[invalid], is_movable, rng, gently=gently)
+                invalid = invalid[is_mendable]
+            is_valid = self(mended)
+            rows[invalid[is_valid]] = mended[is_valid]
+            invalid = invalid[~is_valid]
         return rows
 
-    def _redrawn(self, rows: Rows, movable: Array, rng: np.random.Generator) -> Rows:
-        scopes = [np.array([at for at in sorted(columns_of(rule)) if movable[at]]) for rule in self.formulas]
-        for _ in range(_BLIND_REPAIRS // _REPAIRS):
-            for rule, scope in zip(self.formulas, scopes, strict=True):
-                if len(scope) and len(at := np.flatnonzero(~holds(rule, rows))):
-                    columns = rng.choice(scope, len(at))
-                    rows[at, columns] = self.schema.draw(columns, rng)
+    def _mend_by_chance(self, rows: Rows, is_movable: Array, rng: np.random.Generator) -> Rows:
+        """Again and again, draws a new value for one column of each constraint that a row breaks. Works in place."""
+        movable_columns = []
+        for formula in self.formulas:
+            movable_columns.append(np.array([column for column in sorted(columns_of(formula)) if is_movable[column]]))
+        for _ in range(_REDRAWS_PER_ATTEMPT):
+            for formula, candidates in zip(self.formulas, movable_columns, strict=True):
+                if not len(candidates):
+                    continue
+                breaking = np.flatnonzero(~holds(formula, rows))
+                if len(breaking):
+                    columns = rng.choice(candidates, len(breaking))
+                    rows[breaking, columns] = self.schema.draw(columns, rng)
         return rows
 
 
-def _solved(
-    diagram: Diagram, rows: Rows, movable: Array, rng: np.random.Generator, *, keep: bool
+def _mend_by_diagram(
+    diagram: Diagram, rows: Rows, is_movable: Array, rng: np.random.Generator, *, gently: bool
 ) -> tuple[Array, Rows]:
-    own = {column: pieces.of(rows[:, column]) for column, pieces in diagram.pieces.items()}
+    """Which rows have a valid path that changes only movable columns, shape (rows,), and those rows moved onto one."""
+    own_pieces = {column: pieces.of(rows[:, column]) for column, pieces in diagram.pieces.items()}
+    change_odds = _GENTLE_CHANGE_ODDS if gently else 1
 
     def weigh(column: int, part: slice) -> Array:
         pieces = diagram.pieces[column]
-        same = own[column][part, None] == np.arange(len(pieces))
-        return np.asarray(same + movable[column] * (_CHANGE_ODDS if keep else 1) * pieces.shares)
+        weight_of_staying = own_pieces[column][part, None] == np.arange(len(pieces))
+        weight_of_moving = is_movable[column] * change_odds * pieces.shares
+        return np.asarray(weight_of_staying + weight_of_moving)
 
     chosen = diagram.choose(len(rows), weigh, rng)
-    wanted = movable[list(own)] & ((chosen != np.column_stack(list(own.values()))) | (not keep))
-    possible = chosen[:, 0] >= 0
-    return possible, diagram.fill(rows[possible], chosen[possible], wanted[possible], rng)
+    to_draw = np.broadcast_to(is_movable[list(diagram.pieces)], chosen.shape)
+    if gently:
+        changes_piece = chosen != np.column_stack(list(own_pieces.values()))
+        to_draw = to_draw & changes_piece
+    is_mendable = chosen[:, 0] != DEAD_END
+    return is_mendable, diagram.fill(rows[is_mendable], chosen[is_mendable], to_draw[is_mendable], rng)
 
 
 def parse_constraints(texts: list[str], schema: Schema) -> Constraints:
-    formulas = tuple(parse(text, schema, f"Constraint {_shown(text)}") for text in texts)
+    """The constraints that the texts state. Raises `ConfigError` if one is malformed, or if no row satisfies all."""
+    formulas = tuple(parse(text, schema, f"Constraint {shown(text)}") for text in texts)
     try:
         diagram = build_diagram(schema, formulas)
     except Entangled:
@@ -96,51 +113,36 @@ def parse_constraints(texts: list[str], schema: Schema) -> Constraints:
 def contradiction(
     schema: Schema, texts: Sequence[str], formulas: Sequence[Formula], fixed: Sequence[Formula] = ()
 ) -> str:
-    """Names rules that no row satisfies together with the `fixed` ones, and of which none can be spared."""
-    needed = list(range(len(texts)))
-    for spared in needed.copy():
-        rest = [at for at in needed if at != spared]
+    """The message for formulas that no row satisfies together with the `fixed` ones. It names only those at fault."""
+    at_fault = _conflicting(schema, formulas, fixed)
+    named = " and ".join(shown(texts[number]) for number in at_fault)
+    positions = columns_of(*(formulas[number] for number in at_fault))
+    columns = [schema.columns[position] for position in sorted(positions)]
+    bounds = [f"{column.name} runs from {column.low:g} to {column.high:g}" for column in columns if column.numeric]
+    no_row = "no row of the domain"
+    if bounds:
+        no_row += f" ({', '.join(bounds)})"
+    if len(at_fault) == 1:
+        return f"Constraint {named} is a contradiction: {no_row} satisfies it. Correct it, or widen [columns]."
+    return f"The constraints {named} contradict each other: {no_row} satisfies them all. Correct or drop one."
+
+
+def _conflicting(schema: Schema, formulas: Sequence[Formula], fixed: Sequence[Formula]) -> list[int]:
+    """The numbers of the formulas at fault. Each formula in turn is left out if the rest still conflict without it."""
+    kept = list(range(len(formulas)))
+    for candidate in range(len(formulas)):
+        rest = [number for number in kept if number != candidate]
         try:
-            needed = needed if build_diagram(schema, [*fixed, *(formulas[at] for at in rest)]).satisfiable else rest
+            diagram = build_diagram(schema, [*fixed, *(formulas[number] for number in rest)])
         except Entangled:
             continue
-    named = " and ".join(_shown(texts[at]) for at in needed)
-    numbers = [schema.columns[at] for at in sorted(columns_of(*(formulas[at] for at in needed)))]
-    bounds = ", ".join(f"{each.name} runs from {each.low:g} to {each.high:g}" for each in numbers if each.numeric)
-    where = f"no row of the domain{f' ({bounds})' if bounds else ''}"
-    if len(needed) == 1:
-        return f"Constraint {named} is a contradiction: {where} satisfies it. Correct it, or widen [columns]."
-    return f"The constraints {named} contradict each other: {where} satisfies them all. Correct or drop one."
+        if not diagram.satisfiable:
+            kept = rest
+    return kept
 
 
-def twin_warning(constraints: Constraints, twins: Twins, rng: np.random.Generator) -> str | None:
-    """A sentence if the rules leave almost no valid row a valid twin in some attribute: that would look like a pass."""
-    schema = constraints.schema
-    rows = twins.randomised(schema.sample(max(50, min(_TRIAL_ROWS, _TRIAL_TWINS // twins.size)), rng), rng)
-    for columns in (np.setdiff1d(np.arange(len(schema)), twins.protected), np.arange(len(schema))):
-        rows = twins.conform(constraints.repair(rows, rng, columns))
-    rows = rows[constraints(rows)]
-    if not len(rows):
-        return (
-            "Almost no row satisfies both the constraints and the twins' values and links, so finding nothing would "
-            "mean nothing. Check the constraints against [twins]."
-        )
-    grid, changes = twins.grid(rows)
-    at, slots = np.nonzero(grid.index >= 0)
-    broken = constraints.broken(grid.pick(at, slots))
-    valid = ~broken.any(axis=0)
-    for name, changed in zip(twins.names, changes[slots].T, strict=True):
-        share = len(np.unique(at[valid & changed])) / len(rows)
-        if share < _FEW_TWINS and broken[:, changed].any():
-            counts = broken[:, changed].sum(axis=1)
-            blamed = " and ".join(_shown(constraints.texts[rule]) for rule in np.argsort(-counts)[:3] if counts[rule])
-            return (
-                f"The constraints leave {f'only {share:.1%} of rows' if share else 'no row'} a valid twin with "
-                f"another {name}, so finding nothing would mean nothing. Twins break {blamed}. If a column restates "
-                f"{name}, declare it under [twins.{name}] links, so that it changes too."
-            )
-    return None
-
-
-def _shown(text: str) -> str:
-    return repr(text if len(text) <= 200 else text[:200] + "...")
+def shown(text: str) -> str:
+    """A constraint as a message quotes it."""
+    if len(text) > _SHOWN_CHARACTERS:
+        text = text[:_SHOWN_CHARACTERS] + "..."
+    return repr(text)

@@ -1,0 +1,110 @@
+"""One-hot groups: several 0/1 columns that together hold one protected attribute."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from evenhand.config import TwinSpec
+from evenhand.errors import ConfigError, DataError, did_you_mean, listing
+from evenhand.numerics.arrays import Array
+from evenhand.summary import Value
+from evenhand.tables.frames import labels_by_name
+
+DROPPED_LEVEL = "(other)"  # the level of rows with no indicator set, unless the config names it
+
+_INDICATOR_VALUES = [0, 1, False, True]
+_SEPARATORS = "_=.:- "  # between the group's name and the level, as in race_Black
+
+
+def indicators_of(name: str, frame: pd.DataFrame) -> list[str]:
+    """The 0/1 columns that one-hot encoding would have made of a column with this name."""
+    prefixes = (f"{name}_", f"{name}=")
+    return [
+        column
+        for column, label in labels_by_name(frame).items()
+        if column.startswith(prefixes) and frame[label].isin(_INDICATOR_VALUES).all()
+    ]
+
+
+@dataclass(frozen=True)
+class OneHot:
+    """Indicator columns read as one attribute.
+
+    `levels` gives a new column that names each row's level. That column is the protected one, and `links` makes
+    each indicator follow it.
+    """
+
+    name: str
+    indicators: dict[str, str]  # each level's column
+    dropped: str | None  # the level that has no column, if there is one
+
+    @classmethod
+    def of(cls, name: str, spec: TwinSpec, frame: pd.DataFrame) -> OneHot:
+        """The group that `[twins.NAME]` describes, checked against the data."""
+        dropped = None if spec.dropped is None else str(spec.dropped)
+        given = spec.one_hot or []
+        indicators = _columns_by_level(name, given)
+        if not indicators:
+            raise ConfigError(f"twins.{name}.one_hot is empty. List the indicator columns.")
+        if len(set(indicators.values())) < len(given) or dropped in indicators:
+            raise ConfigError(f"twins.{name} names a level or an indicator twice. Give each level one column.")
+        group = cls(name, indicators, dropped)
+        group._check_columns(frame)
+        if dropped is None and not group._flags(frame).any(axis=1).all():
+            return cls(name, indicators, DROPPED_LEVEL)
+        return group
+
+    def levels(self, frame: pd.DataFrame) -> Array:
+        """The name of each row's level, shape (rows,)."""
+        flags = self._flags(frame)
+        has_several = flags.sum(axis=1) > 1
+        if has_several.any():
+            raise DataError(
+                f"twins.{self.name}.one_hot: row {has_several.argmax() + 1} has several of "
+                f"{listing(self.indicators.values())} set. List only columns that exclude each other."
+            )
+        names = np.array([*self.indicators, self.dropped], dtype=object)
+        dropped_position = len(self.indicators)
+        return names[np.where(flags.any(axis=1), flags.argmax(axis=1), dropped_position)]
+
+    def links(self) -> dict[str, dict[Value, Value]]:
+        """A link for each indicator, in the config's form: 1 for its own level, and 0 for every other."""
+        levels = list(self.indicators)
+        if self.dropped is not None:
+            levels.append(self.dropped)
+        links = {}
+        for own_level, column in self.indicators.items():
+            links[column] = {level: int(level == own_level) for level in levels}
+        return links
+
+    def _check_columns(self, frame: pd.DataFrame) -> None:
+        labels = labels_by_name(frame)
+        if self.name in labels:
+            raise ConfigError(
+                f"twins.{self.name}.one_hot: the data already has a column {self.name!r}. Name the group otherwise."
+            )
+        for column in self.indicators.values():
+            if column not in labels:
+                raise DataError(f"twins.{self.name}.one_hot: no column {column!r}. {did_you_mean(column, labels)}")
+
+    def _flags(self, frame: pd.DataFrame) -> Array:
+        """Which indicators are set, shape (rows, indicators)."""
+        labels = labels_by_name(frame)
+        cells = frame[[labels[column] for column in self.indicators.values()]]
+        if not cells.isin(_INDICATOR_VALUES).all(axis=None):
+            raise DataError(f"twins.{self.name}.one_hot: {listing(self.indicators.values())} must hold only 0 and 1.")
+        return cells.to_numpy(dtype=bool)
+
+
+def _columns_by_level(name: str, given: list[str] | dict[Value, str]) -> dict[str, str]:
+    """Where the config only lists columns, a level is what follows the group's name in its column's name."""
+    if isinstance(given, dict):
+        return {str(level): column for level, column in given.items()}
+    columns = {}
+    for column in given:
+        level = column.removeprefix(name).lstrip(_SEPARATORS)
+        columns[level or column] = column
+    return columns
