@@ -39,18 +39,17 @@ class ValueMap:
 
     def allows(self, protected: Array, linked: Array) -> Array:
         """Which rows hold a pair of values that the map names. All three arrays have the shape (rows,)."""
-        return np.isin(_as_pairs(protected, linked), _as_pairs(self.owners, self.members))
+        is_named = np.zeros(len(protected), dtype=bool)
+        for key in self.keys:
+            in_group = protected == key
+            is_named[in_group] = np.isin(linked[in_group], self.members[self.owners == key])
+        return is_named
 
     def follow(self, protected: Array, linked: Array) -> Array:
         """What the linked values become beside the given protected ones. The two broadcast against each other."""
         key = np.minimum(np.searchsorted(self.keys, protected), len(self.keys) - 1)
         is_mapped = (self.keys[key] == protected) & np.isin(linked, self.members)
         return np.where(is_mapped, self.targets[key], linked)
-
-
-def _as_pairs(first: Array, second: Array) -> Array:
-    """Each pair of floats as one complex number, because `np.isin` can look up numbers but not pairs."""
-    return first + 1j * second
 
 
 @dataclass(frozen=True, eq=False)

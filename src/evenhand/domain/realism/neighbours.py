@@ -1,4 +1,11 @@
-"""Gower's distance to the nearest real row, through a k-d tree that knows categories from numbers."""
+"""Gower's distance to the nearest real row, through a k-d tree.
+
+The k-d trees of SciPy and scikit-learn cannot cap a column's gap at 1, which categories and missing values need. Nor
+can they stop after a fixed number of leaves.
+
+The tree is complete and balanced. Node 1 is the root, node n has the children 2n and 2n + 1, and the points are sorted
+so that each node holds a consecutive run of them.
+"""
 
 from __future__ import annotations
 
@@ -9,84 +16,130 @@ from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.jit import compiled
 
 _LEAF_ROWS = 24
+_ROOT = 1
+_STACK_SIZE = 128  # the stack holds about one node for each level of the tree
+_EVERY_LEAF = 2**30
+
+# Coordinates for values that are not finite. A column's range is scaled to run from 0 to 1.
+_MISSING = -9
+_INFINITE = 1e9
+
+# The two corners of a node's box.
+_LOW = 0
+_HIGH = 1
 
 
 class Neighbours:
-    """The distance is the mean over the model's columns: a number's gap as a share of its range, 1 for another
-    category, and 1 between a missing value and any other."""
+    """The real rows, arranged to find the nearest one quickly.
+
+    The distance between two rows is the mean gap over the model's columns. The gap between two numbers is a share of
+    the column's range. It is 1 between two different categories, and between a missing value and any other.
+    """
 
     def __init__(self, schema: Schema, rows: Rows) -> None:
-        self._schema = schema
         self._columns = np.flatnonzero(schema.is_usable)
-        points = self._scaled(rows)
-        depth = max(0, int(np.ceil(np.log2(len(points) / _LEAF_ROWS))))
-        ends = np.arange(2**depth + 1) * len(points) // 2**depth
-        for level in range(depth):
-            bounds = ends[:: 2 ** (depth - level)]
-            group = np.repeat(np.arange(2**level), np.diff(bounds))
-            middle = points[(bounds[:-1] + bounds[1:]) // 2][group]
-            widest = np.add.reduceat(np.minimum(np.abs(points - middle), 1) * 1.0, bounds[:-1]).argmax(axis=1)
-            points = points[np.lexsort((points[np.arange(len(points)), widest[group]], group))]
-        # Node n has the children 2n and 2n + 1.
-        self._boxes = np.zeros((2 ** (depth + 1), 2, points.shape[1]), dtype=np.float32)
-        for level in range(depth + 1):
-            starts = ends[:-1][:: 2 ** (depth - level)]
-            self._boxes[2**level : 2 ** (level + 1)] = np.stack(
-                [side.reduceat(points, starts) for side in (np.minimum, np.maximum)], 1
-            )
-        self._points = points
-        self._ends = ends
+        self._low = schema.low[self._columns]
+        self._unit = np.where(schema.is_category | (schema.span == 0), 1, schema.span)[self._columns]
+        depth = max(0, int(np.ceil(np.log2(len(rows) / _LEAF_ROWS))))
+        self._points = _in_tree_order(self._as_points(rows), depth)
+        self._leaf_bounds = _node_bounds(len(rows), depth)
+        self._boxes = _boxes(self._points, depth)
 
-    def _scaled(self, rows: Rows) -> Array:
-        """Codes lie at least 1 apart and missing values far off, so a gap capped at 1 fits every kind of column."""
-        schema = self._schema
-        columns = self._columns
-        span = np.where(schema.is_category | (schema.span == 0), 1, schema.span)[columns]
-        return np.ascontiguousarray(
-            np.nan_to_num((rows[:, columns] - schema.low[columns]) / span, nan=-9, posinf=1e9, neginf=-1e9), np.float32
-        )
+    def distances(self, rows: Rows, effort: int = _EVERY_LEAF) -> Array:
+        """Each row's distance to the nearest real one, shape (rows,).
 
-    def distances(self, rows: Rows, effort: int = 2**30) -> Array:
-        """With a small `effort`, which is the most leaves to visit, the distance is an upper bound."""
-        return _nearest(self._points, self._ends, self._boxes, self._scaled(rows), effort) / max(1, len(self._columns))
+        `effort` is the most leaves to visit for a row. With a small one, the result is an upper bound.
+        """
+        total_gaps = _nearest(self._points, self._leaf_bounds, self._boxes, self._as_points(rows), effort)
+        return total_gaps / max(1, len(self._columns))
+
+    def _as_points(self, rows: Rows) -> Array:
+        """Coordinates, shape (rows, columns), in which every gap is the difference capped at 1.
+
+        That holds for a category, whose codes lie at least 1 apart, and for a missing value, which lies far off.
+        """
+        scaled = (rows[:, self._columns] - self._low) / self._unit
+        finite = np.nan_to_num(scaled, nan=_MISSING, posinf=_INFINITE, neginf=-_INFINITE)
+        return np.ascontiguousarray(finite, np.float32)
+
+
+def _node_bounds(point_count: int, level: int) -> Array:
+    """Where the points of each node on a level start, and then where the last one's end. Shape (nodes + 1,)."""
+    nodes = 2**level
+    return np.arange(nodes + 1) * point_count // nodes
+
+
+def _in_tree_order(points: Array, depth: int) -> Array:
+    """Level by level, sorts each node's points by the column in which they vary most. Each half is then a child."""
+    for level in range(depth):
+        bounds = _node_bounds(len(points), level)
+        node_of_point = np.repeat(np.arange(2**level), np.diff(bounds))
+        middle_points = points[(bounds[:-1] + bounds[1:]) // 2]
+        gaps = np.minimum(np.abs(points - middle_points[node_of_point]), 1)
+        widest_column = np.add.reduceat(gaps, bounds[:-1]).argmax(axis=1)
+        sort_values = points[np.arange(len(points)), widest_column[node_of_point]]
+        points = points[np.lexsort((sort_values, node_of_point))]
+    return points
+
+
+def _boxes(points: Array, depth: int) -> Array:
+    """The smallest box round each node's points, shape (nodes + 1, 2, columns). There is no node 0."""
+    boxes = np.zeros((2 ** (depth + 1), 2, points.shape[1]), dtype=np.float32)
+    for level in range(depth + 1):
+        nodes = slice(2**level, 2 ** (level + 1))
+        starts = _node_bounds(len(points), level)[:-1]
+        boxes[nodes, _LOW] = np.minimum.reduceat(points, starts)
+        boxes[nodes, _HIGH] = np.maximum.reduceat(points, starts)
+    return boxes
 
 
 @compiled
-def _gap(query: Array, low: Array, high: Array) -> np.float32:
+def _gap_to_box(query: Array, low: Array, high: Array) -> np.float32:
+    """The least total gap between the query and any point in the box."""
     total = np.float32(0)
-    for at in range(len(query)):
-        total += min(max(low[at] - query[at], query[at] - high[at], np.float32(0)), np.float32(1))
+    for column in range(len(query)):
+        gap = max(low[column] - query[column], query[column] - high[column], np.float32(0))
+        total += min(gap, np.float32(1))
     return total
 
 
 @compiled
-def _nearest(points: Array, ends: Array, boxes: Array, queries: Array, effort: int) -> Array:
-    found = np.empty(len(queries))
-    first_leaf = len(ends) - 1
-    nodes = np.empty(128, dtype=np.int64)
-    bounds = np.empty(128, dtype=np.float32)
+def _nearest(points: Array, leaf_bounds: Array, boxes: Array, queries: Array, effort: int) -> Array:
+    """Each query's total gap to the nearest point, shape (queries,).
+
+    The search goes depth first, and skips a node whose box is no nearer than the best point so far.
+    """
+    total_gaps = np.empty(len(queries))
+    first_leaf = len(leaf_bounds) - 1
+    stacked_nodes = np.empty(_STACK_SIZE, dtype=np.int64)
+    stacked_gaps = np.empty(_STACK_SIZE, dtype=np.float32)
     for number, query in enumerate(queries):
         best = np.float32(np.inf)
-        top = 1
-        visits = 0
-        nodes[0] = 1
-        bounds[0] = 0
-        while top and visits < effort:
-            top -= 1
-            node = nodes[top]
-            if bounds[top] >= best:
+        leaves_visited = 0
+        stacked_nodes[0] = _ROOT
+        stacked_gaps[0] = 0
+        height = 1
+        while height and leaves_visited < effort:
+            height -= 1
+            node = stacked_nodes[height]
+            if stacked_gaps[height] >= best:
                 continue
             if node >= first_leaf:
-                visits += 1
-                for at in range(ends[node - first_leaf], ends[node - first_leaf + 1]):
-                    best = min(best, _gap(query, points[at], points[at]))
+                leaves_visited += 1
+                leaf = node - first_leaf
+                for point in range(leaf_bounds[leaf], leaf_bounds[leaf + 1]):
+                    best = min(best, _gap_to_box(query, points[point], points[point]))
                 continue
-            left = _gap(query, boxes[2 * node, 0], boxes[2 * node, 1])
-            right = _gap(query, boxes[2 * node + 1, 0], boxes[2 * node + 1, 1])
-            nodes[top] = 2 * node + (left <= right)
-            bounds[top] = max(left, right)
-            nodes[top + 1] = 2 * node + (left > right)
-            bounds[top + 1] = min(left, right)
-            top += 2
-        found[number] = best
-    return found
+            left = 2 * node
+            right = left + 1
+            left_gap = _gap_to_box(query, boxes[left, _LOW], boxes[left, _HIGH])
+            right_gap = _gap_to_box(query, boxes[right, _LOW], boxes[right, _HIGH])
+            # The nearer child goes on top, so that it is searched first.
+            left_is_nearer = left_gap <= right_gap
+            stacked_nodes[height] = right if left_is_nearer else left
+            stacked_gaps[height] = max(left_gap, right_gap)
+            stacked_nodes[height + 1] = left if left_is_nearer else right
+            stacked_gaps[height + 1] = min(left_gap, right_gap)
+            height += 2
+        total_gaps[number] = best
+    return total_gaps
