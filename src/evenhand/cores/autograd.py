@@ -12,14 +12,24 @@ from evenhand.numerics.arrays import Array
 
 @dataclass(frozen=True)
 class Autograd:
-    """`backward(features, weights)` is the input gradient of the probabilities, summed with those weights."""
+    """A network's two passes, as its framework runs them. Features have the shape (rows, features).
+
+    `forward(features)` gives the probabilities, shape (rows, outputs). `backward(features, weights)` gives the
+    gradient by feature of their weighted sum, and takes weights of that same shape.
+    """
 
     forward: Callable[[Array], Array]
     backward: Callable[[Array, Array], Array]
 
     def gradient(self, features: Array, classes: Array) -> tuple[Array, Array]:
-        chances = self.forward(features)
-        if chances.shape[1] == 1:
-            sign = np.where(classes == 1, 1.0, -1.0)[:, None]
-            return np.where(classes == 1, chances[:, 0], 1 - chances[:, 0]), self.backward(features, sign)
-        return chances[np.arange(len(classes)), classes], self.backward(features, np.eye(chances.shape[1])[classes])
+        """The probability of each row's given class, shape (rows,), and its gradient, shape (rows, features)."""
+        probabilities = self.forward(features)
+        outputs = probabilities.shape[1]
+        if outputs == 1:
+            positive = probabilities[:, 0]
+            probability = np.where(classes == 1, positive, 1 - positive)
+            weights = np.where(classes == 1, 1.0, -1.0)[:, None]
+        else:
+            probability = probabilities[np.arange(len(classes)), classes]
+            weights = np.eye(outputs)[classes]
+        return probability, self.backward(features, weights)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from evenhand.numerics.arrays import Array
 
 _SELU_ALPHA = 1.6732632423543772
 _SELU_SCALE = 1.0507009873554805
+_NORMAL_PEAK = 0.3989422804014327  # the standard normal density at zero
 
 
 def sigmoid(values: Array) -> Array:
@@ -21,6 +23,7 @@ def sigmoid(values: Array) -> Array:
 
 
 def softmax(values: Array) -> Array:
+    """Along the last axis."""
     raised = np.exp(values - values.max(axis=-1, keepdims=True))
     shares: Array = raised / raised.sum(axis=-1, keepdims=True)
     return shares
@@ -36,40 +39,70 @@ def _elu(z: Array, alpha: float) -> Array:
     return np.where(z > 0, z, alpha * np.expm1(np.minimum(z, 0)))
 
 
-# Each activation and its derivative, as functions of the pre-activation z, the result h and a parameter a.
-_CURVES: dict[str, tuple[Callable[[Array, float], Array], Callable[[Array, Array, float], Array]]] = {
-    "linear": (lambda z, a: z, lambda z, h, a: np.ones_like(z)),
-    "relu": (
-        lambda z, a: np.maximum(z, a * z if a else 0),
-        lambda z, h, a: np.where(z > 0, 1, a).astype(z.dtype) if a else z > 0,
+class _Activation(NamedTuple):
+    """A function and its derivative, in terms of a neuron's sum z, its result h and the layer's alpha."""
+
+    value: Callable[[Array, float], Array]
+    slope: Callable[[Array, Array, float], Array]
+
+
+_ACTIVATIONS = {
+    "linear": _Activation(
+        value=lambda z, alpha: z,
+        slope=lambda z, h, alpha: np.ones_like(z),
     ),
-    "tanh": (lambda z, a: np.tanh(z), lambda z, h, a: 1 - h * h),
-    "sigmoid": (lambda z, a: sigmoid(z), lambda z, h, a: h * (1 - h)),
-    "softplus": (lambda z, a: np.logaddexp(z, 0), lambda z, h, a: sigmoid(z)),
-    "softsign": (lambda z, a: z / (1 + np.abs(z)), lambda z, h, a: (1 + np.abs(z)) ** -2),
-    "elu": (_elu, lambda z, h, a: np.where(z > 0, 1, h + a)),
-    "selu": (
-        lambda z, a: _SELU_SCALE * _elu(z, _SELU_ALPHA),
-        lambda z, h, a: np.where(z > 0, _SELU_SCALE, h + _SELU_SCALE * _SELU_ALPHA),
+    "relu": _Activation(
+        value=lambda z, alpha: np.maximum(z, alpha * z if alpha else 0),
+        slope=lambda z, h, alpha: np.where(z > 0, 1, alpha).astype(z.dtype) if alpha else z > 0,
     ),
-    "silu": (lambda z, a: z * sigmoid(z), lambda z, h, a: h + sigmoid(z) * (1 - h)),
-    "gelu": (
-        lambda z, a: z * _normal_cdf(z),
-        lambda z, h, a: _normal_cdf(z) + z * np.exp(-z * z / 2) * 0.3989422804014327,
+    "tanh": _Activation(
+        value=lambda z, alpha: np.tanh(z),
+        slope=lambda z, h, alpha: 1 - h * h,
+    ),
+    "sigmoid": _Activation(
+        value=lambda z, alpha: sigmoid(z),
+        slope=lambda z, h, alpha: h * (1 - h),
+    ),
+    "softplus": _Activation(
+        value=lambda z, alpha: np.logaddexp(z, 0),
+        slope=lambda z, h, alpha: sigmoid(z),
+    ),
+    "softsign": _Activation(
+        value=lambda z, alpha: z / (1 + np.abs(z)),
+        slope=lambda z, h, alpha: (1 + np.abs(z)) ** -2,
+    ),
+    "elu": _Activation(
+        value=_elu,
+        slope=lambda z, h, alpha: np.where(z > 0, 1, h + alpha),
+    ),
+    "selu": _Activation(
+        value=lambda z, alpha: _SELU_SCALE * _elu(z, _SELU_ALPHA),
+        slope=lambda z, h, alpha: np.where(z > 0, _SELU_SCALE, h + _SELU_SCALE * _SELU_ALPHA),
+    ),
+    "silu": _Activation(
+        value=lambda z, alpha: z * sigmoid(z),
+        slope=lambda z, h, alpha: h + sigmoid(z) * (1 - h),
+    ),
+    "gelu": _Activation(
+        value=lambda z, alpha: z * _normal_cdf(z),
+        slope=lambda z, h, alpha: _normal_cdf(z) + z * np.exp(-z * z / 2) * _NORMAL_PEAK,
     ),
 }
-ACTIVATIONS = frozenset(_CURVES)
+ACTIVATIONS = frozenset(_ACTIVATIONS)
 
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    weights: Array  # inputs by neurons
-    bias: Array
+    """A dense layer, which computes `activate(inputs @ weights + bias)`."""
+
+    weights: Array  # (inputs, neurons)
+    bias: Array  # (neurons,)
     activation: str = "linear"
-    alpha: float = 0.0  # the negative slope of relu, or the scale of elu
+    alpha: float = 0.0  # the slope of relu's negative side, or the scale of elu
 
     def activate(self, summed: Array) -> Array:
-        return _CURVES[self.activation][0](summed, self.alpha)
+        return _ACTIVATIONS[self.activation].value(summed, self.alpha)
 
     def slope(self, summed: Array, activated: Array) -> Array:
-        return _CURVES[self.activation][1](summed, activated, self.alpha)
+        """The activation's derivative at `summed`. It is often cheaper to compute from `activated`, the result."""
+        return _ACTIVATIONS[self.activation].slope(summed, activated, self.alpha)

@@ -9,24 +9,36 @@ import numpy as np
 
 from evenhand.cores.kernels.fused import Fused, can_fuse
 from evenhand.cores.layers import ACTIVATIONS, Layer, sigmoid, softmax
-from evenhand.cores.pruning import bounding_box, without_dead_neurons
+from evenhand.cores.pruning import Box, bounding_box, without_dead_neurons
 from evenhand.numerics.arrays import Array
 
-_BLOCK = 2048  # rows whose activations stay in the processor's cache
+_BLOCK_ROWS = 2048  # rows whose activations stay in the processor's cache
 _WORTH_PRUNING = 50_000  # twins in one call
+_MAX_LOGIT = 80  # beyond it, a float32 exponential is infinite, or subnormal and therefore slow
 
 
 class Trace(NamedTuple):
-    """Each layer's values before and after its activation. The last layer's are the logits."""
+    """Each layer's values before and after its activation, each (rows, neurons). The last layer's are the logits."""
 
     summed: list[Array]
     activated: list[Array]
 
 
-class Network:
-    """The last layer is linear. One logit means a sigmoid for class 1, several a softmax."""
+class _Pruned(NamedTuple):
+    """The network without the neurons that never fire in a box of features."""
 
-    exact_features = False
+    box: Box
+    kernel: Fused
+
+
+class Network:
+    """Dense layers, of which the last is linear. One logit means a sigmoid for class 1, and several mean a softmax.
+
+    `features` always have the shape (rows, width). Probabilities have one column for two classes, that of class 1,
+    and otherwise a column for each class.
+    """
+
+    exact_features = False  # a small error in a feature moves the answer only a little
 
     def __init__(self, layers: list[Layer]) -> None:
         self.layers = [
@@ -35,10 +47,11 @@ class Network:
         ]
         self.width: int = self.layers[0].weights.shape[0]
         self.outputs: int = self.layers[-1].weights.shape[1]
-        self._fused = Fused(self._one_margin()) if can_fuse(self.layers) else None
-        self._pruned: tuple[Array, Fused] | None = None
+        self._fused = Fused(self._layers_to_fuse()) if can_fuse(self.layers) else None
+        self._pruned: _Pruned | None = None
 
     def trace(self, features: Array, depth: int | None = None, dtype: type = np.float32) -> Trace:
+        """The values of the first `depth` layers, or of all."""
         trace = Trace([], [])
         values: Array = features.astype(dtype, copy=False)
         for layer in self.layers[:depth]:
@@ -50,70 +63,99 @@ class Network:
         return trace
 
     def logits(self, features: Array, dtype: type = np.float32) -> Array:
-        starts = range(0, max(len(features), 1), _BLOCK)
-        return np.concatenate([self.trace(features[at : at + _BLOCK], dtype=dtype).summed[-1] for at in starts])
+        """The last layer's values, shape (rows, outputs)."""
+        blocks = []
+        # With no rows there is still one block, which gives the empty result its shape.
+        for start in range(0, max(len(features), 1), _BLOCK_ROWS):
+            trace = self.trace(features[start : start + _BLOCK_ROWS], dtype=dtype)
+            blocks.append(trace.summed[-1])
+        return np.concatenate(blocks)
 
     def probabilities(self, features: Array) -> Array:
-        nothing = np.empty(0, dtype=np.int64), np.empty((1, 0)), np.zeros((len(features), 1), dtype=np.int32)
-        return self.twin_probabilities(features, *nothing)[:, 0]
+        """Shape (rows, columns). Each row is run as its own only twin, in which nothing varies."""
+        varied = np.empty(0, dtype=np.int64)
+        table = np.empty((1, 0))
+        index = np.zeros((len(features), 1), dtype=np.int32)
+        return self.twin_probabilities(features, varied, table, index)[:, 0]
 
     def twin_probabilities(self, features: Array, varied: Array, table: Array, index: Array) -> Array:
-        if self._fused is not None:
-            kernel = self._pruned_for(features, varied, table) if index.size >= _WORTH_PRUNING else self._fused
-            logits = kernel.logits(features, varied, table, index)
+        """Shape (rows, slots, columns). Twin (i, j) is row i with `table[index[i, j]]` in the `varied` features."""
+        if self._fused is None:
+            logits = self._unfused_logits(features, varied, table, index)
+        elif index.size < _WORTH_PRUNING:
+            logits = self._fused.logits(features, varied, table, index)
         else:
-            twins = np.repeat(features.astype(np.float32), index.shape[1], axis=0)
-            twins[:, varied] = table[index.ravel()]
-            logits = self.logits(twins).reshape(*index.shape, -1)
-            logits = logits[..., 1:] - logits[..., :1] if self.outputs == 2 else logits
-        # Beyond these bounds the exponential is subnormal, which is slow, or infinite.
-        return sigmoid(np.clip(logits, -80, 80, out=logits)) if logits.shape[-1] == 1 else softmax(logits)
-
-    def _one_margin(self) -> list[Layer]:
-        """The layers, with two logits reduced to their difference."""
-        last = self.layers[-1]
-        return (
-            [*self.layers[:-1], Layer(np.diff(last.weights), np.diff(last.bias))] if self.outputs == 2 else self.layers
-        )
-
-    def _pruned_for(self, features: Array, varied: Array, table: Array) -> Fused:
-        """Bounds come from the very rows in hand, so they hold for real rows outside the domain too."""
-        box = bounding_box(features)
-        known = self._pruned
-        box[:, varied] = table.min(axis=0), table.max(axis=0)
-        if known is None or not ((box[0] >= known[0][0]) & (box[1] <= known[0][1])).all():
-            if known is not None:
-                box = np.stack([np.fmin(box[0], known[0][0]), np.fmax(box[1], known[0][1])])
-            known = self._pruned = box, Fused(without_dead_neurons(self._one_margin(), box[0], box[1]))
-        return known[1]
+            logits = self._pruned_for(features, varied, table).logits(features, varied, table, index)
+        if logits.shape[-1] > 1:
+            return softmax(logits)
+        np.clip(logits, -_MAX_LOGIT, _MAX_LOGIT, out=logits)
+        return sigmoid(logits)
 
     def rounding(self, features: Array) -> float:
+        """The furthest that single precision moves a logit on these rows."""
         errors = np.abs(self.logits(features) - self.logits(features, np.float64))
         return float(np.nanmax(errors, initial=0))
 
     def pull_back(self, trace: Trace, layer: int, direction: Array) -> Array:
-        """The input gradient of `direction` times the activated values of the given layer."""
-        for at in range(layer, -1, -1):
-            if self.layers[at].activation != "linear":
-                direction = direction * self.layers[at].slope(trace.summed[at], trace.activated[at])
-            direction = direction @ self.layers[at].weights.T
+        """The gradient by feature, shape (rows, width), of a weighted sum of one layer's activated values.
+
+        `direction` holds the weights, shape (rows, the layer's neurons).
+        """
+        for depth in range(layer, -1, -1):
+            current = self.layers[depth]
+            if current.activation != "linear":
+                direction = direction * current.slope(trace.summed[depth], trace.activated[depth])
+            direction = direction @ current.weights.T
         return direction
 
     def gradient(self, features: Array, classes: Array) -> tuple[Array, Array]:
-        """The probability of each row's given class, and its input gradient."""
+        """The probability of each row's given class, shape (rows,), and its gradient, shape (rows, width)."""
         trace = self.trace(features)
         logits = trace.summed[-1]
-        each = np.arange(len(features))
         if self.outputs == 1:
             positive = sigmoid(logits[:, 0])
-            chance = np.where(classes == 1, positive, 1 - positive)
-            direction = (np.where(classes == 1, 1, -1).astype(np.float32) * positive * (1 - positive))[:, None]
+            probability = np.where(classes == 1, positive, 1 - positive)
+            sign = np.where(classes == 1, 1, -1).astype(np.float32)
+            by_logit = (sign * positive * (1 - positive))[:, None]
         else:
-            shares = softmax(logits)
-            chance = shares[each, classes]
-            direction = -shares * chance[:, None]
-            direction[each, classes] += chance
-        return chance, self.pull_back(trace, len(self.layers) - 1, direction)
+            rows = np.arange(len(features))
+            probabilities = softmax(logits)
+            probability = probabilities[rows, classes]
+            by_logit = -probabilities * probability[:, None]
+            by_logit[rows, classes] += probability
+        return probability, self.pull_back(trace, len(self.layers) - 1, by_logit)
+
+    def _unfused_logits(self, features: Array, varied: Array, table: Array, index: Array) -> Array:
+        """What `Fused.logits` gives, by writing out every twin."""
+        twins = np.repeat(features.astype(np.float32), index.shape[1], axis=0)
+        twins[:, varied] = table[index.ravel()]
+        logits = self.logits(twins).reshape(*index.shape, -1)
+        return np.diff(logits) if self.outputs == 2 else logits
+
+    def _layers_to_fuse(self) -> list[Layer]:
+        """The layers, with two logits reduced to their difference. Its sigmoid is their softmax for class 1."""
+        if self.outputs != 2:
+            return self.layers
+        *hidden, last = self.layers
+        return [*hidden, Layer(np.diff(last.weights), np.diff(last.bias))]
+
+    def _pruned_for(self, features: Array, varied: Array, table: Array) -> Fused:
+        """A pruned network that is right for these twins.
+
+        Its box comes from the rows and not from the domain, since real rows can lie outside the domain. The box only
+        ever grows, so later calls can usually reuse the network.
+        """
+        box = bounding_box(features)
+        box.low[varied] = table.min(axis=0)
+        box.high[varied] = table.max(axis=0)
+        known = self._pruned  # read once, because another thread may replace it
+        if known is not None:
+            if known.box.contains(box):
+                return known.kernel
+            box = box.joined(known.box)
+        kernel = Fused(without_dead_neurons(self._layers_to_fuse(), box.low, box.high))
+        self._pruned = _Pruned(box, kernel)
+        return kernel
 
 
 class NotDense(Exception):
@@ -125,25 +167,30 @@ class NetworkBuilder:
 
     def __init__(self) -> None:
         self._layers: list[Layer] = []
+        # A scaling that waits for the next dense layer, to be folded into it.
         self._scale: Array = np.ones(1)
         self._shift: Array = np.zeros(1)
-        self.squashed = False
+        self.squashed = False  # whether the source ends in a softmax or a sigmoid
 
     def dense(self, weights: Array, bias: Array | None = None) -> None:
+        """Adds a layer with weights of shape (inputs, neurons)."""
         self._refuse_after_softmax()
         weights = np.asarray(weights, dtype=float)
         if weights.ndim != 2:
             raise NotDense("a weight that is not a matrix")
-        shifted = np.broadcast_to(self._shift, len(weights)) @ weights
-        self._layers.append(Layer(weights * self._scale[:, None], shifted + (0 if bias is None else np.ravel(bias))))
+        folded_weights = weights * self._scale[:, None]
+        folded_bias = np.broadcast_to(self._shift, len(weights)) @ weights
+        folded_bias = folded_bias + (0 if bias is None else np.ravel(bias))
+        self._layers.append(Layer(folded_weights, folded_bias))
         self._scale = np.ones(1)
         self._shift = np.zeros(1)
 
     def affine(self, scale: Array | float, shift: Array | float) -> None:
+        """Adds `values * scale + shift`, by folding it into the layer before or else into the one after."""
         self._refuse_after_softmax()
         scale = np.ravel(scale).astype(float)
         shift = np.ravel(shift).astype(float)
-        if self._layers and self._layers[-1].activation == "linear":
+        if self._ends_in_linear_layer():
             last = self._layers[-1]
             self._layers[-1] = Layer(last.weights * scale, last.bias * scale + shift)
         else:
@@ -151,25 +198,30 @@ class NetworkBuilder:
             self._shift = self._shift * scale + shift
 
     def normalise(self, mean: Array, variance: Array, gain: Array | float, offset: Array | float) -> None:
+        """Adds a batch normalisation with the statistics that it has learnt."""
         scale = gain / np.sqrt(variance)
         self.affine(scale, offset - mean * scale)
 
     def activation(self, name: str, alpha: float = 0.0) -> None:
+        """Gives the last dense layer its activation. A softmax is only noted, since `Network` applies its own."""
         if name == "linear":
             return
         self._refuse_after_softmax()
-        if not self._layers or self._layers[-1].activation != "linear":
+        if not self._ends_in_linear_layer():
             raise NotDense(f"a {name} activation that does not follow a dense layer")
         if name == "softmax":
             self.squashed = True
-        elif name in ACTIVATIONS and (name != "relu" or 0 <= alpha <= 1):
-            self._layers[-1] = replace(self._layers[-1], activation=name, alpha=alpha)
-        else:
+            return
+        # A leaky ReLU is computed as max(z, alpha * z), which is right only for a slope between 0 and 1.
+        has_odd_slope = name == "relu" and not 0 <= alpha <= 1
+        if name not in ACTIVATIONS or has_odd_slope:
             raise NotDense(f"the activation {name!r}")
+        self._layers[-1] = replace(self._layers[-1], activation=name, alpha=alpha)
 
     def finish(self) -> Network:
         """The network. Afterwards `squashed` says whether the source gives probabilities rather than logits."""
-        if not self._layers or (self._scale != 1).any() or self._shift.any():
+        ends_in_scaling = (self._scale != 1).any() or self._shift.any()
+        if not self._layers or ends_in_scaling:
             raise NotDense("an ending that is not a dense layer")
         last = self._layers[-1]
         if last.activation == "sigmoid" and last.weights.shape[1] == 1:
@@ -178,6 +230,9 @@ class NetworkBuilder:
         elif last.activation != "linear":
             raise NotDense(f"a final {last.activation} activation on {last.weights.shape[1]} outputs")
         return Network(self._layers)
+
+    def _ends_in_linear_layer(self) -> bool:
+        return bool(self._layers) and self._layers[-1].activation == "linear"
 
     def _refuse_after_softmax(self) -> None:
         if self.squashed:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,44 +11,82 @@ from evenhand.cores.layers import Layer
 from evenhand.numerics.arrays import Array
 from evenhand.numerics.jit import compiled
 
-_MARGIN = 1e-4  # well beyond float32 rounding, relative to the neuron's range
+_MARGIN = 1e-4  # how far below zero a dead neuron must stay, as a share of its range: well beyond float32 rounding
+_TINY = 1e-30  # guards a division by zero
+
+
+class Box(NamedTuple):
+    """The least and the greatest value of each feature, or of each neuron's sum."""
+
+    low: Array
+    high: Array
+
+    def contains(self, other: Box) -> bool:
+        return bool((other.low >= self.low).all() and (other.high <= self.high).all())
+
+    def joined(self, other: Box) -> Box:
+        """The smallest box that holds both."""
+        return Box(np.fmin(self.low, other.low), np.fmax(self.high, other.high))
+
+
+def bounding_box(features: Array) -> Box:
+    """The smallest box round rows of shape (rows, features)."""
+    return Box(*_extremes(features))
 
 
 @compiled
-def bounding_box(features: Array) -> Array:
-    box = np.stack((features[0], features[0]))
+def _extremes(features: Array) -> tuple[Array, Array]:
+    low = features[0].copy()
+    high = features[0].copy()
     for row in features:
-        for at in range(len(row)):
-            box[0, at], box[1, at] = min(box[0, at], row[at]), max(box[1, at], row[at])
-    return box
+        for feature in range(len(row)):
+            low[feature] = min(low[feature], row[feature])
+            high[feature] = max(high[feature], row[feature])
+    return low, high
 
 
 def without_dead_neurons(layers: list[Layer], low: Array, high: Array) -> list[Layer]:
-    """Bounds each neuron by a linear function of the inputs, passing back through a relaxation of each ReLU."""
+    """Smaller layers that give the same logits for inputs between `low` and `high`, each of shape (features,).
+
+    Only a network whose hidden layers are all plain ReLU is pruned.
+    """
     if any(layer.activation != "relu" or layer.alpha for layer in layers[:-1]):
         return layers
+    inputs = Box(low, high)
     layers = list(layers)
-    ranges: list[tuple[Array, Array]] = []
-    for at in range(len(layers) - 1):
-        upper = _highest(layers[: at + 1], ranges, low, high, 1)
-        lower = -_highest(layers[: at + 1], ranges, low, high, -1)
-        alive = ~(upper < -_MARGIN * (upper - lower))
-        layers[at] = replace(layers[at], weights=layers[at].weights[:, alive], bias=layers[at].bias[alive])
-        layers[at + 1] = replace(layers[at + 1], weights=layers[at + 1].weights[alive])
-        ranges.append((lower[alive], upper[alive]))
+    ranges: list[Box] = []
+    for depth in range(len(layers) - 1):
+        layer = layers[depth]
+        following = layers[depth + 1]
+        upper = _upper_bound(layer.weights, layer.bias, layers[:depth], ranges, inputs)
+        lower = -_upper_bound(-layer.weights, -layer.bias, layers[:depth], ranges, inputs)
+        is_dead = upper < -_MARGIN * (upper - lower)
+        alive = ~is_dead
+        layers[depth] = replace(layer, weights=layer.weights[:, alive], bias=layer.bias[alive])
+        layers[depth + 1] = replace(following, weights=following.weights[alive])
+        ranges.append(Box(lower[alive], upper[alive]))
     return layers
 
 
-def _highest(layers: list[Layer], ranges: list[tuple[Array, Array]], low: Array, high: Array, sign: int) -> Array:
-    factors = sign * layers[-1].weights.astype(float)
-    total = sign * layers[-1].bias.astype(float)
-    for layer, (lower, upper) in zip(layers[-2::-1], ranges[::-1], strict=True):
-        below = np.minimum(lower, 0)
-        above = np.maximum(upper, 0)
-        chord = above / np.maximum(above - below, 1e-30)
-        total += (-chord * below) @ np.maximum(factors, 0)
-        factors = factors * np.where(factors > 0, chord[:, None], (upper > -lower)[:, None])
-        total += layer.bias @ factors
+def _upper_bound(weights: Array, bias: Array, earlier: list[Layer], ranges: list[Box], inputs: Box) -> Array:
+    """A bound over the box of inputs on each sum of the layer that follows the `earlier` ones, shape (neurons,).
+
+    `ranges` bounds the sums of each earlier layer. Within its range, a ReLU lies between two straight lines. Going
+    back layer by layer, each ReLU is replaced by whichever line can only raise the result. What remains is a linear
+    function of the inputs, and that is highest in a corner of the box.
+    """
+    factors = weights.astype(float)  # (neurons of the layer reached so far, neurons to bound)
+    constant = bias.astype(float)
+    for layer, (lower, upper) in zip(earlier[::-1], ranges[::-1], strict=True):
+        # The line above joins the ReLU's two ends. The line below is y = x or y = 0, whichever stays closer.
+        negative_end = np.minimum(lower, 0)
+        positive_end = np.maximum(upper, 0)
+        slope_above = positive_end / np.maximum(positive_end - negative_end, _TINY)
+        intercept_above = -slope_above * negative_end
+        slope_below = upper > -lower
+        constant += intercept_above @ np.maximum(factors, 0)
+        factors = factors * np.where(factors > 0, slope_above[:, None], slope_below[:, None])
+        constant += layer.bias @ factors
         factors = layer.weights @ factors
-    highest: Array = total + high @ np.maximum(factors, 0) + low @ np.minimum(factors, 0)
-    return highest
+    bound: Array = constant + inputs.high @ np.maximum(factors, 0) + inputs.low @ np.minimum(factors, 0)
+    return bound

@@ -12,77 +12,117 @@ from evenhand.cores.network import Network
 from evenhand.numerics.arrays import Array
 from evenhand.numerics.jit import compiled
 
+_SLOWDOWN = 5
+
+# Adam keeps running means of each gradient and of its square. These are its beta 1, beta 2 and epsilon.
+_MEAN_DECAY = 0.9
+_SQUARE_DECAY = 0.999
+_EPSILON = 1e-7
+
+# Added at each step, so that a dead neuron's running means do not decay into subnormal numbers, which are slow.
+_MEAN_FLOOR = 1e-25
+_SQUARE_FLOOR = 1e-30
+
 
 def fresh_network(widths: list[int], rng: np.random.Generator) -> Network:
     """ReLU layers of the given widths, inputs first and outputs last, with Glorot's uniform weights."""
-    layers = [
-        Layer(rng.uniform(-1, 1, (inputs, neurons)) * np.sqrt(6 / (inputs + neurons)), np.zeros(neurons), "relu")
-        for inputs, neurons in itertools.pairwise(widths)
-    ]
-    return Network([*layers[:-1], replace(layers[-1], activation="linear")])
+    layers = []
+    for inputs, neurons in itertools.pairwise(widths):
+        glorot_limit = np.sqrt(6 / (inputs + neurons))
+        weights = rng.uniform(-1, 1, (inputs, neurons)) * glorot_limit
+        layers.append(Layer(weights, np.zeros(neurons), "relu"))
+    layers[-1] = replace(layers[-1], activation="linear")
+    return Network(layers)
 
 
 class Trainer:
-    """Targets are class probabilities, with one column for each of the network's outputs."""
+    """Trains a copy of a network. `batch` is the number of rows in a step, and `rate` is Adam's learning rate."""
 
     def __init__(self, start: Network, rng: np.random.Generator, *, batch: int = 200, rate: float = 1e-3) -> None:
         self._rng = rng
         self._batch = batch
         self.rate = rate
         self._steps = 0
-        parts = [array for layer in start.layers for array in (layer.weights, layer.bias)]
-        # One flat array holds the parameters, their gradients and Adam's two moments, so that a step is one loop.
-        self._state = np.zeros((4, sum(part.size for part in parts)), dtype=np.float32)
-        self._state[0] = np.concatenate([part.ravel() for part in parts])
-        ends = np.cumsum([part.size for part in parts])[:-1]
-        values, self._gradients = (
-            [piece.reshape(part.shape) for piece, part in zip(np.split(flat, ends), parts, strict=True)]
-            for flat in self._state[:2]
-        )
-        self._layers = [
-            replace(layer, weights=values[2 * at], bias=values[2 * at + 1]) for at, layer in enumerate(start.layers)
-        ]
+        # All weights and biases lie in one flat array, so that Adam's step is a single loop.
+        self._parameters = _flattened(start.layers)
+        self._gradients = np.zeros_like(self._parameters)
+        self._means = np.zeros_like(self._parameters)
+        self._squares = np.zeros_like(self._parameters)
+        self._layers = _as_layers(self._parameters, like=start.layers)
+        self._layer_gradients = _as_layers(self._gradients, like=start.layers)
 
     def slow_down(self) -> None:
-        self.rate /= 5
+        """Lowers the learning rate."""
+        self.rate /= _SLOWDOWN
 
     def network(self) -> Network:
+        """The network as it is now. Further training does not change it."""
         return Network([replace(layer, weights=layer.weights.copy()) for layer in self._layers])
 
     def epoch(self, features: Array, targets: Array) -> None:
+        """One pass over the rows, in random order. `targets` are class probabilities, shape (rows, outputs)."""
         order = self._rng.permutation(len(features))
         features = features.astype(np.float32, copy=False)[order]
         targets = targets.astype(np.float32, copy=False)[order]
         for start in range(0, len(order), self._batch):
-            self._step(features[start : start + self._batch], targets[start : start + self._batch])
+            batch = slice(start, start + self._batch)
+            self._compute_gradients(features[batch], targets[batch])
+            self._step()
 
-    def _step(self, features: Array, targets: Array) -> None:
+    def _compute_gradients(self, features: Array, targets: Array) -> None:
         inputs = [features]
         sums = []
         for layer in self._layers:
-            sums.append(inputs[-1] @ layer.weights + layer.bias)
-            inputs.append(layer.activate(sums[-1]))
-        error = ((sigmoid if targets.shape[1] == 1 else softmax)(sums[-1]) - targets) / len(targets)
+            summed = inputs[-1] @ layer.weights + layer.bias
+            sums.append(summed)
+            inputs.append(layer.activate(summed))
+        logits = sums[-1]
+        probabilities = sigmoid(logits) if targets.shape[1] == 1 else softmax(logits)
+        error = (probabilities - targets) / len(targets)  # the gradient of the loss by the current layer's sums
         ones = np.ones(len(targets), dtype=np.float32)
-        for at in reversed(range(len(self._layers))):
-            np.matmul(inputs[at].T, error, out=self._gradients[2 * at])
-            np.matmul(ones, error, out=self._gradients[2 * at + 1])
-            if at:
-                error = (error @ self._layers[at].weights.T) * self._layers[at - 1].slope(sums[at - 1], inputs[at])
+        for depth in reversed(range(len(self._layers))):
+            gradient = self._layer_gradients[depth]
+            np.matmul(inputs[depth].T, error, out=gradient.weights)
+            np.matmul(ones, error, out=gradient.bias)  # sums over the rows
+            if depth > 0:
+                slope = self._layers[depth - 1].slope(sums[depth - 1], inputs[depth])
+                error = (error @ self._layers[depth].weights.T) * slope
+
+    def _step(self) -> None:
         self._steps += 1
-        _adam(self._state, np.float32(self.rate * np.sqrt(1 - 0.999**self._steps) / (1 - 0.9**self._steps)))
+        # The running means start at zero, so early ones are too small. The rate makes up for that.
+        rate = self.rate * np.sqrt(1 - _SQUARE_DECAY**self._steps) / (1 - _MEAN_DECAY**self._steps)
+        _adam(self._parameters, self._gradients, self._means, self._squares, np.float32(rate))
+
+
+def _flattened(layers: list[Layer]) -> Array:
+    """Each layer's weights and then its biases, end to end."""
+    parts = []
+    for layer in layers:
+        parts += [layer.weights.ravel(), layer.bias]
+    return np.concatenate(parts, dtype=np.float32)
+
+
+def _as_layers(flat: Array, like: list[Layer]) -> list[Layer]:
+    """The reverse of `_flattened`. The layers are views, so they change when `flat` does."""
+    layers = []
+    start = 0
+    for layer in like:
+        bias_start = start + layer.weights.size
+        end = bias_start + layer.bias.size
+        weights = flat[start:bias_start].reshape(layer.weights.shape)
+        layers.append(replace(layer, weights=weights, bias=flat[bias_start:end]))
+        start = end
+    return layers
 
 
 @compiled
-def _adam(state: Array, rate: np.float32) -> None:
-    values = state[0]
-    gradients = state[1]
-    mean = state[2]
-    square = state[3]
-    for at in range(len(values)):
-        # The tiny constants keep a dead neuron's moments from decaying into slow subnormal numbers.
-        mean[at] = np.float32(0.9) * mean[at] + np.float32(0.1) * gradients[at] + np.float32(1e-25)
-        square[at] = (
-            np.float32(0.999) * square[at] + np.float32(0.001) * gradients[at] * gradients[at] + np.float32(1e-30)
-        )
-        values[at] -= rate * mean[at] / (np.sqrt(square[at]) + np.float32(1e-7))
+def _adam(parameters: Array, gradients: Array, means: Array, squares: Array, rate: np.float32) -> None:
+    """One step of Adam, in place and in single precision. Each array has the shape (parameters,)."""
+    for at in range(len(parameters)):
+        gradient = gradients[at]
+        mean = np.float32(_MEAN_DECAY) * means[at] + np.float32(1 - _MEAN_DECAY) * gradient
+        square = np.float32(_SQUARE_DECAY) * squares[at] + np.float32(1 - _SQUARE_DECAY) * gradient * gradient
+        means[at] = mean + np.float32(_MEAN_FLOOR)
+        squares[at] = square + np.float32(_SQUARE_FLOOR)
+        parameters[at] -= rate * means[at] / (np.sqrt(squares[at]) + np.float32(_EPSILON))

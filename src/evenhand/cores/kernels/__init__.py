@@ -1,1 +1,1 @@
-"""The compiled inner loops of a dense network."""
+"""The compiled inner loops of dense networks and of forests."""
