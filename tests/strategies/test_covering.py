@@ -35,7 +35,7 @@ def tuples_in(bins, strength):
 
 
 def binned(rows, parameters):
-    return np.column_stack([each.of(rows[:, each.position]) for each in parameters])
+    return np.column_stack([each.bins_of(rows[:, each.position]) for each in parameters])
 
 
 def test_every_feasible_tuple_is_covered_by_valid_rows():
@@ -129,7 +129,7 @@ def test_numbers_are_cut_where_the_target_changes_or_else_evenly():
     assert years.points.tolist() == [0, 5, 40]
     assert rate.size <= 8
     age, _, rate, *_ = parameter_model(space, data, None)
-    assert np.bincount(age.of(data[:, 0])).tolist() == pytest.approx([500] * 8, rel=0.15)
+    assert np.bincount(age.bins_of(data[:, 0])).tolist() == pytest.approx([500] * 8, rel=0.15)
     assert rate.size == 8
 
 
@@ -146,7 +146,7 @@ def test_each_bin_reads_back_as_a_rule_and_rare_values_are_grouped():
     for each in parameters:
         for number in range(each.size):
             rule = parse_constraints([each.condition(number)], schema)
-            assert (rule(data) == (each.of(data[:, each.position]) == number)).all()
+            assert (rule(data) == (each.bins_of(data[:, each.position]) == number)).all()
 
 
 def test_mining_agrees_with_the_plain_apriori():

@@ -1,4 +1,4 @@
-"""All that a search method can see of the model. It records the findings; a method cannot declare one."""
+"""The oracle: all that a search method can see of the model."""
 
 from __future__ import annotations
 
@@ -9,17 +9,33 @@ import numpy as np
 from evenhand.domain.space import Space
 from evenhand.domain.twins import Grid
 from evenhand.numerics.arrays import Array, Rows
-from evenhand.numerics.hashing import KeyTable
-from evenhand.oracle.findings import Findings
+from evenhand.oracle.findings import Findings, Recorder
 from evenhand.oracle.gradients import Gradients
 from evenhand.oracle.meter import Limits, Meter, Stop
 from evenhand.study.decisions import NO_ANSWER, Answers
 from evenhand.study.subject import Subject, joined
 from evenhand.study.verdicts import Verdicts, differs
 
+_NO_TWIN = -1  # in `Grid.index`
+_QUERIES_PER_PAIR = 2
+_MOST_FINDINGS_RESERVED = 250_000  # the table of findings grows beyond this as it fills
+
 
 class Oracle:
-    """Every method that asks raises Stop once the limits are reached, after recording what the answers showed."""
+    """Answers a method's questions about rows, and records every flip that the answers show.
+
+    A method cannot declare a finding. It can only ask, in one of four ways:
+
+    - `ask` for the rows alone, which can show no flip;
+    - `compare` each row with one chosen twin;
+    - `check` each row's twins until one disagrees;
+    - `survey` all twins of each row.
+
+    Each of them raises Stop once a limit is reached, after recording what was answered until then. Their `origins`
+    have the shape (rows,), and give the number of the seed that each row came from.
+
+    `seeds` is how many seed numbers are already taken. `ask` replaces `subject.ask` as the way to the model.
+    """
 
     def __init__(
         self,
@@ -33,38 +49,41 @@ class Oracle:
     ) -> None:
         self.space = space
         self.has_scores = subject.gives_scores and not labels_only
+        self.cut = subject.rule.cut  # the score at which the decision changes
         self.meter = Meter(subject, space, limits, ask or subject.ask)
         self.gradients = Gradients(subject, space, self.ask, labels_only=labels_only)
-        self._in_rounds = limits.queries is not None
-        self._probabilities = subject.rule.kind == "probabilities"
-        self._keys = KeyTable(min((limits.queries or 0) // 2, 250_000))
+        self._has_budget = limits.queries is not None
+        self._scores_are_probabilities = subject.rule.kind == "probabilities"
         self._next_origin = seeds
-        self._recorded_at = 0
-        self.cut = subject.rule.cut  # the score at which the decision changes
-        self._found = [Findings.none(len(space.schema), len(space.twins.columns))]
+        most_findings = (limits.queries or 0) // _QUERIES_PER_PAIR
+        self._recorder = Recorder(space, expected=min(most_findings, _MOST_FINDINGS_RESERVED))
 
     @property
     def found(self) -> int:
-        return len(self._keys)
+        """The number of findings so far."""
+        return len(self._recorder)
 
     def findings(self) -> Findings:
-        return Findings.joined(self._found)
+        return self._recorder.findings()
 
     def is_finding(self, rows: Rows, among_first: float = np.inf) -> Array:
-        numbers = self._keys.find(self.space.keys(rows))
+        """(rows,): whether each row, or a twin of it, is one of the first `among_first` findings."""
+        numbers = self._recorder.numbers_of(rows)
         return (numbers >= 0) & (numbers < among_first)
 
     def new_origins(self, count: int) -> Array:
-        """Numbers for seeds that a method draws by itself."""
+        """(count,): unused numbers, for seeds that a method draws by itself."""
+        first = self._next_origin
         self._next_origin += count
-        return np.arange(self._next_origin - count, self._next_origin)
+        return np.arange(first, self._next_origin)
 
     def pause(self) -> None:
-        """For long work between queries: stops the method if its time is up."""
+        """Stops the method if its time is up. Call it during long work between queries."""
         self.meter.look_at_clock()
         self._stop_if_spent()
 
     def ask(self, rows: Rows) -> Answers:
+        """The answers for the rows themselves."""
         answers = self.meter.answer(rows)
         self._stop_if_spent()
         return self._visible(answers)
@@ -72,131 +91,119 @@ class Oracle:
     def survey(
         self, rows: Rows, origins: Array | None = None, *, constraint: Callable[[Rows], Array] | None = None
     ) -> Verdicts:
-        """Asks every twin of each row, but for those that break a method's own further `constraint`."""
-        grid, changes = self._grid(rows)
+        """Asks every twin of each row. A method may add a `constraint` of its own, which those twins must meet."""
+        grid, changes = self._allowed_twins(rows)
         if constraint is not None:
-            _drop_broken(grid, constraint)
-        return self._judge(Verdicts(grid, changes, self.meter.answer_all(grid)), origins)
+            _drop_twins_that_break(constraint, grid)
+        answers = self.meter.answer_all(grid)
+        return self._conclude(Verdicts(grid, changes, answers), origins)
 
     def check(
         self, rows: Rows, origins: Array | None = None, hints: Rows | None = None, only: list[int] | None = None
     ) -> Verdicts:
-        """Whether each row flips, under all attributes or `only` some.
+        """Whether each row flips. Under a budget, a row's twins are asked only until one disagrees.
 
-        Under a budget it stops at the first disagreement, trying the protected values of the row's hint first.
+        `hints` holds one row for each row. The twin with the hint's protected values is asked first.
+        `only` lists the attributes, by number, that a twin may change. By default it may change all.
         """
-        if not self._in_rounds and only is None:
+        if not self._has_budget and only is None:
+            # With no queries to save, one large batch is faster than several rounds.
             return self.survey(rows, origins)
-        grid, changes = self._grid(rows)
+        grid, changes = self._allowed_twins(rows)
         if only is not None:
-            grid.index[:, np.delete(changes, only, axis=1).any(axis=1)] = -1
-        first = None if hints is None else grid.slots_like(hints, self.space.twins.protected)
-        return self._judge(Verdicts(grid, changes, self.meter.answer_until_differing(grid, first)), origins)
+            changes_another = np.delete(changes, only, axis=1).any(axis=1)
+            grid.index[:, changes_another] = _NO_TWIN
+        first_slots = None if hints is None else grid.slots_like(hints, self.space.twins.protected)
+        answers = self.meter.answer_until_differing(grid, first_slots)
+        return self._conclude(Verdicts(grid, changes, answers), origins)
 
     def compare(
         self, rows: Rows, values: Array, origins: Array | None = None, expected: Array | None = None
     ) -> tuple[Answers, Answers]:
-        """Asks each row and one twin: the one with the given protected values.
+        """The answers for the rows, and for the one twin of each that has the protected `values` (rows, attributes).
 
-        The twin is left unasked where the row's decision is not the `expected` one.
+        With `expected` (rows,), a twin is asked only if its row gets that decision.
         """
-        # Near the end of a budget, the rows must leave enough of it for their twins.
-        parts: list[tuple[Answers, Answers]] = []
+        own_parts = []
+        twin_parts = []
         done = 0
-        while done < len(rows) or not parts:
-            at = slice(done, done + int(max(1, min(len(rows), self.meter.remaining // 2))))
-            parts.append(
-                self._compare(
-                    rows[at], values[at], *(None if each is None else each[at] for each in (origins, expected))
-                )
+        while True:
+            # Rows are asked before their twins, so a part must leave enough of the budget for both.
+            affordable = self.meter.remaining // _QUERIES_PER_PAIR
+            size = max(1, min(len(rows), affordable))
+            part = slice(done, done + size)
+            own, of_twins = self._compare_part(
+                rows[part],
+                values[part],
+                None if origins is None else origins[part],
+                None if expected is None else expected[part],
             )
-            done = at.stop
-        return joined([own for own, _ in parts]), joined([other for _, other in parts])
+            own_parts.append(own)
+            twin_parts.append(of_twins)
+            done += size
+            if done >= len(rows):
+                return joined(own_parts), joined(twin_parts)
 
-    def _compare(
+    def _compare_part(
         self, rows: Rows, values: Array, origins: Array | None, expected: Array | None
     ) -> tuple[Answers, Answers]:
         twins = self.space.twins.assign(rows, values)
         own = self.meter.answer(rows)
-        wanted = own.decisions != NO_ANSWER if expected is None else own.decisions == expected
+        worth_asking = (own.decisions != NO_ANSWER) if expected is None else (own.decisions == expected)
         if self.space.constraint is not None:
-            wanted &= self.space.constraint(twins)
-        other = self.meter.answer_some(twins, np.flatnonzero(wanted))
-        hits = np.flatnonzero(differs(own.decisions, other.decisions))
-        hits = hits[self.space.allows(rows.take(hits, axis=0))] if self.space.restricted else hits
-        hits, keys = self._fresh(rows, hits)
-        self._keep(
+            worth_asking &= self.space.constraint(twins)
+        of_twins = self.meter.answer_some(twins, np.flatnonzero(worth_asking))
+
+        flipping = np.flatnonzero(differs(own.decisions, of_twins.decisions))
+        if self.space.restricted:
+            flipping = flipping[self.space.allows(rows.take(flipping, axis=0))]
+        claim = self._recorder.claim(rows, flipping)
+        self._recorder.record(
+            claim,
             rows,
-            twins[:, self.space.twins.columns].take(hits, axis=0),
-            hits,
-            keys,
-            own.take(hits),
-            other.take(hits),
             origins,
+            twins=twins.take(claim.positions, axis=0),
+            own=own.take(claim.positions),
+            of_twins=of_twins.take(claim.positions),
+            queries=self.meter.queries,
         )
         self._stop_if_spent()
-        return self._visible(own), self._visible(other)
+        return self._visible(own), self._visible(of_twins)
 
-    def _grid(self, rows: Rows) -> tuple[Grid, Array]:
+    def _allowed_twins(self, rows: Rows) -> tuple[Grid, Array]:
+        """Like `Twins.grid`, without the rows that the space forbids and the twins that break a constraint."""
         grid, changes = self.space.twins.grid(rows)
         if self.space.restricted:
-            grid.index[~self.space.allows(rows)] = -1
+            grid.index[~self.space.allows(rows)] = _NO_TWIN
         if self.space.constraint is not None:
-            _drop_broken(grid, self.space.constraint)
+            _drop_twins_that_break(self.space.constraint, grid)
         return grid, changes
 
-    def _judge(self, verdicts: Verdicts, origins: Array | None) -> Verdicts:
-        hits, keys = self._fresh(verdicts.grid.rows, np.flatnonzero(verdicts.flipped))
-        if len(hits):
-            found = verdicts.part(hits)
-            twins, other = found.twins(found.clearest())
-            own = found.answers.take((slice(None), 0))
-            severity = found.severity() if self._probabilities else None
-            self._keep(
-                verdicts.grid.rows, twins[:, self.space.twins.columns], hits, keys, own, other, origins, severity
+    def _conclude(self, verdicts: Verdicts, origins: Array | None) -> Verdicts:
+        """Records the new findings among the verdicts, and returns the verdicts as the method may see them."""
+        rows = verdicts.grid.rows
+        claim = self._recorder.claim(rows, np.flatnonzero(verdicts.flipped))
+        if len(claim.positions):
+            found = verdicts.part(claim.positions)
+            twins, of_twins = found.twins(found.clearest())
+            self._recorder.record(
+                claim,
+                rows,
+                origins,
+                twins=twins,
+                own=found.answers.take(np.s_[:, 0]),
+                of_twins=of_twins,
+                queries=self.meter.queries,
+                severity=found.severity() if self._scores_are_probabilities else None,
             )
         self._stop_if_spent()
         verdicts.answers = self._visible(verdicts.answers)
-        verdicts.new = np.zeros(len(verdicts.flipped), dtype=bool)
-        verdicts.new[hits] = True
+        verdicts.new = np.zeros(len(rows), dtype=bool)
+        verdicts.new[claim.positions] = True
         return verdicts
 
-    def _fresh(self, rows: Rows, hits: Array) -> tuple[Array, Array]:
-        keys = self.space.keys(rows)[hits] if 2 * len(hits) > len(rows) else self.space.keys(rows.take(hits, axis=0))
-        _, fresh = self._keys.add(keys)
-        return hits[fresh], keys[fresh]
-
-    def _keep(
-        self,
-        rows: Rows,
-        twin_values: Array,
-        hits: Array,
-        keys: Array,
-        own: Answers,
-        other: Answers,
-        origins: Array | None,
-        severity: Array | None = None,
-    ) -> None:
-        unknown = np.full((len(hits), 2), np.nan)
-        self._found.append(
-            Findings(
-                rows=rows.take(hits, axis=0),
-                twin_values=twin_values,
-                decisions=np.column_stack([own.decisions, other.decisions]),
-                scores=unknown
-                if own.scores is None or other.scores is None
-                else np.column_stack([own.scores, other.scores]),
-                severity=unknown if severity is None else severity,
-                keys=keys,
-                origins=np.full(len(hits), -1) if origins is None else origins[hits],
-                spent=self._recorded_at
-                + np.arange(1, len(hits) + 1) * (self.meter.queries - self._recorded_at) // max(len(hits), 1),
-            )
-        )
-
-        self._recorded_at = self.meter.queries
-
     def _visible(self, answers: Answers) -> Answers:
+        """A method that may see only labels gets no scores, although its findings keep them."""
         return answers if self.has_scores else Answers(answers.decisions)
 
     def _stop_if_spent(self) -> None:
@@ -204,7 +211,7 @@ class Oracle:
             raise Stop
 
 
-def _drop_broken(grid: Grid, constraint: Callable[[Rows], Array]) -> None:
-    at, slots = np.nonzero(grid.index >= 0)
-    broken = ~constraint(grid.pick(at, slots))
-    grid.index[at[broken], slots[broken]] = -1
+def _drop_twins_that_break(constraint: Callable[[Rows], Array], grid: Grid) -> None:
+    row_numbers, slots = np.nonzero(grid.index >= 0)
+    broken = ~constraint(grid.pick(row_numbers, slots))
+    grid.index[row_numbers[broken], slots[broken]] = _NO_TWIN

@@ -1,4 +1,4 @@
-"""Gradients by column: exact where the model allows it, and otherwise estimated from scores, for queries."""
+"""Gradients by column: exact where the model allows it, and otherwise estimated from its scores."""
 
 from __future__ import annotations
 
@@ -16,66 +16,85 @@ from evenhand.study.subject import Subject
 
 
 class Gradients:
-    """A gradient has one slot per number (the change per step) and one per level of a category: see slope_slots."""
+    """The white-box side of the oracle. An exact gradient is counted in `count`; an estimate also costs queries.
+
+    A gradient has the shape (rows, slots). A number has one slot, which holds the change per step, and a category
+    has one for each level. `slope_slots` says where each column's slots start.
+    """
 
     def __init__(self, subject: Subject, space: Space, ask: Callable[[Rows], Answers], *, labels_only: bool) -> None:
-        self._subject = subject
-        self._space = space
-        self._ask = ask
         self.network: Network | None = None if labels_only else subject.network
         self.exact = not labels_only and subject.differentiable is not None
         self.count = 0
+        self._subject = subject
+        self._space = space
+        self._ask = ask
         self._slots = slope_slots(space.schema)
         self._rng = stream(0, "finite differences")
 
     def of_decision(self, rows: Rows, decisions: Array) -> tuple[Array, Array]:
-        """The probability of each row's decision, and its gradient."""
+        """The probability of each row's decision (rows,), and its gradient (rows, slots)."""
         self.count += len(rows)
         source = self._subject.differentiable
         if source is None or not self.exact:
             return self._estimated(rows)
-        chances, gradient = source.gradient(self.features(rows), np.maximum(decisions, 0))
-        return chances, self._by_column(gradient)
+        classes = np.maximum(decisions, 0)  # a row without an answer counts as the first class
+        chances, by_feature = source.gradient(self._features(rows), classes)
+        return chances, self._by_slot(by_feature)
 
-    def features(self, rows: Rows) -> Array:
+    def trace(self, rows: Rows, depth: int | None = None) -> Trace:
+        """The values in the network's first `depth` layers."""
+        assert self.network is not None
+        return self.network.trace(self._features(rows), depth)
+
+    def pull_back(self, trace: Trace, layer: int, direction: Array) -> Array:
+        """(rows, slots): the gradient of a layer's values, each weighted by `direction` (rows, neurons)."""
+        assert self.network is not None
+        self.count += len(direction)
+        return self._by_slot(self.network.pull_back(trace, layer, direction))
+
+    def _features(self, rows: Rows) -> Array:
         assert self._subject.features is not None
         return self._subject.features(rows)
 
-    def trace(self, rows: Rows, depth: int | None = None) -> Trace:
-        assert self.network is not None
-        return self.network.trace(self.features(rows), depth)
-
-    def pull_back(self, trace: Trace, layer: int, direction: Array) -> Array:
-        assert self.network is not None
-        self.count += len(direction)
-        return self._by_column(self.network.pull_back(trace, layer, direction))
-
-    def _by_column(self, gradient: Array) -> Array:
+    def _by_slot(self, by_feature: Array) -> Array:
         assert self._subject.features is not None
-        return self._subject.features.to_slots(gradient)
+        return self._subject.features.to_slots(by_feature)
 
     def _estimated(self, rows: Rows) -> tuple[Array, Array]:
-        """One forward difference per free column. For a category that is one other level; the rest stay at zero."""
+        """One forward difference for each free column. A category tries one other level; its other slots stay 0."""
         schema = self._space.schema
         free = self._space.free
-        rule = self._subject.rule
-        each = np.arange(len(rows))[:, None]
-        across = np.arange(len(free))
-        here = rows[:, free]
-        there = schema.moved(here, free, np.where(here + schema.step[free] > schema.high[free], -1, 1), self._rng)
-        probes = np.repeat(rows[:, None, :], len(free) + 1, axis=1)
-        probes[each, across + 1, free] = there
-        decisions, scores = self._ask(self._space.relink(probes.reshape(-1, len(schema))))
-        assert scores is not None
-        decisions = decisions.reshape(len(rows), -1)[:, :1]
-        scores = scores.reshape(len(rows), -1)
-        if len(rule.labels) == 2 or rule.favoured is not None:
-            scored = 1 if rule.favoured is None or rule.kind == "values" else rule.favoured
-            scores = np.where(decisions == scored, scores, 1 - scores)
-        category = schema.is_category[free]
-        steps = np.where(category | np.isnan(here) | (there == here), 1, (there - here) / schema.step[free])
+        values = rows[:, free]
+        at_top = values + schema.step[free] > schema.high[free]
+        moved = schema.moved(values, free, np.where(at_top, -1, 1), self._rng)
+        chances = self._probe(rows, moved)
+
+        is_category = schema.is_category[free]
+        has_no_distance = is_category | np.isnan(values) | (moved == values)
+        steps = np.where(has_no_distance, 1, (moved - values) / schema.step[free])
+        slots = self._slots[free] + np.where(is_category, moved, 0).astype(int)
         gradient = np.zeros((len(rows), self._slots[-1]))
-        gradient[each, self._slots[free] + np.where(category, there, 0).astype(int)] = (
-            scores[:, 1:] - scores[:, :1]
-        ) / steps
-        return scores[:, 0], gradient
+        gradient[np.arange(len(rows))[:, None], slots] = (chances[:, 1:] - chances[:, :1]) / steps
+        return chances[:, 0], gradient
+
+    def _probe(self, rows: Rows, moved: Array) -> Array:
+        """(rows, 1 + free): the chance of each row's decision, at the row and with each free column `moved` in turn."""
+        free = self._space.free
+        probes = np.repeat(rows[:, None, :], len(free) + 1, axis=1)
+        probes[np.arange(len(rows))[:, None], np.arange(len(free)) + 1, free] = moved
+        decisions, scores = self._ask(self._space.relink(probes.reshape(-1, rows.shape[1])))
+        assert scores is not None
+        own_decisions = decisions.reshape(len(rows), -1)[:, :1]
+        scores = scores.reshape(len(rows), -1)
+        scored_class = self._scored_class()
+        if scored_class is None:
+            return scores
+        return np.where(own_decisions == scored_class, scores, 1 - scores)
+
+    def _scored_class(self) -> int | None:
+        """The class whose probability every score is, or None if each is that of the row's own decision."""
+        rule = self._subject.rule
+        if rule.favoured is None:
+            return 1 if len(rule.labels) == 2 else None
+        return 1 if rule.kind == "values" else rule.favoured

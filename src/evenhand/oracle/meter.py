@@ -18,139 +18,195 @@ from evenhand.study.subject import Subject
 from evenhand.study.verdicts import differs
 from evenhand.workers.halt import Halt
 
-# Rows per call to a model that may be slow, so that a time limit or Ctrl-C loses little.
-_CALL_ROWS = 20_000
-_REMOTE_CALL_ROWS = 4_000
-_EXPECTED_AT_MOST = 500_000
+# A model may be slow, so calls are kept small enough that a time limit or Ctrl-C loses little.
+_ROWS_PER_CALL = 20_000
+_ROWS_PER_REMOTE_CALL = 4_000
+
+_MOST_ANSWERS_RESERVED = 500_000
+_CACHE_GROWTH = 4  # a full cache is replaced by one this many times its contents
+_UNLIMITED = 2**62  # more rows than any search asks, and still a 64-bit integer
+
+# A round of twins covers one slot, or one for every five already tried, so that a long tail takes few calls.
+_SLOTS_TRIED_PER_SLOT_ASKED = 5
 
 
 class Stop(BaseException):
-    """Ends a method from outside. Not an Exception, so that no handler on the way can swallow it."""
+    """Ends a method from outside. It is not an Exception, so that no handler on the way can swallow it."""
 
 
 @dataclass(frozen=True)
 class Limits:
+    """What ends a search early: a budget of queries, a deadline, or a signal from another process."""
+
     queries: int | None = None
     deadline: float | None = None  # in seconds since the epoch, so that it means the same on every worker
     halt: Halt | None = None
 
     def expired(self) -> bool:
-        return (self.deadline is not None and time.time() >= self.deadline) or bool(
-            self.halt and self.halt.path.exists()
-        )
+        """Whether the deadline has passed or the signal has come. The meter watches the budget."""
+        if self.deadline is not None and time.time() >= self.deadline:
+            return True
+        return self.halt is not None and self.halt.path.exists()
 
 
 class Meter:
+    """Asks the model each distinct row once, counts the queries, and asks nothing beyond the limits.
+
+    It never raises. A row that could not be asked gets NO_ANSWER, and `exhausted` is set. That lets the oracle
+    record the findings in a part-answered batch before it stops the method.
+    """
+
     def __init__(self, subject: Subject, space: Space, limits: Limits, ask: Callable[[Rows], Answers]) -> None:
+        self.queries = 0
+        self.exhausted = False
+        self.interruption: BaseException | None = None  # the model's error or the Ctrl-C that ended the asking
+        self.watch: Callable[[int], None] = lambda queries: None  # is told the count of queries, to show progress
         self._subject = subject
         self._space = space
         self._limits = limits
         self._ask = ask
-        self.queries = 0
-        self.exhausted = False
-        self.interruption: BaseException | None = None
-        expected = min(limits.queries or 0, _EXPECTED_AT_MOST)
-        self._asked = KeyTable(expected)
-        self._families = KeyTable()
-        self._cache = subject.blank(expected)
-        self._kept: list[Rows] | None = None
-        self.watch: Callable[[int], None] = lambda queries: None
-
-    def keep_answers(self) -> None:
-        """From the first query on, keep the rows as well, for a method that learns from them."""
-        self._kept = []
-
-    def kept_answers(self) -> tuple[Rows, Array]:
-        rows = np.vstack(self._kept or [])
-        return rows, self._cache.decisions[: len(rows)]
-
-    def look_at_clock(self) -> None:
-        self.watch(self.queries)
-        self.exhausted |= self._limits.expired()
+        reserved = min(limits.queries or 0, _MOST_ANSWERS_RESERVED)
+        self._cache_places = KeyTable(reserved)  # where each row's answer is in `_cache`
+        self._cache = subject.blank(reserved)
+        self._counted_families = KeyTable()
+        self._kept_rows: list[Rows] | None = None
 
     @property
     def remaining(self) -> int:
         """How many more rows the budget pays for."""
-        return 2**62 if self._limits.queries is None else (self._limits.queries - self.queries) // self._subject.cost
+        if self._limits.queries is None:
+            return _UNLIMITED
+        return (self._limits.queries - self.queries) // self._subject.cost
+
+    def look_at_clock(self) -> None:
+        """Reports progress, and sets `exhausted` if the time is up."""
+        self.watch(self.queries)
+        self.exhausted |= self._limits.expired()
+
+    def keep_answers(self) -> None:
+        """Keeps the rows as well as their answers, for a method that learns from them. Call it before any query."""
+        self._kept_rows = []
+
+    def kept_answers(self) -> tuple[Rows, Array]:
+        """Every row asked so far (rows, columns), and its decision (rows,)."""
+        rows = np.vstack(self._kept_rows or [])
+        return rows, self._cache.decisions[: len(rows)]
 
     def answer(self, rows: Rows) -> Answers:
-        """Answers from the cache or the model. Rows beyond the limits get NO_ANSWER, and set `exhausted`."""
-        numbers, fresh = self._asked.add(self._space.identities(rows))
-        if len(self._asked) > len(self._cache.decisions):
-            grown = self._subject.blank(4 * len(self._asked))
-            _copy_into(grown, slice(len(self._cache.decisions)), self._cache)
-            self._cache = grown
-        wanted = np.flatnonzero(fresh)
-        most = _REMOTE_CALL_ROWS if self._subject.model.remote else _CALL_ROWS
-        while len(wanted) and not self.exhausted:
-            count = max(0, min(most, self.remaining))
-            batch = wanted[:count]
-            wanted = wanted[count:]
-            self.exhausted = not count or not self._fetch(
-                rows if len(batch) == len(rows) else rows.take(batch, axis=0), numbers[batch]
-            )
+        """(rows,): answers from the cache, or else from the model."""
+        places, is_new = self._cache_places.add(self._space.identities(rows))
+        self._grow_cache()
+        waiting = np.flatnonzero(is_new)
+        rows_per_call = _ROWS_PER_REMOTE_CALL if self._subject.model.remote else _ROWS_PER_CALL
+        while len(waiting) and not self.exhausted:
+            count = min(rows_per_call, self.remaining)
+            if count <= 0:
+                self.exhausted = True
+                break
+            batch = waiting[:count]
+            waiting = waiting[count:]
+            batch_rows = rows if len(batch) == len(rows) else rows.take(batch, axis=0)
+            self._fetch(batch_rows, places[batch])
         self.look_at_clock()
-        return self._cache.take(numbers)
+        return self._cache.take(places)
 
-    def _fetch(self, rows: Rows, numbers: Array) -> bool:
+    def answer_some(self, rows: Rows, positions: Array) -> Answers:
+        """(rows,): answers for the rows at these positions, and NO_ANSWER for the others."""
+        answers = self._subject.blank(len(rows))
+        _copy_into(answers, positions, self.answer(rows.take(positions, axis=0)))
+        return answers
+
+    def answer_all(self, grid: Grid) -> Answers:
+        """(rows, slots): answers for every twin in the grid."""
+        cache_is_empty = len(self._cache_places) == 0
+        if self._subject.fast and self._limits.queries is None and cache_is_empty:
+            return self._answer_all_uncached(grid)
+        answers = self._subject.blank(grid.index.shape)
+        row_numbers, slots = np.nonzero(grid.index >= 0)
+        self._answer_slots(grid, row_numbers, slots, answers)
+        return answers
+
+    def answer_until_differing(self, grid: Grid, first_slots: Array | None) -> Answers:
+        """(rows, slots): asks each row, then its twins in rounds until one disagrees. The rest have NO_ANSWER.
+
+        `first_slots` (rows,) names the twin of each row to try before the others.
+        """
+        answers = self._subject.blank(grid.index.shape)
+        open_rows = np.flatnonzero(grid.index[:, 0] >= 0)
+        self._answer_slots(grid, open_rows, np.zeros_like(open_rows), answers)
+        if first_slots is not None and len(open_rows):
+            open_rows = self._ask_round(grid, open_rows, first_slots[open_rows, None], answers)
+        width = grid.index.shape[1]
+        start = 1
+        while start < width and len(open_rows):
+            stop = min(width, start + max(1, start // _SLOTS_TRIED_PER_SLOT_ASKED))
+            open_rows = self._ask_round(grid, open_rows, np.arange(start, stop)[None, :], answers)
+            start = stop
+        return answers
+
+    def _ask_round(self, grid: Grid, open_rows: Array, slots: Array, answers: Answers) -> Array:
+        """Asks these slots of the open rows, and returns the rows that no twin has yet disagreed with.
+
+        `slots` is (open rows, 1) for a slot of each row's own, or (1, slots) for the same ones in every row.
+        """
+        row_numbers, slots = np.broadcast_arrays(open_rows[:, None], slots)
+        exists = grid.index[row_numbers, slots] >= 0
+        wanted = exists & (answers.decisions[row_numbers, slots] == NO_ANSWER)
+        self._answer_slots(grid, row_numbers[wanted], slots[wanted], answers)
+        disagrees = differs(answers.decisions[open_rows, :1], answers.decisions[row_numbers, slots])
+        still_open: Array = open_rows[~disagrees.any(axis=1)]
+        return still_open
+
+    def _answer_slots(self, grid: Grid, row_numbers: Array, slots: Array, answers: Answers) -> None:
+        _copy_into(answers, (row_numbers, slots), self.answer(grid.pick(row_numbers, slots)))
+
+    def _answer_all_uncached(self, grid: Grid) -> Answers:
+        """On the fast path, running twins again is cheaper than looking them up. A repeat still counts as free."""
+        _, is_new = self._counted_families.add(self._space.families(grid.rows))
+        self.queries += int((grid.index[is_new] >= 0).sum())
+        self.look_at_clock()
+        return self._subject.ask_twins(grid)
+
+    def _grow_cache(self) -> None:
+        size = len(self._cache.decisions)
+        if len(self._cache_places) > size:
+            grown = self._subject.blank(_CACHE_GROWTH * len(self._cache_places))
+            _copy_into(grown, slice(size), self._cache)
+            self._cache = grown
+
+    def _fetch(self, rows: Rows, places: Array) -> None:
+        """Pays for the rows, asks the model, and puts its answers in these places of the cache.
+
+        A model may send a row more than once, as a remote one does after a failed request. Such rows are queries
+        too. The model counts them in `resent`, and raises OverBudget once they pass what `allow_resending` granted.
+        """
         model = self._subject.model
         self.queries += len(rows) * self._subject.cost
-        resent = model.resent
+        resent_before = model.resent
         model.allow_resending(None if self._limits.queries is None else self.remaining)
         try:
             answers = self._ask(rows)
         except OverBudget:
-            resent = model.resent  # the failed try took the place of the one that was paid for
-            return False
-        except (Exception, KeyboardInterrupt) as error:  # the answers so far may still hold findings
+            # The rows were paid for above and never answered, so that payment stands for the failed sending.
+            self.exhausted = True
+            return
+        except (Exception, KeyboardInterrupt) as error:
+            # The error is kept for later, because the answers so far may still hold findings.
             self.interruption = error
-            return False
-        finally:
-            self.queries += min(model.resent - resent, max(0, self.remaining))
-        if self._kept is not None:
-            self._kept.append(rows)
-        _copy_into(self._cache, numbers, answers)
-        return not self._limits.expired()
+            self.exhausted = True
+            self._pay_for_resent(model.resent - resent_before)
+            return
+        self._pay_for_resent(model.resent - resent_before)
+        if self._kept_rows is not None:
+            self._kept_rows.append(rows)
+        _copy_into(self._cache, places, answers)
+        self.exhausted = self._limits.expired()
 
-    def answer_some(self, rows: Rows, at: Array) -> Answers:
-        answers = self._subject.blank(len(rows))
-        _copy_into(answers, at, self.answer(rows.take(at, axis=0)))
-        return answers
-
-    def answer_slots(self, grid: Grid, at: Array, slots: Array, into: Answers) -> None:
-        _copy_into(into, (at, slots), self.answer(grid.pick(at, slots)))
-
-    def answer_all(self, grid: Grid) -> Answers:
-        if self._subject.fast and self._limits.queries is None and not self._asked:
-            # Running the twins again is cheaper than looking each up, so the cache only keeps the count.
-            _, fresh = self._families.add(self._space.families(grid.rows))
-            self.queries += int((grid.index[fresh] >= 0).sum())
-            self.look_at_clock()
-            return self._subject.ask_twins(grid)
-        answers = self._subject.blank(grid.index.shape)
-        at, slots = np.nonzero(grid.index >= 0)
-        self.answer_slots(grid, at, slots, answers)
-        return answers
-
-    def answer_until_differing(self, grid: Grid, first: Array | None) -> Answers:
-        """Asks twins in rounds, each row's `first` slot before the others, and drops a row once one disagrees."""
-        answers = self._subject.blank(grid.index.shape)
-        open_rows = np.flatnonzero(grid.index[:, 0] >= 0)
-        self.answer_slots(grid, open_rows, np.zeros_like(open_rows), answers)
-        start = 0 if first is not None else 1
-        width = grid.index.shape[1]
-        while start < width and len(open_rows):
-            stop = min(width, start + max(1, start // 5))  # one at a time at first; a long tail in growing steps
-            slots = first[open_rows, None] if first is not None and start == 0 else np.arange(start, stop)[None, :]
-            at, slots = np.broadcast_arrays(open_rows[:, None], slots)
-            wanted = (grid.index[at, slots] >= 0) & (answers.decisions[at, slots] == NO_ANSWER)
-            self.answer_slots(grid, at[wanted], slots[wanted], answers)
-            open_rows = open_rows[~differs(answers.decisions[open_rows, :1], answers.decisions[at, slots]).any(axis=1)]
-            start = stop
-        return answers
+    def _pay_for_resent(self, count: int) -> None:
+        self.queries += min(count, max(0, self.remaining))
 
 
-def _copy_into(target: Answers, at: slice | Array | tuple[Array, Array], source: Answers) -> None:
-    target.decisions[at] = source.decisions
+def _copy_into(target: Answers, places: slice | Array | tuple[Array, Array], source: Answers) -> None:
+    target.decisions[places] = source.decisions
     if target.scores is not None:
-        target.scores[at] = source.scores
+        target.scores[places] = source.scores

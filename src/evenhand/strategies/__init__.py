@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import Any
+from collections.abc import Mapping
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -38,17 +38,19 @@ STRATEGIES: dict[str, type[Method]] = {
 }
 
 
-def build_method(strategy: str, parameters: dict[str, Any]) -> Method:
+def build_method(strategy: str, parameters: Mapping[str, object]) -> Method:
+    """The named method, with the parameters that the user set. They may be given as text."""
     if strategy not in STRATEGIES:
         raise ConfigError(f"There is no strategy {strategy!r}. {did_you_mean(strategy, STRATEGIES)}")
-    names = [field.name for field in dataclasses.fields(STRATEGIES[strategy])]
-    for key in parameters.keys() - set(names):
-        hint = did_you_mean(key, names) if names else "It takes none."
-        raise ConfigError(f"Strategy {strategy!r} has no parameter {key!r}. {hint}")
+    method = STRATEGIES[strategy]
+    known = [field.name for field in dataclasses.fields(method)]
+    unknown = [name for name in parameters if name not in known]
+    if unknown:
+        hint = did_you_mean(unknown[0], known) if known else "It takes none."
+        raise ConfigError(f"Strategy {strategy!r} has no parameter {unknown[0]!r}. {hint}")
     try:
-        return TypeAdapter(STRATEGIES[strategy]).validate_python(parameters)
+        return TypeAdapter(method).validate_python(dict(parameters))
     except ValidationError as error:
         problem = error.errors()[0]
-        raise ConfigError(
-            f"Parameter {problem['loc'][0]!r} cannot be {problem['input']!r}. {problem['msg']}."
-        ) from None
+        name = problem["loc"][0]
+        raise ConfigError(f"Parameter {name!r} cannot be {problem['input']!r}. {problem['msg']}.") from None

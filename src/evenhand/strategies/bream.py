@@ -1,38 +1,82 @@
-"""BREAM."""
+"""BREAM, which runs ADF on networks that imitate a black box."""
 
 from __future__ import annotations
 
-import itertools
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
+from evenhand.config.fields import Count, Positive, Share
 from evenhand.domain.clusters import cluster, round_robin
 from evenhand.domain.space import Space
-from evenhand.numerics.arrays import Rows
+from evenhand.numerics.arrays import Array, Rows
 from evenhand.oracle import Oracle
-from evenhand.strategies.method import Count, Method, Patience, Positive, Share, Start, Widths
-from evenhand.strategies.phases import WalkRule, agreed_move, approach, loss_guide, walk
+from evenhand.strategies.method import Method, Patience, Start, Widths
+from evenhand.strategies.pairs import Pairs, loss_guide
+from evenhand.strategies.phases import EIDIG_SMOOTHING, WalkKind, agreed_move, approach, walk
 from evenhand.strategies.shadow import Shadow
 from evenhand.strategies.slopes import Mover
 
+_IDLE_ROUNDS = 3
+_SEED_CLUSTERS = 4
+_STEPS_FROM_KNOWN_FINDING = 50  # its neighbours have been tried before, so its walk is short
+
+# The first shadow.
 _AUGMENTED_SHARE = 0.8
+_FIRST_SHADOW_EPOCHS = 200
+_EPOCHS_PER_AUGMENTATION = 50
+_BUDGET_PER_TRAINING_ROW = 4  # its training rows take at most a quarter of the budget
+
+# The first stage, which uses that shadow everywhere.
 _FIRST_STAGE_POOL = 2000
 _FIRST_STAGE_SEEDS = 40
-_KNOWN_STEPS = 50
-_MAX_JITTER = 5
+
+# The later stages, which have a shadow for each subspace. They are numbered from 1.
+_SUBSPACES_PER_STAGE = 2
+_EPOCHS_PER_STAGE = 50
+_BASE_ROUNDS = 3  # a stage has this many rounds, and one more for each of its number
+_MOST_JITTER_STEPS = 5
+_RANGE_PER_JITTER_STEP = 5  # a value is jittered by at most a fifth of its column's range
+
+# A subspace's quota is the number of seeds that it gets in a round.
+_LEAST_QUOTA = 10
+_SEEDS_SHARED_OUT = 100  # on top of the least quotas, by each subspace's share of findings
+_FINDING_SHARE_OFFSET = 0.1  # gives a subspace without findings some weight
+_QUOTA_CHANGE = 5
+_GOOD_FINDINGS_PER_SEED = 15
+_POOR_FINDINGS_PER_SEED = 2.5
+
+
+@dataclass
+class _Subspace:
+    """A cluster of the rows asked so far, with its own shadow."""
+
+    rows: Rows
+    shadow: Shadow
+    quota: int
+
+    def adjust_quota(self, findings: int) -> None:
+        findings_per_seed = findings / self.quota
+        if findings_per_seed > _GOOD_FINDINGS_PER_SEED:
+            self.quota += _QUOTA_CHANGE
+        elif findings_per_seed < _POOR_FINDINGS_PER_SEED:
+            self.quota = max(_LEAST_QUOTA, self.quota - _QUOTA_CHANGE)
 
 
 @dataclass(frozen=True)
 class Bream(Method):
     """Jiang et al., "Black-Box Fairness Testing with Shadow Models", ICICS 2023.
 
-    ADF, on the gradients of shadow networks that learn from the model's labels. The paper's n_ini is the number of
-    seeds, n_aug `augmentations`, n_g `global_steps`, n_l `local_steps`, n_f `failure_limit` and gamma `keep`.
-    `subspaces = false` is its single-shadow BASE, and `hidden` the shadow's shape. Quotas and local seeds follow the
-    authors' code. Deviations: shadows read scaled columns, as raw data needs; a check asks the partner's protected
-    values first; and a batch of seeds runs together.
+    ADF, on the gradients of shadow networks that learn from the model's labels. A stage lasts until the queries
+    have doubled, or its rounds are over. New shadows then learn from all answers so far.
+
+    The paper's n_ini is the number of seeds, n_aug `augmentations`, n_g `global_steps`, n_l `local_steps`, n_f
+    `failure_limit` and gamma `keep`. `subspaces = false` is its single-shadow BASE, and `hidden` the shadow's shape.
+    Quotas and local seeds follow the authors' code.
+
+    Deviations: shadows read scaled columns, as raw data needs; a check asks the partner's protected values first;
+    and a batch of seeds runs together.
     """
 
     seeding: ClassVar[str | None] = "uniform"
@@ -47,89 +91,126 @@ class Bream(Method):
     keep: Share = 0.6
     hidden: Widths = (64, 16)
     subspaces: bool = True
-    walk: WalkRule = "stay"
+    walk: WalkKind = "stay"
 
     def run(self, oracle: Oracle, start: Start) -> None:
-        space = oracle.space
         rng = start.rng
-        patience = Patience(oracle, rounds=3)
+        patience = Patience(oracle, rounds=_IDLE_ROUNDS)
         oracle.meter.keep_answers()
-        shadow = self._first_shadow(oracle, start)
-        goal = 2 * oracle.meter.queries
-        while oracle.meter.queries < goal and patience.lasts():
-            self._generate(
-                oracle,
-                shadow,
-                space.sample_allowed(_FIRST_STAGE_POOL, rng, start.data),
-                _FIRST_STAGE_SEEDS,
-                self.failure_limit,
-                start,
-            )
-        for stage in itertools.takewhile(lambda _: patience.lasts(), itertools.count(1)):
-            rows, decisions = oracle.meter.kept_answers()
-            groups = cluster(space.schema, rows, 2 * stage if self.subspaces else 1, rng)
-            members = [np.flatnonzero(groups == group) for group in np.unique(groups)]
-            shadows = [self._train(oracle, rows[at], decisions[at], 50 + 50 * stage, rng) for at in members]
-            weights = np.array([oracle.is_finding(rows[at]).mean() + 0.1 for at in members])
-            quotas = (100 * weights / weights.sum() + 10).astype(int)
-            goal = 2 * oracle.meter.queries
-            for _ in range(3 + stage):
-                for group, at in enumerate(members):
-                    pool = self._local_seeds(space, rows[at], rng)
-                    gained = self._generate(oracle, shadows[group], pool, quotas[group], np.inf, start) / quotas[group]
-                    quotas[group] = max(10, quotas[group] + 5 * (gained > 15) - 5 * (gained < 2.5))
-                if oracle.meter.queries >= goal:
-                    break
+        shadow = self._first_shadow(oracle, start.seeds, rng)
 
-    def _train(self, oracle: Oracle, rows: Rows, decisions: Rows, epochs: int, rng: np.random.Generator) -> Shadow:
-        return Shadow(oracle.space, rows, decisions, self.hidden, epochs, rng, oracle.pause)
+        stage_end = 2 * oracle.meter.queries
+        while oracle.meter.queries < stage_end and patience.allows_another_round():
+            pool = oracle.space.sample_allowed(_FIRST_STAGE_POOL, rng, start.data)
+            seeds = _varied_seeds(oracle.space, pool, _FIRST_STAGE_SEEDS, rng)
+            self._search_from(oracle, seeds, shadow, rng, failure_limit=self.failure_limit)
 
-    def _first_shadow(self, oracle: Oracle, start: Start) -> Shadow:
-        """Jacobian augmentation: each row steps towards a higher probability of its own label."""
-        everything = Mover(oracle.space, start.rng, np.union1d(oracle.space.free, oracle.space.twins.protected))
-        oracle.ask(start.seeds)
-        for done in range(self.augmentations + 1):
-            rows, decisions = oracle.meter.kept_answers()
-            shadow = self._train(oracle, rows, decisions, 200 + 50 * done, start.rng)
-            if done < self.augmentations:
-                chosen = start.rng.random(len(rows)) < _AUGMENTED_SHARE
-                _, gradient = shadow.gradient(rows[chosen], decisions[chosen])
-                oracle.ask(oracle.space.admit(everything.uphill(rows[chosen], gradient, gradient)[0], start.rng))
-        return shadow
-
-    def _generate(
-        self, oracle: Oracle, shadow: Shadow, pool: Rows, count: int, failure_limit: float, start: Start
-    ) -> int:
-        """Runs both phases from `count` seeds of the pool, and returns how many findings that added."""
-        rng = start.rng
-        before = oracle.found
-        seeds = pool[round_robin(cluster(oracle.space.schema, pool, 4, rng), count, rng)]
-        mover = Mover(oracle.space, rng)
-        guide = loss_guide(shadow.gradient)
-        found = approach(
-            oracle,
-            seeds,
-            oracle.new_origins(len(seeds)),
-            self.global_steps,
-            lambda pairs, at: agreed_move(mover, guide, shadow.with_far_partners(pairs), rng),
-            until_new=False,
-        )
-        known = oracle.is_finding(found.rows, among_first=before)
-        for starts, steps in (
-            (found.take(~known), self.local_steps),
-            (found.take(known), min(_KNOWN_STEPS, self.local_steps)),
-        ):
-            walk(oracle, starts, guide, rng, steps=steps, rule=self.walk, failure_limit=failure_limit, smoothing=1e-6)
-        return oracle.found - before
-
-    def _local_seeds(self, space: Space, rows: Rows, rng: np.random.Generator) -> Rows:
-        """Each row stays with a jittered copy (`keep`), or else, with equal chance, is only copied or only stays."""
-        lots = rng.random(len(rows))
-        span = space.schema.span[space.free] / space.schema.step[space.free]
-        copied = rows[lots < (1 + self.keep) / 2]
-        sizes = rng.integers(np.minimum(_MAX_JITTER, span // 5).astype(int) + 1, size=(len(copied), len(span)))
-        jittered = Mover(space, rng).step_all(copied, sizes * rng.choice([-1, 1], sizes.shape))
-        return np.vstack([rows[(lots < self.keep) | (lots >= (1 + self.keep) / 2)], jittered])
+        stage = 1
+        while patience.allows_another_round():
+            self._later_stage(oracle, stage, rng)
+            stage += 1
 
     def seed_cost(self, space: Space, gradient_cost: int) -> int:
-        return 4 << self.augmentations
+        training_rows_per_seed = 1 << self.augmentations  # each augmentation at most doubles the rows
+        return _BUDGET_PER_TRAINING_ROW * training_rows_per_seed
+
+    def _first_shadow(self, oracle: Oracle, seeds: Rows, rng: np.random.Generator) -> Shadow:
+        """Trains on the seeds, with Jacobian augmentation: rows step towards a higher chance of their own label."""
+        space = oracle.space
+        mover = Mover(space, rng, columns=np.union1d(space.free, space.twins.protected))
+        oracle.ask(seeds)
+        rows, decisions = oracle.meter.kept_answers()
+        epochs = _FIRST_SHADOW_EPOCHS
+        shadow = self._train(oracle, rows, decisions, epochs, rng)
+        for _ in range(self.augmentations):
+            chosen = rng.random(len(rows)) < _AUGMENTED_SHARE
+            _, gradient = shadow.gradient(rows[chosen], decisions[chosen])
+            moved, _ = mover.uphill(rows[chosen], gradient, gradient)
+            oracle.ask(space.admit(moved, rng))
+            rows, decisions = oracle.meter.kept_answers()
+            epochs += _EPOCHS_PER_AUGMENTATION
+            shadow = self._train(oracle, rows, decisions, epochs, rng)
+        return shadow
+
+    def _later_stage(self, oracle: Oracle, stage: int, rng: np.random.Generator) -> None:
+        subspaces = self._split(oracle, stage, rng)
+        stage_end = 2 * oracle.meter.queries
+        for _ in range(_BASE_ROUNDS + stage):
+            for subspace in subspaces:
+                pool = self._local_pool(oracle.space, subspace.rows, rng)
+                seeds = _varied_seeds(oracle.space, pool, subspace.quota, rng)
+                findings = self._search_from(oracle, seeds, subspace.shadow, rng, failure_limit=np.inf)
+                subspace.adjust_quota(findings)
+            if oracle.meter.queries >= stage_end:
+                return
+
+    def _split(self, oracle: Oracle, stage: int, rng: np.random.Generator) -> list[_Subspace]:
+        """Clusters all rows asked so far. Each cluster gets a shadow, and a quota by its share of findings."""
+        rows, decisions = oracle.meter.kept_answers()
+        count = _SUBSPACES_PER_STAGE * stage if self.subspaces else 1
+        cluster_of_row = cluster(oracle.space.schema, rows, count, rng)
+        clusters = [np.flatnonzero(cluster_of_row == number) for number in np.unique(cluster_of_row)]
+        finding_shares = np.array([oracle.is_finding(rows[members]).mean() for members in clusters])
+        weights = finding_shares + _FINDING_SHARE_OFFSET
+        quotas = _SEEDS_SHARED_OUT * weights / weights.sum() + _LEAST_QUOTA
+        epochs = _EPOCHS_PER_STAGE * (1 + stage)
+        subspaces = []
+        for members, quota in zip(clusters, quotas, strict=True):
+            shadow = self._train(oracle, rows[members], decisions[members], epochs, rng)
+            subspaces.append(_Subspace(rows[members], shadow, int(quota)))
+        return subspaces
+
+    def _train(self, oracle: Oracle, rows: Rows, decisions: Array, epochs: int, rng: np.random.Generator) -> Shadow:
+        return Shadow(oracle.space, rows, decisions, self.hidden, epochs, rng, oracle.pause)
+
+    def _local_pool(self, space: Space, rows: Rows, rng: np.random.Generator) -> Rows:
+        """With the chance `keep`, a row enters the pool beside a jittered copy. Otherwise just one of the two does."""
+        lots = rng.random(len(rows))
+        both = lots < self.keep
+        only_row = lots >= (1 + self.keep) / 2
+        return np.vstack([rows[both | only_row], _jittered(space, rows[~only_row], rng)])
+
+    def _search_from(
+        self, oracle: Oracle, seeds: Rows, shadow: Shadow, rng: np.random.Generator, *, failure_limit: float
+    ) -> int:
+        """Runs ADF's two phases on the shadow's gradients, and returns how many findings that added."""
+        found_before = oracle.found
+        mover = Mover(oracle.space, rng)
+        guide = loss_guide(shadow.gradient)
+
+        def move(pairs: Pairs, _seeds: Array) -> Rows:
+            return agreed_move(mover, guide, shadow.with_far_partners(pairs), rng)
+
+        def walk_from(starts: Pairs, steps: int) -> None:
+            walk(
+                oracle,
+                starts,
+                guide,
+                rng,
+                steps=steps,
+                kind=self.walk,
+                failure_limit=failure_limit,
+                smoothing=EIDIG_SMOOTHING,
+            )
+
+        found = approach(oracle, seeds, oracle.new_origins(len(seeds)), self.global_steps, move, until_new=False)
+        known = oracle.is_finding(found.rows, among_first=found_before)
+        walk_from(found.take(~known), self.local_steps)
+        walk_from(found.take(known), min(_STEPS_FROM_KNOWN_FINDING, self.local_steps))
+        return oracle.found - found_before
+
+
+def _varied_seeds(space: Space, pool: Rows, count: int, rng: np.random.Generator) -> Rows:
+    """`count` rows of the pool, taken from each of its clusters in turn."""
+    cluster_of_row = cluster(space.schema, pool, _SEED_CLUSTERS, rng)
+    seeds: Rows = pool[round_robin(cluster_of_row, count, rng)]
+    return seeds
+
+
+def _jittered(space: Space, rows: Rows, rng: np.random.Generator) -> Rows:
+    """The rows after a few random steps on every free column."""
+    steps_in_range = space.schema.span[space.free] / space.schema.step[space.free]
+    most_steps = np.minimum(_MOST_JITTER_STEPS, steps_in_range // _RANGE_PER_JITTER_STEP).astype(int)
+    distances = rng.integers(most_steps + 1, size=(len(rows), len(space.free)))
+    directions = rng.choice([-1, 1], distances.shape)
+    return Mover(space, rng).step_all(rows, distances * directions)

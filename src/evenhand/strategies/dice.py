@@ -1,4 +1,4 @@
-"""DICE."""
+"""DICE, which looks for rows whose twins get widely different scores."""
 
 from __future__ import annotations
 
@@ -7,14 +7,19 @@ from typing import ClassVar
 
 import numpy as np
 
+from evenhand.config.fields import Count
 from evenhand.domain.space import Space
 from evenhand.numerics.arrays import Array
 from evenhand.numerics.hashing import KeyTable
 from evenhand.oracle import Oracle
-from evenhand.strategies.method import Count, Method, Need, Start
-from evenhand.strategies.phases import Pairs, WalkRule, agreed_move, loss_guide, walk
+from evenhand.strategies.method import Method, Need, Start
+from evenhand.strategies.pairs import Guide, Pairs, loss_guide
+from evenhand.strategies.phases import EIDIG_SMOOTHING, WalkKind, agreed_move, global_step_cost, walk
 from evenhand.strategies.slopes import Mover
 from evenhand.study.verdicts import Verdicts, score_bins
+
+# A seed can start a walk at every global step, so the global phase is given only a tenth of the budget.
+_BUDGET_PER_GLOBAL_QUERY = 10
 
 
 @dataclass(frozen=True)
@@ -22,10 +27,11 @@ class Dice(Method):
     """Monjezi et al., "Information-Theoretic Testing and Debugging of Fairness Defects in Deep Neural Networks",
     ICSE 2023.
 
-    It looks for rows whose twins spread over many score bins, whether or not they flip, and starts a walk from each
-    such row that a seed visits. The oracle keeps those that flip. All walks run together after the global phase,
-    so a row counts as new if the global phase has not met it. The walk has EIDIG's smoothing, which the authors' code
-    lacks.
+    It looks for rows whose twins fall in score bins far apart, whether or not they flip, and starts a walk from
+    each such row that a seed visits. The oracle keeps those that flip.
+
+    Deviations: all walks run together after the global phase, so a row counts as new if the global phase has not
+    met it; and the walk has EIDIG's smoothing, which the authors' code lacks.
     """
 
     needs: ClassVar[Need] = "gradients"
@@ -33,54 +39,71 @@ class Dice(Method):
 
     global_steps: Count = 10
     local_steps: Count = 1000
-    walk: WalkRule = "metropolis"
+    walk: WalkKind = "metropolis"
 
     def run(self, oracle: Oracle, start: Start) -> None:
-        mover = Mover(oracle.space, start.rng)
         guide = loss_guide(oracle.gradients.of_decision)
+        starts = self._global_phase(oracle, start, guide)
+        walk(
+            oracle,
+            starts,
+            guide,
+            start.rng,
+            steps=self.local_steps,
+            kind=self.walk,
+            smoothing=EIDIG_SMOOTHING,
+            energy=lambda verdicts: -_bin_range(verdicts),
+        )
+
+    def seed_cost(self, space: Space, gradient_cost: int) -> int:
+        return _BUDGET_PER_GLOBAL_QUERY * (self.global_steps + 1) * global_step_cost(space, gradient_cost)
+
+    def _global_phase(self, oracle: Oracle, start: Start, guide: Guide) -> Pairs:
+        """Moves every seed `global_steps` times. Returns the lowest and highest twin of each promising row visited."""
         rng = start.rng
+        mover = Mover(oracle.space, rng)
         visited = KeyTable()
         starts = []
         rows = start.seeds
-        for remaining in reversed(range(self.global_steps + 1)):
+        for steps_left in reversed(range(self.global_steps + 1)):
             verdicts = oracle.survey(rows, start.origins)
             bins = _bins(verdicts)
             lowest = np.nan_to_num(bins, nan=np.inf).argmin(axis=1)
             highest = np.nan_to_num(bins, nan=-1).argmax(axis=1)
-            promising = visited.add(oracle.space.keys(rows))[1] & (_spread(verdicts) > 0)
-            starts.append(_pair(verdicts, lowest, highest, start.origins).take(promising))
-            if remaining and len(mover.free):
-                fullest = bins == verdicts.bin_counts().argmax(axis=1)[:, None]
-                one, other = ((fullest * rng.random(bins.shape)).argmax(axis=1) for _ in range(2))
-                pairs = _pair(verdicts, one, np.where(promising, highest, other), start.origins)
-                rows = agreed_move(mover, guide, pairs, rng)
-        found = Pairs.joined(starts)
-        walk(
-            oracle,
-            found,
-            guide,
-            rng,
-            steps=self.local_steps,
-            rule=self.walk,
-            smoothing=1e-6,
-            energy=lambda seen: -_spread(seen),
-        )
+            _, is_new = visited.add(oracle.space.keys(rows))
+            promising = is_new & (_bin_range(verdicts) > 0)
+            starts.append(_pair_of_twins(verdicts, lowest, highest, start.origins).take(promising))
 
-    def seed_cost(self, space: Space, gradient_cost: int) -> int:
-        return 10 * (self.global_steps + 1) * (space.twins.size + 2 * gradient_cost)
+            if steps_left and len(mover.free):
+                # The next move starts from a twin in the fullest bin, and is guided by it and by one other twin.
+                in_fullest_bin = bins == verdicts.bin_counts().argmax(axis=1)[:, None]
+                own = _any_marked(in_fullest_bin, rng)
+                partner = np.where(promising, highest, _any_marked(in_fullest_bin, rng))
+                rows = agreed_move(mover, guide, _pair_of_twins(verdicts, own, partner, start.origins), rng)
+        return Pairs.joined(starts)
 
 
 def _bins(verdicts: Verdicts) -> Array:
+    """(rows, slots): each twin's score bin, or NaN where there is no twin."""
     assert verdicts.answers.scores is not None
     return score_bins(verdicts.answers.scores)
 
 
-def _spread(verdicts: Verdicts) -> Array:
-    by_slot = np.ascontiguousarray(_bins(verdicts).T)
-    spread: Array = np.fmax(np.fmax.reduce(by_slot) - np.fmin.reduce(by_slot), 0)
-    return spread
+def _bin_range(verdicts: Verdicts) -> Array:
+    """(rows,): the highest bin among a row's twins, less the lowest."""
+    by_slot = np.ascontiguousarray(_bins(verdicts).T)  # NumPy reduces much faster over the first axis
+    bin_range: Array = np.fmax(np.fmax.reduce(by_slot) - np.fmin.reduce(by_slot), 0)
+    return bin_range
 
 
-def _pair(verdicts: Verdicts, own: Array, partner: Array, origins: Array) -> Pairs:
-    rows, answers = verdicts.twins(own)
-    return Pairs.of(verdicts, partner, origins)._replace(rows=rows, decisions=answers.decisions.astype(np.int64))
+def _any_marked(marks: Array, rng: np.random.Generator) -> Array:
+    """(rows,): a random one of each row's slots that are marked in `marks` (rows, slots)."""
+    slots: Array = (marks * rng.random(marks.shape)).argmax(axis=1)
+    return slots
+
+
+def _pair_of_twins(verdicts: Verdicts, own_slots: Array, partner_slots: Array, origins: Array) -> Pairs:
+    """Like `Pairs.of`, but the row too is replaced by one of its twins."""
+    rows, answers = verdicts.twins(own_slots)
+    pairs = Pairs.of(verdicts, partner_slots, origins)
+    return pairs._replace(rows=rows, decisions=answers.decisions.astype(np.int64))

@@ -1,4 +1,4 @@
-"""ExpGA."""
+"""ExpGA, a genetic algorithm on seeds that an explanation picks."""
 
 from __future__ import annotations
 
@@ -7,20 +7,28 @@ from typing import ClassVar
 
 import numpy as np
 
-from evenhand.numerics.arrays import Array
+from evenhand.config.fields import Count, Positive, Share
+from evenhand.domain.space import Space
+from evenhand.numerics.arrays import Array, Rows
 from evenhand.oracle import Oracle
-from evenhand.strategies.method import Count, Method, Patience, Positive, Share, Start, independent_rows
+from evenhand.strategies.method import Method, Patience, Start, independent_rows
 
-_FITNESS_OF_A_FINDING = 3
+_FITNESS_OF_A_FINDING = 3  # that of any other row is 1
+_IDLE_GENERATIONS = 30
+_QUERIES_PER_SEED = 2
+_BUDGET_PER_SAMPLE = 5  # LIME's samples take at most a fifth of the budget
+_KERNEL_WIDTH = 0.75  # LIME's default, which is multiplied by the root of the number of columns
 
 
 @dataclass(frozen=True)
 class ExpGa(Method):
     """Fan et al., "Explanation-Guided Fairness Testing through Genetic Algorithm", ICSE 2022.
 
-    Seeds whose LIME explanation ranks a protected column within the top `rank_share` of the columns (the paper's
-    ranks are 0.54 to 0.7 of them) evolve by crossover and mutation. LIME's samples do not depend on the row that it
-    explains, so all seeds share one set, cut to a fifth of a budget. Without scores it explains the labels.
+    LIME explains each seed. The seeds for which it ranks a protected column within the top `rank_share` of the
+    columns then evolve by crossover and mutation. The paper's ranks are 0.54 to 0.7 of the columns.
+
+    Deviations: LIME's samples do not depend on the row that it explains, so all seeds share one set, which is cut
+    to a fifth of a budget; and without scores it explains the labels.
     """
 
     seeding: ClassVar[str | None] = "uniform"
@@ -35,48 +43,85 @@ class ExpGa(Method):
     def run(self, oracle: Oracle, start: Start) -> None:
         space = oracle.space
         rng = start.rng
-        free = oracle.space.free
-        patience = Patience(oracle, rounds=30)
-        ranks = self._protected_ranks(oracle, start)
-        # Where no seed qualifies, the nearest misses are better than no search.
-        chosen = np.flatnonzero(ranks <= max(ranks.min(), self.rank_share * (len(free) + 1) - 1))[: self.population]
+        patience = Patience(oracle, rounds=_IDLE_GENERATIONS)
+        chosen = self._first_generation(oracle, start)
         rows = start.seeds[chosen]
         origins = start.origins[chosen]
-        genes = np.arange(len(free))
         for _ in range(self.generations):
             fitness = np.where(oracle.check(rows, origins).new, _FITNESS_OF_A_FINDING, 1)
-            if not patience.lasts():
+            if not patience.allows_another_round():
                 return
             survivors = rng.choice(len(rows), len(rows), p=fitness / fitness.sum())
             rows = rows[survivors]
             origins = origins[survivors]
-            ends = np.sort(rng.integers(len(free) + 1, size=(len(rows), 2)), axis=1)
-            segment = (genes >= ends[:, :1]) & (genes < ends[:, 1:]) & (rng.random((len(rows), 1)) < self.crossover)
-            values = np.where(segment, rows[rng.integers(len(rows), size=len(rows))][:, free], rows[:, free])
-            redrawn = space.schema.draw(np.broadcast_to(free, values.shape), rng)
-            rows[:, free] = np.where(rng.random(values.shape) < self.mutation, redrawn, values)
+            genes = self._crossed(rows[:, space.free], rng)
+            rows[:, space.free] = self._mutated(space, genes, rng)
             rows = space.relink(rows)
 
+    def seed_cost(self, space: Space, gradient_cost: int) -> int:
+        return _QUERIES_PER_SEED
+
+    def _crossed(self, genes: Array, rng: np.random.Generator) -> Array:
+        """With the chance `crossover`, each row of `genes` (rows, free) takes a run of columns from a random mate."""
+        count, width = genes.shape
+        ends = np.sort(rng.integers(width + 1, size=(count, 2)), axis=1)
+        places = np.arange(width)
+        in_run = (places >= ends[:, :1]) & (places < ends[:, 1:])
+        crosses = rng.random((count, 1)) < self.crossover
+        mates = genes[rng.integers(count, size=count)]
+        return np.where(in_run & crosses, mates, genes)
+
+    def _mutated(self, space: Space, genes: Array, rng: np.random.Generator) -> Array:
+        """With the chance `mutation`, each value of `genes` (rows, free) is drawn again."""
+        redrawn = space.schema.draw(np.broadcast_to(space.free, genes.shape), rng)
+        return np.where(rng.random(genes.shape) < self.mutation, redrawn, genes)
+
+    def _first_generation(self, oracle: Oracle, start: Start) -> Array:
+        """The positions of the seeds whose explanation gives a protected column a high rank."""
+        ranks = self._protected_ranks(oracle, start)
+        last_rank = self.rank_share * (len(oracle.space.free) + 1) - 1
+        # Where no seed qualifies, the nearest misses are better than no search.
+        last_rank = max(ranks.min(), last_rank)
+        return np.flatnonzero(ranks <= last_rank)[: self.population]
+
     def _protected_ranks(self, oracle: Oracle, start: Start) -> Array:
-        """For each seed, the best rank (from 0) of a protected column in a locally weighted ridge regression."""
+        """(seeds,): how many columns have a larger effect near each seed than every protected one."""
         space = oracle.space
+        count = max(1, min(self.samples, oracle.meter.remaining // _BUDGET_PER_SAMPLE))
+        samples = independent_rows(space, start, count)
+        outputs = _outputs(oracle, samples)
+
         columns = np.concatenate([space.twins.protected, space.free])
-        samples = independent_rows(space, start, int(max(1, min(self.samples, oracle.meter.remaining // 5))))
-        decisions, scores = oracle.ask(samples)
-        outputs = (decisions == decisions[0]).astype(float) if scores is None else scores
         values = np.nan_to_num(samples[:, columns])
-        category = space.schema.is_category[columns]
-        scale = np.where(category, 1, values.std(axis=0) + 1e-12)
+        is_category = space.schema.is_category[columns]
+        scales = np.where(is_category, 1, values.std(axis=0) + 1e-12)  # never zero, since they are divided by
         ranks = []
         for seed in np.nan_to_num(start.seeds[:, columns]):
-            offsets = np.where(category, values != seed, (values - seed) / scale)
-            weights = np.exp(-(offsets**2).sum(axis=1) / (2 * 0.75**2 * len(columns))) + 1e-300
-            centred = offsets - weights @ offsets / weights.sum()
-            effects = np.linalg.solve(
-                (centred.T * weights) @ centred + np.eye(len(columns)), (centred.T * weights) @ outputs
-            )
-            ranks.append((np.abs(effects) > np.abs(effects[: len(space.twins.protected)]).max()).sum())
+            offsets = np.where(is_category, values != seed, (values - seed) / scales)
+            effects = np.abs(_local_effects(offsets, outputs))
+            largest_protected = effects[: len(space.twins.protected)].max()
+            ranks.append((effects > largest_protected).sum())
         return np.array(ranks)
 
-    def seed_cost(self, space: object, gradient_cost: int) -> int:
-        return 2
+
+def _outputs(oracle: Oracle, rows: Rows) -> Array:
+    """(rows,): the scores. Without any, 1 for the rows that share the first one's decision, and 0 for the others."""
+    decisions, scores = oracle.ask(rows)
+    if scores is not None:
+        return scores
+    indicators: Array = (decisions == decisions[0]).astype(float)
+    return indicators
+
+
+def _local_effects(offsets: Array, outputs: Array) -> Array:
+    """(columns,): LIME's ridge regression, in which a sample weighs more the smaller its `offsets` from the seed.
+
+    `offsets` is (samples, columns), and `outputs` is (samples,).
+    """
+    column_count = offsets.shape[1]
+    squared_distances = (offsets**2).sum(axis=1)
+    weights = np.exp(-squared_distances / (2 * _KERNEL_WIDTH**2 * column_count))
+    weights += 1e-300  # keeps their sum above zero where every sample is far away
+    centred = offsets - weights @ offsets / weights.sum()
+    weighted = centred.T * weights
+    return np.linalg.solve(weighted @ centred + np.eye(column_count), weighted @ outputs)

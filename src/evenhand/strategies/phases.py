@@ -1,113 +1,81 @@
-"""The two phases that ADF, EIDIG, NeuronFair, DICE and BREAM share, batched over all seeds at once."""
+"""The two phases that ADF, EIDIG, NeuronFair, DICE and BREAM share, batched over all seeds at once.
+
+The global phase, `approach`, moves each seed towards the decision boundary until it flips. The local phase, `walk`,
+takes small steps from each row that flipped, to find more nearby.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 
+from evenhand.domain.space import Space
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.hashing import first_of_each
 from evenhand.numerics.randomness import choose
 from evenhand.oracle import Oracle
+from evenhand.strategies.pairs import Guide, Pairs
 from evenhand.strategies.slopes import Mover
 from evenhand.study.verdicts import Verdicts
 
-WalkRule = Literal["reset", "stay", "metropolis"]
+WalkKind = Literal["reset", "stay", "metropolis"]
+"""What follows a step that loses the flip: go back to the walk's start, undo the step, or keep it by chance."""
+
+Energy = Callable[[Verdicts], Array]
+"""From the verdicts on all twins of some rows to a number (rows,) that a Metropolis walk tries to lower."""
+
+# Added to the size of a gradient before it is inverted. Of the papers' code, only EIDIG's has a noticeable amount.
+EIDIG_SMOOTHING = 1e-6
+_NO_SMOOTHING = 1e-30  # only avoids a division by zero, so the tiny gradients of a saturated network still count
 
 
-class Pairs(NamedTuple):
-    """Rows, one twin of each, their decisions, and the seeds that they came from."""
-
-    rows: Rows
-    decisions: Array
-    partners: Rows
-    partner_decisions: Array
-    origins: Array
-
-    @classmethod
-    def of(cls, verdicts: Verdicts, slots: Array, origins: Array) -> Pairs:
-        partners, answers = verdicts.twins(slots)
-        return cls(
-            verdicts.grid.rows,
-            verdicts.decisions.astype(np.int64),
-            partners,
-            answers.decisions.astype(np.int64),
-            origins,
-        )
-
-    @classmethod
-    def joined(cls, parts: list[Pairs]) -> Pairs:
-        return cls(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
-
-    def take(self, at: Array) -> Pairs:
-        return Pairs(*(array[at] for array in self))
-
-    def put(self, at: Array, source: Pairs) -> None:
-        """Overwrite the marked pairs with those of `source` in the same places."""
-        for mine, theirs in zip(self, source, strict=True):
-            mine[at] = theirs[at]
-
-
-Guide = Callable[[Pairs], tuple[Array, Array]]
-"""Gradients at the rows and at their partners. Uphill leads towards the decision boundary."""
-
-
-Slope = Callable[[Rows, Array], tuple[Array, Array]]
-"""For rows and their decisions: each decision's probability, and its gradient."""
-
-
-def output_guide(slope: Slope) -> Guide:
-    """EIDIG's: against the gradient of the decided class's probability."""
-    return lambda pairs: _both(slope, pairs, lambda chances, gradient: -gradient)
-
-
-def loss_guide(slope: Slope) -> Guide:
-    """ADF's: the gradient of the cross-entropy against each row's own decision."""
-    return lambda pairs: _both(slope, pairs, lambda chances, gradient: gradient / -np.clip(chances, 1e-7, 1)[:, None])
-
-
-def _both(slope: Slope, pairs: Pairs, form: Callable[[Array, Array], Array]) -> tuple[Array, Array]:
-    decisions = np.concatenate([pairs.decisions, pairs.partner_decisions])
-    gradient = form(*slope(np.vstack([pairs.rows, pairs.partners]), decisions))
-    return gradient[: len(pairs.rows)], gradient[len(pairs.rows) :]
+def global_step_cost(space: Space, gradient_cost: int) -> int:
+    """The most queries that one seed takes in one global step: its twins, and a gradient at both rows of a pair."""
+    return space.twins.size + 2 * gradient_cost
 
 
 def approach(
     oracle: Oracle, seeds: Rows, origins: Array, checks: int, move: Callable[[Pairs, Array], Rows], *, until_new: bool
 ) -> Pairs:
-    """The global phase: check each seed and move it, until it flips. Returns the flipping rows with far partners.
+    """Checks each seed and moves it until it flips, with at most `checks` checks.
 
-    `move` gets the open pairs and their positions among the seeds. With `until_new`, a seed moves on past a known
-    finding; otherwise it stops there, and identical rows are returned once.
+    It returns the distinct rows that flipped, each paired with the twin whose output differs most. `move` gets the
+    pairs that are still going and their positions among the seeds, and returns their next rows. With `until_new`, a
+    seed moves on past a finding that is already known.
     """
     found = []
     rows = seeds
-    at = np.arange(len(seeds))
-    for remaining in reversed(range(checks)):
-        verdicts = oracle.check(rows, origins[at])
-        pairs = Pairs.of(verdicts, verdicts.farthest(), origins[at])
-        done = verdicts.new if until_new else verdicts.flipped
-        found.append(pairs.take(done))
-        at = at[~done]
-        if not remaining or not len(at) or not len(oracle.space.free):
+    going = np.arange(len(seeds))
+    for checks_left in reversed(range(checks)):
+        verdicts = oracle.check(rows, origins[going])
+        pairs = Pairs.of(verdicts, verdicts.farthest(), origins[going])
+        arrived = verdicts.new if until_new else verdicts.flipped
+        found.append(pairs.take(arrived))
+        going = going[~arrived]
+        if not checks_left or not len(going) or not len(oracle.space.free):
             break
-        rows = move(pairs.take(~done), at)
-    starts = Pairs.joined(found)
-    return starts.take(first_of_each(oracle.space.identities(starts.rows)))
+        rows = move(pairs.take(~arrived), going)
+    arrivals = Pairs.joined(found)
+    return arrivals.take(first_of_each(oracle.space.identities(arrivals.rows)))
 
 
 def agreed_move(mover: Mover, guide: Guide, pairs: Pairs, rng: np.random.Generator) -> Rows:
-    """ADF's global move. A vanished gradient borrows the other's signs; with no agreed column, a random one moves."""
+    """ADF's global move: a step on every column where the gradients at the row and at its partner agree.
+
+    A gradient that has vanished is replaced by the other. If they agree on no column, a random one moves.
+    """
     own, partner = guide(pairs)
-    own, partner = (
-        np.where(one.any(axis=1, keepdims=True), one, other) for one, other in ((own, partner), (partner, own))
-    )
-    moved, steps = mover.uphill(pairs.rows, own, partner)
+    moved, steps = mover.uphill(pairs.rows, _unless_vanished(own, partner), _unless_vanished(partner, own))
     stuck = ~steps.any(axis=1)
-    moved[stuck] = mover.step_one(pairs.rows[stuck], rng.integers(len(mover.free), size=stuck.sum()))
+    picks = rng.integers(len(mover.free), size=stuck.sum())
+    moved[stuck] = mover.step_one(pairs.rows[stuck], picks)
     return moved
+
+
+def _unless_vanished(gradient: Array, fallback: Array) -> Array:
+    return np.where(gradient.any(axis=1, keepdims=True), gradient, fallback)
 
 
 def walk(
@@ -117,60 +85,126 @@ def walk(
     rng: np.random.Generator,
     *,
     steps: int,
-    rule: WalkRule,
+    kind: WalkKind,
     refresh: float = 1,
-    smoothing: float = 1e-30,
+    smoothing: float = _NO_SMOOTHING,
     failure_limit: float = np.inf,
-    energy: Callable[[Verdicts], Array] | None = None,
+    energy: Energy | None = None,
 ) -> None:
-    """The local phase: from each start, step on columns that matter little, so as to keep the flip.
+    """From each start, takes `steps` steps, mostly on columns that matter little, so as to keep the flip.
 
-    Gradients are refreshed after `refresh` accepted steps, and `smoothing` is added to their sizes. Only EIDIG's code
-    has a real one; the default, like the other papers' code, lets the tiny gradients of a saturated network count.
-    Under `metropolis` the partner keeps its protected
-    values; under the other rules it is a twin that disagrees. An `energy` of the scores of all twins may take
-    the place of Metropolis's usual one, which is 0 for a flip and 1 otherwise.
+    A walk's gradients are computed again after `refresh` accepted steps, and `smoothing` is added to their sizes.
+    A walk ends early after `failure_limit` steps without a flip.
+
+    In a Metropolis walk the partner keeps its protected values, and the energy is 0 for a flip and 1 otherwise,
+    unless `energy` replaces it. In the other kinds, the partner is any twin that disagrees.
     """
     if not len(starts.rows) or not len(oracle.space.free) or not steps:
         return
-    mover = Mover(oracle.space, rng)
-    twins = oracle.space.twins
-    first_weights = mover.inverse_weights(*guide(starts), starts.rows, smoothing)
-    here = starts.take(np.arange(len(starts.rows)))
-    weights = first_weights.copy()
-
-    def ask(rows: Rows, near: Pairs) -> tuple[Verdicts, Array]:
-        verdicts = oracle.survey(rows, near.origins) if energy else oracle.check(rows, near.origins, near.partners)
-        return verdicts, energy(verdicts) if energy else 1.0 - verdicts.flipped
-
-    level = ask(starts.rows, starts)[1] if rule == "metropolis" else None
-    streak, failures = np.zeros((2, len(starts.rows)))
+    walks = _Walks(oracle, starts, guide, rng, kind=kind, smoothing=smoothing, energy=energy)
     for _ in range(steps):
-        verdicts, proposed = ask(mover.step_one(here.rows, choose(weights, rng)), here)
-        if level is None:
-            accepted = verdicts.flipped
-            slots = verdicts.any_differing(rng)
+        walks.step()
+        walks.refresh_weights(after=refresh)
+        walks.drop_failed(failure_limit)
+        if not len(walks):
+            return
+
+
+class _Walks:
+    """Walks that advance together. Every array has one entry for each walk that is still going."""
+
+    def __init__(
+        self,
+        oracle: Oracle,
+        starts: Pairs,
+        guide: Guide,
+        rng: np.random.Generator,
+        *,
+        kind: WalkKind,
+        smoothing: float,
+        energy: Energy | None,
+    ) -> None:
+        self._oracle = oracle
+        self._guide = guide
+        self._rng = rng
+        self._kind = kind
+        self._smoothing = smoothing
+        self._energy = energy
+        self._mover = Mover(oracle.space, rng)
+
+        count = len(starts.rows)
+        self._starts = starts
+        self._start_weights = self._weights_at(starts)
+        self._here = starts.copy()
+        self._weights = self._start_weights.copy()  # (walks, free): how likely each column is to move next
+        self._steps_since_refresh = np.zeros(count)
+        self._failures = np.zeros(count)
+        self._energies = np.zeros(count)
+        if kind == "metropolis":
+            self._energies = self._energies_of(self._ask(starts.rows))
+
+    def __len__(self) -> int:
+        return len(self._failures)
+
+    def step(self) -> None:
+        """Proposes one step for each walk, and takes those that are accepted."""
+        picks = choose(self._weights, self._rng)
+        verdicts = self._ask(self._mover.step_one(self._here.rows, picks))
+        if self._kind == "metropolis":
+            accepted = self._accept_by_energy(verdicts)
+            partner_slots = verdicts.grid.slots_like(self._here.partners, self._oracle.space.twins.protected)
         else:
-            accepted = (rng.random(len(level)) < np.exp(np.minimum(level - proposed, 0))) & (verdicts.decisions >= 0)
-            level = np.where(accepted, proposed, level)
-            slots = verdicts.grid.slots_like(here.partners, twins.protected)
-        here.put(accepted, Pairs.of(verdicts, slots, here.origins))
-        streak += accepted
-        if rule == "reset":
-            here.put(~accepted, starts)
-            weights[~accepted] = first_weights[~accepted]
-            streak[~accepted] = 0
-        if (due := streak >= refresh).any():
-            weights[due] = mover.inverse_weights(*guide(here.take(due)), here.rows[due], smoothing)
-            streak[due] = 0
-        failures += ~verdicts.flipped
-        if not (alive := failures < failure_limit).all():
-            here = here.take(alive)
-            starts = starts.take(alive)
-            level = None if level is None else level[alive]
-            weights = weights[alive]
-            first_weights = first_weights[alive]
-            streak = streak[alive]
-            failures = failures[alive]
-            if not alive.any():
-                return
+            accepted = verdicts.flipped
+            partner_slots = verdicts.any_differing(self._rng)
+        self._here.put(accepted, Pairs.of(verdicts, partner_slots, self._here.origins))
+        self._steps_since_refresh += accepted
+        self._failures += ~verdicts.flipped
+        if self._kind == "reset":
+            self._return_to_start(~accepted)
+
+    def refresh_weights(self, after: float) -> None:
+        """Computes new weights for the walks that have taken this many steps on their old ones."""
+        due = self._steps_since_refresh >= after
+        if due.any():
+            self._weights[due] = self._weights_at(self._here.take(due))
+            self._steps_since_refresh[due] = 0
+
+    def drop_failed(self, failure_limit: float) -> None:
+        going = self._failures < failure_limit
+        if going.all():
+            return
+        self._starts = self._starts.take(going)
+        self._start_weights = self._start_weights[going]
+        self._here = self._here.take(going)
+        self._weights = self._weights[going]
+        self._steps_since_refresh = self._steps_since_refresh[going]
+        self._failures = self._failures[going]
+        self._energies = self._energies[going]
+
+    def _ask(self, rows: Rows) -> Verdicts:
+        if self._energy is not None:
+            return self._oracle.survey(rows, self._here.origins)
+        return self._oracle.check(rows, self._here.origins, hints=self._here.partners)
+
+    def _weights_at(self, pairs: Pairs) -> Array:
+        own, partner = self._guide(pairs)
+        return self._mover.inverse_weights(own, partner, pairs.rows, self._smoothing)
+
+    def _energies_of(self, verdicts: Verdicts) -> Array:
+        if self._energy is not None:
+            return self._energy(verdicts)
+        return 1.0 - verdicts.flipped
+
+    def _accept_by_energy(self, verdicts: Verdicts) -> Array:
+        """(walks,): accepts a step that does not raise the energy, and one that does with the chance exp(-rise)."""
+        proposed = self._energies_of(verdicts)
+        chances = np.exp(np.minimum(self._energies - proposed, 0))
+        answered = verdicts.decisions >= 0
+        accepted: Array = (self._rng.random(len(self)) < chances) & answered
+        self._energies = np.where(accepted, proposed, self._energies)
+        return accepted
+
+    def _return_to_start(self, marked: Array) -> None:
+        self._here.put(marked, self._starts)
+        self._weights[marked] = self._start_weights[marked]
+        self._steps_since_refresh[marked] = 0

@@ -8,6 +8,8 @@ from typing import ClassVar
 from evenhand.oracle import Oracle
 from evenhand.strategies.method import Method, Patience, Start
 
+_QUERIES_PER_BATCH = 50_000
+
 
 @dataclass(frozen=True)
 class RandomSampling(Method):
@@ -19,8 +21,8 @@ class RandomSampling(Method):
     queries_per_shard: ClassVar[int | None] = 500_000
 
     def run(self, oracle: Oracle, start: Start) -> None:
-        size = oracle.space.twins.size
         patience = Patience(oracle)
-        while patience.lasts():
-            affordable = min(oracle.meter.remaining, 50_000) // size
-            oracle.check(oracle.space.sample_allowed(max(1, int(affordable)), start.rng, start.data))
+        while patience.allows_another_round():
+            queries = min(oracle.meter.remaining, _QUERIES_PER_BATCH)
+            count = max(1, queries // oracle.space.twins.size)
+            oracle.check(oracle.space.sample_allowed(count, start.rng, start.data))

@@ -1,4 +1,8 @@
-"""Frontier, evenhand's own method."""
+"""Frontier, evenhand's own method.
+
+`scouting` finds flips in new regions. `breeding` multiplies them, with the findings that are kept in `parents` and
+the changes that are made and rated in `moves`.
+"""
 
 from __future__ import annotations
 
@@ -7,15 +11,25 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field
 
+from evenhand.config.fields import Share
+from evenhand.domain.space import Space
 from evenhand.oracle import Oracle
 from evenhand.strategies.frontier.breeding import Breeder
 from evenhand.strategies.frontier.scouting import Scout
-from evenhand.strategies.method import Method, Patience, Share, Start
+from evenhand.strategies.method import Method, Patience, Start
 
-AUDIT_EXPLORATION = 0.4
-_MIN_ROUND = 48
-_MAX_ROUND = 16_384
-_HURRY = 2_000_000
+AUDIT_EXPLORATION = 0.4  # an audit cares more for separate pockets of flips than for their number
+
+# The size of a round, in queries.
+_SMALLEST_ROUND = 48
+_LARGEST_ROUND = 16_384
+_LINEAR_GROWTH_DIVISOR = 16
+_QUADRATIC_GROWTH_DIVISOR = 2_000_000
+
+_QUERIES_PER_CHILD = 2
+_QUERIES_PER_SEED = 20
+_STARVED_SHARE = 1 / 4  # a breeder that spends less of its round than this has run out of children to try
+_SMALLEST_SCOUTING_SHARE = 1 / 8  # the scout saves up for this much of a round, since tiny batches are slow
 
 
 @dataclass(frozen=True)
@@ -44,19 +58,29 @@ class Frontier(Method):
         patience = Patience(oracle)
         scout = Scout(oracle, start)
         breeder = Breeder(oracle, start, self.novelty)
-        owed = 0.0  # queries that the scout may still spend
-        while patience.lasts():
-            # Rounds grow with the queries spent: small while there is most to learn, large once speed matters.
-            size = min(max(_MIN_ROUND, meter.queries // 16 + meter.queries**2 // _HURRY), _MAX_ROUND)
-            before = meter.queries
+        scout_credit = 0.0  # the queries that the scout has earned and not yet spent
+        while patience.allows_another_round():
+            round_size = _round_size(meter.queries)
+            spent_breeding = 0
             if self.exploration < 1:
-                breeder.breed(size // 2)
-                owed += (meter.queries - before) * self.exploration / (1 - self.exploration)
-            starved = meter.queries - before < size / 4
-            if starved or owed >= max(_MIN_ROUND, size / 8):
                 before = meter.queries
-                breeder.adopt(scout.explore(size if starved else int(owed)))
-                owed = 0 if starved else owed - (meter.queries - before)
+                breeder.breed(round_size // _QUERIES_PER_CHILD)
+                spent_breeding = meter.queries - before
+                scout_credit += spent_breeding * self.exploration / (1 - self.exploration)
 
-    def seed_cost(self, space: object, gradient_cost: int) -> int:
-        return 20
+            if spent_breeding < _STARVED_SHARE * round_size:
+                breeder.adopt(scout.explore(round_size))
+                scout_credit = 0
+            elif scout_credit >= max(_SMALLEST_ROUND, _SMALLEST_SCOUTING_SHARE * round_size):
+                before = meter.queries
+                breeder.adopt(scout.explore(int(scout_credit)))
+                scout_credit -= meter.queries - before
+
+    def seed_cost(self, space: Space, gradient_cost: int) -> int:
+        return _QUERIES_PER_SEED
+
+
+def _round_size(spent: int) -> int:
+    """Rounds grow with the queries spent: small while there is most to learn, and large once speed matters."""
+    size = spent // _LINEAR_GROWTH_DIVISOR + spent**2 // _QUADRATIC_GROWTH_DIVISOR
+    return min(max(_SMALLEST_ROUND, size), _LARGEST_ROUND)

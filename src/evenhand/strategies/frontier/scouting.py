@@ -1,4 +1,4 @@
-"""Frontier's scout: finds flips in new regions, and the pair of protected values that flips most readily there."""
+"""Frontier's scout, which finds flips in new regions, and the pair of protected values that flips most readily."""
 
 from __future__ import annotations
 
@@ -9,181 +9,156 @@ import numpy as np
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.hashing import KeyTable
 from evenhand.oracle import Oracle
+from evenhand.oracle.findings import NO_ORIGIN, paired_scores
+from evenhand.strategies.frontier.boundary import BISECTIONS, Bisector
+from evenhand.strategies.frontier.pairing import PairRecord, draw_twin_values
 from evenhand.strategies.method import Start
 from evenhand.study.verdicts import differs
 
-_BISECTIONS = 7
-_KEPT_ROWS = 4096
+# Bisection's share of the scout's queries. A pocket of flips far from the boundary shows only to random rows, so
+# the share falls as bisection goes on, and falls further if it has found nothing.
+_FIRST_BISECTION_SHARE = 0.7
+_QUERIES_TO_HALVE_SHARE = 300
+_LEAST_SHARE_WITH_FINDINGS = 0.25
+_LEAST_SHARE_WITHOUT_FINDINGS = 0.04
+
+_QUERIES_PER_LINE = BISECTIONS + 3  # the bisections, and about three more to compare both ends with a twin
+_QUERIES_PER_RANDOM_ROW = 2
+_REAL_SHARE = 0.25  # of the random rows, where there is data
+
+# The search for a founder's best pair of protected values.
 _TWINS_TRIED = 9
-_BUCKETS = 16
-_REAL_SHARE = 0.25
-_BOUNDARY_SHARE = 0.7
-_BOUNDARY_DOUBT = 300
+_SCOUTING_QUERIES_PER_FOUNDER = 4 * _TWINS_TRIED
+_FOUNDERS_ALWAYS_ALLOWED = 4
 
 
 class Founders(NamedTuple):
-    rows: Rows
-    values: Array  # the protected values of the twin that disagrees
-    decisions: Array
-    origins: Array
-    scores: Array | None  # of the row and of that twin
+    """Findings of the scout, each of which starts a family."""
+
+    rows: Rows  # (founders, columns)
+    twin_values: Array  # (founders, attributes): the protected values of the twin that disagrees
+    decisions: Array  # (founders,)
+    origins: Array  # (founders,)
+    scores: Array | None  # (founders, 2): the row's and that twin's
+
+    def take(self, positions: Array | slice) -> Founders:
+        return Founders(
+            rows=self.rows[positions],
+            twin_values=self.twin_values[positions],
+            decisions=self.decisions[positions],
+            origins=self.origins[positions],
+            scores=None if self.scores is None else self.scores[positions],
+        )
 
 
 class Scout:
+    """Compares rows with one random twin each. Some rows lie at the decision boundary, and the rest are random."""
+
     def __init__(self, oracle: Oracle, start: Start) -> None:
         self._oracle = oracle
         self._space = oracle.space
         self._start = start
         self._rng = start.rng
+        self._bisector = Bisector(oracle, start.rng)
+        self._pairs = PairRecord(oracle.space.twins)
+        self._founder_keys = KeyTable()
         self._seeds_used = 0
-        self._boundary_queries = 0
-        self._founded = KeyTable()
-        self._rows = np.empty((0, len(oracle.space.schema)))
-        self._decisions = np.empty(0, dtype=np.int64)
-        # How often each two values of an attribute were compared on a flipping row, and disagreed.
-        self._contrast = np.zeros((2, len(oracle.space.twins.names), _BUCKETS, _BUCKETS))
+        self._spent_bisecting = 0
 
     def explore(self, queries: int) -> Founders:
-        """Spends about this many queries."""
-        # A pocket far from the boundary shows only to random rows, so bisection gives way to them as it goes on.
-        share = max(
-            _BOUNDARY_SHARE / (1 + self._boundary_queries / _BOUNDARY_DOUBT), 0.25 if self._oracle.found else 0.04
-        )
-        before = self._oracle.meter.queries
-        edges = self._boundary(int(share * queries / (_BISECTIONS + 3) + self._rng.random()))
-        self._boundary_queries += self._oracle.meter.queries - before
-        fresh, origins = self._fresh_rows(max(1, (queries - self._oracle.meter.queries + before) // 2 - len(edges)))
-        rows = np.vstack([edges, fresh])
-        origins = np.concatenate([np.full(len(edges), -1), origins])
+        """Spends about this many queries, and returns the new founders."""
+        rows, origins = self._rows_to_try(queries)
+        founders = self._compare_with_a_twin(rows, origins)
+        has_other_pairs = self._space.twins.size > 2
+        if not has_other_pairs or not len(founders.rows):
+            return founders
+        # Trying other pairs costs many queries, so where flips are common only some become founders.
+        most = max(_FOUNDERS_ALWAYS_ALLOWED, queries // _SCOUTING_QUERIES_PER_FOUNDER)
+        founders = founders.take(slice(most))
+        # Each pass improves one side of the pair and swaps the sides, so two passes improve both.
+        founders = self._swap_with_best_twin(founders)
+        return self._swap_with_best_twin(founders)
+
+    def _rows_to_try(self, queries: int) -> tuple[Rows, Array]:
+        """Allowed rows at the boundary and elsewhere, and their origins (rows,)."""
+        meter = self._oracle.meter
+        before = meter.queries
+        boundary_rows = self._bisector.boundary_rows(self._line_count(queries))
+        spent = meter.queries - before
+        self._spent_bisecting += spent
+
+        count = max(1, (queries - spent) // _QUERIES_PER_RANDOM_ROW - len(boundary_rows))
+        seeds, seed_origins = self._unused_seeds(count)
+        random_rows = self._random_rows(count - len(seeds))
+        rows = np.vstack([boundary_rows, seeds, random_rows])
+        origins = np.full(len(rows), NO_ORIGIN)
+        origins[len(boundary_rows) : len(boundary_rows) + len(seeds)] = seed_origins
+
         allowed = self._space.allows(rows)
         rows = rows[allowed]
         origins = origins[allowed]
-        values = self._twin_values(rows, 1)[:, 0]
-        numbered = origins < 0
-        origins[numbered] = self._oracle.new_origins(numbered.sum())
-        own, twin = self._oracle.compare(rows, values, origins)
-        flipped = differs(own.decisions, twin.decisions)
-        self._remember(rows[~flipped], own.decisions[~flipped])
-        hits = np.flatnonzero(flipped)
-        hits = hits[self._founded.add(self._space.keys(rows[hits]))[1]]
-        scores = None if own.scores is None or twin.scores is None else np.column_stack([own.scores, twin.scores])[hits]
-        founders = Founders(rows[hits], values[hits], own.decisions[hits], origins[hits], scores)
-        if self._space.twins.size > 2 and len(hits):
-            # Widening is dear, so where flips are common only some become founders.
-            most = max(4, queries // (4 * _TWINS_TRIED))
-            founders = Founders(*(None if part is None else part[:most] for part in founders))  # type: ignore[arg-type]
-            founders = self._widened(self._widened(founders))
-        return founders
+        unnumbered = origins == NO_ORIGIN
+        origins[unnumbered] = self._oracle.new_origins(unnumbered.sum())
+        return rows, origins
 
-    def _fresh_rows(self, count: int) -> tuple[Rows, Array]:
-        """Unused seeds, then uniform rows, with some real ones; real ones only, where rows must be plausible."""
-        start = self._start
-        at = slice(self._seeds_used, self._seeds_used + count)
-        seeds = start.seeds[at]
-        self._seeds_used = min(len(start.seeds), at.stop)
-        rows = self._space.sample_allowed(count - len(seeds), self._rng, start.data)
-        if start.data is not None:
-            real = np.flatnonzero(self._rng.random(len(rows)) < _REAL_SHARE)
-            rows[real] = start.data[self._rng.integers(len(start.data), size=len(real))]
-        return np.vstack([seeds, rows]), np.concatenate([start.origins[at], np.full(len(rows), -1)])
+    def _line_count(self, queries: int) -> int:
+        """How many lines to bisect. It is rounded at random, so that a small share still buys a line now and then."""
+        share = _FIRST_BISECTION_SHARE / (1 + self._spent_bisecting / _QUERIES_TO_HALVE_SHARE)
+        least_share = _LEAST_SHARE_WITH_FINDINGS if self._oracle.found else _LEAST_SHARE_WITHOUT_FINDINGS
+        lines = max(share, least_share) * queries / _QUERIES_PER_LINE
+        return int(lines + self._rng.random())
 
-    def _remember(self, rows: Rows, decisions: Array) -> None:
-        """Keeps recent rows as ends for bisection, with room for the rare decisions."""
-        rows = np.vstack([rows, self._rows])
-        decisions = np.concatenate([decisions, self._decisions])
-        kept = np.zeros(len(rows), dtype=bool)
-        for decision in np.unique(decisions[decisions >= 0]):
-            kept[np.flatnonzero(decisions == decision)[: _KEPT_ROWS // 2]] = True
-        self._rows = rows[kept]
-        self._decisions = decisions[kept]
+    def _unused_seeds(self, most: int) -> tuple[Rows, Array]:
+        unused = slice(self._seeds_used, self._seeds_used + most)
+        seeds = self._start.seeds[unused]
+        self._seeds_used += len(seeds)
+        return seeds, self._start.origins[unused]
 
-    def _boundary(self, count: int) -> Rows:
-        """Rows just either side of the decision boundary, on lines between rows of different decisions."""
-        rng = self._rng
-        schema = self._space.schema
-        free = self._space.free
-        if not count or not len(self._rows) or (self._decisions == self._decisions[0]).all():
-            return self._rows[:0]
-        pivot = self._decisions[rng.integers(len(self._rows))]
-        first, second = (
-            rng.choice(np.flatnonzero((self._decisions == pivot) == side), count) for side in (True, False)
+    def _random_rows(self, count: int) -> Rows:
+        """Sampled rows, of which some are replaced by real ones."""
+        data = self._start.data
+        rows = self._space.sample_allowed(count, self._rng, data)
+        if data is not None:
+            replaced = np.flatnonzero(self._rng.random(len(rows)) < _REAL_SHARE)
+            rows[replaced] = data[self._rng.integers(len(data), size=len(replaced))]
+        return rows
+
+    def _compare_with_a_twin(self, rows: Rows, origins: Array) -> Founders:
+        """The rows that flip and have not founded a family. Those that do not flip become ends for bisection."""
+        twin_values = draw_twin_values(self._space.twins, rows, 1, self._rng)[:, 0]
+        own, of_twins = self._oracle.compare(rows, twin_values, origins)
+        flipped = differs(own.decisions, of_twins.decisions)
+        self._bisector.remember(rows[~flipped], own.decisions[~flipped])
+        flipping = np.flatnonzero(flipped)
+        _, is_new = self._founder_keys.add(self._space.keys(rows[flipping]))
+        compared = Founders(rows, twin_values, own.decisions, origins, paired_scores(own, of_twins))
+        return compared.take(flipping[is_new])
+
+    def _swap_with_best_twin(self, founders: Founders) -> Founders:
+        """Replaces each founder by the disagreeing twin that is likeliest to disagree on nearby rows too.
+
+        The founder's old protected values become those of its twin.
+        """
+        twins = self._space.twins
+        other_values = draw_twin_values(twins, founders.rows, _TWINS_TRIED, self._rng)
+        options = np.hstack([founders.twin_values[:, None], other_values])
+        founder_count, option_count, attribute_count = options.shape
+
+        rows = np.repeat(founders.rows, option_count, axis=0)
+        values = options.reshape(-1, attribute_count)
+        own, of_twins = self._oracle.compare(rows, values)
+        flipped = differs(own.decisions, of_twins.decisions)
+        if own.scores is not None and of_twins.scores is not None:
+            merits = np.abs(own.scores - of_twins.scores)
+        else:
+            merits = self._pairs.learn_and_rate(rows[:, twins.protected], values, flipped)
+
+        merits = np.where(flipped, merits, -1).reshape(founder_count, option_count)
+        best = np.arange(founder_count) * option_count + merits.argmax(axis=1)
+        return Founders(
+            rows=twins.assign(founders.rows, values[best]),
+            twin_values=founders.rows[:, twins.protected],
+            decisions=of_twins.decisions[best],
+            origins=founders.origins,
+            scores=paired_scores(of_twins.take(best), own.take(best)),
         )
-        origin = self._rows[first]
-        here = self._rows[first][:, free]
-        there = self._rows[second][:, free]
-        # Each column changes at its own point of the line, so that the two ends come to differ in one step.
-        offsets = rng.random(here.shape)
-        jumps = schema.is_category[free] | np.isnan(here - there)
-
-        def along(position: Array) -> Rows:
-            blended = schema.snap(
-                here + position[:, None] * (there - here) + (offsets - 0.5) * ~schema.is_real[free], free
-            )
-            rows = origin.copy()
-            rows[:, free] = np.where(jumps, np.where(position[:, None] > offsets, there, here), blended)
-            return self._space.relink(rows)
-
-        near = np.zeros(count)
-        far = np.ones(count)
-        for _ in range(_BISECTIONS):
-            middle = (near + far) / 2
-            same = self._oracle.ask(along(middle)).decisions == pivot
-            near = np.where(same, middle, near)
-            far = np.where(same, far, middle)
-        return np.vstack([along(near), along(far)])
-
-    def _twin_values(self, rows: Rows, count: int) -> Array:
-        """The protected values of `count` twins of each row: all of them if there are no more, else a random few."""
-        twins = self._space.twins
-        rng = self._rng
-        if twins.size - 1 <= count and len(rows):
-            grid, _ = twins.grid(rows)
-            protected = [list(grid.columns).index(position) for position in twins.protected]
-            values: Array = grid.table[:, protected][np.where(grid.index >= 0, grid.index, grid.index[:, :1])[:, 1:]]
-            return values
-        own = np.repeat(rows[:, twins.protected], count, axis=0)
-        values = own.copy()
-        must_change = rng.integers(len(twins.names), size=len(own))
-        for at, attribute in enumerate(twins.attributes):
-            options = attribute.options(own[:, at])
-            lots = rng.random(options.shape, dtype=np.float32)
-            if attribute.column.numeric:  # the ends of a range are the likeliest to disagree
-                lots[:, [0, -1]] += rng.random((len(own), 2)) < 0.25
-            lots[np.isnan(options) | ((options == own[:, at, None]) & (must_change == at)[:, None])] = -1
-            values[:, at] = np.where(
-                lots.max(axis=1) < 0, own[:, at], options[np.arange(len(own)), lots.argmax(axis=1)]
-            )
-        return values.reshape(len(rows), count, len(twins.names))
-
-    def _widened(self, founders: Founders) -> Founders:
-        """Moves each founder to the disagreeing twin that is likeliest to disagree elsewhere too."""
-        twins = self._space.twins
-        each = np.arange(len(founders.rows))
-        values = np.hstack([founders.values[:, None], self._twin_values(founders.rows, _TWINS_TRIED)])
-        rows = np.repeat(founders.rows, values.shape[1], axis=0)
-        flat = values.reshape(-1, values.shape[2])
-        own, twin = self._oracle.compare(rows, flat)
-        flipped = differs(own.decisions, twin.decisions)
-        merit = self._likelihood(rows[:, twins.protected], flat, flipped)
-        if own.scores is not None and twin.scores is not None:
-            merit = np.abs(own.scores - twin.scores)
-        best = each * values.shape[1] + np.where(flipped, merit, -1).reshape(values.shape[:2]).argmax(axis=1)
-        scores = None if own.scores is None or twin.scores is None else np.column_stack([twin.scores, own.scores])[best]
-        moved = twins.assign(founders.rows, flat[best])
-        return Founders(moved, founders.rows[:, twins.protected], twin.decisions[best], founders.origins, scores)
-
-    def _likelihood(self, own: Array, other: Array, flipped: Array) -> Array:
-        """Learns from these comparisons, and rates each. Before any, numbers far apart are thought likelier."""
-        total = np.zeros(len(own))
-        for at, attribute in enumerate(self._space.twins.attributes):
-            column = attribute.column
-            shares = [
-                np.clip((side[:, at] - column.low) / (column.high - column.low or 1), 0, 1) for side in (own, other)
-            ]
-            pair = tuple(np.sort([np.rint(share * (_BUCKETS - 1)).astype(int) for share in shares], axis=0))
-            asked, disagreed = self._contrast[:, at]
-            np.add.at(asked, pair, 1)
-            np.add.at(disagreed, pair, flipped)
-            prior = np.abs(shares[0] - shares[1]) if column.numeric else 0.5 * (own[:, at] != other[:, at])
-            total += (disagreed[pair] + 10 * prior) / (asked[pair] + 10)
-        return total

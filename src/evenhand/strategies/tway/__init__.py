@@ -1,21 +1,29 @@
-"""Combinatorial t-way testing."""
+"""Combinatorial t-way testing.
+
+`parameters` cuts each column into a few bins. `covering` and `growth` build a covering array: few rows of bins, in
+which every allowed combination of t bins occurs. Such a combination is a *tuple*. `mining` finds regularities in the
+data that tests should respect, `suite` turns the array into concrete rows, and `coverage` checks them.
+"""
 
 from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
+from evenhand.config.fields import Positive
 from evenhand.oracle import Oracle
-from evenhand.strategies.method import Method, Positive, Start
+from evenhand.strategies.method import Method, Start
 from evenhand.strategies.tway.coverage import check_coverage
+from evenhand.strategies.tway.mining import MinedRule
 from evenhand.strategies.tway.parameters import MAX_VALUES
 from evenhand.strategies.tway.suite import Suite, build_suite
 from evenhand.study.verdicts import Verdicts
+from evenhand.summary import MinedRuleFigures, TWayFigures
 
-_BATCH_TWINS = 20_000
+_QUERIES_PER_BATCH = 20_000
 
 
 @dataclass(frozen=True)
@@ -23,7 +31,7 @@ class TWay(Method):
     """Patel et al., "A Combinatorial Approach to Fairness Testing of Machine Learning Models", ICSTW 2022.
 
     The tests are a covering array of strength `t` over the bins of every column, under the declared constraints and
-    the ten rules that Apriori mines. A test is a violation if one of its twins gets another decision.
+    the ten association rules that Apriori mines. A test is a violation if one of its twins gets another decision.
 
     Deviations: every twin is asked, where the paper has DiCE search for one, so a violation is attributed to a set of
     attributes that is truly smallest; twins keep to the constraints; and a category of more than `max_values` values
@@ -40,30 +48,32 @@ class TWay(Method):
 
     def run(self, oracle: Oracle, start: Start) -> None:
         space = oracle.space
-        strength = self.strength or self.t
         suite = build_suite(
             space,
             start.data,
             start.targets,
             start.rng,
-            strength,
+            self.strength or self.t,
             mine=self.mine,
             max_values=self.max_values,
             pause=oracle.pause,
         )
-        figures = _describe(suite, oracle, 0 if start.data is None else len(start.data))
+        figures = _figures_before_testing(suite, oracle, real_rows=0 if start.data is None else len(start.data))
         start.figures["tway"] = figures
         if start.test_rows is not None:
             start.test_rows.append(suite.rows)
-        causes: Counter[tuple[str, ...]] = Counter()
-        while figures["run"] < len(suite.rows):
+
+        tally = _Tally(figures, space.twins.names)
+        done = 0
+        while done < len(suite.rows):
             # A batch that the budget cuts short returns no verdicts, so the last ones shrink to fit.
-            size = max(1, min(_BATCH_TWINS, oracle.meter.remaining) // space.twins.size)
-            rows = suite.rows[figures["run"] : figures["run"] + size]
-            _tally(figures, causes, oracle.survey(rows, constraint=suite.keeps_mined), space.twins.names)
+            queries = min(_QUERIES_PER_BATCH, oracle.meter.remaining)
+            size = max(1, queries // space.twins.size)
+            tally.add(oracle.survey(suite.rows[done : done + size], constraint=suite.keeps_mined))
+            done += size
 
 
-def _describe(suite: Suite, oracle: Oracle, real_rows: int) -> dict[str, Any]:
+def _figures_before_testing(suite: Suite, oracle: Oracle, real_rows: int) -> TWayFigures:
     coverage = check_coverage(suite.rows, suite.parameters, suite.strength, suite.diagram, oracle.pause)
     return {
         "strength": suite.strength,
@@ -71,35 +81,59 @@ def _describe(suite: Suite, oracle: Oracle, real_rows: int) -> dict[str, Any]:
         "coverage": coverage.share,
         "tuples": {"covered": coverage.covered, "feasible": coverage.feasible, "infeasible": coverage.infeasible},
         "invalid_rows": coverage.invalid_rows,
-        "bins": {each.pieces.column.name: list(map(each.condition, range(each.size))) for each in suite.parameters},
+        "bins": {parameter.pieces.column.name: parameter.conditions() for parameter in suite.parameters},
         "mined_from": real_rows if suite.mined else 0,
-        "mined": [
-            {
-                "rule": rule.text,
-                "confidence": rule.confidence,
-                "support": rule.support,
-                "excluded": rule.excluded,
-                "applied": rule in suite.applied,
-            }
-            for rule in suite.mined
-        ],
-        **dict.fromkeys(["run", "implausible", "without_twin", "violations"], 0),
+        "mined": [_mined_figures(rule, applied=rule in suite.applied) for rule in suite.mined],
+        "run": 0,
+        "implausible": 0,
+        "without_twin": 0,
+        "violations": 0,
         "by_attributes": [],
         "alone": dict.fromkeys(oracle.space.twins.names, 0),
     }
 
 
-def _tally(figures: dict[str, Any], causes: Counter[tuple[str, ...]], verdicts: Verdicts, names: list[str]) -> None:
-    allowed = verdicts.grid.index >= 0
-    figures["run"] += len(allowed)
-    figures["implausible"] += int((~allowed[:, 0]).sum())
-    figures["without_twin"] += int((allowed.sum(axis=1) == 1).sum())
-    figures["violations"] += int(verdicts.flipped.sum())
-    single = verdicts.changes & (verdicts.changes.sum(axis=1, keepdims=True) == 1)
-    for name, slots in zip(names, single.T, strict=True):
-        figures["alone"][name] += int(verdicts.differing[:, slots].any(axis=1).sum())
-    smallest = verdicts.changes[verdicts.clearest()[verdicts.flipped]]
-    for changed, count in zip(*np.unique(smallest, axis=0, return_counts=True), strict=True):
-        causes[tuple(names[at] for at in np.flatnonzero(changed))] += int(count)
-    ranked = sorted(causes.items(), key=lambda entry: (len(entry[0]), -entry[1], entry[0]))
-    figures["by_attributes"] = [{"protected": list(cause), "violations": count} for cause, count in ranked]
+def _mined_figures(rule: MinedRule, *, applied: bool) -> MinedRuleFigures:
+    return {
+        "rule": rule.text,
+        "confidence": rule.confidence,
+        "support": rule.support,
+        "excluded": rule.excluded,
+        "applied": applied,
+    }
+
+
+class _Tally:
+    """Brings the figures up to date after each batch, so that they are right wherever the oracle stops the method."""
+
+    def __init__(self, figures: TWayFigures, attribute_names: list[str]) -> None:
+        self._figures = figures
+        self._names = attribute_names
+        self._violations_by_cause: Counter[tuple[str, ...]] = Counter()
+
+    def add(self, verdicts: Verdicts) -> None:
+        asked = verdicts.grid.index >= 0  # (tests, slots), where slot 0 is the test itself
+        self._figures["run"] += len(asked)
+        self._figures["implausible"] += int((~asked[:, 0]).sum())
+        self._figures["without_twin"] += int((asked.sum(axis=1) == 1).sum())
+        self._figures["violations"] += int(verdicts.flipped.sum())
+        self._count_each_attribute_alone(verdicts)
+        self._count_causes(verdicts)
+
+    def _count_each_attribute_alone(self, verdicts: Verdicts) -> None:
+        changes_only_one = verdicts.changes.sum(axis=1) == 1
+        for number, name in enumerate(self._names):
+            slots = verdicts.changes[:, number] & changes_only_one
+            self._figures["alone"][name] += int(verdicts.differing[:, slots].any(axis=1).sum())
+
+    def _count_causes(self, verdicts: Verdicts) -> None:
+        """A violation's cause is the smallest set of attributes whose change alters the decision."""
+        clearest_slots = verdicts.clearest()[verdicts.flipped]
+        causes, counts = np.unique(verdicts.changes[clearest_slots], axis=0, return_counts=True)
+        for changed, count in zip(causes, counts, strict=True):
+            cause = tuple(self._names[number] for number in np.flatnonzero(changed))
+            self._violations_by_cause[cause] += int(count)
+
+        totals = self._violations_by_cause
+        ranked = sorted(totals, key=lambda cause: (len(cause), -totals[cause], cause))
+        self._figures["by_attributes"] = [{"protected": list(cause), "violations": totals[cause]} for cause in ranked]

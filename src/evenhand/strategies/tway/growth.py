@@ -1,4 +1,7 @@
-"""IPOG's two steps (in-parameter-order growth), compiled. A row holds a bin for each parameter, or FREE."""
+"""The two steps of IPOG (in-parameter-order growth), compiled. A row holds a bin for each parameter, or FREE.
+
+Allocating in an inner loop is slow, so `widen` and `lengthen` make the scratch arrays and pass them down.
+"""
 
 from __future__ import annotations
 
@@ -10,61 +13,156 @@ from evenhand.numerics.arrays import Array
 from evenhand.numerics.jit import compiled
 
 FREE = -1
+NO_PARAMETER = -1
 
 
 class Paths(NamedTuple):
-    """A diagram of the valid rows, in flat arrays. Nodes are numbered across the layers; the last is the end."""
+    """A diagram of the valid rows, in flat arrays. A row is valid if it leads from the first node to the last.
 
-    parameters: Array  # each layer's parameter, or -1
-    first_node: Array  # by layer, and one more
-    first_piece: Array  # by layer, and one more
-    first_edge: Array  # by layer
-    bins: Array  # by piece
-    children: Array  # by edge: a node, or -1
-    bound: Array  # by parameter: whether it has a layer
+    Each layer stands for a column. Each of its nodes has an edge for every piece of that column. Nodes, pieces and
+    edges are numbered across the layers.
+    """
+
+    parameters: Array  # (layers,): each layer's parameter, or NO_PARAMETER
+    first_node: Array  # (layers + 1,)
+    first_piece: Array  # (layers + 1,)
+    first_edge: Array  # (layers + 1,)
+    bins: Array  # (pieces,): the bin that each piece lies in
+    children: Array  # (edges,): the node that each edge leads to, or -1
+    is_constrained: Array  # (parameters,): whether it has a layer
 
 
 class Tuples(NamedTuple):
-    """The tuples that a new parameter forms with each group of t - 1 earlier ones."""
+    """The tuples that a new parameter forms with each group of t - 1 earlier ones.
 
-    groups: Array
-    strides: Array
-    offsets: Array  # by group, and one more
-    open: Array  # by the group's values, then the new parameter's bin: whether no row holds the tuple yet
+    A *line* is one group with a bin for each of its members. Its number is the group's first line, plus each
+    member's bin times its stride.
+    """
+
+    groups: Array  # (groups, t - 1): the parameters in each
+    strides: Array  # (groups, t - 1)
+    first_lines: Array  # (groups + 1,)
+    missing: Array  # (lines, bins of the new parameter): 1 until a row holds the tuple
 
 
 @compiled
-def extendable(row: Array, paths: Paths, alive: Array) -> bool:
-    """Whether some valid row agrees with this one wherever it is not FREE."""
-    alive[-1] = True
+def widen(rows: Array, new: int, tuples: Tuples, paths: Paths, preferred_bins: Array) -> None:
+    """Gives each row the valid bin of the new parameter that covers most missing tuples, or FREE if none covers any.
+
+    `preferred_bins` (rows,) breaks the ties.
+    """
+    bin_count = tuples.missing.shape[1]
+    lines = np.empty(len(tuples.groups), dtype=np.int64)
+    gains = np.empty(bin_count, dtype=np.int32)
+    reaches_end = np.empty(paths.first_node[-1] + 1, dtype=np.bool_)
+    for number in range(len(rows)):
+        row = rows[number]
+        line_count = _find_lines(row, tuples, lines)
+        gains[:] = 0
+        for line in lines[:line_count]:
+            for new_bin in range(bin_count):
+                gains[new_bin] += tuples.missing[line, new_bin]
+
+        while True:
+            best = _best_bin(gains, preferred_bins[number])
+            row[new] = best
+            if best == FREE or not paths.is_constrained[new] or _can_be_completed(row, paths, reaches_end):
+                break
+            gains[best] = 0
+
+        if best != FREE:
+            for line in lines[:line_count]:
+                tuples.missing[line, best] = 0
+
+
+@compiled
+def lengthen(rows: Array, used: int, new: int, new_bin: int, tuples: Tuples, paths: Paths, sizes: Array) -> int:
+    """Puts each feasible missing tuple with this bin into the first row that has room for it, or else into a new row.
+
+    Beyond the `used` rows, `rows` has a spare FREE one for each missing tuple. It returns how many are then used.
+    """
+    # The tuple in hand is `bins` in the parameters `members`. The new parameter is the last of them.
+    group_size = tuples.groups.shape[1]
+    members = np.full(group_size + 1, new)
+    bins = np.full(group_size + 1, new_bin)
+    old_bins = np.empty(group_size + 1, dtype=np.int64)
+    lines = np.empty(len(tuples.groups), dtype=np.int64)
+    reaches_end = np.empty(paths.first_node[-1] + 1, dtype=np.bool_)
+    roomy = np.empty(len(rows), dtype=np.int64)
+    roomy_count = _find_roomy_rows(rows[:used], new, new_bin, roomy)
+
+    for group in range(len(tuples.groups)):
+        constrained = paths.is_constrained[new]
+        for member in range(group_size):
+            members[member] = tuples.groups[group, member]
+            constrained |= paths.is_constrained[members[member]]
+
+        for line in range(tuples.first_lines[group], tuples.first_lines[group + 1]):
+            if not tuples.missing[line, new_bin]:
+                continue
+            for member in range(group_size):
+                strides_in = (line - tuples.first_lines[group]) // tuples.strides[group, member]
+                bins[member] = strides_in % sizes[members[member]]
+
+            # The tuple goes into the next spare row first. If even an empty row refuses it, it is infeasible.
+            spare = used
+            if not _try_to_put(rows[spare], members, bins, constrained, paths, old_bins, reaches_end):
+                continue
+            home = spare
+            for number in roomy[:roomy_count]:
+                if not _agrees(rows, number, members, bins):
+                    continue
+                if _try_to_put(rows[number], members, bins, constrained, paths, old_bins, reaches_end):
+                    home = number
+                    break
+
+            if home == spare:
+                used += 1
+                if _has_room(rows[spare], new):
+                    roomy[roomy_count] = spare
+                    roomy_count += 1
+            else:
+                for parameter in members:
+                    rows[spare, parameter] = FREE
+            line_count = _find_lines(rows[home], tuples, lines)
+            for covered in lines[:line_count]:
+                tuples.missing[covered, new_bin] = 0
+    return used
+
+
+@compiled
+def _can_be_completed(row: Array, paths: Paths, reaches_end: Array) -> bool:
+    """Whether some valid row agrees with this one wherever it is not FREE. It works back from the last node."""
+    reaches_end[-1] = True
     for layer in range(len(paths.parameters) - 1, -1, -1):
-        wanted = FREE if paths.parameters[layer] < 0 else row[paths.parameters[layer]]
-        first = paths.first_piece[layer]
-        width = paths.first_piece[layer + 1] - paths.first_piece[layer]
+        parameter = paths.parameters[layer]
+        wanted = FREE if parameter == NO_PARAMETER else row[parameter]
+        first_piece = paths.first_piece[layer]
+        piece_count = paths.first_piece[layer + 1] - first_piece
         for node in range(paths.first_node[layer], paths.first_node[layer + 1]):
-            edges = paths.first_edge[layer] + (node - paths.first_node[layer]) * width
-            alive[node] = False
-            for piece in range(width):
-                if wanted == FREE or paths.bins[first + piece] == wanted:
-                    child = paths.children[edges + piece]
-                    if child >= 0 and alive[child]:
-                        alive[node] = True
+            first_edge = paths.first_edge[layer] + (node - paths.first_node[layer]) * piece_count
+            reaches_end[node] = False
+            for piece in range(piece_count):
+                if wanted == FREE or paths.bins[first_piece + piece] == wanted:
+                    child = paths.children[first_edge + piece]
+                    if child >= 0 and reaches_end[child]:
+                        reaches_end[node] = True
                         break
-    return bool(alive[0])
+    return bool(reaches_end[0])
 
 
 @compiled
-def _locate(row: Array, tuples: Tuples, into: Array) -> int:
-    """The row's line of `tuples.open` for each group in which it has no FREE value. Returns how many."""
+def _find_lines(row: Array, tuples: Tuples, into: Array) -> int:
+    """Writes the row's line for each group in which it has no FREE value, and returns how many there are."""
     count = 0
     for group in range(len(tuples.groups)):
-        line = tuples.offsets[group]
+        line = tuples.first_lines[group]
         for member in range(tuples.groups.shape[1]):
-            value = row[tuples.groups[group, member]]
-            if value == FREE:
+            held = row[tuples.groups[group, member]]
+            if held == FREE:
                 line = -1
                 break
-            line += value * tuples.strides[group, member]
+            line += held * tuples.strides[group, member]
         if line >= 0:
             into[count] = line
             count += 1
@@ -72,104 +170,57 @@ def _locate(row: Array, tuples: Tuples, into: Array) -> int:
 
 
 @compiled
-def widen(rows: Array, new: int, tuples: Tuples, paths: Paths, turns: Array) -> None:
-    """Gives each row the valid bin that covers most; among equals, the first from the row's turn on."""
-    size = tuples.open.shape[1]
-    lines = np.empty(len(tuples.groups), dtype=np.int64)
-    gains = np.empty(size, dtype=np.int32)
-    alive = np.empty(paths.first_node[-1] + 1, dtype=np.bool_)
-    for at in range(len(rows)):
-        row = rows[at]
-        count = _locate(row, tuples, lines)
-        gains[:] = 0
-        for line in lines[:count]:
-            for value in range(size):
-                gains[value] += tuples.open[line, value]
-        while True:
-            best = turns[at]
-            for step in range(size):
-                if gains[(turns[at] + step) % size] > gains[best]:
-                    best = (turns[at] + step) % size
-            row[new] = best if gains[best] else FREE
-            if row[new] == FREE or not paths.bound[new] or extendable(row, paths, alive):
-                break
-            gains[best] = 0
-        for line in lines[: count if row[new] != FREE else 0]:
-            tuples.open[line, row[new]] = 0
+def _best_bin(gains: Array, preferred: int) -> int:
+    """The bin with the largest gain, or FREE if none gains. Among equals, it is the first from `preferred` on."""
+    best = preferred
+    for offset in range(len(gains)):
+        candidate = (preferred + offset) % len(gains)
+        if gains[candidate] > gains[best]:
+            best = candidate
+    return best if gains[best] else FREE
 
 
 @compiled
-def lengthen(rows: Array, count: int, new: int, value: int, tuples: Tuples, paths: Paths, sizes: Array) -> int:
-    """Puts each feasible open tuple with this bin into the first row that has room for it. Returns the row count.
-
-    `rows` has spare FREE rows beyond `count`, one for each open tuple.
-    """
-    lines = np.empty(len(tuples.groups), dtype=np.int64)
-    alive = np.empty(paths.first_node[-1] + 1, dtype=np.bool_)
-    members = np.full(tuples.groups.shape[1] + 1, new)
-    wanted = np.full(len(members), value)
-    before = np.empty(len(members), dtype=np.int64)
-    roomy = np.empty(len(rows), dtype=np.int64)
-    rooms = 0
-    for at in range(count):
-        if (rows[at, new] == FREE or rows[at, new] == value) and _has_room(rows[at], new):
-            roomy[rooms] = at
-            rooms += 1
-    for group in range(len(tuples.groups)):
-        bound = paths.bound[new]
-        for member in range(len(members) - 1):
-            members[member] = tuples.groups[group, member]
-            bound |= paths.bound[members[member]]
-        for line in range(tuples.offsets[group], tuples.offsets[group + 1]):
-            if not tuples.open[line, value]:
-                continue
-            for member in range(len(members) - 1):
-                place = (line - tuples.offsets[group]) // tuples.strides[group, member]
-                wanted[member] = place % sizes[members[member]]
-            if not _put(rows[count], members, wanted, before, bound, paths, alive):
-                continue
-            home = count
-            for at in roomy[:rooms]:
-                if _fits(rows, at, members, wanted) and _put(rows[at], members, wanted, before, bound, paths, alive):
-                    home = at
-                    break
-            if home == count:
-                roomy[rooms] = count
-                rooms += _has_room(rows[count], new)
-                count += 1
-            else:
-                for member in members:
-                    rows[count, member] = FREE
-            for covered in lines[: _locate(rows[home], tuples, lines)]:
-                tuples.open[covered, value] = 0
+def _find_roomy_rows(rows: Array, new: int, new_bin: int, into: Array) -> int:
+    """Writes the numbers of the rows that could take another tuple with this bin, and returns how many there are."""
+    count = 0
+    for number in range(len(rows)):
+        held = rows[number, new]
+        if held in (FREE, new_bin) and _has_room(rows[number], new):
+            into[count] = number
+            count += 1
     return count
 
 
 @compiled
 def _has_room(row: Array, last: int) -> bool:
-    at = 0
-    while at <= last and row[at] != FREE:
-        at += 1
-    return at <= last
+    """Whether any parameter up to and including `last` is FREE."""
+    parameter = 0
+    while parameter <= last and row[parameter] != FREE:
+        parameter += 1
+    return parameter <= last
 
 
 @compiled
-def _fits(rows: Array, at: int, members: Array, wanted: Array) -> bool:
+def _agrees(rows: Array, number: int, members: Array, bins: Array) -> bool:
+    """Whether the row with this number holds, for each member of the tuple, that bin or FREE."""
     for member in range(len(members)):
-        held = rows[at, members[member]]
-        if held != FREE and held != wanted[member]:
+        held = rows[number, members[member]]
+        if held != FREE and held != bins[member]:
             return False
     return True
 
 
 @compiled
-def _put(row: Array, members: Array, wanted: Array, before: Array, bound: bool, paths: Paths, alive: Array) -> bool:
+def _try_to_put(
+    row: Array, members: Array, bins: Array, constrained: bool, paths: Paths, old_bins: Array, reaches_end: Array
+) -> bool:
     """Writes the tuple into the row, unless that would leave no valid way to fill the rest."""
     for member in range(len(members)):
-        before[member] = row[members[member]]
-        row[members[member]] = wanted[member]
-    if not bound or extendable(row, paths, alive):
+        old_bins[member] = row[members[member]]
+        row[members[member]] = bins[member]
+    if not constrained or _can_be_completed(row, paths, reaches_end):
         return True
     for member in range(len(members)):
-        row[members[member]] = before[member]
+        row[members[member]] = old_bins[member]
     return False

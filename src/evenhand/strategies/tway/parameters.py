@@ -14,124 +14,212 @@ from evenhand.domain.space import Space
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.values import spelling
 
-MAX_BINS = 8
-MAX_VALUES = 50
+MAX_BINS = 8  # for a number, including the bin for a missing one
+MAX_VALUES = 50  # for a category
 _TREE_DEPTH = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Parameter:
-    position: int
+    """A column, cut into bins. A piece is a range of a number or one level of a category."""
+
+    position: int  # of the column
     pieces: Pieces
-    bins: Array  # the bin of each piece; only a category's rare values share one
-    points: Array | None = None  # the only numbers that a test may hold, one to a bin
+    bins: Array  # (pieces,): the bin of each piece; only a category's rare levels share one
+    points: Array | None = None  # where set, the only numbers that a test may hold, one to a bin
 
     @property
     def size(self) -> int:
+        """The number of bins."""
         return int(self.bins.max()) + 1
 
-    def of(self, values: Array) -> Array:
+    def bins_of(self, values: Array) -> Array:
+        """The bin of each of the column's encoded values."""
         return np.asarray(self.bins[self.pieces.of(values)])
 
-    def condition(self, number: int) -> str:
+    def conditions(self) -> list[str]:
+        return [self.condition(bin_number) for bin_number in range(self.size)]
+
+    def condition(self, bin_number: int) -> str:
         """One bin in the language of the constraints."""
-        column = self.pieces.column
-        starts = self.pieces.starts
-        name = quoted(column.name, "`")
-        if not column.numeric:
-            values = [column.value_of(code) for code in np.flatnonzero(self.bins == number).tolist()]
-            texts = [quoted(spelling(value), "'") for value in values if value is not None]
-            tests = [f"{name} = {texts[0]}" if len(texts) == 1 else f"{name} in [{', '.join(texts)}]"] if texts else []
-            tests += [f"{name} is missing"] * (None in values)
-            return tests[0] if len(tests) == 1 else f"({' or '.join(tests)})"
-        if np.isnan(starts[number]):
+        name = quoted(self.pieces.column.name, "`")
+        if self.pieces.column.numeric:
+            return self._numeric_condition(name, bin_number)
+        return self._category_condition(name, bin_number)
+
+    def _category_condition(self, name: str, bin_number: int) -> str:
+        codes = np.flatnonzero(self.bins == bin_number).tolist()
+        levels = [self.pieces.column.value_of(code) for code in codes]
+        texts = [quoted(spelling(level), "'") for level in levels if level is not None]
+        if not texts:
+            return f"{name} is missing"
+        test = f"{name} = {texts[0]}" if len(texts) == 1 else f"{name} in [{', '.join(texts)}]"
+        if None in levels:
+            return f"({test} or {name} is missing)"
+        return test
+
+    def _numeric_condition(self, name: str, bin_number: int) -> str:
+        start = self.pieces.starts[bin_number]
+        if np.isnan(start):
             return f"{name} is missing"
         if self.points is not None:
-            return f"{name} = {spelling(self.points[number])}"
-        start = starts[number]
-        end = np.append(starts, np.nan)[number + 1]
+            return f"{name} = {spelling(self.points[bin_number])}"
+        end = np.append(self.pieces.starts, np.nan)[bin_number + 1]
         if np.isnan(end):
             return f"{name} >= {spelling(start)}"
-        if column.kind == "integer" and end == start + 1:
+        if self.pieces.column.kind == "integer" and end == start + 1:
             return f"{name} = {spelling(start)}"
-        return f"{spelling(start)} <= {name} < {spelling(end)}" if number else f"{name} < {spelling(end)}"
+        if bin_number == 0:
+            return f"{name} < {spelling(end)}"
+        return f"{spelling(start)} <= {name} < {spelling(end)}"
 
 
 def parameter_model(
-    space: Space, data: Rows | None, targets: Array | None, max_values: int = MAX_VALUES, ruled: Collection[int] = ()
+    space: Space,
+    data: Rows | None,
+    targets: Array | None,
+    max_values: int = MAX_VALUES,
+    constrained: Collection[int] = (),
 ) -> list[Parameter]:
-    """One parameter for each protected column, and each other that the model reads and that can vary.
+    """One parameter for each protected column, and for each other that the model reads and that can vary.
 
-    `ruled` are the columns that a link or a declared rule names. Those may need numbers that the data lacks.
+    `constrained` are the columns that a link or a declared constraint names.
     """
-    schema = space.schema
-    compared = {each.position: each.values for each in space.twins.attributes if not each.window}
-    varies = schema.is_read & ~schema.is_carried & ((schema.span > 0) | [each.missing for each in schema.columns])
-    varies[space.twins.protected] = True
+    attributes = space.twins.attributes
+    compared_values = {attribute.position: attribute.values for attribute in attributes if not attribute.window}
     parameters = []
-    for at in np.flatnonzero(varies).tolist():
-        column = schema.columns[at]
-        held = None if data is None else data[:, at]
-        if not column.numeric:
-            parameters.append(_category(at, column, held, np.inf if at in compared else max_values))
-            continue
-        most = MAX_BINS - column.missing
-        listed = compared.get(at)
-        if listed is not None and (inside := (listed >= column.low) & (listed <= column.high)).any():
-            listed = listed[inside]
-        if held is None or np.isnan(held).all():
-            held = _evenly(column, most) if listed is None else listed
-            classes = None
+    for position in _tested_columns(space):
+        column = space.schema.columns[position]
+        real_values = None if data is None else data[:, position]
+        compared = compared_values.get(position)
+        if column.numeric:
+            # A constraint may call for a number that the data lacks.
+            keep_to_data = data is not None and position not in constrained
+            parameter = _number(position, column, real_values, targets, compared, keep_to_data=keep_to_data)
         else:
-            held, classes = held[~np.isnan(held)], None if targets is None else targets[~np.isnan(held)]
-        distinct = np.unique(held) if listed is None else listed
-        few = len(distinct) <= most
-        pieces = pieces_at(column, distinct[1:] if few else _edges(held, classes, most))
-        exact = few and (listed is not None or (data is not None and at not in ruled and len(distinct) > 1))
-        parameters.append(Parameter(at, pieces, np.arange(len(pieces)), distinct if exact else None))
+            # The levels of a protected column are never grouped.
+            parameter = _category(position, column, real_values, max_values if compared is None else None)
+        parameters.append(parameter)
     return parameters
 
 
-def _category(position: int, column: Column, held: Array | None, most: float) -> Parameter:
+def _tested_columns(space: Space) -> list[int]:
+    schema = space.schema
+    may_be_missing = np.array([column.missing for column in schema.columns])
+    can_vary = (schema.span > 0) | may_be_missing
+    tested = schema.is_read & ~schema.is_carried & can_vary
+    tested[space.twins.protected] = True
+    positions: list[int] = np.flatnonzero(tested).tolist()
+    return positions
+
+
+def _category(position: int, column: Column, real_values: Array | None, most_bins: int | None) -> Parameter:
+    """A bin for each level. If those are too many, the rarest levels share the last bin."""
     pieces = pieces_at(column, [])
-    bins = np.arange(len(pieces))
-    if len(pieces) > most:
-        counts = np.zeros(len(pieces)) if held is None else np.bincount(pieces.of(held), minlength=len(pieces))
-        common = np.sort(np.argsort(-counts, kind="stable")[: int(most) - 1])
-        bins[:] = len(common)
-        bins[common] = np.arange(len(common))
+    if most_bins is None or len(pieces) <= most_bins:
+        return Parameter(position, pieces, np.arange(len(pieces)))
+    if real_values is None:
+        counts = np.zeros(len(pieces), dtype=np.intp)
+    else:
+        counts = np.bincount(pieces.of(real_values), minlength=len(pieces))
+    commonest_first = np.argsort(-counts, kind="stable")
+    common = np.sort(commonest_first[: most_bins - 1])
+    bins = np.full(len(pieces), len(common))
+    bins[common] = np.arange(len(common))
     return Parameter(position, pieces, bins)
 
 
-def _evenly(column: Column, count: int) -> Array:
-    starts = np.linspace(column.low, column.high + (column.kind == "integer"), count, endpoint=False)
-    return np.floor(starts) if column.kind == "integer" else starts.round(column.decimals)
+def _number(
+    position: int,
+    column: Column,
+    real_values: Array | None,
+    targets: Array | None,
+    compared: Array | None,
+    *,
+    keep_to_data: bool,
+) -> Parameter:
+    """A bin for each distinct value if there are few, and otherwise ranges.
+
+    `compared` holds the values that twins take, if the column is protected. With `keep_to_data`, the tests of a
+    column with few distinct values hold only those.
+    """
+    most_bins = MAX_BINS - 1 if column.missing else MAX_BINS
+    if compared is not None:
+        compared = _within_range(compared, column)
+
+    classes = None
+    if real_values is not None and not np.isnan(real_values).all():
+        present = ~np.isnan(real_values)
+        values = real_values[present]
+        classes = None if targets is None else targets[present]
+    elif compared is not None:
+        values = compared
+    else:
+        values = _evenly_spaced(column, most_bins)
+
+    distinct = np.unique(values) if compared is None else compared
+    points = None
+    if len(distinct) > most_bins:
+        edges = _edges(values, classes, most_bins)
+    else:
+        edges = distinct[1:]
+        if compared is not None or (keep_to_data and len(distinct) > 1):
+            points = distinct
+    pieces = pieces_at(column, edges)
+    return Parameter(position, pieces, np.arange(len(pieces)), points)
 
 
-def _edges(held: Array, classes: Array | None, most: int) -> Array:
-    """The first value of each bin but the lowest."""
-    if classes is not None and (classes >= 0).any():
-        edges = _entropy_edges(held[classes >= 0], classes[classes >= 0], most)
-        if len(edges):
-            return edges
-    # Each bin takes an even share of the rows that are left, so that a very common value costs only one.
-    distinct, counts = np.unique(held, return_counts=True)
-    below = np.cumsum(counts) - counts
-    starts = [0]
-    for bins_left in range(most, 1, -1):
-        if starts[-1] + 1 < len(distinct):
-            aim = below[starts[-1]] + (len(held) - below[starts[-1]]) / bins_left
-            starts.append(starts[-1] + 1 + int(np.abs(below[starts[-1] + 1 :] - aim).argmin()))
-    return np.asarray(distinct[starts[1:]])
+def _within_range(values: Array, column: Column) -> Array:
+    """The values within the column's range, or all of them if none is."""
+    inside = (values >= column.low) & (values <= column.high)
+    return values[inside] if inside.any() else values
 
 
-def _entropy_edges(held: Array, classes: Array, most: int) -> Array:
-    """The paper's rule: the whole tree if it has few enough leaves, or else its first three levels."""
+def _evenly_spaced(column: Column, count: int) -> Array:
+    """The first value of each of `count` equal parts of the column's range."""
+    if column.kind == "integer":
+        return np.floor(np.linspace(column.low, column.high + 1, count, endpoint=False))
+    return np.linspace(column.low, column.high, count, endpoint=False).round(column.decimals)
+
+
+def _edges(values: Array, classes: Array | None, most_bins: int) -> Array:
+    """The first value of each bin but the lowest. Bins part the true classes if they can, and else the rows evenly."""
+    if classes is not None:
+        known = classes >= 0
+        if known.any():
+            edges = _entropy_edges(values[known], classes[known], most_bins)
+            if len(edges):
+                return edges
+    return _even_share_edges(values, most_bins)
+
+
+def _entropy_edges(values: Array, classes: Array, most_bins: int) -> Array:
+    """As in the paper, a decision tree's splits: all if it has few enough leaves, or else its first three levels."""
     from sklearn.tree import DecisionTreeClassifier
 
-    distinct, ranks = np.unique(held, return_inverse=True)  # ranks survive the tree's cast to float32
-    for limits in ({"max_leaf_nodes": most + 1}, {"max_leaf_nodes": most, "max_depth": _TREE_DEPTH}):
-        tree = DecisionTreeClassifier(criterion="entropy", random_state=0, **limits).fit(ranks[:, None], classes).tree_
-        if tree.n_leaves <= most:
+    # The tree casts its input to float32, which could merge close values. It cannot merge their ranks.
+    distinct, ranks = np.unique(values, return_inverse=True)
+    classifier = DecisionTreeClassifier(criterion="entropy", random_state=0, max_leaf_nodes=most_bins + 1)
+    tree = classifier.fit(ranks[:, None], classes).tree_
+    if tree.n_leaves > most_bins:
+        classifier.set_params(max_leaf_nodes=most_bins, max_depth=_TREE_DEPTH)
+        tree = classifier.fit(ranks[:, None], classes).tree_
+    thresholds = tree.threshold[tree.feature >= 0]
+    return np.asarray(distinct[np.ceil(thresholds).astype(np.intp)])
+
+
+def _even_share_edges(values: Array, most_bins: int) -> Array:
+    """Each bin takes an even share of the rows that are left, so that a very common value costs only one bin."""
+    distinct, counts = np.unique(values, return_counts=True)
+    rows_below = np.cumsum(counts) - counts
+    edges = []
+    start = 0  # the current bin's first value, by its place in `distinct`
+    for bins_left in range(most_bins, 1, -1):
+        if start + 1 == len(distinct):
             break
-    return np.asarray(distinct[np.ceil(tree.threshold[tree.feature >= 0]).astype(np.intp)])
+        rows_left = len(values) - rows_below[start]
+        aim = rows_below[start] + rows_left / bins_left
+        misses = np.abs(rows_below[start + 1 :] - aim)
+        start += 1 + int(misses.argmin())
+        edges.append(start)
+    return np.asarray(distinct[edges])

@@ -7,47 +7,37 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from evenhand.domain.attribute import Attribute
 from evenhand.domain.constraints import Constraints
 from evenhand.domain.constraints.diagram import Diagram, Entangled, build_diagram
 from evenhand.domain.constraints.formula import Among, And, Bound, Formula, Not, columns_of, holds, implies
 from evenhand.domain.constraints.parser import parse
 from evenhand.domain.constraints.rules import contradiction
 from evenhand.domain.links import ValueMap
+from evenhand.domain.schema import Schema
 from evenhand.domain.space import Space
-from evenhand.domain.twins import Twins
 from evenhand.errors import ConfigError
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.strategies.tway.covering import Layer, check_size, covering_array
-from evenhand.strategies.tway.growth import FREE
-from evenhand.strategies.tway.mining import Mined, mine_rules
+from evenhand.strategies.tway.growth import FREE, NO_PARAMETER
+from evenhand.strategies.tway.mining import MinedRule, mine_rules
 from evenhand.strategies.tway.parameters import MAX_VALUES, Parameter, parameter_model
 
 
 @dataclass(frozen=True)
 class Suite:
-    rows: Rows  # in random order, so that a budget's share of them is a fair one
+    """The tests, and what they were built from."""
+
+    rows: Rows  # in random order, so that the part that a budget pays for is a fair sample
     strength: int
     parameters: list[Parameter]
-    mined: list[Mined]
-    applied: dict[Mined, Formula]  # the mined rules that can hold together with the declared ones
-    diagram: Diagram
+    mined: list[MinedRule]
+    applied: dict[MinedRule, Formula]  # the mined rules that can hold together with the declared constraints
+    diagram: Diagram  # of the valid rows
 
     def keeps_mined(self, rows: Rows) -> Array:
+        """(rows,): whether each row meets all the applied rules."""
         return holds(And(tuple(self.applied.values())), rows)
-
-
-def tway_rows(
-    space: Space,
-    data: Rows | None,
-    targets: Array | None,
-    rng: np.random.Generator,
-    strength: int = 2,
-    *,
-    mine: bool = True,
-    max_values: int = MAX_VALUES,
-) -> Rows:
-    """The encoded tests, in random order. `data` lies within the domain, as `Space.admit` leaves it."""
-    return build_suite(space, data, targets, rng, strength, mine=mine, max_values=max_values).rows
 
 
 def build_suite(
@@ -61,103 +51,140 @@ def build_suite(
     max_values: int = MAX_VALUES,
     pause: Callable[[], None] = lambda: None,
 ) -> Suite:
+    """`data` lies within the domain, as `Space.admit` leaves it. `pause` is called between the steps."""
     schema = space.schema
-    declared = space.constraint if isinstance(space.constraint, Constraints) else Constraints([], (), schema, None)
-    fixed = list(_twin_rules(space.twins))
-    parameters = parameter_model(space, data, targets, max_values, columns_of(*fixed, *declared.formulas))
-    sizes = [each.size for each in parameters]
+    declared = Constraints([], (), schema, None) if space.constraint is None else space.constraint
+    implied = list(_twin_constraints(space))
+    parameters = parameter_model(space, data, targets, max_values, columns_of(*implied, *declared.formulas))
+    sizes = [parameter.size for parameter in parameters]
     strength = min(strength, len(parameters))
     check_size(sizes, strength)
-    for each in parameters:
-        if each.points is not None:
-            fixed.append(Among(each.position, (*each.points.tolist(), np.nan)))
-    edges = {each.position: each.pieces.starts for each in parameters}
 
-    def solved(*more: Formula) -> Diagram:
-        return build_diagram(schema, [*fixed, *declared.formulas, *more], edges)
-
-    diagram = solved()
+    implied.extend(_point_constraints(parameters))
+    required = [*implied, *declared.formulas]
+    diagram = _diagram(schema, required, parameters)
     if not diagram.satisfiable:
-        raise ConfigError(_no_rows(declared, fixed))
+        raise ConfigError(_why_no_row_is_valid(declared, implied))
+
     mined = mine_rules(parameters, data) if mine and data is not None else []
-    applied: dict[Mined, Formula] = {}
+    applied: dict[MinedRule, Formula] = {}
     for rule in mined:
         pause()
         formula = parse(rule.text, schema, f"Mined rule {rule.text!r}")
-        try:
-            stricter = solved(*applied.values(), formula)
-        except Entangled:
-            continue
-        if stricter.satisfiable:
+        stricter = _satisfiable_diagram(schema, [*required, *applied.values(), formula], parameters)
+        if stricter is not None:
             diagram = stricter
             applied[rule] = formula
-    layers = _layers(diagram, parameters)
-    abstract = rng.permutation(covering_array(sizes, strength, rng, layers, pause))
-    rows = _concrete(space, abstract, parameters, diagram, dict(zip(diagram.pieces, layers, strict=True)), rng)
+
+    layers = _layers_by_column(diagram, parameters)
+    bins = covering_array(sizes, strength, rng, list(layers.values()), pause)
+    bins = rng.permutation(bins)
+    rows = _draw_from_bins(schema, bins, parameters, rng)
+    rows = _redraw_constrained(rows, bins, diagram, layers, rng)
     return Suite(rows, strength, parameters, mined, applied, diagram)
 
 
-def _twin_rules(twins: Twins) -> Iterator[Formula]:
-    """What `Twins.conform` would enforce afterwards, at the cost of coverage."""
-    for attribute in twins.attributes:
-        own = attribute.position
-        column = attribute.column
-        inside = (attribute.values >= column.low) & (attribute.values <= column.high)
-        every = column.kind != "real" and inside.sum() == column.high - column.low + 1
-        if column.numeric and column.missing:
-            yield Not(Among(own, (np.nan,)))
-        if not attribute.window and not every:
-            yield Among(own, tuple(attribute.values.tolist()))
-        for link in attribute.links:
-            if isinstance(link, ValueMap):
-                mapped = Among(link.column, tuple(link.members.tolist()))
-                premises = [And((Among(own, (key,)), mapped)) for key in link.keys.tolist()]
-            else:
-                bands = zip([-np.inf, *link.edges], [*link.edges, np.inf], strict=True)
-                premises = [And((Bound(own, ">=", start), Bound(own, "<", end))) for start, end in bands]
-            for premise, target in zip(premises, link.targets.tolist(), strict=True):
-                yield implies(premise, Among(link.column, (target,)))
+def _twin_constraints(space: Space) -> Iterator[Formula]:
+    """What `Twins.conform` demands of a row. Conforming the tests afterwards would lose some of their tuples."""
+    for attribute in space.twins.attributes:
+        if attribute.column.numeric and attribute.column.missing:
+            yield Not(Among(attribute.position, (np.nan,)))
+        if not attribute.window and not _compares_every_value(attribute):
+            yield Among(attribute.position, tuple(attribute.values.tolist()))
+        yield from _link_constraints(attribute)
 
 
-def _no_rows(declared: Constraints, fixed: list[Formula]) -> str:
-    if not build_diagram(declared.schema, fixed).satisfiable:
+def _compares_every_value(attribute: Attribute) -> bool:
+    column = attribute.column
+    if column.kind == "real":
+        return False
+    inside = (attribute.values >= column.low) & (attribute.values <= column.high)
+    return bool(inside.sum() == column.high - column.low + 1)
+
+
+def _link_constraints(attribute: Attribute) -> Iterator[Formula]:
+    """For each protected value or band, the value that a linked column must then hold."""
+    position = attribute.position
+    for link in attribute.links:
+        if isinstance(link, ValueMap):
+            is_mapped = Among(link.column, tuple(link.members.tolist()))
+            premises = [And((Among(position, (key,)), is_mapped)) for key in link.keys.tolist()]
+        else:
+            bands = zip([-np.inf, *link.edges], [*link.edges, np.inf], strict=True)
+            premises = [And((Bound(position, ">=", start), Bound(position, "<", end))) for start, end in bands]
+        for premise, target in zip(premises, link.targets.tolist(), strict=True):
+            yield implies(premise, Among(link.column, (target,)))
+
+
+def _point_constraints(parameters: list[Parameter]) -> Iterator[Formula]:
+    """A parameter with points holds one of them, or is missing."""
+    for parameter in parameters:
+        if parameter.points is not None:
+            yield Among(parameter.position, (*parameter.points.tolist(), np.nan))
+
+
+def _diagram(schema: Schema, formulas: list[Formula], parameters: list[Parameter]) -> Diagram:
+    """The diagram of the rows that meet the formulas. It is also cut at the bins' edges, so no piece spans two bins."""
+    edges = {parameter.position: parameter.pieces.starts for parameter in parameters}
+    return build_diagram(schema, formulas, edges)
+
+
+def _satisfiable_diagram(schema: Schema, formulas: list[Formula], parameters: list[Parameter]) -> Diagram | None:
+    """None if no row meets the formulas, or if their diagram is too large to build."""
+    try:
+        diagram = _diagram(schema, formulas, parameters)
+    except Entangled:
+        return None
+    return diagram if diagram.satisfiable else None
+
+
+def _why_no_row_is_valid(declared: Constraints, implied: list[Formula]) -> str:
+    if not build_diagram(declared.schema, implied).satisfiable:
         return "No row of the domain holds the values and links under [twins]. Widen [columns] to include them."
-    reason = contradiction(declared.schema, declared.texts, declared.formulas, fixed)
+    reason = contradiction(declared.schema, declared.texts, declared.formulas, implied)
     return f"A test must also keep to the values and links under [twins]. {reason}"
 
 
-def _layers(diagram: Diagram, parameters: list[Parameter]) -> list[Layer]:
-    numbers = {each.position: at for at, each in enumerate(parameters)}
-    return [
-        Layer(numbers[column], parameters[numbers[column]].of(pieces.starts), children)
-        if column in numbers
-        else Layer(-1, np.zeros(len(pieces), dtype=np.int64), children)
-        for (column, pieces), children in zip(diagram.pieces.items(), diagram.layers, strict=True)
-    ]
+def _layers_by_column(diagram: Diagram, parameters: list[Parameter]) -> dict[int, Layer]:
+    """The diagram's layers in terms of bins, in the diagram's order."""
+    numbers = {parameter.position: number for number, parameter in enumerate(parameters)}
+    layers = {}
+    for (column, pieces), children in zip(diagram.pieces.items(), diagram.layers, strict=True):
+        if column in numbers:
+            number = numbers[column]
+            layers[column] = Layer(number, parameters[number].bins_of(pieces.starts), children)
+        else:
+            layers[column] = Layer(NO_PARAMETER, np.zeros(len(pieces), dtype=np.int64), children)
+    return layers
 
 
-def _concrete(
-    space: Space,
-    abstract: Array,
-    parameters: list[Parameter],
-    diagram: Diagram,
-    layers: dict[int, Layer],
-    rng: np.random.Generator,
+def _draw_from_bins(schema: Schema, bins: Array, parameters: list[Parameter], rng: np.random.Generator) -> Rows:
+    """A random value from each of the `bins` (tests, parameters), and from a random bin where one is FREE."""
+    rows = schema.sample(len(bins), rng)
+    for parameter, wanted in zip(parameters, bins.T, strict=True):
+        random_bins = rng.integers(parameter.size, size=len(wanted))
+        chosen_bins = np.where(wanted == FREE, random_bins, wanted)
+        pieces_by_bin = np.argsort(parameter.bins, kind="stable")
+        piece_counts = np.bincount(parameter.bins)
+        first_of_bin = np.cumsum(piece_counts) - piece_counts
+        pieces = pieces_by_bin[first_of_bin[chosen_bins] + rng.integers(piece_counts[chosen_bins])]
+        rows[:, parameter.position] = parameter.pieces.draw(pieces, rng)
+    return rows
+
+
+def _redraw_constrained(
+    rows: Rows, bins: Array, diagram: Diagram, layers: dict[int, Layer], rng: np.random.Generator
 ) -> Rows:
-    """A random value from each bin, and a random bin where any will do, such that the rules hold."""
-    rows = space.schema.sample(len(abstract), rng)
-    for each, bins in zip(parameters, abstract.T, strict=True):
-        bins = np.where(bins == FREE, rng.integers(each.size, size=len(bins)), bins)
-        counts = np.bincount(each.bins)
-        places = (np.cumsum(counts) - counts)[bins] + rng.integers(counts[bins])
-        rows[:, each.position] = each.pieces.draw(np.argsort(each.bins, kind="stable")[places], rng)
+    """Draws the diagram's columns again, along paths that meet the constraints and keep each test in its bins."""
 
-    def weigh(column: int, part: slice) -> Array:
+    def piece_weights(column: int, tests: slice) -> Array:
+        """(tests, pieces): 0 outside a test's bin. Each bin weighs 1 in all, so a FREE entry favours none."""
         layer = layers[column]
         shares = diagram.pieces[column].shares
-        wanted = abstract[part, layer.parameter, None]
-        allowed = (wanted == layer.bins) | (wanted == FREE) | (layer.parameter < 0)
-        return np.asarray(allowed * shares / np.bincount(layer.bins, shares)[layer.bins])
+        wanted = bins[tests, layer.parameter, None]
+        allowed = (wanted == layer.bins) | (wanted == FREE) | (layer.parameter == NO_PARAMETER)
+        bin_shares = np.bincount(layer.bins, shares)
+        return np.asarray(allowed * shares / bin_shares[layer.bins])
 
-    chosen = diagram.choose(len(rows), weigh, rng)
-    return diagram.fill(rows, chosen, np.ones(chosen.shape, dtype=bool), rng)
+    pieces = diagram.choose(len(rows), piece_weights, rng)
+    return diagram.fill(rows, pieces, np.ones(pieces.shape, dtype=bool), rng)
