@@ -70,6 +70,15 @@ def plan_for(**options):
     return make_plan(settle(**options))
 
 
+def oracle_of(model, frame, protected="sex", *, limits=None, labels_only=False, **options):
+    """The study of a model, and an oracle on it."""
+    from evenhand.oracle import Limits, Oracle
+    from evenhand.study.study import open_study
+
+    study = open_study(plan_for(model=model, data=frame, protected=protected, **options))
+    return study, Oracle(study.subject, study.space, limits or Limits(), labels_only=labels_only)
+
+
 def brute_force(predict, frame, values, link=None):
     """Which rows flip, by a plain loop over every combination of `values`. `link(twin, frame)` edits a twin."""
     own = np.asarray(predict(frame))

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.neural_network import MLPClassifier
 from sklearn.tree import DecisionTreeClassifier
@@ -72,12 +72,21 @@ def random_table(rng, count=150):
     return frame
 
 
-@given(seed=st.integers(0, 10**6), strategy=st.sampled_from(sorted(STRATEGIES)), tree=st.booleans())
-def test_findings_are_sound_for_any_schema_and_model(tmp_path_factory, seed, strategy, tree):
+def biased_labels(groups, rng):
+    """Two or three classes. Most follow the group, so that a model has flips to find. The rest are noise."""
+    classes = np.array(["no", "yes", "maybe"][: rng.integers(2, 4)])
+    by_group = classes[pd.factorize(groups)[0] % len(classes)]
+    return np.where(rng.random(len(groups)) < 0.6, by_group, rng.choice(classes, len(groups)))
+
+
+@every_strategy
+@settings(max_examples=10)
+@given(seed=st.integers(0, 10**6), tree=st.booleans())
+def test_findings_are_sound_for_any_schema_and_model(tmp_path_factory, strategy, seed, tree):
     rng = np.random.default_rng(seed)
     inputs = random_table(rng)
     protected = ["group", "band"][: rng.integers(1, 3)]
-    labels = rng.choice(["no", "yes", "maybe"][: rng.integers(2, 4)], len(inputs))
+    labels = biased_labels(inputs.group, rng)
     estimator = MLPClassifier((6, 6, 6), max_iter=30, learning_rate_init=0.03, random_state=seed)
     if tree and STRATEGIES[strategy].needs != "activations":
         estimator = DecisionTreeClassifier(random_state=seed)
@@ -86,9 +95,8 @@ def test_findings_are_sound_for_any_schema_and_model(tmp_path_factory, seed, str
     short = {"local_steps": 8} if hasattr(STRATEGIES[strategy], "local_steps") else {}
     evenhand.search(model, inputs, protected=protected, strategy=strategy, budget=800, seed=seed, out=out, set=short)
     findings = pd.read_parquet(out / "findings.parquet")
-    assert len(findings) == evenhand.load(out).to_dict()["search"]["findings"]
-    if len(findings):
-        assert_sound(findings, model.predict, inputs, protected)
+    assert len(findings) == evenhand.load(out).to_dict()["search"]["findings"] > 0
+    assert_sound(findings, model.predict, inputs, protected)
 
 
 def test_a_wrong_parameter_is_named(loans, lender):

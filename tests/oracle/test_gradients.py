@@ -9,16 +9,9 @@ from sklearn.neural_network import MLPClassifier
 
 import evenhand
 from evenhand.cores.onnx_export import to_onnx
-from evenhand.oracle import Limits, Oracle
 from evenhand.study.features import slope_slots
-from evenhand.study.study import open_study
 from tests.networks import random_network, torch_modules
-from tests.support import ROWS_ONLY, Counted, assert_real_flips, brute_force, cli, fitted, plan_for
-
-
-def oracle_of(model, frame, **options):
-    study = open_study(plan_for(model=model, data=frame, protected="sex", **options))
-    return study, Oracle(study.subject, study.space, Limits())
+from tests.support import ROWS_ONLY, Counted, assert_real_flips, brute_force, cli, fitted, oracle_of
 
 
 def assert_gradients_match(model, chances, frame, step=1e-2):
