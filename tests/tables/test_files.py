@@ -1,11 +1,14 @@
 import bz2
 import datetime
+import errno
 import gc
 import gzip
 import io
 import lzma
 import pickle
+import tempfile
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -14,8 +17,10 @@ import pyarrow as pa
 import pytest
 from pandas.testing import assert_frame_equal
 
+from evenhand.config import ReadSpec
 from evenhand.errors import ConfigError, DataError
-from evenhand.tables.files import ReadOptions, TableFile, limits, read_table
+from evenhand.tables.dataset import open_dataset
+from evenhand.tables.files import TableFile, limits
 
 CLEAN = """\
 sex,age,job,balance,owner,debt
@@ -40,7 +45,16 @@ def write(tmp_path):
 
 @pytest.fixture
 def read(write):
-    return lambda content, expect=(), **options: read_table(write(content), ReadOptions(**options), expect)
+    def read(content, expect=(), **options):
+        table = TableFile(write(content), ReadSpec(**options), expect)
+        return pd.concat(map(table.read, range(table.partitions)), ignore_index=True)
+
+    return read
+
+
+@pytest.fixture
+def notes(write):
+    return lambda content: " ".join(TableFile(write(content)).notes)
 
 
 def zipped(members):
@@ -93,6 +107,7 @@ SAME = {
     "totals above bare separators": CLEAN + "Total,158,,,,\n" + ",,,,,\n" * 500,
     "code fence": f"```csv\n{CLEAN}```\n",
     **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")},
+    "utf-32 without a mark": CLEAN.encode("utf-32-le"),
     "gz": gzip.compress(CLEAN.encode()),
     "bz2": bz2.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode()),
@@ -110,12 +125,16 @@ def test_ordinary_files_give_the_clean_frame(read, form, expect):
     assert_frame_equal(read(SAME[form], expect), FRAME)
 
 
-def test_decisions_are_noted(read):
-    assert read(CLEAN).attrs["notes"] == []
-    notes = " ".join(read("Loans\n" + CLEAN.replace("39", "?") + "male,1,a,1,True,1\nTotal,1,,,,\n").attrs["notes"])
+def test_decisions_are_noted(notes):
+    assert notes(CLEAN) == ""
+    noted = notes("Loans\n" + CLEAN.replace("39", "?") + "male,1,a,1,True,1\nTotal,1,,,,\n")
     for fact in ("line 2", "totals row", "'?'", "'Male' and 'male'"):
-        assert fact in notes
-    assert "stays text" in read(column("(1)", "(1)")).attrs["notes"][0]
+        assert fact in noted
+    assert "stays text" in notes(column("(1)", "(1)"))
+
+
+def test_spellings_are_not_compared_in_free_text(notes):
+    assert notes(column("Male", "male", *(f"name {i}" for i in range(500)))) == ""
 
 
 @pytest.mark.parametrize(
@@ -137,6 +156,7 @@ def test_decisions_are_noted(read):
         "kind,n\nTotal,1\nPartial,2\nTotal,3\n",
         "a,b\n(1),1\n(2),2\n",
         "a b\n1 x\n2 y\n",
+        "BMI,name\n21,café\n22,b\n",
     ],
 )
 def test_clean_files_equal_pandas(read, content):
@@ -180,19 +200,62 @@ def test_options(read):
 @pytest.mark.parametrize("bad", [{"separator": ";;"}, {"decimal": "x"}, {"header_row": 0}, {"encoding": "utf-9"}])
 def test_bad_options(bad):
     with pytest.raises(ConfigError, match=next(iter(bad))):
-        ReadOptions(**bad)
+        ReadSpec(**bad)
 
 
-def test_western_encoding_is_guessed_and_noted(read):
-    frame = read(column("Größe", "café").encode("cp1252"))
-    assert frame.x.tolist() == ["Größe", "café"]
-    assert "cp1252" in frame.attrs["notes"][0]
+@pytest.mark.parametrize(
+    ("encoding", "cells"),
+    [
+        ("cp1252", ["Größe", "café"]),
+        ("cp1252", ["España", "Málaga", "técnico"]),
+        ("cp1251", ["мужской", "женский", "Москва", "инженер"]),
+        ("cp932", ["男性", "女性", "東京都", "会社員", "パート"]),
+    ],
+)
+def test_a_code_page_is_detected_and_noted(read, notes, encoding, cells):
+    content = column(*cells).encode(encoding)
+    assert read(content).x.tolist() == cells
+    assert f"read as {encoding}, which gives {cells[0]!r}" in notes(content)
 
 
-def test_excel_dates_and_failed_formulas(read):
-    frame = read(workbook(A=[["day", "n"], [datetime.date(2024, 1, 2), 1], [datetime.date(2024, 1, 3), "#DIV/0!"]]))
-    assert frame.day.tolist() == ["2024-01-02", "2024-01-03"]
-    assert "#DIV/0! in cell B3" in frame.attrs["notes"][0]
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("offset", [-1, 0, 1])
+def test_the_first_accent_may_come_late_and_at_the_edge_of_a_block(read, encoding, offset):
+    above = column(*["clerk"] * 30_000)
+    filler = "a" * (-len(above + "k;\nk;caf") % limits.ENCODING_BLOCK_BYTES + offset)
+    content = above + f"k;{filler}\nk;café\nk;Größe\n"
+    assert read(content.encode(encoding)).x.tolist()[-2:] == ["café", "Größe"]
+
+
+def test_a_byte_order_mark_overrides_the_named_encoding(read):
+    assert read(column("café").encode("utf-16"), encoding="cp1252").x.tolist() == ["café"]
+
+
+@pytest.mark.parametrize(("encoding", "text"), [("cp1250", "mężczyzna"), ("mac_roman", "café")])
+def test_an_undetected_code_page_is_shown_in_a_note_and_can_be_named(read, notes, encoding, text):
+    content = column(text).encode(encoding)
+    assert f"which gives {read(content).x[0]!r}. If that is wrong, set encoding" in notes(content)
+    assert read(content, encoding=encoding).x.tolist() == [text]
+
+
+def test_a_wrongly_named_encoding_is_refused_at_its_line(read):
+    with pytest.raises(DataError, match="line 3 is not utf-8"):
+        read(column("a", "café", "b").encode("cp1252"), encoding="utf-8")
+    with pytest.raises(DataError, match="line 1 is not utf-16"):
+        read(CLEAN.encode("utf-16-le"), encoding="utf-16")
+
+
+def test_text_full_of_control_characters_needs_its_encoding_named(read):
+    content = CLEAN.replace(",", "\x01")
+    with pytest.raises(DataError, match="control characters, set encoding"):
+        read(content)
+    assert list(read(content, encoding="utf-8", separator="\x01")) == list(FRAME)
+
+
+def test_excel_dates_and_failed_formulas(read, notes):
+    content = workbook(A=[["day", "n"], [datetime.date(2024, 1, 2), 1], [datetime.date(2024, 1, 3), "#DIV/0!"]])
+    assert read(content).day.tolist() == ["2024-01-02", "2024-01-03"]
+    assert "#DIV/0! in cell B3" in notes(content)
 
 
 REFUSED = {
@@ -219,10 +282,9 @@ REFUSED = {
     "cut gzip": (SAME["gz"][:-12], "cannot be unpacked"),
     "two tables": (zipped({"a.csv": CLEAN, "b.csv": CLEAN}), "'a.csv', 'b.csv'"),
     "two sheets": (workbook(A=CELLS, B=CELLS), 'sheet = "A"'),
-    "two encodings": (column("é", "é").encode() + b"k;\xe9\n", "except on line 4"),
-    "unsure encoding": (column("男", "女").encode("gbk"), "line 2.*encoding = "),
-    "central european": (column("mężczyzna").encode("cp1250"), "line 2.*encoding = "),
-    "old mac": (column("café").encode("mac_roman"), "line 2.*encoding = "),
+    "two encodings": (column(*["é"] * 300_000).encode() + b"k;\xe9\n", "line 300002 is not utf-8"),
+    "half a character": ('{"a": "x\\ud83d"}\n', "half a character"),
+    "json without keys": ("{}\n", "no rows"),
     "json array": ('[{"a": 1}]', "line 1 is not one JSON object"),
     "nested json": ('{"a": 1}\n{"a": 2, "b": [1]}\n', "line 2: 'b' holds a list"),
     "one huge cell": ("x" * 200_000, "too long"),
@@ -240,9 +302,9 @@ def test_refusals_name_the_cause(read, fault):
 def test_paths(write, tmp_path):
     write(CLEAN, "holdout.csv")
     with pytest.raises(DataError, match=r"Did you mean .*holdout\.csv"):
-        read_table(tmp_path / "holdot.csv")
+        TableFile(tmp_path / "holdot.csv")
     with pytest.raises(DataError, match="folder"):
-        read_table(tmp_path)
+        TableFile(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -262,6 +324,29 @@ def test_limits(read, monkeypatch, small, content):
         read(content)
 
 
+def test_a_working_copy_lasts_as_long_as_its_table(write, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    table = TableFile(write(SAME["gz"]))
+    assert len(list(tmp_path.glob("evenhand-*"))) == 1
+    del table
+    gc.collect()
+    assert not list(tmp_path.glob("evenhand-*"))
+
+
+def test_a_full_disk_is_not_blamed_on_the_archive(write, monkeypatch):
+    path = write(SAME["gz"])
+    real_open = Path.open
+
+    def open_on_full_disk(self, mode="r", **options):
+        if "w" in mode:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return real_open(self, mode, **options)
+
+    monkeypatch.setattr(Path, "open", open_on_full_disk)
+    with pytest.raises(DataError, match=r"No space left on device\. Set TMPDIR"):
+        TableFile(path)
+
+
 def assert_partitioned(path, expected):
     table = pickle.loads(pickle.dumps(TableFile(path)))
     gc.collect()  # the original's temporary files go, as if this copy were on another machine
@@ -269,7 +354,7 @@ def assert_partitioned(path, expected):
     assert len(parts) > 2
     assert all(part.dtypes.equals(expected.dtypes) for part in parts)
     assert_frame_equal(pd.concat(parts, ignore_index=True), expected)
-    assert_frame_equal(read_table(path), expected)
+    assert_frame_equal(open_dataset(path, ReadSpec(), whole=True).frame, expected)
 
 
 @pytest.mark.parametrize("size", [31, 64, 101])
@@ -278,6 +363,12 @@ def test_text_partitions_share_types_and_respect_quotes(write, monkeypatch, size
     monkeypatch.setattr(limits, "PARTITION_BYTES", size)
     text = "a,b,c,d\r\n" + '1,2,"x\n1,2,""y""\nz",\r\n3,4,5\'10",\r\n' * 15 + ",2.5,w,late\r\n"
     assert_partitioned(write(pack(text.encode())), pd.read_csv(io.StringIO(text)))
+
+
+def test_a_faulty_cell_is_placed_in_a_late_partition(read, monkeypatch):
+    monkeypatch.setattr(limits, "PARTITION_BYTES", 64)
+    with pytest.raises(DataError, match="line 102: column 'x'"):
+        read(column(*range(100), "ten", 11).replace("\n", "\r\n"))
 
 
 def test_json_partitions_share_late_keys(write, monkeypatch):

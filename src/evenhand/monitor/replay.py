@@ -12,7 +12,7 @@ from evenhand.monitor.guard import Guard, Records
 from evenhand.monitor.http.bodies import holds_table, parse
 from evenhand.monitor.http.exchange import Exchange
 from evenhand.monitor.verdict import Verdict
-from evenhand.tables.files import ReadOptions, TableFile
+from evenhand.tables.files import TableFile
 
 _BATCH_ROWS = 10_000
 _FIRST_LINE = 64 << 20
@@ -39,7 +39,7 @@ def replay(guard: Guard, path: Path) -> Iterator[Batch]:
 def _of_table(guard: Guard, path: Path) -> Iterator[Batch]:
     traffic = guard.checker.traffic
     first = 0
-    file = TableFile(path, ReadOptions(**guard.study.plan.settings.read.model_dump()), traffic.names)
+    file = TableFile(path, guard.study.plan.settings.read, traffic.names)
     size = min(_BATCH_ROWS, guard.spec.queue)
     for number in range(file.partitions):
         frame = traffic.select(file.read(number))

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evenhand.tables.files.numbers import COMMON_MISSING_TOKENS
 from evenhand.values import spelling
 
 Respellings = dict[str, dict[Any, Any]]
-
-_MISSING_TOKENS = {"NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "#N/A", "<NA>", "?"}
 
 
 def _form(value: Any) -> str:
@@ -37,7 +36,8 @@ def respellings(frame: pd.DataFrame, known: dict[str, list[Any]]) -> Respellings
 
 def missing_tokens(frame: pd.DataFrame, known: dict[str, list[Any]]) -> Respellings:
     """Texts that the model never saw, and that the reader of its training data may have taken for gaps."""
-    tokens = {name: _MISSING_TOKENS.intersection(frame[name].dropna().unique()) - set(known[name]) for name in known}
+    held = {name: COMMON_MISSING_TOKENS.intersection(frame[name].dropna().unique()) for name in known}
+    tokens = {name: found - set(known[name]) for name, found in held.items()}
     return {name: dict.fromkeys(sorted(found), np.nan) for name, found in tokens.items() if found}
 
 

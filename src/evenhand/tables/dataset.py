@@ -15,7 +15,7 @@ from evenhand.config import ReadSpec
 from evenhand.errors import DataError
 from evenhand.numerics.arrays import Array
 from evenhand.numerics.randomness import stream
-from evenhand.tables.files import ReadOptions, TableFile
+from evenhand.tables.files import TableFile
 from evenhand.tables.frames import MAX_LEVELS, as_frame
 
 SAMPLE_ROWS = 200_000
@@ -56,7 +56,7 @@ def open_dataset(data: Any, read: ReadSpec, expect: Collection[str] = (), *, who
             raise DataError("The data is empty. Pass a table with at least one row and the model's columns.")
         return Dataset(frame, len(frame), np.arange(len(frame)))
     path = Path(data)
-    file = TableFile(path, ReadOptions(**read.model_dump()), expect)
+    file = TableFile(path, read, expect)
     streamed = not whole and file.partitions > 1
     pieces = []
     starts = [0]

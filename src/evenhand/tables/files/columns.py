@@ -1,153 +1,215 @@
-"""Settling each column's type from its survey, and converting its cells."""
-
-from __future__ import annotations
+"""Counting what each column holds, choosing its type from those counts, and converting its cells."""
 
 import json
 import re
 import unicodedata
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from evenhand.config import ReadSpec
 from evenhand.errors import DataError
+from evenhand.numerics.arrays import Array
 from evenhand.tables.files import numbers
-from evenhand.tables.files.options import ReadOptions, setting
-from evenhand.tables.files.survey import Survey, Tally
+from evenhand.tables.files.delimited import Delimited
+from evenhand.tables.files.jsonl import JsonLines
+from evenhand.tables.files.limits import setting
+
+# Up to this many words, or this share, are mistakes in a column of numbers. More make it a column of text.
+_STRAY_WORDS = 2
+_STRAY_SHARE = 0.1
+_MOST_CATEGORIES = 500
+_BOOLEAN = "^(True|TRUE|true|False|FALSE|false)$"
+
+
+@dataclass
+class Survey:
+    """How many of a column's cells are of each sort, and the first of them. `_sorts` defines the sorts."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    examples: dict[str, str] = field(default_factory=dict)
+    partition_of_example: dict[str, int] = field(default_factory=dict)
+    overflows: bool = False  # whether a whole number is beyond int64
+    categories: list[str] = field(default_factory=list)  # the first distinct texts
+
+    def add(self, column: pa.DictionaryArray, partition: int) -> None:
+        texts = column.dictionary
+        counts = np.bincount(column.indices.drop_null().to_numpy())
+        for sort, chosen in _sorts(texts):
+            if chosen.any():
+                self.counts[sort] += int(counts[chosen].sum())
+                example = self.examples.setdefault(sort, texts[chosen.argmax()].as_py())
+                self.partition_of_example.setdefault(example, partition)
+            if sort == "whole":
+                self.overflows |= numbers.overflows(texts.filter(chosen))
+        distinct = dict.fromkeys(self.categories + texts[: _MOST_CATEGORIES + 1].to_pylist())
+        self.categories = list(distinct)[: _MOST_CATEGORIES + 1]
+
+
+def _sorts(texts: pa.Array) -> Iterator[tuple[str, Array]]:
+    """Each sort, with a mask over the texts. A filled cell is a number, a token for missing, or a word."""
+
+    def matching(pattern: str, among: Array) -> Array:
+        found = np.zeros_like(among)
+        if among.any():
+            found[among] = np.asarray(pc.match_substring_regex(texts.filter(among), pattern))
+        return found
+
+    digits = np.asarray(pc.ascii_is_decimal(texts))  # the common case needs no patterns
+    point = matching(numbers.pattern("."), ~digits)
+    comma = matching(numbers.pattern(","), ~digits)
+    number = digits | point | comma
+    token = np.asarray(numbers.is_token(texts))
+    word = ~number & ~token
+    point_fraction = matching("[.eEiI]", point)
+    comma_fraction = matching("[,eEiI]", comma)
+    styled = (point | comma) & ~matching(numbers.PLAIN, point | comma)
+    yield "filled", number | token | word
+    yield "number", number
+    yield "token", token
+    yield "word", word
+    yield "boolean", matching(_BOOLEAN, word)
+    yield "amount", matching(numbers.AMOUNT, word)  # $5 or 5%
+    yield "code", matching("^0.", digits & np.asarray(pc.starts_with(texts, "0")))  # 007
+    yield "whole", digits | (point & ~point_fraction) | (comma & ~comma_fraction)
+    yield "styled", styled  # 1,234.5 or 5-, which Arrow cannot parse as they stand
+    yield "bracketed", matching(r"^\(", styled)
+    yield "needs .", point & ~comma  # 1.5 is a number only if the decimal mark is a point
+    yield "needs ,", comma & ~point
+    yield "ambiguous .", matching("[.]", point & comma)  # 1.234 is a number with either mark
+    yield "ambiguous ,", matching("[,]", point & comma)
+    yield "fraction .", point_fraction  # a float if the decimal mark is a point
+    yield "fraction ,", comma_fraction
 
 
 @dataclass(frozen=True)
 class ColumnType:
-    kind: Literal["text", "integer", "real", "boolean", "boolean with gaps"]
+    """What a column's texts become."""
+
+    kind: Literal["text", "int64", "float64", "bool"]
+    has_gaps: bool = False
     decimal: str | None = None  # None where the cells need no rewriting before they are parsed
 
-    def convert(self, column: Any) -> Any:
-        texts = column.dictionary
-        indices = column.indices
+    def convert(self, column: pa.DictionaryArray) -> object:
         if self.kind == "text":
-            return texts.take(indices).to_pandas()
-        # The dictionary also holds tokens, and texts from dropped rows, which would not parse.
-        used = np.bincount(indices.drop_null().to_numpy(), minlength=len(texts)) > 0
-        texts = pc.if_else(pc.and_not(pa.array(used), numbers.is_token(texts)), texts, None)
-        if self.kind in ("integer", "real"):
-            texts = numbers.standardise(texts, self.decimal) if self.decimal else texts
-            return numbers.parse(texts, whole=self.kind == "integer").take(indices).to_pandas()
-        values = pc.equal(pc.ascii_lower(texts), "true").take(indices).to_pandas()
-        return values if self.kind == "boolean" else values.astype(object).where(values.notna(), np.nan)
-
-    def blank(self, rows: int) -> Any:
-        return self.convert(pa.DictionaryArray.from_arrays(pa.nulls(rows, pa.int32()), pa.array([], pa.string())))
+            return column.dictionary_decode().to_pandas()
+        texts = pc.if_else(numbers.is_token(column.dictionary), None, column.dictionary)
+        texts = numbers.standardise(texts, self.decimal) if self.decimal else texts
+        values = numbers.parse(texts, self.kind).take(column.indices).to_pandas()
+        return values.astype(object).where(values.notna(), np.nan) if self.kind == "bool" and self.has_gaps else values
 
 
 @dataclass
-class Typing:
-    """The rules that turn surveys into types, with what they need to know about the whole file."""
+class TypeChooser:
+    """Turns surveys into types. It holds those of all columns, since one can show the decimal mark of another."""
 
+    source: Delimited | JsonLines
     surveys: dict[str, Survey]
     rows: int
-    separator: str | None
-    options: ReadOptions
-    place: Callable[[str, Tally], str]
+    options: ReadSpec
     notes: list[str]
 
-    def settle(self, name: str) -> ColumnType:
-        seen = self.surveys[name]
-        number = seen["number"]
-        word = seen["word"]
-        if name in self.options.text or seen["code"]:
+    def choose(self, name: str) -> ColumnType:
+        survey = self.surveys[name]
+        counts = survey.counts
+        if name in self.options.text or counts["code"]:
             return ColumnType("text")
-        if not seen["filled"]:
-            return ColumnType("real")
-        gaps = seen["filled"].count - seen["token"].count < self.rows
-        if word and word.count == seen["boolean"].count and not number:
+        if not counts["filled"]:
+            return ColumnType("float64")
+        has_gaps = counts["filled"] - counts["token"] < self.rows
+        if counts["word"] and counts["word"] == counts["boolean"] and not counts["number"]:
             self._note_tokens(name)
-            return ColumnType("boolean with gaps" if gaps else "boolean")
-        if not self._is_numeric(seen):
+            return ColumnType("bool", has_gaps)
+        if not _is_numeric(counts):
             self._note_text(name)
             return ColumnType("text")
-        if word:
-            more = f" ({word.count:,} such cells)" if word.count > 1 else ""
+        if word := survey.examples.get("word"):
+            more = f" ({counts['word']:,} such cells)" if counts["word"] > 1 else ""
             raise DataError(
-                f"{self.place(name, word)}: column {name!r} holds numbers, but {word.example!r} is not one{more}. "
-                f"Correct it, or {setting(f'missing = {_toml(word.example)}')} if it means missing, "
+                f"{self._place(name, word)}: column {name!r} holds numbers, but {word[:200]!r} is not one{more}. "
+                f"Correct it, or {setting(f'missing = {_toml(word[:200])}')} if it means missing, "
                 f"or text = {_toml(name)} to keep the column as text."
             )
-        decimal = self._decimal(name)
-        whole = not seen[f"fraction {decimal}"]
-        if whole and seen.overflows:
+        decimal = self._decimal_mark(name)
+        is_whole = not counts[f"fraction {decimal}"]
+        if is_whole and survey.overflows:
             return ColumnType("text")
         self._note_tokens(name)
-        rewrite = seen["styled"] or (decimal == "," and seen["ambiguous ."])
-        if rewrite and not self.options.decimal:
-            value = numbers.standardise(pa.array([rewrite.example]), decimal)[0].as_py()
-            self.notes.append(f"In column {name!r}, numbers such as {rewrite.example!r} were read as {value}.")
-        return ColumnType("integer" if whole and not gaps else "real", decimal if rewrite else None)
+        rewritten = survey.examples.get("styled") or (decimal == "," and survey.examples.get("ambiguous ."))
+        if rewritten and not (self.options.decimal or self.source.decimal):
+            value = numbers.standardise(pa.array([rewritten]), decimal)[0].as_py()
+            self.notes.append(f"In column {name!r}, numbers such as {rewritten!r} were read as {value}.")
+        return ColumnType("int64" if is_whole and not has_gaps else "float64", has_gaps, decimal if rewritten else None)
 
-    @staticmethod
-    def _is_numeric(seen: Survey) -> bool:
-        number = seen["number"].count
-        word = seen["word"].count
-        if number == seen["bracketed"].count:  # (1), (2), (3) alone may be labels
-            return False
-        return word <= (number + word) / 10 or (word <= 2 and number > word)
+    def _decimal_mark(self, name: str) -> str:
+        counts = self.surveys[name].counts
+        decimal = self.options.decimal or self.source.decimal
+        if not decimal and (counts["needs ."] or counts["needs ,"]):
+            decimal = "." if counts["needs ."] >= counts["needs ,"] else ","
+        if not decimal:
+            return self._mark_by_context(name) if counts["ambiguous ,"] or counts["ambiguous ."] else "."
+        if misfit := self.surveys[name].examples.get(f"needs {numbers.OTHER_MARK[decimal]}"):
+            raise DataError(
+                f"{self._place(name, misfit)}: {misfit!r} does not fit the decimal mark {decimal!r} of column "
+                f"{name!r}. Use one mark throughout, or {setting(f'text = {_toml(name)}')}."
+            )
+        return decimal
 
-    def _decimal(self, name: str) -> str:
-        seen = self.surveys[name]
-        decimal = self.options.decimal
-        if not decimal and (seen["."] or seen[","]):
-            decimal = "." if seen["."].count >= seen[","].count else ","
-        if decimal:
-            if odd := seen["," if decimal == "." else "."]:
-                raise DataError(
-                    f"{self.place(name, odd)}: {odd.example!r} does not fit the decimal mark {decimal!r} of column "
-                    f"{name!r}. Use one mark throughout, or {setting(f'text = {_toml(name)}')}."
-                )
-            return decimal
-        doubtful = seen["ambiguous ,"] or seen["ambiguous ."]
-        if not doubtful:
-            return "."
-        others = [other for other in self.surveys.values() if not other["word"]]
-        marks = [mark for mark in ".," if any(other[mark] for other in others)]
+    def _mark_by_context(self, name: str) -> str:
+        """Whether 1.200 is 1.2 or 1200, and 1,200 likewise, when nothing in its own column says."""
+        examples = self.surveys[name].examples
+        numeric = [survey.counts for survey in self.surveys.values() if not survey.counts["word"]]
+        marks_elsewhere = [mark for mark in ".," if any(counts[f"needs {mark}"] for counts in numeric)]
         # Files with decimal commas are separated by something else, most often by semicolons.
-        usual = self.separator != ";" if not seen["ambiguous ,"] else self.separator == "," and not seen["ambiguous ."]
-        if usual and (self.separator in (",", None) or "," not in marks) and not (seen["ambiguous ,"] and "," in marks):
+        if self.source.separator == "," and "ambiguous ," not in examples:
             return "."
-        if len(marks) == 1:
-            return marks[0]
+        if len(marks_elsewhere) == 1:
+            return marks_elsewhere[0]
+        if not marks_elsewhere and self.source.separator == "," and "ambiguous ." not in examples:
+            return "."
+        if not marks_elsewhere and self.source.separator != ";" and "ambiguous ," not in examples:
+            return "."
+        unclear = examples.get("ambiguous ,") or examples["ambiguous ."]
         comma = setting('decimal = ","')
         raise DataError(
-            f"{self.place(name, doubtful)}: {doubtful.example!r} in column {name!r} could have a decimal mark or a "
+            f"{self._place(name, unclear)}: {unclear!r} in column {name!r} could have a decimal mark or a "
             f'thousands separator. If the file writes one and a half as 1,5, {comma}; if as 1.5, set decimal = ".".'
         )
 
+    def _place(self, name: str, example: str) -> str:
+        return self.source.place(self.surveys[name].partition_of_example[example], name, example)
+
     def _note_tokens(self, name: str) -> None:
-        if tokens := self.surveys[name]["token"]:
-            cells = f"{tokens.count:,} cells such as {tokens.example!r} were"
-            cells = cells if tokens.count > 1 else f"one cell, {tokens.example!r}, was"
-            self.notes.append(f"In column {name!r}, {cells} read as missing.")
+        count = self.surveys[name].counts["token"]
+        token = self.surveys[name].examples.get("token")
+        if count == 1:
+            self.notes.append(f"In column {name!r}, one cell, {token!r}, was read as missing.")
+        elif count:
+            self.notes.append(f"In column {name!r}, {count:,} cells such as {token!r} were read as missing.")
 
     def _note_text(self, name: str) -> None:
-        seen = self.surveys[name]
-        cause = seen["word"] or seen["bracketed"]
-        if cause and 2 * (seen["number"].count + seen["amount"].count) > seen["filled"].count:
-            self.notes.append(
-                f"Column {name!r} looks numeric but stays text, because of cells such as {cause.example!r}."
-            )
+        survey = self.surveys[name]
+        cause = survey.examples.get("word", survey.examples.get("bracketed", ""))[:200]
+        if cause and survey.counts["number"] + survey.counts["amount"] > survey.counts["filled"] / 2:
+            self.notes.append(f"Column {name!r} looks numeric but stays text, because of cells such as {cause!r}.")
         spellings: dict[str, str] = {}
-        for category in seen.categories or ():
-            if (other := spellings.setdefault(_fold(category), category)) != category and len(category) > 1:
-                self.notes.append(f"Column {name!r} has both {other!r} and {category!r}, kept as different values.")
+        for category in survey.categories if len(survey.categories) <= _MOST_CATEGORIES else ():
+            first = spellings.setdefault(_fold(category), category)
+            if first != category and len(category) > 1:
+                self.notes.append(f"Column {name!r} has both {first!r} and {category!r}, kept as different values.")
                 break
 
 
-def to_frame(columns: dict[str, Any], types: dict[str, ColumnType]) -> pd.DataFrame:
-    rows = len(next(iter(columns.values()), ()))
-    data = {name: kind.convert(columns[name]) if name in columns else kind.blank(rows) for name, kind in types.items()}
-    return pd.DataFrame(data, copy=False)
+def _is_numeric(counts: Counter[str]) -> bool:
+    if counts["number"] == counts["bracketed"]:  # (1), (2), (3) alone may be labels
+        return False
+    words = counts["word"]
+    return words <= _STRAY_SHARE * (counts["number"] + words) or (words <= _STRAY_WORDS and counts["number"] > words)
 
 
 def _fold(category: str) -> str:

@@ -1,47 +1,58 @@
 """CSV and its relatives, as partitions of text cells."""
 
-from __future__ import annotations
-
+import csv
 import re
-from collections import Counter
-from collections.abc import Callable, Collection
-from typing import Any
+import unicodedata
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import csv
+from pyarrow.csv import ConvertOptions, InvalidRow, ParseOptions, ReadOptions, read_csv
 
 from evenhand.errors import DataError
-from evenhand.tables.files.cells import clean_cell
-from evenhand.tables.files.layout import find_layout
-from evenhand.tables.files.options import ReadOptions, setting
-from evenhand.tables.files.records import cut, records
+from evenhand.tables.files import limits
+from evenhand.tables.files.limits import MB, setting
 from evenhand.tables.files.storage import Stored
+
+PADDING = " \t\r\n\0\x0b\x0c\x1a\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
+_LINE = re.compile(rb"[^\r\n]*+(?:\r\n|\r|\n)|[^\r\n]++")
+
+
+class Record(NamedTuple):
+    """One row of text: its first line, its byte range and its cleaned cells."""
+
+    line: int
+    start: int
+    end: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if cell]
 
 
 class Delimited:
-    def __init__(self, file: Stored, options: ReadOptions, expect: Collection[str], notes: list[str]) -> None:
-        layout = find_layout(file, options, expect, notes)
-        self.file = file
-        self.separator = layout.separator
-        self.header = layout.header
-        self.names = [name or f"Unnamed: {i}" for i, name in enumerate(self.header)]  # as pandas names them
-        self.unnamed = {name for name, cell in zip(self.names, self.header, strict=True) if not cell}
-        check_names(file.name, self.names)
-        self.ranges = cut(file, layout.start, layout.end, self.separator)
+    """The rows between two offsets of a file. The header has a name for each cell, empty where there is none."""
 
-    def cells(self, partition: int) -> Any:
-        start, end = self.ranges[partition]
-        data = self._unpad(self.file.read(start, end - start)) + b"\n"
+    decimal = None  # the format does not fix the decimal mark
+
+    def __init__(self, file: Stored, separator: str, header: list[str], start: int, end: int) -> None:
+        self.file = file
+        self.separator = separator
+        self.header = header
+        self.names = [name or f"Unnamed: {i}" for i, name in enumerate(header)]  # as pandas names them
+        self.unnamed = set(self.names) - set(header)
+        limits.check_columns(file.name, self.names)
+        self.ranges = cut(file, start, end, separator)
+
+    def cells(self, partition: int) -> pa.Table:
+        data = self._unpad(self.file.read(*self.ranges[partition])) + b"\n"
+        reading = ReadOptions(column_names=self.names, block_size=len(data) + 1, use_threads=False)
+        parsing = ParseOptions(delimiter=self.separator, newlines_in_values=True, invalid_row_handler=self._skip_blank)
+        as_text = ConvertOptions(column_types=dict.fromkeys(self.names, pa.string()), check_utf8=False)
         try:
-            return csv.read_csv(
-                pa.BufferReader(data),
-                csv.ReadOptions(column_names=self.names, block_size=len(data) + 1, use_threads=False),
-                csv.ParseOptions(
-                    delimiter=self.separator, newlines_in_values=True, invalid_row_handler=self._skip_if_blank
-                ),
-                csv.ConvertOptions(column_types=dict.fromkeys(self.names, pa.string()), check_utf8=False),
-            )
+            return read_csv(pa.BufferReader(data), reading, parsing, as_text)
         except pa.ArrowInvalid as error:
             place, cells = self._find(partition, lambda cells: any(cells) and len(cells) != len(self.names))
             if not cells:
@@ -53,17 +64,18 @@ class Delimited:
             ) from None
 
     def place(self, partition: int, name: str, text: str) -> str:
+        """Where a column first holds this text."""
         column = self.names.index(name)
-        return self._find(partition, lambda cells: [cell[:200] for cell in cells[column : column + 1]] == [text])[0]
+        return self._find(partition, lambda cells: cells[column : column + 1] == [text])[0]
 
     def _find(self, partition: int, wanted: Callable[[list[str]], bool]) -> tuple[str, list[str]]:
-        start, end = self.ranges[partition]
-        for record in records(self.file.read(start, end - start), self.separator):
+        start, length = self.ranges[partition]
+        for record in records(self.file.read(start, length), self.separator):
             if wanted(record.cells):
-                return f"{self.file.name}, line {self.file.line_at(start + record.start)}", record.cells
+                return self.file.place(start + record.start), record.cells
         return self.file.name, []
 
-    def _skip_if_blank(self, row: Any) -> str:
+    def _skip_blank(self, row: InvalidRow) -> str:
         return "error" if clean_cell(row.text.replace(self.separator, "").replace('""', "")) else "skip"
 
     def _unpad(self, data: bytes) -> bytes:
@@ -71,15 +83,63 @@ class Delimited:
         if self.separator == " ":
             pattern = r'(?m)("[^"]*")|^ +|( ) +'
         elif b' "' in data and re.search(f'{re.escape(self.separator)} +"'.encode(), data):
-            mark = f"\\x{ord(self.separator):02x}"
-            pattern = rf'(?m)(^|{mark}) *("(?:[^"]|"")*")'
+            pattern = rf'(?m)(^|\x{ord(self.separator):02x}) *("(?:[^"]|"")*")'
         else:
             return data
         return bytes(pc.replace_substring_regex(pa.array([data]), pattern, r"\1\2")[0].as_py())
 
 
-def check_names(file: str, names: list[str]) -> None:
-    for name, count in Counter(names).items():
-        if count > 1:
-            first, second, *_ = (i for i, other in enumerate(names, 1) if other == name)
-            raise DataError(f"{file} has two columns named {name!r} (columns {first} and {second}). Rename one.")
+def clean_cell(text: str) -> str:
+    """Trimmed, with composed accents: macOS stores them as separate characters, which would split a category."""
+    return unicodedata.normalize("NFC", text.strip(PADDING))
+
+
+def records(data: bytes, separator: str) -> Iterator[Record]:
+    """Records one by one. This is slow, so it serves only the edges of a file and error messages."""
+    line_starts = [0]
+
+    def lines() -> Iterator[str]:
+        for match in _LINE.finditer(data):
+            line_starts.append(match.end())
+            yield match[0].decode(errors="replace").lstrip("\ufeff")
+
+    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True)
+    lines_above = 0
+    try:
+        for cells in reader:
+            # One column past the limit is enough to refuse the file, so the rest need no cleaning.
+            cells[: limits.COLUMNS + 1] = map(clean_cell, cells[: limits.COLUMNS + 1])
+            yield Record(lines_above + 1, line_starts[lines_above], line_starts[-1], cells)
+            lines_above = reader.line_num
+    except csv.Error:  # a cell above the csv module's size limit, which Arrow does not share
+        return
+
+
+def cut(file: Stored, start: int, end: int, separator: str | None) -> list[tuple[int, int]]:
+    """The start and length of partitions that each hold whole records. Without a separator, every line is a record."""
+    ranges = []
+    while start < end:
+        data = file.read(start, min(limits.PARTITION_BYTES, end - start))
+        is_last = start + len(data) == end
+        length = min(len(data), _whole_records(data + b"\n" if is_last else data.removesuffix(b"\r"), separator))
+        if not length:
+            place = file.place(start)
+            if is_last or b"\n" in data:
+                raise DataError(f'{place} opens a quote (") that is never closed properly. Close it or remove it.')
+            raise DataError(f"{place} is longer than {limits.LINE_BYTES // MB} MB, the limit. Put each row on a line.")
+        ranges.append((start, length))
+        start += length
+    return ranges
+
+
+def _whole_records(data: bytes, separator: str | None) -> int:
+    """How many bytes are whole records. Arrow cannot tell: it lets an unclosed quote swallow the rows below."""
+    if separator is None or b'"' not in data:
+        return max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
+    # Counting quotes is not enough: one inside a cell, as in 5'10", opens nothing.
+    mark = re.escape(separator)
+    cell_start = rf"(?:(?<![^{mark}\r\n])|(?<={mark} ))"
+    quoted = rf'"[^"]*+(?:""[^"]*+)*+"(?= *[{mark}\r\n])|"[^"\r\n]*+(?:""[^"\r\n]*+)*+"'
+    record = rf'[^"\r\n]*+(?:(?:{cell_start}(?:{quoted})|(?!{cell_start})")[^"\r\n]*+)*+[\r\n]'
+    match = re.match(f"(?:{record})*+".encode(), data)
+    return match.end() if match else 0

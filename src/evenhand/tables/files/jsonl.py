@@ -1,91 +1,67 @@
-"""JSON Lines, as partitions of text cells, so that one set of rules types every format."""
+"""JSON Lines, as partitions of text cells, so that its columns are typed as those of a CSV are."""
 
-from __future__ import annotations
-
+import codecs
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.json
 
 from evenhand.errors import DataError
 from evenhand.tables.files import limits
-from evenhand.tables.files.cells import clean_cell
-from evenhand.tables.files.delimited import check_names
-from evenhand.tables.files.records import cut
+from evenhand.tables.files.delimited import clean_cell, cut
 from evenhand.tables.files.storage import Stored
 
-# Quoting every scalar keeps long integers exact, and lets "NA" stand among numbers.
-_SCALAR = r'"((?:[^"\\\n]|\\.)*)"|(-?\d[\d.eE+-]*|true|false|NaN|-?Infinity)'
-
-
-def is_json(file: Stored) -> bool:
-    return bool(re.match(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*["}]', file.read(0, 4096)))
+# Numbers stay text, which keeps long integers exact and lets "NA" stand among them.
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
 
 
 class JsonLines:
+    """One flat object per line. Its keys name the columns."""
+
     separator = None
-    header = None
-    unnamed: frozenset[str] = frozenset()
+    decimal = "."
+    unnamed = ()
 
     def __init__(self, file: Stored) -> None:
         self.file = file
-        self.ranges = cut(file, 3 if file.read(0, 3) == b"\xef\xbb\xbf" else 0, file.size(), None)
-        self._keys: list[str] = []
+        self.header: list[str] = []
+        self.ranges = cut(file, 3 if file.read(0, 3) == codecs.BOM_UTF8 else 0, file.size(), None)
 
-    def cells(self, partition: int) -> Any:
-        start, end = self.ranges[partition]
-        if not self._keys:
-            self._keys = list(next(self._rows(partition), (0, {}))[1])
-            limits.check_width(self.file.name, len(self._keys))
-        data = pc.replace_substring_regex(pa.array([self.file.read(start, end - start)]), _SCALAR, r'"\1\2"')[0]
+    def cells(self, partition: int) -> pa.Table:
+        rows = [row for _, row in self._rows(partition)]
+        keys = dict.fromkeys(key for row in rows for key in row)
+        names = [clean_cell(key) for key in keys]
+        limits.check_columns(self.file.name, names)
         try:
-            table = self._parse(data.as_buffer())
-            if table.column_names != self._keys:  # new keys had their types guessed, dates included
-                limits.check_width(self.file.name, table.num_columns)
-                self._keys = table.column_names
-                table = self._parse(data.as_buffer())
-        except pa.ArrowInvalid as error:
-            for _ in self._rows(partition):  # raises at the faulty line
-                pass
-            raise DataError(f"{self.file.name} cannot be read: {error}. Write one flat object per line.") from None
-        names = [clean_cell(key) for key in self._keys]
-        check_names(self.file.name, names)
-        return table.rename_columns(names)
+            return pa.table([pa.array([row.get(key) for row in rows], pa.string()) for key in keys], names)
+        except UnicodeEncodeError as error:
+            raise DataError(f"{self.file.name} holds half a character in {error.object[:60]!r}. Correct it.") from None
 
     def place(self, partition: int, name: str, text: str) -> str:
+        """Where a column first holds this text."""
         for offset, row in self._rows(partition):
-            if any(clean_cell(key) == name and clean_cell(str(cell))[:200] == text for key, cell in row.items()):
-                return self._place(offset)
+            if any(clean_cell(key) == name and clean_cell(cell or "") == text for key, cell in row.items()):
+                return self.file.place(offset)
         return self.file.name
 
-    def _parse(self, data: Any) -> Any:
-        return pyarrow.json.read_json(
-            pa.BufferReader(data),
-            pyarrow.json.ReadOptions(use_threads=False, block_size=data.size + 1),
-            pyarrow.json.ParseOptions(explicit_schema=pa.schema([(key, pa.string()) for key in self._keys])),
-        )
-
-    def _rows(self, partition: int) -> Iterator[tuple[int, dict[str, Any]]]:
-        start, end = self.ranges[partition]
-        for line in re.finditer(rb"\S[^\r\n]*", self.file.read(start, end - start)):
+    def _rows(self, partition: int) -> Iterator[tuple[int, dict[str, str | None]]]:
+        start, length = self.ranges[partition]
+        for line in re.finditer(rb"\S[^\r\n]*", self.file.read(start, length)):
             offset = start + line.start()
             try:
-                row = json.loads(line[0], parse_int=str, parse_float=str)
+                row = _DECODER.decode(line[0].decode())
             except (ValueError, RecursionError):
                 row = None
             if not isinstance(row, dict):
                 raise DataError(
-                    f"{self._place(offset)} is not one JSON object: {line[0][:60].decode(errors='replace')!r}. "
+                    f"{self.file.place(offset)} is not one JSON object: {line[0].decode()[:60]!r}. "
                     'Write one per line, as to_json(orient="records", lines=True) does.'
                 )
             for key, cell in row.items():
-                if isinstance(cell, dict | list):
-                    raise DataError(f"{self._place(offset)}: {key!r} holds a list or an object. Flatten or remove it.")
+                if isinstance(cell, bool):
+                    row[key] = "true" if cell else "false"
+                elif isinstance(cell, (dict, list)):
+                    place = self.file.place(offset)
+                    raise DataError(f"{place}: {key!r} holds a list or an object. Flatten or remove it.")
             yield offset, row
-
-    def _place(self, offset: int) -> str:
-        return f"{self.file.name}, line {self.file.line_at(offset)}"

@@ -1,28 +1,29 @@
-"""From a path to plain bytes with random access: checks, unpacking and recoding."""
-
-from __future__ import annotations
+"""From a path to bytes with random access: unpacked, and in UTF-8 if they are text."""
 
 import bz2
-import contextlib
+import codecs
 import difflib
-import functools
 import gzip
 import lzma
 import os
 import re
 import tempfile
-import weakref
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import accumulate, dropwhile, islice, takewhile
+from multiprocessing.util import Finalize
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
+import pyarrow as pa
+
+from evenhand.decoding import WITH_BYTE_ORDER_MARK, encoding_of
 from evenhand.errors import DataError, listing
 from evenhand.tables.files import limits
-
-_BLOCK = 1 << 20
-_PACKED = re.compile(rb"\x1f\x8b|BZh[1-9](?:1AY&SY|\x17rE8P)|\xfd7zXZ\0|\x28\xb5\x2f\xfd|PK\x03\x04|PK\x05\x06")
+from evenhand.tables.files.limits import MB, setting
 
 
 class Stored:
@@ -39,7 +40,7 @@ class Stored:
             raise DataError(f"{path} cannot be opened: {error.strerror}. Check the path and its permissions.") from None
 
     def path(self) -> Path:
-        # Byte ranges and column types were settled for the file as it was.
+        # Byte ranges and column types hold only for the file as it was.
         if not self._path.exists() or self._path.stat().st_size != self._size:
             raise DataError(f"{self.name} has changed since it was opened, or is absent on this machine. Run again.")
         return self._path
@@ -52,33 +53,25 @@ class Stored:
             file.seek(start)
             return file.read(length)
 
-    def blocks(self) -> Iterator[bytes]:
-        with self.path().open("rb") as file:
-            yield from iter(lambda: file.read(_BLOCK), b"")
-
-    def line_at(self, offset: int) -> int:
-        """The number of the line that holds a byte. It rereads the file, so it is for messages only."""
-        line = 1
-        last = b""
-        for start in range(0, offset, _BLOCK):
-            block = self.read(start, min(_BLOCK, offset - start))
-            line += block.count(b"\n") + block.count(b"\r") - (last + block).count(b"\r\n")
-            last = block[-1:]
-        return line
+    def place(self, offset: int) -> str:
+        """The file's name and the line that holds a byte. It rereads the file, so it is for messages only."""
+        with self.path().open(encoding="latin-1", newline="") as lines:  # one character for each byte
+            ends_above = takewhile(lambda end: end <= offset, accumulate(map(len, lines)))
+            return f"{self.name}, line {1 + sum(1 for _ in ends_above)}"
 
 
 class Derived(Stored):
-    """A temporary file made from another. A worker that cannot see it makes its own, once."""
+    """A temporary file that a recipe writes from another. A worker that cannot see it makes its own, once."""
 
-    def __init__(self, origin: Stored, recipe: Callable[..., Iterable[bytes]], *arguments: object) -> None:
+    def __init__(self, origin: Stored, recipe: Callable[[Stored, Path], None]) -> None:
         self.name = origin.name
-        self._making = (origin, recipe, arguments)
-        descriptor, name = tempfile.mkstemp(prefix="evenhand-")
-        self._path = Path(name)
-        weakref.finalize(self, _remove, self._path, os.getpid())
+        self._remake = partial(Derived, origin, recipe)
+        with tempfile.NamedTemporaryFile(prefix="evenhand-", delete=False) as empty:
+            self._path = Path(empty.name)
+        # Unlike weakref.finalize, this does nothing in a forked worker, which must not delete its parent's file.
+        Finalize(self, self._path.unlink, kwargs={"missing_ok": True}, exitpriority=0)
         try:
-            with os.fdopen(descriptor, "wb") as file:
-                file.writelines(recipe(origin, *arguments))
+            recipe(origin, self._path)
         except OSError as error:
             raise DataError(
                 f"A working copy of {self.name} cannot be written to {self._path.parent}: {error.strerror}. "
@@ -89,79 +82,114 @@ class Derived(Stored):
         if self._path.exists():
             return self._path
         if self._path not in _REMADE:
-            origin, recipe, arguments = self._making
-            _REMADE[self._path] = Derived(origin, recipe, *arguments)
+            _REMADE[self._path] = self._remake()
         return _REMADE[self._path]._path
 
 
-# Each task unpickles its own copy of a table, so the copy cannot own the file.
+# Each task unpickles its own copy of a table, so the process, and not the copy, owns a remade file.
 _REMADE: dict[Path, Derived] = {}
+
+
+def _open_zipped_table(path: Path) -> IO[bytes]:
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if not re.search(r"/$|(^|/)(\.[^/]*$|__MACOSX/)", name)]
+        tables = [name for name in names if re.search(r"(?i)\.(csv|tsv|jsonl|ndjson|parquet|xlsx)$", name)] or names
+        if len(tables) != 1:
+            raise DataError(f"{path} holds {listing(tables) or 'no files'}. Unpack it and name one table.")
+        return archive.open(tables[0])
+
+
+_OPENERS_BY_SIGNATURE: dict[bytes, Callable[[Path], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
+    rb"\xfd7zXZ\0": lzma.open,
+    rb"\x28\xb5\x2f\xfd": partial(pa.input_stream, compression="zstd"),
+    rb"PK\x03\x04|PK\x05\x06": _open_zipped_table,
+}
 
 
 def open_plain(path: Path) -> Stored:
     """The file's content, unpacked if it is compressed. Workbooks are zip files too, but stay as they are."""
     file = Stored(path)
-    if _PACKED.match(file.read(0, 16)) and not is_workbook(file):
-        return Derived(file, _unpack)
+    for signature in _OPENERS_BY_SIGNATURE:
+        if re.match(signature, file.read(0, 16)) and not is_workbook(file):
+            return Derived(file, partial(_unpack, signature=signature))
     return file
 
 
 def is_workbook(file: Stored) -> bool:
-    start = file.read(0, 4)
-    if start.startswith(b"PK"):
-        with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(file.path()) as archive:
+    if file.read(0, 2) == b"PK":
+        with suppress(zipfile.BadZipFile), zipfile.ZipFile(file.path()) as archive:
             return bool({"xl/workbook.xml", "xl/workbook.bin", "content.xml"} & set(archive.namelist()))
-    return start == b"\xd0\xcf\x11\xe0"
+    return file.read(0, 4) == b"\xd0\xcf\x11\xe0"  # the older .xls
 
 
-def _unpack(file: Stored) -> Iterator[bytes]:
+def as_utf8(file: Stored, named: str | None, notes: list[str]) -> Stored:
+    """The file, or a copy in UTF-8. A byte-order mark overrides the encoding that the user named."""
+    with file.path().open("rb") as stream:
+        head = stream.read(limits.ENCODING_BLOCK_BYTES)
+        blocks: Iterator[bytes] = iter(partial(stream.read, limits.ENCODING_BLOCK_BYTES), b"")
+        # Blocks of plain ASCII say nothing about the encoding, and a large file can begin with many.
+        sample = head + b"".join(islice(dropwhile(bytes.isascii, blocks), 2))  # the first may end inside a character
+    detected = encoding_of(sample)
+    encoding = named if named and detected not in WITH_BYTE_ORDER_MARK else detected
+    if encoding is None:
+        raise DataError(
+            f"{file.name} is a binary file, not a table. Save it as CSV, Parquet, Excel or JSON Lines. "
+            f"If it is text with control characters, {setting('encoding')}."
+        )
+    if encoding in ("ascii", "utf-8", "utf-8-sig"):
+        _recode(file, Path(os.devnull), "utf-8")  # only to check every line
+        return file
+    if not named and not encoding.startswith("utf"):
+        cells = re.split(r'[,;\t\r\n"]', sample.decode(encoding, "replace"))
+        example = next((cell for cell in cells if not cell.isascii()), "")
+        notes.append(
+            f"The file is not UTF-8 and was read as {encoding}, which gives {example[:40]!r}. "
+            f"If that is wrong, {setting('encoding')}."
+        )
+    return Derived(file, partial(_recode, encoding=encoding))
+
+
+def _recode(file: Stored, target: Path, encoding: str) -> None:
+    with file.path().open("rb") as original, target.open("w", encoding="utf-8", newline="") as copy:
+        try:
+            copy.writelines(codecs.iterdecode(iter(partial(original.read, MB), b""), encoding))
+        except UnicodeError as error:
+            offset = 0  # UTF-16 that lacks its byte-order mark fails without a position
+            if isinstance(error, UnicodeDecodeError):
+                offset = original.tell() - len(error.object) + error.start
+            example = 'encoding = "utf-8"' if encoding == "cp1252" else 'encoding = "cp1252"'
+            raise DataError(
+                f"{file.place(offset)} is not {encoding} text. Save all of the file as UTF-8, "
+                f"or name its encoding: for example, {setting(example)}."
+            ) from None
+
+
+def _unpack(file: Stored, target: Path, signature: bytes) -> None:
     allowed = min(limits.UNPACKED_BYTES, max(limits.UNPACK_FREE_BYTES, file.size() * limits.UNPACK_RATIO))
-    total = 0
     try:
-        with contextlib.ExitStack() as stack:
-            stream = stack.enter_context(_open_packed(file, stack))
-            for block in iter(functools.partial(stream.read, _BLOCK), b""):
-                total += len(block)
-                if total > allowed:
+        with _OPENERS_BY_SIGNATURE[signature](file.path()) as packed, target.open("wb") as plain:
+            while block := packed.read(MB):
+                if plain.tell() + len(block) > allowed:
                     raise DataError(
-                        f"{file.name} unpacks to more than {allowed >> 20:,} MB, the limit for a file of its size. "
+                        f"{file.name} unpacks to more than {allowed // MB:,} MB, the limit for a file of its size. "
                         "If it is a real table, unpack it first."
                     )
-                yield block
+                plain.write(block)
     except (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+        if getattr(error, "errno", None):
+            raise  # the system's error, such as a full disk, and not the archive's
         raise DataError(f"{file.name} cannot be unpacked ({error}). Copy it again, or unpack it first.") from None
-
-
-def _open_packed(file: Stored, stack: contextlib.ExitStack) -> Any:
-    import pyarrow as pa
-
-    path = file.path()
-    first = file.read(0, 1)
-    openers: dict[bytes, Callable[[Path], Any]] = {b"\x1f": gzip.open, b"B": bz2.open, b"\xfd": lzma.open}
-    if first in openers:
-        return openers[first](path)
-    if first != b"P":
-        return pa.input_stream(str(path), compression="zstd")
-    archive = stack.enter_context(zipfile.ZipFile(path))
-    names = [name for name in archive.namelist() if not re.search(r"/$|(^|/)(\.[^/]*$|__MACOSX/)", name)]
-    tables = [name for name in names if re.search(r"(?i)\.(csv|tsv|jsonl|ndjson|parquet|xlsx)$", name)] or names
-    if len(tables) != 1:
-        raise DataError(f"{file.name} holds {listing(tables) or 'no files'}. Unpack it and name one table.")
-    return archive.open(tables[0])
 
 
 def _check_path(path: Path) -> None:
     if path.is_dir():
         raise DataError(f"{path} is a folder. Name one table file.")
     if not path.exists():
-        names = {entry.name.lower(): entry for entry in path.parent.iterdir()} if path.parent.is_dir() else {}
+        names = {entry.name.lower(): entry for entry in path.parent.glob("*")}
         near = difflib.get_close_matches(path.name.lower(), names, n=1)
         remedy = f"Did you mean {names[near[0]]}?" if near else f"Check the path; the working folder is {Path.cwd()}."
         raise DataError(f"{path} does not exist. {remedy}")
     if not path.is_file():
         raise DataError(f"{path} is a pipe or a device, which cannot be read twice. Save it to a file first.")
-
-
-def _remove(path: Path, owner: int) -> None:
-    if os.getpid() == owner:  # a forked worker must not delete its parent's file
-        path.unlink(missing_ok=True)

@@ -1,22 +1,22 @@
-"""The way in. The format is told by content, since extensions are often wrong."""
+"""Opening a table file. The format is told by content, since extensions are often wrong."""
 
-from __future__ import annotations
-
-import dataclasses
+import re
 from collections.abc import Collection
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+import pandas as pd
+
+from evenhand.config import ReadSpec
 from evenhand.errors import DataError, did_you_mean
-from evenhand.tables.files.options import ReadOptions
+from evenhand.tables.files.excel import sheet_as_csv
+from evenhand.tables.files.jsonl import JsonLines
+from evenhand.tables.files.layout import find_table
+from evenhand.tables.files.parquet import Parquet
+from evenhand.tables.files.storage import as_utf8, is_workbook, open_plain
+from evenhand.tables.files.text import TextTable
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from evenhand.tables.files.parquet import Parquet
-    from evenhand.tables.files.text import TextTable
-
-_DEFAULTS = ReadOptions()
+_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*["}]')
+_NOT_A_TABLE = re.compile(rb"(?i)\s*(<!doctype|<html|<\?xml|version https://git-lfs)")
 
 
 class TableFile:
@@ -26,7 +26,8 @@ class TableFile:
     for finding it. `notes` lists what was decided for the user.
     """
 
-    def __init__(self, path: Path | str, options: ReadOptions = _DEFAULTS, expect: Collection[str] = ()) -> None:
+    def __init__(self, path: Path | str, options: ReadSpec | None = None, expect: Collection[str] = ()) -> None:
+        options = options or ReadSpec()
         self.path = Path(path).expanduser()
         self.notes: list[str] = []
         self._table = _open(self.path, options, expect, self.notes)
@@ -41,44 +42,20 @@ class TableFile:
 
     def read(self, partition: int) -> pd.DataFrame:
         """The rows of one partition, indexed from 0."""
-        if not 0 <= partition < self.partitions:
-            raise IndexError(f"{self.path} has partitions 0 to {self.partitions - 1}, not {partition}")
-        frame = self._table.read(partition)
-        frame.attrs["notes"] = list(self.notes)
-        return frame
+        return self._table.read(partition)
 
 
-def read_table(path: Path | str, options: ReadOptions = _DEFAULTS, expect: Collection[str] = ()) -> pd.DataFrame:
-    """A whole table. `frame.attrs["notes"]` lists what was decided for the user."""
-    import pandas as pd
-
-    table = TableFile(path, options, expect)
-    frames = [table.read(partition) for partition in range(table.partitions)]
-    frame = frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True)
-    frame.attrs["notes"] = list(table.notes)
-    return frame
-
-
-def _open(path: Path, options: ReadOptions, expect: Collection[str], notes: list[str]) -> Parquet | TextTable:
-    from evenhand.tables.files.delimited import Delimited
-    from evenhand.tables.files.encoding import as_utf8
-    from evenhand.tables.files.jsonl import JsonLines, is_json
-    from evenhand.tables.files.storage import is_workbook, open_plain
-    from evenhand.tables.files.text import TextTable
-
+def _open(path: Path, options: ReadSpec, expect: Collection[str], notes: list[str]) -> Parquet | TextTable:
     file = open_plain(path)
     if file.read(0, 5) == b"PAR1\x15" or file.read(0, 4) == file.read(max(0, file.size() - 4), 4) == b"PAR1":
-        from evenhand.tables.files.parquet import Parquet
-
         return Parquet(file, options)
     if is_workbook(file):
-        from evenhand.tables.files.excel import sheet_as_csv
-
         file = sheet_as_csv(file, options, expect, notes)
-        return TextTable(Delimited(file, dataclasses.replace(options, separator=","), expect, notes), options, notes)
+        return TextTable(find_table(file, ",", options.header_row, expect, notes), options, notes)
     file = as_utf8(file, options.encoding, notes)
-    if is_json(file):
-        return TextTable(JsonLines(file), dataclasses.replace(options, decimal=options.decimal or "."), notes)
-    if file.read(0, 256).lstrip().lower().startswith((b"<!doctype", b"<html", b"<?xml", b"version https://git-lfs")):
+    head = file.read(0, 4096)
+    if _JSON.match(head):
+        return TextTable(JsonLines(file), options, notes)
+    if _NOT_A_TABLE.match(head):
         raise DataError(f"{path} is a web page, XML or a Git LFS pointer, not a table. Download or export it again.")
-    return TextTable(Delimited(file, options, expect, notes), options, notes)
+    return TextTable(find_table(file, options.separator_character, options.header_row, expect, notes), options, notes)

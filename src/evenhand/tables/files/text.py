@@ -1,53 +1,78 @@
-"""Any table of text cells, typed over the whole file and then read one partition at a time."""
-
-from __future__ import annotations
+"""Any table of text cells. A column is held as its distinct texts, so each is surveyed and parsed only once."""
 
 from collections import defaultdict
-from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from evenhand.tables.files.cells import clean_rows
-from evenhand.tables.files.columns import Typing, to_frame
-from evenhand.tables.files.delimited import Delimited
+from evenhand.config import ReadSpec
+from evenhand.numerics.arrays import Array
+from evenhand.tables.files.columns import Survey, TypeChooser
+from evenhand.tables.files.delimited import PADDING, Delimited, clean_cell
 from evenhand.tables.files.jsonl import JsonLines
-from evenhand.tables.files.options import ReadOptions
-from evenhand.tables.files.survey import Survey, Tally
 
 
 class TextTable:
-    def __init__(self, source: Delimited | JsonLines, options: ReadOptions, notes: list[str]) -> None:
+    """Surveys the whole file to choose the columns' types, and then reads one partition at a time."""
+
+    def __init__(self, source: Delimited | JsonLines, options: ReadSpec, notes: list[str]) -> None:
         self._source = source
-        self._missing = options.missing
-        self._only: dict[str, Any] | None = None
-        self._filled: list[int] = []
-        self.rows = repeats = 0
+        self._missing = pa.array(["", *map(clean_cell, options.missing)])
+        self._with_rows: list[int] = []
+        self.rows = 0
+        repeats = 0
         surveys: dict[str, Survey] = defaultdict(Survey)
         for partition in range(len(source.ranges)):
-            columns, repeated = self._clean(partition)
-            for name, column in columns.items():
-                surveys[name].add(column, partition)
-            if rows := len(next(iter(columns.values()), ())):
-                self._filled.append(partition)
-            self.rows = self.rows + rows
-            repeats = repeats + repeated
-            if len(source.ranges) == 1:  # a small file need not be parsed twice
-                self._only = columns
+            table, repeated = self._data_rows(partition)
+            for name in table.column_names:
+                surveys[name].add(self._distinct_texts(table, name), partition)
+            self.rows += len(table)
+            repeats += repeated
+            if len(table):
+                self._with_rows.append(partition)
         if repeats:
             notes.append(f"Rows that repeat the header were dropped ({repeats:,}).")
-        self.partitions = len(self._filled)
-        self.names = [name for name, seen in surveys.items() if seen["filled"] or name not in source.unnamed]
-        typing = Typing(surveys, self.rows, source.separator, options, self._place, notes)
-        self._types = {name: typing.settle(name) for name in self.names}
+        self.partitions = len(self._with_rows)
+        self.names = [name for name in surveys if surveys[name].counts["filled"] or name not in source.unnamed]
+        chooser = TypeChooser(source, surveys, self.rows, options, notes)
+        self._types = {name: chooser.choose(name) for name in self.names}
 
     def read(self, partition: int) -> pd.DataFrame:
-        return to_frame(self._only or self._clean(self._filled[partition])[0], self._types)
+        table, _ = self._data_rows(self._with_rows[partition])
+        columns = {name: self._types[name].convert(self._distinct_texts(table, name)) for name in self.names}
+        return pd.DataFrame(columns, copy=False)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_only": None}
+    def _data_rows(self, partition: int) -> tuple[pa.Table, int]:
+        """The rows that are neither blank nor a repeat of the header, and the number of such repeats."""
+        raw = self._source.cells(partition)
+        columns = [_clean_cells(column) for column in raw.columns]
+        is_blank = _rows_equal_to([""] * len(columns), columns, len(raw))
+        is_repeat = sum(map(bool, self._source.header)) > 1 and _rows_equal_to(self._source.header, columns, len(raw))
+        return pa.table(columns, raw.column_names).filter(~(is_blank | is_repeat)), int(np.sum(is_repeat))
 
-    def _clean(self, partition: int) -> tuple[dict[str, Any], int]:
-        return clean_rows(self._source.cells(partition), self._source.header, self._missing)
+    def _distinct_texts(self, table: pa.Table, name: str) -> pa.DictionaryArray:
+        """A column whose dictionary holds only texts that are in use and do not mean missing."""
+        if table.schema.get_field_index(name) < 0:  # a key of JSON Lines can be absent from a whole partition
+            return pa.nulls(len(table), pa.string()).dictionary_encode()
+        column = table[name].combine_chunks()
+        in_use = column.indices.dictionary_encode()
+        texts = column.dictionary.take(in_use.dictionary)
+        return pc.if_else(pc.is_in(texts, self._missing), None, texts).dictionary_encode().take(in_use.indices)
 
-    def _place(self, name: str, tally: Tally) -> str:
-        return self._source.place(tally.partition, name, tally.example)
+
+def _clean_cells(column: pa.ChunkedArray) -> pa.DictionaryArray:
+    encoded = column.combine_chunks().fill_null("").dictionary_encode()
+    texts = pc.utf8_trim(encoded.dictionary, PADDING)
+    if pc.string_is_ascii(texts).false_count:
+        texts = pa.array(map(clean_cell, texts.to_pylist()), pa.string())
+    return pa.DictionaryArray.from_arrays(encoded.indices, texts)
+
+
+def _rows_equal_to(row: list[str], columns: list[pa.DictionaryArray], rows: int) -> Array:
+    equal = np.ones(rows, dtype=bool)
+    for cell, column in zip(row, columns, strict=True):
+        if equal.any():
+            equal &= np.asarray(pc.equal(column.dictionary, cell).take(column.indices))
+    return equal

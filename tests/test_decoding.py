@@ -1,0 +1,19 @@
+import pickle
+
+import pytest
+
+from evenhand.decoding import encoding_of
+
+TEXT = "name,city\nJosé,Málaga\nJürgen,Köln\n"
+UTF_FORMS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"]
+
+
+@pytest.mark.parametrize("encoding", [*UTF_FORMS, "cp1252"])
+@pytest.mark.parametrize("text", [TEXT, "a,b\n" + "12,345\n" * 50, ""], ids=["accents", "digits", "empty"])
+def test_the_named_codec_gives_the_text_back(text, encoding):
+    content = text.encode(encoding)
+    assert content.decode(encoding_of(content)) == text
+
+
+def test_binary_content_has_no_encoding():
+    assert encoding_of(pickle.dumps(list(range(100)))) is None
