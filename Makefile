@@ -47,7 +47,7 @@ $(BIN)/python:
 	touch $@ .venv/core
 
 .venv/bench: .venv/dev
-	$(INSTALL) coverwise matplotlib
+	$(INSTALL) coverwise
 	touch $@
 
 .venv/full: .venv/dev

@@ -4,7 +4,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import config, fastest, in_own_process, search, show
-from evenhand.config import settle
+from evenhand.config import Setup, load_config
 from evenhand.cores.onnx_export import to_onnx
 from evenhand.measure.domain_rows import DomainRows
 from evenhand.models.adapters.onnx import open_session
@@ -17,7 +17,7 @@ PROTECTED = ["age", "race"]
 
 
 def study_of(folder, protected):
-    return open_study(make_plan(settle(config(folder), protected=protected, jobs=1)))
+    return open_study(make_plan(load_config(config(folder), protected=protected, jobs=1).part(Setup)))
 
 
 def runtime_rate(study):

@@ -64,10 +64,10 @@ def fitted(estimator, frame, target, *, scale=False):
 
 
 def plan_for(**options):
-    from evenhand.config import settle
+    from evenhand.config import Setup, load_config
     from evenhand.study.plan import make_plan
 
-    return make_plan(settle(**options))
+    return make_plan(load_config(None, **options).part(Setup))
 
 
 def oracle_of(model, frame, protected="sex", *, limits=None, labels_only=False, **options):

@@ -9,13 +9,13 @@ from evenhand.errors import ConfigError, DataError, EvenhandError, ModelError
 from evenhand.version import __version__
 
 if TYPE_CHECKING:
-    from evenhand.jobs.audit import audit
-    from evenhand.jobs.explain import explain
-    from evenhand.jobs.monitor import Monitor
-    from evenhand.jobs.repair import repair
-    from evenhand.jobs.search import search
-    from evenhand.jobs.synthesise import synthesise
-    from evenhand.jobs.verify import verify
+    from evenhand.api.audit import audit
+    from evenhand.api.explain import explain
+    from evenhand.api.monitor import Monitor
+    from evenhand.api.repair import repair
+    from evenhand.api.search import search
+    from evenhand.api.synthesise import synthesise
+    from evenhand.api.verify import verify
     from evenhand.results.result import Result, load
 
 
@@ -38,13 +38,13 @@ __all__ = [
 
 # Imported on first use, so that `evenhand --help` loads no numerical library.
 _HOMES = {
-    "audit": "jobs.audit",
-    "explain": "jobs.explain",
-    "verify": "jobs.verify",
-    "repair": "jobs.repair",
-    "synthesise": "jobs.synthesise",
-    "search": "jobs.search",
-    "Monitor": "jobs.monitor",
+    "audit": "api.audit",
+    "explain": "api.explain",
+    "verify": "api.verify",
+    "repair": "api.repair",
+    "synthesise": "api.synthesise",
+    "search": "api.search",
+    "Monitor": "api.monitor",
     "Result": "results.result",
     "load": "results.result",
 }

@@ -30,6 +30,10 @@ class OverBudget(ModelError):
     """Sending rows again, after a failed try, would pass the limit on queries."""
 
 
+class InterruptionWarning(UserWarning):
+    """A job was interrupted, and returned what it had done."""
+
+
 def did_you_mean(name: object, known: Iterable[object]) -> str:
     """A sentence that offers the nearest known name, or lists the choices."""
     choices = _by_folded_text(known).values()

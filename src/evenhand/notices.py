@@ -1,10 +1,87 @@
-"""The warnings that a result can carry."""
+"""The warnings that a result can carry, and the one table of what each means. docs/checks.md gives the remedies."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from enum import IntEnum, auto
+from typing import Literal, NamedTuple
+
+Code = Literal[
+    "baseline",
+    "cache",
+    "constant-decision",
+    "constraints",
+    "extra-columns",
+    "file",
+    "incomplete",
+    "link-mismatch",
+    "missing-protected",
+    "no-effect",
+    "one-hot",
+    "outside-domain",
+    "undeclared-link",
+    "unseen-values",
+    "version",
+]
 
 
 class Notice(NamedTuple):
-    code: str
+    code: Code
     message: str
+
+
+class Weight(IntEnum):
+    """How much a warning matters, lightest first. Each weight has the effects of the lighter ones too."""
+
+    ROUTINE = auto()  # printed as a note
+    NOTE = auto()  # a Monitor raises it as a Python warning
+    MINOR = auto()  # printed as a warning
+    MAJOR = auto()  # stands at the top of the report
+    INCONCLUSIVE = auto()  # a result without flips is not called good
+    TWINS_INCOMPLETE = auto()  # even a gate that passed is not called good
+
+
+class Meaning(NamedTuple):
+    weight: Weight
+    quotes_no_row: bool = False  # only then does a redacted result keep the message
+    doubt: str | None = None  # if given, no gate passes; it completes "No check can pass, because ..."
+
+
+MEANINGS: dict[Code, Meaning] = {
+    # The model does not use some of the data's columns.
+    "extra-columns": Meaning(Weight.ROUTINE, quotes_no_row=True),
+    # The reader decided something about a file, such as its encoding.
+    "file": Meaning(Weight.NOTE),
+    # A column holds some values that the model never saw.
+    "unseen-values": Meaning(Weight.MINOR),
+    # Some real rows lie outside the declared domain.
+    "outside-domain": Meaning(Weight.MINOR, quotes_no_row=True),
+    # Some real rows have no protected value.
+    "missing-protected": Meaning(Weight.MINOR, quotes_no_row=True),
+    # Another version of its library saved the model.
+    "version": Meaning(Weight.MAJOR, quotes_no_row=True),
+    # The constraints leave few rows a valid twin.
+    "constraints": Meaning(Weight.MAJOR, quotes_no_row=True),
+    # The baseline's data held other protected values.
+    "baseline": Meaning(Weight.MAJOR, quotes_no_row=True),
+    # Some answers came from the query cache.
+    "cache": Meaning(Weight.MAJOR, quotes_no_row=True),
+    # Changing a protected column changes no answer.
+    "no-effect": Meaning(Weight.MAJOR, quotes_no_row=True),
+    # Real rows contradict a declared link.
+    "link-mismatch": Meaning(Weight.INCONCLUSIVE),
+    # The run was interrupted, or the model failed midway.
+    "incomplete": Meaning(Weight.INCONCLUSIVE, quotes_no_row=True, doubt="the run did not finish"),
+    # The model never decides otherwise, so it cannot flip.
+    "constant-decision": Meaning(
+        Weight.INCONCLUSIVE, quotes_no_row=True, doubt="the model gives every real row the same decision"
+    ),
+    # A column restates a protected one, and stays the same in each twin.
+    "undeclared-link": Meaning(Weight.TWINS_INCOMPLETE, quotes_no_row=True),
+    # A protected column is one indicator of a group, and changes without the others.
+    "one-hot": Meaning(Weight.TWINS_INCOMPLETE, quotes_no_row=True),
+}
+
+
+def meaning_of(code: str) -> Meaning:
+    """A stored result may hold a code from a later release. That is treated as a major warning."""
+    return next((meaning for known, meaning in MEANINGS.items() if known == code), Meaning(Weight.MAJOR))

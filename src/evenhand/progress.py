@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 
 Progress = Callable[[str, float, float], None]
-"""Told a phase's name, how much of it is done, and how much there is."""
+"""Is called with a phase's name, how much of it is done, and how much there is in all."""
 
 ANNOUNCE = -1
-"""As the total: the figure is a plan to show at once, not progress."""
+"""In place of the total, this marks a figure to print once, such as the planned queries, instead of a bar."""
 
 
 def silent(phase: str, done: float, total: float) -> None:
-    """The default Progress."""
+    """The Progress that shows nothing."""

@@ -148,12 +148,12 @@ class EntryFigures(TypedDict, total=False):
 
 
 class AuditFigures(TypedDict, total=False):
-    """Figures for the audit as a whole."""
+    """Figures for the audit as a whole. The report shows them in this order."""
 
     hot_spots: list[HotSpot]
+    proxies: list[Proxy]
     groups: list[Groups]
     quality: Quality | None
-    proxies: list[Proxy]
 
 
 # An audit and its gate
@@ -226,7 +226,7 @@ class TupleCounts(TypedDict):
 
 
 class MinedRuleFigures(TypedDict):
-    rule: str
+    rule: NotRequired[str]  # absent if redacted
     confidence: float
     support: float
     excluded: int
@@ -244,7 +244,7 @@ class TWayFigures(TypedDict):
     coverage: float
     tuples: TupleCounts
     invalid_rows: int
-    bins: dict[str, list[str]]
+    bins: dict[str, list[str]]  # empty if redacted
     mined_from: int
     mined: list[MinedRuleFigures]
     run: int
@@ -315,7 +315,11 @@ class ChangedDecisions(TypedDict):
     groups: list[GroupChanges]
 
 
-class Assessment(Quality):
+class AgainstOriginal(TypedDict, total=False):
+    changed: ChangedDecisions
+
+
+class Assessment(Quality, AgainstOriginal):
     """A model's figures on the held-out rows."""
 
     flips: Rate
@@ -324,7 +328,6 @@ class Assessment(Quality):
     domain: Rate | None
     search: FreshSearch
     gaps: list[AttributeGaps]
-    changed: NotRequired[ChangedDecisions]  # from the original's decisions
 
 
 class AppliedRepair(Assessment):
@@ -508,11 +511,16 @@ class Sections(AuditFigures, total=False):
     neurons: Neurons
 
 
-class Summary(Sections, Provenance):
+class Checksums(TypedDict, total=False):
+    """Added when the result is saved."""
+
+    files: dict[str, str]  # each other file's SHA-256
+    sha256: str  # of this summary
+
+
+class Summary(Sections, Provenance, Checksums):
     format: int
     command: Command
     complete: bool
     warnings: list[WarningRecord]
     examples: dict[str, list[Example]]  # by table: flips or findings
-    files: NotRequired[dict[str, str]]  # once saved: each other file's SHA-256
-    sha256: NotRequired[str]

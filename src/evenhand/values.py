@@ -2,24 +2,31 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
+from evenhand.summary import Value
 
-def plain(value: Any) -> Any:
-    """A cell or label as a value that JSON can hold."""
-    if isinstance(value, np.generic) and value.dtype.kind not in "mM":
+# A model may call a class True where the user types 1, and the other way round.
+_OTHER_SPELLING = {"true": "1", "false": "0", "1": "true", "0": "false", "1.0": "1", "0.0": "0"}
+_MISSING_IN_PANDAS = ("<NA>", "NaT")
+
+
+def plain(value: object) -> Value:
+    """A cell or label as a value that JSON can hold. A missing one is None, and a date is its text."""
+    is_date_or_duration = isinstance(value, np.datetime64 | np.timedelta64)
+    if isinstance(value, np.generic) and not is_date_or_duration:
         value = value.item()
     if isinstance(value, float):
         return value if np.isfinite(value) else None
     if value is None or isinstance(value, bool | int | str):
         return value
     text = str(value)
-    return None if text in ("<NA>", "NaT") else text
+    return None if text in _MISSING_IN_PANDAS else text
 
 
-def spelling(value: Any) -> str:
+def spelling(value: object) -> str:
     """One text for the forms that a value takes in code, configs and flags: 1, 1.0 and "1"; True and "true"."""
     value = plain(value)
     if isinstance(value, float) and value.is_integer():
@@ -28,12 +35,11 @@ def spelling(value: Any) -> str:
     return text.lower() if text in ("True", "False") else text
 
 
-def locate(wanted: Any, values: list[Any]) -> int | None:
+def locate(wanted: object, values: Sequence[object]) -> int | None:
     """Where a value that the user typed stands among the real ones."""
     spellings = [spelling(value) for value in values]
     text = spelling(wanted)
-    same_truth = {"true": "1", "false": "0", "1": "true", "0": "false", "1.0": "1", "0.0": "0"}
-    for form in (text, same_truth.get(text)):
+    for form in (text, _OTHER_SPELLING.get(text)):
         if form in spellings:
             return spellings.index(form)
     return None

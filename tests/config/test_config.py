@@ -6,7 +6,7 @@ import joblib
 import pytest
 
 import evenhand
-from evenhand.config import settle
+from evenhand.config import load_config
 from evenhand.errors import ConfigError, DataError
 from tests import support
 
@@ -31,6 +31,7 @@ within = 2
 SAVED = {
     "bom": CONFIG.encode("utf-8-sig"),
     "utf-16": CONFIG.encode("utf-16"),
+    "windows-code-page": CONFIG.encode("cp1252"),
     "crlf": CONFIG.replace("\n", "\r\n").encode(),
     "cr": CONFIG.replace("\n", "\r").encode(),
     "trailing-spaces": CONFIG.replace("\n", " \t\n").encode(),
@@ -58,8 +59,8 @@ def folder(lender, loans):
 
 @pytest.mark.parametrize("form", SAVED)
 def test_an_ordinary_file_reads_like_a_clean_one(form):
-    clean = settle(written(CONFIG))
-    assert settle(written(SAVED[form])) == clean
+    clean = load_config(written(CONFIG))
+    assert load_config(written(SAVED[form])) == clean
 
 
 def test_paths_are_relative_to_the_file_and_keywords_override_it(folder, lender, loans):
@@ -105,7 +106,7 @@ def test_a_mistake_is_an_error_that_names_it(folder, old, new, message):
 
 
 def test_a_file_that_cannot_be_read_exits_2():
-    for path, message in [(written(CONFIG.encode("cp1252")), "Save it as UTF-8"), ("absent.toml", "evenhand init")]:
+    for path, message in [(written(bytes(range(32)) * 4), "Save it as UTF-8"), ("absent.toml", "evenhand init")]:
         run = support.cli("audit", "--config", path)
         assert run.status == 2
         assert message in run.err

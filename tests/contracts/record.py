@@ -15,7 +15,7 @@ from pathlib import Path
 import joblib
 
 import evenhand
-from evenhand.config import Settings
+from evenhand.config import Config
 from tests.contracts import scenarios
 from tests.contracts.serving import audit_behind_a_url
 from tests.contracts.surface import public_surface
@@ -34,7 +34,7 @@ def record_goldens():
 
 
 def record_surface():
-    schema = Settings.model_json_schema(schema_generator=_without_callables())
+    schema = Config.model_json_schema(schema_generator=_without_callables())
     tables = {name: list(table["properties"]) for name, table in schema["$defs"].items()}
     places = {
         "": list(schema["properties"]),

@@ -11,7 +11,7 @@ import typer
 
 import evenhand
 from evenhand.cli.commands import app
-from evenhand.config import Settings
+from evenhand.config import Config
 from evenhand.strategies import STRATEGIES
 from tests.support import ROOT, cli
 
@@ -77,7 +77,7 @@ def test_python_runs(page, examples):
 @every_page
 def test_configs_are_valid_and_links_lead_somewhere(page):
     for block in blocks(page, "toml"):
-        assert Settings(**tomllib.loads(block)).model_fields_set
+        assert Config(**tomllib.loads(block)).model_fields_set
     for target, anchor in re.findall(r"\]\(([\w./-]+)#?([\w-]*)\)", page.read_text(encoding="utf-8")):
         assert (page.parent / target).exists()
         if anchor:
@@ -87,7 +87,7 @@ def test_configs_are_valid_and_links_lead_somewhere(page):
 
 def test_every_option_and_parameter_is_documented():
     reference, search = ((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("reference.md", "search.md"))
-    assert [name for name in [*Settings.model_fields, *evenhand.__all__] if f"`{name}" not in reference] == [
+    assert [name for name in [*Config.model_fields, *evenhand.__all__] if f"`{name}" not in reference] == [
         "__version__"
     ]
     for name, method in STRATEGIES.items():

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 
 from evenhand.cli.commands import app
-from evenhand.cli.output import FAILED_INPUT, complain
+from evenhand.cli.output import Exit, complain
 from evenhand.errors import EvenhandError
 
 
@@ -14,7 +14,7 @@ def main() -> None:
         app(prog_name="evenhand")
     except EvenhandError as error:
         complain(f"Error: {error}")
-        sys.exit(FAILED_INPUT)
+        sys.exit(Exit.BAD_INPUT)
     except Exception:
         import traceback
 
@@ -23,4 +23,4 @@ def main() -> None:
         complain(
             "Error: this is a bug in evenhand, and no verdict on the model. Please report it with the lines above."
         )
-        sys.exit(FAILED_INPUT)
+        sys.exit(Exit.BAD_INPUT)

@@ -1,4 +1,4 @@
-"""The commands. Each gathers its flags into settings and hands them to a job."""
+"""The commands. Each gathers its flags into a config, and hands a job its options."""
 
 import json
 from pathlib import Path
@@ -8,7 +8,7 @@ import typer
 
 from evenhand.cli import monitor
 from evenhand.cli import options as o
-from evenhand.cli.output import complain, run_job, say
+from evenhand.cli.output import Exit, complain, run_job, say
 from evenhand.version import __version__
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -33,13 +33,14 @@ def about(version: Annotated[bool, typer.Option("--version", callback=_print_ver
 def demo(out: o.Out = None, seed: o.Seed = None, jobs: o.Jobs = None, json_: o.Json = False) -> None:
     """Audit a bundled model and data set, offline."""
     flags = dict(locals())
+    from evenhand.config.jobs import AuditOptions
     from evenhand.jobs import demo as bundled
     from evenhand.jobs.audit import run_audit
 
     complain("Training a boosted Pipeline on the Adult census data, then auditing it on rows that it has not seen.")
     model, people = bundled.train()
-    settings = o.settings_from(flags, "evenhand-demo", model=model, data=people, **bundled.OPTIONS)
-    run_job(run_audit, settings, as_json=json_)
+    given = o.config_from(flags, "evenhand-demo", model=model, data=people, **bundled.OPTIONS)
+    run_job(run_audit, AuditOptions.of(given), as_json=json_)
 
 
 @app.command()
@@ -58,12 +59,13 @@ def init(
     json_: Annotated[bool, typer.Option("--json", help="Print the suggested links as JSON.")] = False,
 ) -> None:
     """Write a commented evenhand.toml, with suggested links."""
-    settings = o.settings_from(locals())
+    given = o.config_from(locals())
+    from evenhand.config import Setup
     from evenhand.jobs.init import write_config
     from evenhand.report.layout import wrapped
 
     path = path_ if path_.suffix and not path_.is_dir() else path_ / "evenhand.toml"
-    plan = write_config(settings, path, force=force_)
+    plan = write_config(given.part(Setup), path, force=force_)
     if json_:
         say(json.dumps({"config": str(path), "protected": plan.twins.names, "links": plan.suggested}))
         return
@@ -108,10 +110,11 @@ def audit(
     json_: o.Json = False,
 ) -> None:
     """The main job: real rows, domain rate, search, report and gate."""
-    settings = o.settings_from(locals(), "evenhand-audit")
+    given = o.config_from(locals(), "evenhand-audit")
+    from evenhand.config.jobs import AuditOptions
     from evenhand.jobs.audit import run_audit
 
-    run_job(run_audit, settings, as_json=json_)
+    run_job(run_audit, AuditOptions.of(given), as_json=json_)
 
 
 @app.command()
@@ -144,10 +147,11 @@ def search(
     json_: o.Json = False,
 ) -> None:
     """Generate rows that flip, with one method."""
-    settings = o.settings_from(locals(), "evenhand-search")
+    given = o.config_from(locals(), "evenhand-search")
+    from evenhand.config.jobs import SearchOptions
     from evenhand.jobs.search import run_search
 
-    run_job(run_search, settings, as_json=json_)
+    run_job(run_search, SearchOptions.of(given), as_json=json_)
 
 
 @app.command()
@@ -171,11 +175,12 @@ def explain(
     json_: o.Json = False,
 ) -> None:
     """One person beside their twins, or the neurons behind the flips."""
-    flags = dict(locals())
-    settings = o.settings_from(flags).model_copy(update={"out": out})
+    # The config's `out` is the audit's folder, which an explanation must not replace.
+    given = o.config_from(locals()).changed(out=out)
+    from evenhand.config.jobs import ExplainOptions
     from evenhand.jobs.explain import run_explain
 
-    run_job(run_explain, settings, as_json=json_)
+    run_job(run_explain, ExplainOptions.of(given), as_json=json_)
 
 
 @app.command()
@@ -211,10 +216,11 @@ def repair(
     json_: o.Json = False,
 ) -> None:
     """Repair the model in several ways, and compare them on held-out rows."""
-    settings = o.settings_from(locals(), "evenhand-repair")
+    given = o.config_from(locals(), "evenhand-repair")
+    from evenhand.config.jobs import RepairOptions
     from evenhand.jobs.repair import run_repair
 
-    run_job(run_repair, settings, as_json=json_)
+    run_job(run_repair, RepairOptions.of(given), as_json=json_)
 
 
 @app.command()
@@ -226,7 +232,7 @@ def synthesise(
     seed: o.Seed = None,
 ) -> None:
     """Make rows that look like the data, for seeds or monitor traffic."""
-    from evenhand.jobs.synthesise import synthesise as make_rows
+    from evenhand.api.synthesise import synthesise as make_rows
     from evenhand.tables.spreadsheet import write_table
 
     write_table([make_rows(data, rows, seed=seed, synthesiser=synthesiser)], out)
@@ -242,7 +248,7 @@ def verify(
 ) -> None:
     """Re-score a result's evidence and check its hashes."""
     from evenhand.jobs.verify import verify_folder
-    from evenhand.report.wording import printable
+    from evenhand.report.formats import printable
 
     checks = verify_folder(folder, model, data)
     verified = all(held for held, _ in checks)
@@ -250,7 +256,7 @@ def verify(
         say(json.dumps({"verified": verified, "checks": [{"held": held, "message": text} for held, text in checks]}))
     else:
         say("\n".join([*(printable(text) for _, text in checks), "Verified." if verified else "NOT verified."]))
-    raise typer.Exit(0 if verified else 1)
+    raise typer.Exit(Exit.DONE if verified else Exit.FAILED)
 
 
 @app.command()

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Mapping
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,11 +11,11 @@ import typer
 from typer import Argument, Option
 
 from evenhand.cli import options as o
-from evenhand.cli.output import complain, say
-from evenhand.errors import ConfigError, DataError, require
+from evenhand.cli.output import Exit, complain, say
 
 if TYPE_CHECKING:
-    from evenhand.config import Settings
+    from evenhand.config.jobs import MonitorOptions
+    from evenhand.monitor.log.status import Status
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="The runtime guard: serve, replay and status.")
 
@@ -26,19 +27,18 @@ MaxIncrease = Annotated[float | None, Option(metavar="R", help="How far above th
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else.")]
 
 
-def _settings(flags: dict[str, Any]) -> "Settings":
+def _options_from(flags: Mapping[str, Any]) -> tuple["MonitorOptions", Path | None]:
+    """The options, and the `out` folder. The monitor's own flags belong in the config's `[monitor]` table."""
+    from evenhand.config.jobs import MonitorOptions
     from evenhand.config.monitor import MonitorSpec
 
     own = {key: value for key, value in flags.items() if key in MonitorSpec.model_fields and value not in (None, [])}
     common = {key: value for key, value in flags.items() if key not in MonitorSpec.model_fields}
-    return o.settings_from(common, monitor=own)
+    given = o.config_from(common, monitor=own)
+    return MonitorOptions.of(given), given.out
 
 
-def _with(settings: "Settings", **options: Any) -> "Settings":
-    return settings.model_copy(update={"monitor": settings.monitor.model_copy(update=options)})
-
-
-def _show(status: dict[str, Any], *, as_json: bool) -> None:
+def _show(status: "Status", *, as_json: bool) -> None:
     from evenhand.monitor.views import text
 
     say(json.dumps(status, indent=1) if as_json else text(status))
@@ -76,31 +76,10 @@ def serve(
     json_: Json = False,
 ) -> None:
     """A reverse proxy that checks the decisions of the model behind it."""
-    settings = _settings(dict(locals()))
-    from evenhand.jobs import monitor as monitoring
-    from evenhand.monitor.http import dashboard, serving
-    from evenhand.monitor.log.status import own_status
+    options, folder = _options_from(locals())
+    from evenhand.jobs.monitor import run_proxy
 
-    if not str(settings.model).lower().startswith(("http://", "https://")):
-        raise ConfigError("The proxy needs the model's URL. For a model in your own process, use evenhand.Monitor.")
-    require("uvicorn", "The monitor's proxy", "monitor")
-    dashboard.page_token(settings.monitor.page_host, settings.monitor.token_env)  # refuse before the first query
-    guard = monitoring.start_guard(_with(settings, log=monitoring.log_place(settings)))
-    for notice in guard.warnings:
-        complain(f"Warning: {notice.message}")
-    page = monitoring.start_page(guard)
-
-    def ready(address: str) -> None:
-        complain(f"Proxy: {address} -> {guard.study.plan.loaded.source} ({guard.spec.mode} mode)")
-        complain(f"Page, /metrics and /health: {page.url}")
-        complain(f"Log: {guard.ledger.store.name}")
-
-    try:
-        serving.serve(guard, ready)
-    finally:
-        guard.close()
-        page.close()
-    _show(own_status(guard), as_json=json_)
+    _show(run_proxy(options, folder, complain), as_json=json_)
 
 
 @app.command()
@@ -125,20 +104,15 @@ def replay(
     json_: Json = False,
 ) -> None:
     """Check logged traffic in batch. Exits with 1 if the rate alarm is raised, and 3 if no row could be checked."""
-    settings = _settings(dict(locals()))
-    # Old traffic must not reach the live log, or wake anybody.
-    quiet = {"mode": "observe", "alerts_per_minute": 0, "twins_per_second": None, "webhook": None, "webhook_env": None}
-    settings = _with(settings, log=log, **quiet)
-    from evenhand.jobs import monitor as monitoring
-    from evenhand.monitor.replay import holds_requests
-    from evenhand.workers.executor import thread_limit
+    options, _ = _options_from(locals())
+    from evenhand.jobs.monitor import run_replay
 
-    if settings.data is None and not settings.columns and not holds_requests(file_, settings.http.request_key):
-        settings = settings.model_copy(update={"data": file_})
-    with redirect_stdout(sys.stderr), thread_limit(settings.jobs, fast=False):
-        summary = monitoring.run_replay(monitoring.start_guard(settings), file_, out)
-    _show(summary, as_json=json_)
-    raise typer.Exit(1 if summary["alarm"] else 0 if summary["checked"] else 3)
+    with redirect_stdout(sys.stderr):
+        outcome = run_replay(options, file_, log=log, out=out)
+    _show(outcome, as_json=json_)
+    if outcome["alarm"]:
+        raise typer.Exit(Exit.FAILED)
+    raise typer.Exit(Exit.DONE if outcome["checked"] else Exit.UNDECIDED)
 
 
 @app.command()
@@ -150,12 +124,7 @@ def status(
     json_: Json = False,
 ) -> None:
     """What the live page shows, read from the log."""
-    settings = _settings({"config": config, "log": place_ or log, "out": out})
-    from evenhand.jobs.monitor import log_place
-    from evenhand.monitor.log.status import read_status
-    from evenhand.monitor.log.store import Store
+    options, folder = _options_from({"config": config, "log": place_ or log, "out": out})
+    from evenhand.jobs.monitor import log_place, logged_status
 
-    place = log_place(settings)
-    if "://" not in place and not Path(place).is_file():
-        raise DataError(f"There is no log at {place}. Name the monitor's with --log.")
-    _show(read_status(Store(place)), as_json=json_)
+    _show(logged_status(log_place(options.monitor, folder)), as_json=json_)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,7 +12,12 @@ from evenhand.cli.output import complain
 from evenhand.errors import ConfigError
 
 if TYPE_CHECKING:
-    from evenhand.config import Settings
+    from evenhand import config
+
+# The help must not wait for NumPy, which the strategies import. A test keeps this list equal to their table.
+STRATEGY_NAMES = (
+    "frontier", "eidig", "adf", "neuronfair", "dice", "bream", "aequitas", "themis", "sg", "expga", "tway", "random"
+)  # fmt: skip
 
 Model = Annotated[str | None, Argument(help="A model file, module:function, or a URL.", show_default=False)]
 Data = Annotated[str | None, Argument(help="A CSV, Parquet, Excel or JSON Lines file.", show_default=False)]
@@ -46,13 +52,7 @@ Junit = Annotated[Path | None, Option(metavar="FILE", help="Write the gate's che
 Markdown = Annotated[Path | None, Option(metavar="FILE", help="Write a Markdown summary here too.")]
 Redact = Annotated[bool | None, Option("--redact", help="Leave individual rows out of everything written.")]
 
-Strategy = Annotated[
-    str | None,
-    Option(
-        metavar="NAME",
-        help="frontier (default), eidig, adf, neuronfair, dice, bream, aequitas, themis, sg, expga, tway, random.",
-    ),
-]
+Strategy = Annotated[str | None, Option(metavar="NAME", help=f"{', '.join(STRATEGY_NAMES)}. Default: the first.")]
 Seeds = Annotated[str | None, Option(metavar="KIND", help="cluster, random, uniform, fipser, tway or synthetic.")]
 SeedCount = Annotated[
     int | None, Option(metavar="N", help="How many seeds. Default: the paper's, scaled to the budget.")
@@ -63,21 +63,21 @@ LabelsOnly = Annotated[bool | None, Option("--labels-only", help="Hide scores an
 Realistic = Annotated[bool | None, Option("--realistic/--no-realistic", help="Keep the search to plausible rows.")]
 
 
-def settings_from(flags: dict[str, Any], out: str | None = None, **fixed: Any) -> Settings:
-    """Settings from a command's arguments. Those that end in an underscore belong to the command line alone."""
-    from evenhand.config import DEFAULT_FILE, settle
+def config_from(flags: Mapping[str, Any], default_out: str | None = None, **fixed: object) -> config.Config:
+    """`flags` is a command's `locals()`. Those that end in an underscore belong to the command line alone."""
+    from evenhand.config import DEFAULT_FILE, load_config
 
     given = {key: value for key, value in flags.items() if not key.endswith("_")}
-    config = given.pop("config", None)
-    if config is None and given.get("data") is None and str(given.get("model")).endswith(".toml"):
-        config = given.pop("model")
-    if config is None and "config" in flags and Path(DEFAULT_FILE).is_file():
-        config = DEFAULT_FILE
+    path = given.pop("config", None)
+    if path is None and given.get("data") is None and str(given.get("model")).endswith(".toml"):
+        path = given.pop("model")
+    if path is None and "config" in flags and Path(DEFAULT_FILE).is_file():
+        path = DEFAULT_FILE
         complain(f"Using {DEFAULT_FILE}.")
     given["protected"] = ",".join(given.get("protected") or []) or None
     given["set"] = dict(map(_assignment, given.get("set") or [])) or None
-    settings = settle(config, **given | fixed)
-    return settings.model_copy(update={"out": Path(out)}) if out and settings.out is None else settings
+    loaded = load_config(path, **given | fixed)
+    return loaded.changed(out=default_out) if default_out and loaded.out is None else loaded
 
 
 def _assignment(text: str) -> tuple[str, str]:

@@ -7,18 +7,30 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
-from typing import TYPE_CHECKING, Any
+from enum import IntEnum
+from typing import TYPE_CHECKING, TypeVar
 
 import typer
 
+from evenhand.errors import InterruptionWarning
+from evenhand.progress import ANNOUNCE, Progress
+
 if TYPE_CHECKING:
-    from evenhand.config import Settings
-    from evenhand.progress import Progress
+    from evenhand.config.jobs import JobOptions
     from evenhand.results.result import Result
 
-FAILED_INPUT = 2
-INTERRUPTED = 130
-_STATUS = {"passed": 0, "failed": 1, "undecided": 3}
+Options = TypeVar("Options", bound="JobOptions")
+
+
+class Exit(IntEnum):
+    DONE = 0
+    FAILED = 1
+    BAD_INPUT = 2
+    UNDECIDED = 3
+    INTERRUPTED = 130
+
+
+_EXIT_BY_VERDICT = {"passed": Exit.DONE, "failed": Exit.FAILED, "undecided": Exit.UNDECIDED}
 _QUIET_SECONDS = 5
 
 
@@ -28,7 +40,7 @@ def say(text: str) -> None:
 
 
 def complain(text: str) -> None:
-    from evenhand.report.wording import printable
+    from evenhand.report.formats import printable
 
     print(printable(text), file=sys.stderr)
 
@@ -38,26 +50,27 @@ def showing_progress() -> Iterator[Progress]:
     """Bars on a terminal, and an occasional line in a log. Whatever the model prints goes to stderr too."""
     from rich.console import Console
     from rich.progress import Progress as Bars
+    from rich.progress import TaskID
 
     console = Console(stderr=True)
-    last = time.monotonic()
+    last_line_at = time.monotonic()
     bars = Bars(console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False)
-    tasks: dict[str, Any] = {}
+    tasks: dict[str, TaskID] = {}
 
     def show(phase: str, done: float, total: float) -> None:
-        nonlocal last
-        if total < 0:
+        nonlocal last_line_at
+        if total == ANNOUNCE:
             complain(f"{phase}: {done:,.0f}")
             return
         if phase not in tasks:
             tasks[phase] = bars.add_task(phase)
         bars.update(tasks[phase], completed=done, total=total or None)
-        if not console.is_terminal and time.monotonic() - last > _QUIET_SECONDS:
-            last = time.monotonic()
+        if not console.is_terminal and time.monotonic() - last_line_at > _QUIET_SECONDS:
+            last_line_at = time.monotonic()
             complain(f"{phase}: {done:,.0f}" + (f" of {total:,.0f}" if total else ""))
 
     with redirect_stdout(sys.stderr), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The run was interrupted")
+        warnings.simplefilter("ignore", InterruptionWarning)  # the summary says so itself
         if console.is_terminal:
             bars.start()
         try:
@@ -67,17 +80,18 @@ def showing_progress() -> Iterator[Progress]:
                 bars.stop()
 
 
-def run_job(job: Callable[[Settings, Progress], Result], settings: Settings, *, as_json: bool) -> None:
-    from evenhand.jobs.run import destination
-    from evenhand.results import result as results
+def run_job(job: Callable[[Options, Progress], Result], options: Options, *, as_json: bool) -> None:
+    from evenhand.results import storage
 
     with showing_progress() as progress:
-        result = job(settings, progress)
+        result = job(options, progress)
     summary = result.to_dict()
     if as_json:
-        sys.stdout.write(results.as_json(summary))
+        sys.stdout.write(storage.as_json(summary))
     else:
-        folder = destination(settings.out, complete=summary["complete"])
+        folder = storage.destination(options.run.out, complete=summary["complete"])
         say(f"{result}\n\nReport: {folder / 'report.html'}" if folder else str(result))
-    verdict = (summary.get("gate") or {}).get("verdict", "passed")
-    raise typer.Exit(_STATUS[verdict] if summary["complete"] else INTERRUPTED)
+    if not summary["complete"]:
+        raise typer.Exit(Exit.INTERRUPTED)
+    gate = result.gate
+    raise typer.Exit(Exit.DONE if gate is None else _EXIT_BY_VERDICT[gate["verdict"]])

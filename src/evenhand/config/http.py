@@ -7,11 +7,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from evenhand.config.fields import Count, Number, Positive, Section
+from evenhand.config.fields import AboveZero, Count, NotNegative, Positive, Section
 
 Layout = Literal["records", "rows", "columns", "split"]
-_AboveZero = Annotated[Number, Field(gt=0)]
-_Seconds = Annotated[Number, Field(ge=0)]
 
 
 class HttpSpec(Section):
@@ -28,12 +26,12 @@ class HttpSpec(Section):
 
     batch_size: Positive = 1000
     concurrency: Annotated[Positive, Field(le=256)] = 4
-    rate_limit: _AboveZero | None = None
-    timeout: _AboveZero = 60
-    connect_timeout: _AboveZero = 10
+    rate_limit: AboveZero | None = None
+    timeout: AboveZero = 60
+    connect_timeout: AboveZero = 10
     retries: Count = 5
-    backoff: _Seconds = 0.5
-    max_wait: _Seconds = 120
+    backoff: NotNegative = 0.5
+    max_wait: NotNegative = 120
 
     token_env: str | None = None
     header_env: dict[str, str] = {}
@@ -41,5 +39,5 @@ class HttpSpec(Section):
     proxy_env: str | None = None
     ca_file: Path | None = None
 
-    cache_hours: _AboveZero = 24
+    cache_hours: AboveZero = 24
     model_version: str | None = None

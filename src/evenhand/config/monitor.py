@@ -8,9 +8,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
-from evenhand.config.fields import Count, Names, Number, Positive, Section, Share
+from evenhand.config.fields import AboveZero, Count, Names, Number, Positive, Section, Share
 
-_AboveZero = Annotated[Number, Field(gt=0)]
 _Port = Annotated[Count, Field(le=65535)]
 _Place = Annotated[str, BeforeValidator(lambda given: str(given) if isinstance(given, Path) else given)]
 
@@ -21,10 +20,10 @@ class MonitorSpec(Section):
     mode: Literal["observe", "flag", "hold"] = "observe"
     sample: Share = 1.0
     queue: Positive = 10_000
-    twins_per_second: _AboveZero | None = None
+    twins_per_second: AboveZero | None = None
 
     log: _Place | None = None
-    retention_days: _AboveZero = 30
+    retention_days: AboveZero = 30
     store_values: bool = True
 
     max_rate: Annotated[Share, Field(lt=1)] | None = None

@@ -1,4 +1,4 @@
-"""Settles the options from a config file, flags and keywords, and words their errors."""
+"""Merges a config file with flags or keywords, and words their errors."""
 
 from __future__ import annotations
 
@@ -11,78 +11,87 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from evenhand.config.settings import Settings
+from evenhand.config.keys import FORMAT, Config
+from evenhand.decoding import encoding_of
 from evenhand.errors import ConfigError, did_you_mean
 
-FORMAT = 1
 DEFAULT_FILE = "evenhand.toml"
-_PATH_KEYS = ("data", "out", "baseline", "junit", "markdown", "holdout", "cache")
+
+_PATH_KEYS = ("model", "data", "out", "baseline", "junit", "markdown", "holdout", "cache", "log", "ca_file")
+_TABLES_WITH_PATHS = ("monitor", "http")
+_CURLY_QUOTES = "\u201c\u201d\u2018"
+_NO_BREAK_SPACE = "\u00a0"
+_DOS_END_OF_FILE = "\x1a"
 
 
-def settle(config: str | os.PathLike[str] | None = None, /, **given: Any) -> Settings:
-    """The config file's options, overridden by every given one that is not None."""
-    options = _read(Path(config)) if config is not None else {}
+def load_config(path: str | os.PathLike[str] | None = None, /, **given: object) -> Config:
+    """The file's options, overridden by every given one that is not None. A given table adds to the file's."""
+    options = {} if path is None else _read(Path(path))
     for key, value in given.items():
         if isinstance(value, Mapping) and isinstance(options.get(key), dict) and key != "data":
             options[key] = {**options[key], **value}
         elif value is not None:
             options[key] = value
     try:
-        return Settings(**options)
+        return Config(**options)
     except ValidationError as error:
         raise ConfigError(_explain(error)) from None
 
 
 def _read(path: Path) -> dict[str, Any]:
+    options = _parse(path, _text_of(path))
+    if isinstance(options.get("format"), int) and options["format"] > FORMAT:
+        raise ConfigError(f"The config {path} has format {options['format']}, from a newer evenhand. Upgrade.")
+    inner_tables = [options[name] for name in _TABLES_WITH_PATHS if isinstance(options.get(name), dict)]
+    for table in (options, *inner_tables):
+        for key in _PATH_KEYS:
+            if isinstance(table.get(key), str) and "://" not in table[key]:
+                table[key] = str(path.parent / Path(table[key]).expanduser())
+    return options
+
+
+def _text_of(path: Path) -> str:
     try:
         raw = path.read_bytes()
     except OSError as error:
         raise ConfigError(f"Cannot read the config {path}: {error.strerror}. `evenhand init` writes one.") from None
+    # Old editors end a file with a control character, which would make a short one look binary.
+    encoding = encoding_of(raw.rstrip(_DOS_END_OF_FILE.encode()))
+    if encoding is None:
+        raise ConfigError(f"The config {path} is not text. Save it as UTF-8.")
+    return raw.decode(encoding, errors="replace")
+
+
+def _parse(path: Path, text: str) -> dict[str, Any]:
+    lines = text.rstrip(_DOS_END_OF_FILE).splitlines()
     try:
-        text = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except UnicodeDecodeError:
-        raise ConfigError(f"The config {path} is not UTF-8 text. Save it as UTF-8.") from None
-    try:
-        options = tomllib.loads("\n".join(text.rstrip("\x1a").splitlines()))
+        return tomllib.loads("\n".join(lines))
     except tomllib.TOMLDecodeError as error:
-        hint = " Use straight quotes, not curly ones." if {"\u201c", "\u201d", "\u2018"} & set(text) else ""
-        hint += " Replace its no-break spaces." if "\u00a0" in text else ""
-        raise ConfigError(f"The config {path} is not valid TOML: {error}.{hint}") from None
-    if isinstance(options.get("format"), int) and options["format"] > FORMAT:
-        raise ConfigError(f"The config {path} has format {options['format']}, from a newer evenhand. Upgrade.")
-    for table in (
-        options,
-        *(value for key, value in options.items() if key in ("monitor", "http") and isinstance(value, dict)),
-    ):
-        for key in (*_PATH_KEYS, "log", "ca_file"):
-            if isinstance(table.get(key), str) and "://" not in table[key]:
-                table[key] = str(path.parent / Path(table[key]).expanduser())
-    model = options.get("model")
-    if isinstance(model, str) and "://" not in model:
-        options["model"] = str(path.parent / Path(model).expanduser())
-    return options
+        message = f"The config {path} is not valid TOML: {error}."
+        if any(quote in text for quote in _CURLY_QUOTES):
+            message += " Use straight quotes, not curly ones."
+        if _NO_BREAK_SPACE in text:
+            message += " Replace its no-break spaces."
+        raise ConfigError(message) from None
 
 
 def _explain(error: ValidationError) -> str:
     problem = error.errors()[0]
     place = ".".join(str(part) for part in problem["loc"])
     if problem["type"] == "extra_forbidden":
-        key = problem["loc"][-1]
-        if len(problem["loc"]) > 1 and key in Settings.model_fields:
+        *tables, key = problem["loc"]
+        if tables and key in Config.model_fields:
             return f"Unknown option {place!r}. Move {key!r} above the config's first [section]."
-        return f"Unknown option {place!r}. {did_you_mean(key, _keys_beside(problem['loc']))}"
+        known = _keys_of_table(str(tables[0])) if tables else list(Config.model_fields)
+        return f"Unknown option {place!r}. {did_you_mean(key, known)}"
     if problem["type"] == "missing":
         return f"Option {place!r} is required."
     reason = problem["msg"].removeprefix("Value error, ")
     return f"Option {place!r} cannot be {problem['input']!r}: {reason[0].lower()}{reason[1:]}."
 
 
-def _keys_beside(place: tuple[int | str, ...]) -> list[str]:
-    section: Any = Settings
-    if len(place) > 1:
-        annotation = Settings.model_fields[str(place[0])].annotation
-        section = (typing.get_args(annotation) or (annotation,))[-1]
+def _keys_of_table(name: str) -> list[str]:
+    section: Any = Config.model_fields[name].annotation
+    if typing.get_origin(section) is dict:  # one table for each column, as in [twins.NAME]
+        _, section = typing.get_args(section)
     return list(section.model_fields)
-
-
-ConfigPath = str | os.PathLike[str] | None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -16,7 +17,7 @@ from evenhand.values import locate, plain
 Kind = Literal["category", "integer", "real", "carried"]
 
 _UNKNOWN_LEVEL = -1
-_TRUTH_VALUES = {"true": 1, "false": 0}
+_TRUTH_VALUES: Mapping[Any, Any] = {"true": 1, "false": 0}
 _DIGITS_OF_RANGE = 5
 _SPAN_OF_A_CONSTANT = 1e-9  # stands in for zero, which has no logarithm
 

@@ -8,9 +8,6 @@ from typing import TypeAlias
 import numpy as np
 
 from evenhand.domain.column import Column
-from evenhand.domain.one_hot import DROPPED_LEVEL as DROPPED_LEVEL
-from evenhand.domain.one_hot import OneHot as OneHot
-from evenhand.domain.one_hot import indicators_of as indicators_of
 from evenhand.errors import ConfigError, did_you_mean
 from evenhand.numerics.arrays import Array
 from evenhand.summary import Value

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 DATA = Path(__file__).parent / "demo_data" / "adult.csv.xz"
-OPTIONS: dict[str, Any] = {
+OPTIONS: dict[str, object] = {
     "protected": ["sex", "race"],
     "target": "income",
     "favourable": ">50K",
@@ -16,7 +15,7 @@ OPTIONS: dict[str, Any] = {
 }
 
 
-def train() -> tuple[Any, pd.DataFrame]:
+def train() -> tuple[object, pd.DataFrame]:
     """A boosted Pipeline fitted on two thirds of Adult, and the third that it has not seen."""
     from sklearn.compose import make_column_transformer
     from sklearn.ensemble import HistGradientBoostingClassifier

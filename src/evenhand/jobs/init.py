@@ -4,92 +4,103 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from evenhand.config import FORMAT, Settings, TwinSpec
+from evenhand.config import FORMAT, Setup, TwinSpec
 from evenhand.config.writing import toml, toml_key
-from evenhand.domain.links import DROPPED_LEVEL, indicators_of
+from evenhand.domain.attribute import Attribute
+from evenhand.domain.one_hot import DROPPED_LEVEL, indicators_of
 from evenhand.errors import ConfigError
-from evenhand.report.wording import printable
+from evenhand.report.formats import printable
 from evenhand.study.plan import Plan, make_plan
 from evenhand.tables.dataset import open_dataset
 from evenhand.tables.frames import labels_by_name
 
 _USUALLY_PROTECTED = {"sex", "gender", "race", "ethnicity", "age", "religion", "disability"}
+_MOST_TWIN_VALUES = 12
+_MOST_COLUMN_VALUES = 20
 
 
-def write_config(settings: Settings, path: Path, *, force: bool = False) -> Plan:
+def write_config(setup: Setup, path: Path, *, force: bool = False) -> Plan:
     if path.exists() and not force:
         raise ConfigError(f"{path} exists. Name another file with --config, or replace it with --force.")
-    plan = make_plan(settings if settings.data is None else _with_guesses(settings))
+    plan = make_plan(setup if setup.data is None else _with_guesses(setup))
+    lines = [*_general_lines(plan, path.parent)]
+    for attribute in plan.twins.attributes:
+        lines += ["", *_twin_lines(plan, attribute)]
+    lines += ["", *_column_lines(plan)]
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text("\n".join(_lines(plan, path.parent)) + "\n", encoding="utf-8")
+        path.write_text("\n".join(lines) + "\n", encoding="utf-8")
     except OSError as error:
         raise ConfigError(f"Cannot write {path}: {error.strerror}. Name another file with --config.") from None
     return plan
 
 
-def _with_guesses(settings: Settings) -> Settings:
+def _with_guesses(setup: Setup) -> Setup:
     """Fills in the protected columns if none is named, and the one-hot groups among them."""
-    frame = open_dataset(settings.data, settings.read, settings.protected).frame
+    frame = open_dataset(setup.data, setup.read, setup.protected).frame
     names = list(labels_by_name(frame))
-    usual = [name for name in names if name.lower() in _USUALLY_PROTECTED and name != settings.target]
-    stems = dict.fromkeys(re.split("[_=]", name)[0] for name in names)
+    usual = [name for name in names if name.lower() in _USUALLY_PROTECTED and name != setup.target]
+    stems = dict.fromkeys(re.split("[_=]", name)[0] for name in names)  # "race" for "race_Black"
     usual += [stem for stem in stems if stem.lower() in _USUALLY_PROTECTED and stem not in names]
-    groups = {name: indicators_of(name, frame) for name in settings.protected or usual if name not in names}
+    groups = {name: indicators_of(name, frame) for name in setup.protected or usual if name not in names}
     twins = {name: TwinSpec(one_hot=columns) for name, columns in groups.items() if columns}
-    protected = settings.protected or [name for name in usual if name in names or name in twins]
-    return settings.model_copy(update={"protected": protected, "twins": twins | settings.twins})
+    protected = setup.protected or [name for name in usual if name in names or name in twins]
+    return setup.changed(protected=protected, twins=twins | setup.twins)
 
 
-def _lines(plan: Plan, folder: Path) -> list[str]:
-    settings = plan.settings
-    model, data = (
-        str(place) if "://" in str(place) else os.path.relpath(str(place), folder)
-        for place in (plan.loaded.source, settings.data)
-    )
+def _general_lines(plan: Plan, folder: Path) -> Iterator[str]:
+    setup = plan.setup
     classes = plan.model.classes or plan.target_values or ["approved"]
-    lines = [
-        "# Run `evenhand audit` in this folder. Flags override this file, and its paths are relative to it.",
-        f"format = {FORMAT}",
-        f"model = {toml(model)}",
-        f"data = {toml(data)}",
-        f"protected = {toml(plan.twins.names)}",
-        _optional("target", settings.target, "outcome", "the true outcome; never a model input"),
-        _optional("id", settings.id, "application_id", "names rows in the output"),
-        _optional(
-            "favourable", settings.favourable, classes[-1], "the decision that people want; gives flips a direction"
-        ),
-        _optional("threshold", settings.threshold, 0.5, "the deployed cut-off on its probability"),
-    ]
-    for attribute in plan.twins.attributes:
-        lines += ["", f"[twins.{toml_key(attribute.name)}]"]
-        if group := plan.specs[attribute.name].one_hot:
-            lines.append(f"one_hot = {toml(group)}")
-            if DROPPED_LEVEL in attribute.column.values:
-                lines.append('# dropped = "Other"  # names the level of rows in which none of them is set')
-        elif attribute.column.numeric:
-            lines.append("# within = 5  # compare only nearby values, or list some: values = [...]; default: all")
-        else:
-            lines.append(printable(f"# values = {toml(attribute.definition['values'][:12])}  # default: all"))
-        for linked, link in plan.suggested.get(attribute.name, {}).items():
-            lines += [
-                printable(f"# In the data, {linked} restates {attribute.name}, so it changes with it in each twin."),
-                printable(f"# To hold it fixed instead, replace the next line by: ignore = {toml([linked])}"),
-                f"links.{toml_key(linked)} = {toml(link)}",
-            ]
-    lines += [
-        "",
-        "# The domain, as inferred from the data. Uncomment the header and a line to change it.",
-        "# [columns]",
-    ]
-    for name, spec in plan.schema.describe().items():
-        if spec["type"] != "carried" and len(spec.get("values", [])) <= 20:
-            lines.append(printable(f"# {toml_key(name)} = {toml(spec)}"))
-    return lines
+    yield "# Run `evenhand audit` in this folder. Flags override this file, and its paths are relative to it."
+    yield f"format = {FORMAT}"
+    yield f"model = {toml(_seen_from(folder, str(plan.loaded.source)))}"
+    yield f"data = {toml(_seen_from(folder, str(setup.data)))}"
+    yield f"protected = {toml(plan.twins.names)}"
+    yield _optional("target", setup.target, "outcome", "the true outcome; never a model input")
+    yield _optional("id", setup.id, "application_id", "names rows in the output")
+    yield _optional(
+        "favourable", setup.favourable, classes[-1], "the decision that people want; gives flips a direction"
+    )
+    yield _optional("threshold", setup.threshold, 0.5, "the deployed cut-off on its probability")
 
 
-def _optional(key: str, value: Any, example: Any, meaning: str) -> str:
-    return f"{'# ' if value is None else ''}{key} = {toml(example if value is None else value)}  # {meaning}"
+def _seen_from(folder: Path, place: str) -> str:
+    return place if "://" in place else os.path.relpath(place, folder)
+
+
+def _optional(key: str, value: object, example: object, meaning: str) -> str:
+    if value is None:
+        return f"# {key} = {toml(example)}  # {meaning}"
+    return f"{key} = {toml(value)}  # {meaning}"
+
+
+def _twin_lines(plan: Plan, attribute: Attribute) -> Iterator[str]:
+    yield f"[twins.{toml_key(attribute.name)}]"
+    if indicators := plan.specs[attribute.name].one_hot:
+        yield f"one_hot = {toml(indicators)}"
+        if DROPPED_LEVEL in attribute.column.values:
+            yield '# dropped = "Other"  # names the level of rows in which none of them is set'
+    elif attribute.column.numeric:
+        yield "# within = 5  # compare only nearby values, or list some: values = [...]; default: all"
+    else:
+        yield _comment(f"values = {toml(attribute.definition['values'][:_MOST_TWIN_VALUES])}  # default: all")
+    for linked, link in plan.suggested.get(attribute.name, {}).items():
+        yield _comment(f"In the data, {linked} restates {attribute.name}, so it changes with it in each twin.")
+        yield _comment(f"To hold it fixed instead, replace the next line by: ignore = {toml([linked])}")
+        yield f"links.{toml_key(linked)} = {toml(link)}"
+
+
+def _column_lines(plan: Plan) -> Iterator[str]:
+    yield "# The domain, as inferred from the data. Uncomment the header and a line to change it."
+    yield "# [columns]"
+    for name, domain in plan.schema.describe().items():
+        if domain["type"] != "carried" and len(domain.get("values", [])) <= _MOST_COLUMN_VALUES:
+            yield _comment(f"{toml_key(name)} = {toml(domain)}")
+
+
+def _comment(text: str) -> str:
+    """A line break in the user's text would end the comment, and the rest would be read as an option."""
+    return printable(f"# {text}")

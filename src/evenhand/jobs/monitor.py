@@ -1,142 +1,102 @@
-"""`evenhand.Monitor`, and the jobs behind `evenhand monitor`."""
+"""The jobs behind `evenhand monitor`."""
 
 from __future__ import annotations
 
-import os
-import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
 
 import pandas as pd
 
-from evenhand.config import Settings, settle
+from evenhand.config.jobs import MonitorOptions
 from evenhand.config.monitor import MonitorSpec
-from evenhand.errors import ConfigError, DataError
-from evenhand.monitor import inline
+from evenhand.errors import ConfigError, DataError, require
+from evenhand.models.loading import is_url
 from evenhand.monitor.guard import Guard
-from evenhand.monitor.http import asgi, django
-from evenhand.monitor.http.dashboard import Dashboard
-from evenhand.monitor.http.exchange import Reader
-from evenhand.monitor.log import status
+from evenhand.monitor.http.dashboard import Dashboard, page_token
+from evenhand.monitor.log.status import Status, own_status, read_status
+from evenhand.monitor.log.store import Store
 from evenhand.monitor.opening import open_guard
+from evenhand.monitor.replay import holds_requests, replay
 from evenhand.monitor.verdict import discrimination_list, table
-from evenhand.results.result import read_summary
+from evenhand.monitor.views import page
+from evenhand.tables.spreadsheet import write_table
+from evenhand.workers.executor import thread_limit
 
 
-def start_guard(settings: Settings) -> Guard:
-    baseline = settings.monitor.baseline
-    return open_guard(settings, None if baseline is None else read_summary(baseline))
-
-
-def start_page(guard: Guard) -> Dashboard:
-    from evenhand.monitor.views import page
-
-    return Dashboard(guard, page)
-
-
-def log_place(settings: Settings) -> str:
+def log_place(spec: MonitorSpec, out: Path | None) -> str:
     """Where `serve` writes and `status` reads."""
-    return settings.monitor.log or str(settings.out / "monitor.db" if settings.out else Path("evenhand-monitor.db"))
+    return spec.log or ("evenhand-monitor.db" if out is None else str(out / "monitor.db"))
 
 
-class Monitor:
-    """Checks a model's decisions against their twins while it is in service. Threads may share it.
+def run_proxy(options: MonitorOptions, out: Path | None, tell: Callable[[str], None]) -> Status:
+    """Serves until it is told to stop. `tell` gets the warnings and the addresses."""
+    if not is_url(options.setup.model):
+        raise ConfigError("The proxy needs the model's URL. For a model in your own process, use evenhand.Monitor.")
+    require("uvicorn", "The monitor's proxy", "monitor")
+    from evenhand.monitor.http.serving import serve
 
-    It takes `audit`'s keywords and those of the config's `[monitor]` table, such as `mode`, `log`, `max_rate` and
-    `on_alert`; docs/monitor.md lists them. `data` gives the columns and the values to compare, and may be left out if
-    `columns` describes every input.
-    """
+    spec = options.monitor.changed(log=log_place(options.monitor, out))
+    page_token(spec.page_host, spec.token_env)  # so that an unprotected page is refused before the first query
+    guard = open_guard(replace(options, monitor=spec))
+    for notice in guard.warnings:
+        tell(f"Warning: {notice.message}")
+    dashboard = Dashboard(guard, page)
 
-    Held = inline.Held
-
-    def __init__(
-        self, model: Any = None, data: Any = None, *, config: str | os.PathLike[str] | None = None, **options: Any
-    ) -> None:
-        given = {key: options.pop(key) for key in MonitorSpec.model_fields if key in options}
-        own = options.pop("monitor", {}) | {key: value for key, value in given.items() if value is not None}
-        self._guard = start_guard(settle(config, model=model, data=data, monitor=own, **options))
-        self._page: Dashboard | None = None
-        for notice in self._guard.warnings:
-            if notice.code != "extra-columns":
-                warnings.warn(notice.message, stacklevel=2)
-
-    def predict(self, rows: Any) -> Any:
-        """Exactly what the model returns or raises. In hold mode, raises `Monitor.Held` unless every row is clear."""
-        return inline.predict(self._guard, rows)
-
-    def check(self, rows: Any) -> pd.DataFrame:
-        """For each row: `flipped`, `differing_twins`, `twins` and `decision`.
-
-        Where a row could not be checked, the first two are NA and `skipped` gives the reason.
-        """
-        selected = self._guard.checker.traffic.select(rows)
-        return table(self._guard.check(selected), selected.index)
-
-    def discrimination_list(self, rows: Any) -> pd.DataFrame:
-        """Every twin that gets another decision, under its row's index. Raises if a row could not be checked."""
-        selected = self._guard.checker.traffic.select(rows)
-        verdicts = list(self._guard.checker.check(selected))
-        if reasons := [verdict.reason for verdict in verdicts if verdict.reason]:
-            raise DataError(f"Some rows could not be checked ({reasons[0]}), so the list would be short. See check().")
-        return discrimination_list(verdicts, selected.index)
-
-    def asgi(self, app: asgi.App, routes: Iterable[str] = (), rows: Reader | None = None) -> asgi.App:
-        """Middleware: `app.add_middleware(guard.asgi, routes=["/predict"])`. `rows` picks the rows out of a body."""
-        return asgi.Middleware(app, self._guard, routes or self._guard.spec.routes, rows)
-
-    def django(self, routes: Iterable[str] = (), rows: Reader | None = None) -> Callable[[django.View], django.View]:
-        """Middleware for Django: assign it to a name in a module, and list that name in MIDDLEWARE."""
-        return django.middleware(self._guard, routes or self._guard.spec.routes, rows)
-
-    def status(self) -> dict[str, Any]:
-        """This monitor's counts, flip rate, groups and alarm, once every queued decision is checked and logged."""
-        self._guard.flush()
-        return status.own_status(self._guard)
-
-    def serve_page(self) -> str:
-        """Starts the live page, metrics and health route on `page_host` and `page_port`. Returns their address."""
-        self._page = self._page or start_page(self._guard)
-        return self._page.url
-
-    def close(self) -> None:
-        """Drains the queue and stops the page. A normal exit of the interpreter drains it too."""
-        self._guard.close()
-        if self._page is not None:
-            self._page.close()
-            self._page = None
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-
-def run_replay(guard: Guard, path: Path, out: Path | None) -> dict[str, Any]:
-    """With `out`, writes each row's verdict and the discrimination lists there."""
-    from evenhand.monitor.replay import replay
-    from evenhand.tables.spreadsheet import write_table
-
-    lists: list[pd.DataFrame] = []
-
-    def verdicts() -> Iterable[pd.DataFrame]:
-        for index, found in replay(guard, path):
-            if out is not None and guard.spec.store_values and len(listed := discrimination_list(found, index)):
-                lists.append(listed.rename_axis(f"_{index.name}").reset_index())
-            yield table(found, index).reset_index()
+    def announce(address: str) -> None:
+        tell(f"Proxy: {address} -> {guard.study.plan.loaded.source} ({spec.mode} mode)")
+        tell(f"Page, /metrics and /health: {dashboard.url}")
+        tell(f"Log: {guard.ledger.store.name}")
 
     try:
-        if out is None:
-            for _ in verdicts():
-                pass
-        else:
-            out.mkdir(parents=True, exist_ok=True)
-            write_table(verdicts(), out / "verdicts.csv", replace=True)
-            write_table(lists, out / "discrimination.csv", replace=True)
-    except OSError as error:
-        raise ConfigError(f"Cannot use {error.filename}: {error.strerror}. Name another place.") from None
+        serve(guard, announce)
     finally:
         guard.close()
-    summary = status.own_status(guard)
-    return summary | {"alarm": summary["alarms_raised"] > 0}
+        dashboard.close()
+    return own_status(guard)
+
+
+def run_replay(options: MonitorOptions, traffic: Path, *, log: str | None, out: Path | None) -> Status:
+    """With `out`, writes each row's verdict and the discrimination lists there."""
+    setup = options.setup
+    if setup.data is None and not setup.columns and not holds_requests(traffic, setup.http.request_key):
+        setup = setup.changed(data=traffic)
+    # Old traffic must not reach the config's live log, or wake anybody.
+    quiet = options.monitor.changed(
+        log=log, mode="observe", alerts_per_minute=0, twins_per_second=None, webhook=None, webhook_env=None
+    )
+    with thread_limit(setup.jobs):
+        guard = open_guard(MonitorOptions(setup, quiet))
+        try:
+            _replay(guard, traffic, out)
+        except OSError as error:
+            raise ConfigError(f"Cannot use {error.filename}: {error.strerror}. Name another place.") from None
+        finally:
+            guard.close()
+    status = own_status(guard)
+    status["alarm"] = status["alarms_raised"] > 0  # also one that later rows have cleared
+    return status
+
+
+def _replay(guard: Guard, traffic: Path, out: Path | None) -> None:
+    if out is None:
+        for _ in replay(guard, traffic):
+            pass  # the guard counts as it goes
+        return
+    lists: list[pd.DataFrame] = []
+
+    def verdict_tables() -> Iterator[pd.DataFrame]:
+        for index, verdicts in replay(guard, traffic):
+            if guard.spec.store_values and len(listed := discrimination_list(verdicts, index)):
+                lists.append(listed.rename_axis(f"_{index.name}").reset_index())
+            yield table(verdicts, index).reset_index()
+
+    out.mkdir(parents=True, exist_ok=True)
+    write_table(verdict_tables(), out / "verdicts.csv", replace=True)
+    write_table(lists, out / "discrimination.csv", replace=True)
+
+
+def logged_status(place: str) -> Status:
+    if "://" not in place and not Path(place).is_file():
+        raise DataError(f"There is no log at {place}. Name the monitor's with --log.")
+    return read_status(Store(place))

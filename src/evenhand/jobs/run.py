@@ -3,35 +3,37 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
 
-import pandas as pd
-
-from evenhand.errors import ConfigError, DataError, EvenhandError
-from evenhand.measure.evidence import FlipTable
+from evenhand.config.jobs import JobOptions
+from evenhand.errors import ConfigError, EvenhandError, InterruptionWarning
+from evenhand.measure.evidence import EvidenceTable
 from evenhand.notices import Notice
 from evenhand.results.examples import example_pairs
-from evenhand.results.provenance import describe, identity
-from evenhand.results.redaction import redacted
-from evenhand.results.result import Result, read_summary
-from evenhand.searching.search import Search
-from evenhand.searching.table import FindingTable
+from evenhand.results.provenance import Origin
+from evenhand.results.redaction import allowed_files, redacted
+from evenhand.results.result import Result
+from evenhand.results.storage import Tables, destination
 from evenhand.study.study import Study
-from evenhand.tables.spreadsheet import as_csv
+from evenhand.summary import FORMAT, Checksums, Command, Sections, Summary
 from evenhand.workers.checkpoints import Checkpoint
 from evenhand.workers.executor import Executor, thread_limit
 
+_USERS_CALL = 4  # stack frames from here: `finish`, the job, the public function, and its caller
+
 
 class Run:
-    def __init__(self, command: str, study: Study) -> None:
-        self.command = command
-        self.study = study
-        self.warnings = list(study.plan.warnings)
-        self.interruption: BaseException | None = None
+    """A job adds its own `warnings`, does its work within one of the two contexts, and then calls `finish`."""
+
+    def __init__(self, command: Command, options: JobOptions, study: Study) -> None:
+        self._command = command
+        self._spec = options.run
+        self._study = study
+        self._origin = Origin(command, options, study)
         self._checkpoint: Checkpoint | None = None
+        self.warnings = list(study.plan.warnings)
+        self.interruption: KeyboardInterrupt | EvenhandError | None = None
 
     @contextmanager
     def keeping_partial_results(self) -> Iterator[None]:
@@ -39,92 +41,86 @@ class Run:
             yield
         except (KeyboardInterrupt, EvenhandError) as error:
             self.interruption = error
+            cause = "interrupted" if isinstance(error, KeyboardInterrupt) else "stopped by an error"
+            notice = Notice("incomplete", f"The run was {cause}. These figures cover only what was done.")
+            self.warnings.insert(0, notice)
 
     @contextmanager
     def sharded(self) -> Iterator[Executor]:
         """An executor whose finished shards go to a checkpoint, if there is a result folder to put it beside."""
-        plan = self.study.plan
-        settings = self.study.plan.settings
-        if settings.resume and settings.out is None:
+        spec = self._spec
+        jobs = self._study.plan.setup.jobs
+        if spec.resume and spec.out is None:
             raise ConfigError("resume needs the folder of the killed run. Name it with out.")
-        if settings.out is not None and not settings.redact:  # a checkpoint holds rows
-            self._checkpoint = Checkpoint(settings.out, identity(self.command, self.study), resume=settings.resume)
+        if spec.out is not None and not spec.redact:  # a checkpoint holds rows
+            self._checkpoint = Checkpoint(spec.out, self._origin.identity(), resume=spec.resume)
         try:
             with (
-                Executor(self.study, self._checkpoint) as executor,
-                thread_limit(settings.jobs, fast=self.study.subject.fast),
+                Executor(self._study, jobs=jobs, cluster=spec.cluster, checkpoint=self._checkpoint) as executor,
+                thread_limit(jobs, fast=self._study.subject.fast),
                 self.keeping_partial_results(),
             ):
                 yield executor
         finally:
-            # Only an interruption or an outage is worth resuming.
-            resumable = not isinstance(self.interruption, EvenhandError) or plan.model.remote
-            if self._checkpoint is not None and not (resumable and self._checkpoint.holds_work):
+            if self._checkpoint is not None and (self._model_is_at_fault or not self._checkpoint.holds_work):
                 self._checkpoint.discard()
+
+    @property
+    def _model_is_at_fault(self) -> bool:
+        """A URL's error may be an outage. A local model's puts its earlier answers in doubt, and would come again."""
+        return isinstance(self.interruption, EvenhandError) and not self._study.plan.model.remote
 
     def finish(
         self,
-        sections: dict[str, Any],
-        tables: dict[str, Iterable[pd.DataFrame]] | None = None,
+        sections: Sections,
+        *,
+        evidence: Mapping[str, EvidenceTable] | None = None,
+        other_tables: Tables | None = None,
         files: dict[str, bytes] | None = None,
-        search: Search | None = None,
+        outlasts_error: bool = False,
     ) -> Result:
-        plan = self.study.plan
+        """Makes the result and saves it. With `outlasts_error`, it is kept even if the model is at fault."""
         error = self.interruption
-        tables = dict(tables or {})
-        files = dict(files or {})
-        # Only an outage leaves an audit's earlier answers sound. Any other failure puts the whole test in doubt.
-        if isinstance(error, EvenhandError) and not (
-            plan.model.remote or (self.command == "search" and search and search.found)
-        ):
+        if error is not None and self._model_is_at_fault and not outlasts_error:
             raise error
-        if search is not None:
-            sections = sections | {"search": search.summary()}
-            tables["findings"] = search.table
-            if search.test_rows is not None and not plan.settings.redact:
-                files["tests.csv"] = as_csv([plan.schema.decode(search.test_rows, plan.inputs)])
-        if error is not None:
-            cause = "interrupted" if isinstance(error, KeyboardInterrupt) else "stopped by an error"
-            self.warnings.insert(
-                0, Notice("incomplete", f"The run was {cause}. These figures cover only what was done.")
-            )
-        if reused := getattr(plan.model, "reused", 0):
-            self.warnings.append(
-                Notice("cache", f"{reused:,} answers came from the cache, and hold only if the model is unchanged.")
-            )
-        previews = {
-            name: table.preview() for name, table in tables.items() if isinstance(table, FlipTable | FindingTable)
-        }
-        summary = {
-            "command": self.command,
-            "complete": error is None,
-            **sections,
-            "warnings": [notice._asdict() for notice in self.warnings],
-            "examples": {
-                name: example_pairs(table, plan.schema.names, plan.settings.id) for name, table in previews.items()
-            },
-            **describe(self.command, self.study),
-        }
-        result = Result(redacted(summary) if plan.settings.redact else summary, tables, files)
-        folder = destination(plan.settings.out, complete=error is None)
+        evidence = evidence or {}
+        files = files or {}
+        summary = self._summary(sections, evidence)
+        if self._spec.redact:
+            summary = redacted(summary)
+            files = allowed_files(sections, files)
+        result = Result(summary, {**evidence, **(other_tables or {})}, files)
+        folder = destination(self._spec.out, complete=error is None)
         if folder is not None:
             result.save(folder)
-        if self._checkpoint is not None and error is None:
-            self._checkpoint.discard()
+
         if isinstance(error, EvenhandError):
-            error.args = (f"{error} What was found so far is kept{f' in {folder}' if folder else ', as .result'}.",)
+            place = f" in {folder}" if folder else ", as .result"
+            error.args = (f"{error} What was found so far is kept{place}.",)
             error.result = result
             raise error
         if error is not None:
-            warnings.warn(self.warnings[0].message, stacklevel=4)
+            warnings.warn(self.warnings[0].message, InterruptionWarning, stacklevel=_USERS_CALL)
+        elif self._checkpoint is not None:
+            self._checkpoint.discard()
         return result
 
-
-def destination(out: Path | None, *, complete: bool) -> Path | None:
-    """A partial result never takes the place of a complete one."""
-    if out is None or complete:
-        return out
-    try:
-        return out.with_name(f"{out.name}-partial") if read_summary(out).get("complete") else out
-    except DataError:
-        return out
+    def _summary(self, sections: Sections, evidence: Mapping[str, EvidenceTable]) -> Summary:
+        plan = self._study.plan
+        notices = list(self.warnings)
+        if reused := plan.model.reused:
+            message = f"{reused:,} answers came from the cache, and hold only if the model is unchanged."
+            notices.append(Notice("cache", message))
+        examples = {
+            name: example_pairs(table.preview(), plan.schema.names, plan.setup.id) for name, table in evidence.items()
+        }
+        return {
+            "format": FORMAT,
+            "command": self._command,
+            "complete": self.interruption is None,
+            **sections,
+            "warnings": [{"code": notice.code, "message": notice.message} for notice in notices],
+            "examples": examples,
+            **self._origin.provenance(),
+            **Checksums(),
+        }

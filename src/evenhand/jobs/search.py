@@ -2,62 +2,71 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from evenhand.config import Settings, settle
-from evenhand.config.reading import ConfigPath
+from evenhand.config.jobs import SearchOptions
 from evenhand.errors import ConfigError
 from evenhand.jobs.run import Run
 from evenhand.progress import Progress, silent
-from evenhand.results.folder import check_destination
+from evenhand.results.replacing import check_destination
 from evenhand.results.result import Result
-from evenhand.searching.search import DEFAULT_BUDGET, Search, check_needs
+from evenhand.searching.needs import check_needs
+from evenhand.searching.search import DEFAULT_BUDGET, Search
 from evenhand.strategies import build_method
-from evenhand.study import checks
-from evenhand.study.plan import make_plan
-from evenhand.study.study import PROBE_ROWS, open_study, query_cost
+from evenhand.strategies.method import Method
+from evenhand.study.asking import queries_per_row
+from evenhand.study.plan import Plan, make_plan
+from evenhand.study.study import PROBE_ROWS, open_study
 from evenhand.workers.executor import thread_limit
 
-_BUDGET_PER_PROBE_ROW = 400  # the set-up checks take half a percent of a budget
+# The set-up checks ask about each probe row twice. They take half a percent of a budget, or a tenth of a small one.
+_BUDGET_PER_PROBE_ROW = 400
+_SMALL_BUDGET_PER_PROBE_ROW = 20
+_ENOUGH_PROBE_ROWS = 16
 
 
-def run_search(settings: Settings, progress: Progress = silent) -> Result:
-    if settings.out is not None:
-        check_destination(settings.out)
-    method = build_method(settings.strategy, settings.set)
-    if not method.takes_seeds and (settings.seeds or settings.n_seeds):
-        raise ConfigError(f"Strategy {settings.strategy!r} draws its own rows. Drop --seeds and --n-seeds.")
-    plan = make_plan(settings, needs_data=False)
-    budget = min((limit for limit in (settings.budget, settings.max_queries) if limit is not None), default=None)
-    if budget is None and settings.time is None and (method.endless or plan.model.remote):
-        budget = DEFAULT_BUDGET
-    wants_scores = method.needs != "labels" and not settings.labels_only
+def run_search(options: SearchOptions, progress: Progress = silent) -> Result:
+    spec = options.search
+    if options.run.out is not None:
+        check_destination(options.run.out)
+    method = build_method(spec.strategy, spec.set)
+    if not method.takes_seeds and (spec.seeds or spec.n_seeds):
+        raise ConfigError(f"Strategy {spec.strategy!r} draws its own rows. Drop --seeds and --n-seeds.")
+    plan = make_plan(options.setup, needs_data=False)
+    budget = _budget(options, method, plan)
+    wants_scores = method.needs != "labels" and not spec.labels_only
     probe_rows = PROBE_ROWS
     if budget is not None:
-        cost = query_cost(plan, wants_scores=wants_scores)
-        if budget < 4 * cost:
-            raise ConfigError(
-                f"A budget of {budget} cannot pay for the set-up checks and one pair. Give at least {4 * cost}."
-            )
-        probe_rows = min(PROBE_ROWS, max(budget // _BUDGET_PER_PROBE_ROW, min(16, budget // (20 * cost)), 1))
+        cost = queries_per_row(plan.model, plan.setup.threshold, wants_scores=wants_scores)
+        probe_rows = _affordable_probe_rows(budget, cost)
         plan.model.allow_resending(budget - 2 * probe_rows * cost)
-    with thread_limit(settings.jobs, fast=False):
+    with thread_limit(plan.setup.jobs):
         study = open_study(plan, probe_rows, wants_scores=wants_scores)
-    check_needs(settings, study)
+    check_needs(spec, study.subject)
 
-    run = Run("search", study)
-    search = Search(study, settings, method, budget, study.queries + plan.model.resent)
+    run = Run("search", options, study)
+    search = Search(study, spec.changed(budget=budget), method, spent=study.queries + plan.model.resent)
     with run.sharded() as executor:
         search.run(executor, progress)
-    if search.found and len(study.subject.rule.labels) > 1:
-        checks.favourable_occurs(study.subject.rule, plan.target_values)
-    return run.finish({}, search=search)
+    if search.found and len(study.rule.labels) > 1:
+        study.check_favourable()
+    return run.finish(
+        {"search": search.summary()},
+        evidence={"findings": search.table},
+        files=search.files(),
+        outlasts_error=search.found > 0,  # each finding is evidence by itself
+    )
 
 
-def search(model: Any = None, data: Any = None, *, config: ConfigPath = None, **options: Any) -> Result:
-    """Generate rows that flip, with one method.
+def _budget(options: SearchOptions, method: Method, plan: Plan) -> int | None:
+    limits = [limit for limit in (options.search.budget, options.max_queries) if limit is not None]
+    if limits:
+        return min(limits)
+    needs_a_limit = options.search.time is None and (method.endless or plan.model.remote)
+    return DEFAULT_BUDGET if needs_a_limit else None
 
-    The usual options are `protected`, `strategy`, `budget`, `seeds`, `n_seeds`, and `set` for the method's own
-    parameters. `data` may be left out if `columns` describes every input.
-    """
-    return run_search(settle(config, model=model, data=data, **options))
+
+def _affordable_probe_rows(budget: int, cost: int) -> int:
+    least = 4 * cost
+    if budget < least:
+        raise ConfigError(f"A budget of {budget} cannot pay for the set-up checks and one pair. Give at least {least}.")
+    if_small = min(_ENOUGH_PROBE_ROWS, budget // (_SMALL_BUDGET_PER_PROBE_ROW * cost))
+    return min(PROBE_ROWS, max(budget // _BUDGET_PER_PROBE_ROW, if_small, 1))

@@ -2,120 +2,136 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from evenhand.config import settle
-from evenhand.domain.schema import Schema
+from evenhand.config import load_config
 from evenhand.errors import ConfigError
 from evenhand.hashes import file_hash
 from evenhand.measure.rates import rate
-from evenhand.models.loading import Loaded, load_model
-from evenhand.results.result import Result, load, read_summary, summary_hash
+from evenhand.models.base import Model
+from evenhand.models.loading import Loaded, LoadOptions, load_model
+from evenhand.results.result import load
+from evenhand.results.storage import folder_of, read_summary, summary_hash
+from evenhand.study.asking import Decider
 from evenhand.study.decisions import DecisionRule
-from evenhand.study.subject import Subject
+from evenhand.study.subject import slices
+from evenhand.summary import Summary
 from evenhand.values import spelling
 
 _BATCH = 50_000
 
-Check = tuple[bool, str]
+
+class Check(NamedTuple):
+    held: bool
+    message: str
 
 
-def verify_folder(folder: Path, model: Any = None, data: str | Path | None = None) -> list[Check]:
-    """Each check that was made, with whether it held."""
+def verify_folder(folder: Path, model: object = None, data: str | Path | None = None) -> list[Check]:
+    """Each check that was made. `model` and `data` stand in for those that the result names."""
     summary = read_summary(folder)
-    root = folder if folder.is_dir() else folder.parent
-    checks = [_check(summary.get("sha256") == summary_hash(summary), "result.json", "matches its hash")]
-    checks += [_hash_check(root / Path(name).name, digest) for name, digest in summary.get("files", {}).items()]
-    if not all(held for held, _ in checks):
+    checks = list(_check_files(summary, folder_of(folder)))
+    if not all(check.held for check in checks):
         return checks
-    data = data or summary["data"]["source"]
-    if summary["data"]["sha256"] and data and (Path(data).exists() or data != summary["data"]["source"]):
-        checks.append(_hash_check(Path(data), summary["data"]["sha256"]))
+    checks += _check_data(summary, data)
     result = load(folder)
-    checks += _counts(summary, result)
     tables = {name: getattr(result, name) for name in ("flips", "findings") if f"{name}.parquet" in summary["files"]}
-    source = summary["model"]["source"]
-    digest = summary["model"]["sha256"]
-    if model is None and (source is None or "://" in source) and not tables:
-        return checks
-    if model is None and (source is None or "://" in source):
-        raise ConfigError(
-            "The hashes match, but re-scoring needs the model. Name it with --model"
-            + (f": {source}" if source else ".")
-        )
-    named = source if model is None else model
-    if digest and isinstance(named, str | Path) and Path(named).exists():
-        checks.append(_hash_check(Path(named), digest))
-        if not checks[-1][0] and model is None:  # a file that has changed is not loaded unasked
-            return checks
-    loaded = load_model(
-        settle(
-            model=named,
-            data=np.empty((0, 0)) if summary["data"]["array"] else None,
-            http=summary["settings"].get("http"),
-            threshold=summary["decision"]["threshold"],
-        )
-    )
-    if digest and isinstance(named, str) and not Path(named).exists() and loaded.sha256:
-        checks.append(_check(loaded.sha256 == digest, f"The module of {named}", "matches its hash"))
-    return checks + [_rescored(name, table, loaded, summary) for name, table in tables.items() if len(table)]
+    checks += _check_counts(summary, tables)
+    checks += _check_model(summary, model, tables)
+    return checks
 
 
-def _check(held: bool, subject: str, claim: str) -> Check:
-    return bool(held), f"{subject} {claim}." if held else f"Not so: {subject} {claim}."
+def _check(held: bool, claim: str) -> Check:
+    return Check(bool(held), f"{claim}." if held else f"Not so: {claim}.")
 
 
-def _hash_check(path: Path, digest: str) -> Check:
-    return _check(path.exists() and file_hash(path) == digest, str(path), "is there and matches its hash")
+def _check_hash(path: Path, stored: str) -> Check:
+    return _check(path.exists() and file_hash(path) == stored, f"{path} is there and matches its hash")
 
 
-def _counts(summary: dict[str, Any], result: Result) -> Iterator[Check]:
+def _check_files(summary: Summary, folder: Path) -> Iterator[Check]:
+    yield _check(summary.get("sha256") == summary_hash(summary), "result.json matches its hash")
+    for name, stored in summary.get("files", {}).items():
+        yield _check_hash(folder / Path(name).name, stored)
+
+
+def _check_data(summary: Summary, given: str | Path | None) -> Iterator[Check]:
+    """The recorded file may rightly be absent on this machine, but one that the user names may not."""
+    recorded = summary["data"]
+    place = given or recorded["source"]
+    if recorded["sha256"] and place and (Path(place).exists() or place != recorded["source"]):
+        yield _check_hash(Path(place), recorded["sha256"])
+
+
+def _check_counts(summary: Summary, tables: dict[str, pd.DataFrame]) -> Iterator[Check]:
     if entries := summary.get("attributes"):
-        stated = [entry[key] for entry in entries for key in ("rows", "domain") if key in entry]
-        yield _check(
-            all(each == rate(each["flipped"], each["tested"]) for each in stated),
-            "Each rate",
-            "follows from its counts",
-        )
-        if "flips.parquet" in summary["files"]:
-            yield _check(
-                len(result.flips) == entries[-1]["rows"]["flipped"], "The table of flips", "has the stated length"
-            )
-    if "findings.parquet" in summary["files"]:
-        yield _check(
-            len(result.findings) == summary["search"]["findings"], "The table of findings", "has the stated length"
-        )
+        rates = [entry["rows"] for entry in entries] + [entry["domain"] for entry in entries if "domain" in entry]
+        all_follow = all(stated == rate(stated["flipped"], stated["tested"]) for stated in rates)
+        yield _check(all_follow, "Each rate follows from its counts")
+        if "flips" in tables:
+            flipped = entries[-1]["rows"]["flipped"]
+            yield _check(len(tables["flips"]) == flipped, "The table of flips has the stated length")
+    if "findings" in tables:
+        found = summary["search"]["findings"]
+        yield _check(len(tables["findings"]) == found, "The table of findings has the stated length")
 
 
-def _rescored(name: str, table: pd.DataFrame, loaded: Loaded, summary: dict[str, Any]) -> Check:
+def _check_model(summary: Summary, given: object, tables: dict[str, pd.DataFrame]) -> Iterator[Check]:
+    source = summary["model"]["source"]
+    stored = summary["model"]["sha256"]
+    # A URL that only the result names is never asked, since the result may have come from anyone.
+    if given is None and (source is None or "://" in source):
+        if not tables:
+            return
+        ending = f": {source}" if source else "."
+        raise ConfigError(f"The hashes match, but re-scoring needs the model. Name it with --model{ending}")
+    named = source if given is None else given
+    file = Path(named) if isinstance(named, str | Path) and Path(named).exists() else None
+    if stored and file is not None:
+        unchanged = _check_hash(file, stored)
+        yield unchanged
+        if not unchanged.held and given is None:  # a file that has changed is not loaded unasked
+            return
+    loaded = _load(named, summary)
+    if stored and file is None and isinstance(named, str) and loaded.sha256:
+        yield _check(loaded.sha256 == stored, f"The module of {named} matches its hash")
+    for name, table in tables.items():
+        if len(table):
+            yield _rescore(name, table, loaded.model, summary)
+
+
+def _load(model: object, summary: Summary) -> Loaded:
+    as_tested = load_config(
+        data=np.empty((0, 0)) if summary["data"]["array"] else None,
+        http=summary["settings"].get("http"),
+        threshold=summary["decision"]["threshold"],
+    )
+    return load_model(model, LoadOptions.of(as_tested))
+
+
+def _rescore(name: str, table: pd.DataFrame, model: Model, summary: Summary) -> Check:
     decision = summary["decision"]
-    labels = summary["model"]["inputs"]
     rule = DecisionRule(
         decision["kind"], decision["classes"], decision["favourable"], decision["threshold"], sums_to_one=False
     )
-    subject = Subject(loaded.model, Schema([]), [], rule, wants_scores=False)
+    decider = Decider(model, rule, wants_scores=False)
     wrong = 0
-    for start in range(0, len(table), _BATCH):
-        part = table.iloc[start : start + _BATCH]
-        agrees = (part["_decision"] != part["_twin_decision"]).to_numpy()
+    for batch in slices(len(table), _BATCH):
+        pairs = table.iloc[batch]
+        holds = (pairs["_decision"] != pairs["_twin_decision"]).to_numpy()
         for prefix, stored in (("", "_decision"), ("twin.", "_twin_decision")):
-            rows = pd.DataFrame({label: part.get(f"{prefix}{label}", part[str(label)]) for label in labels})
-            given = rule.names(
-                subject.ask_frame(loaded.model.prepare(rows) if summary["data"]["source"] else rows).decisions
-            )
-            agrees = agrees & (given.map(spelling).to_numpy() == part[stored].map(spelling).to_numpy())
-        wrong += int(np.count_nonzero(~agrees))
+            # The table has a twin's own column only where twins differ from their rows.
+            cells = {label: pairs.get(f"{prefix}{label}", pairs[str(label)]) for label in summary["model"]["inputs"]}
+            rows = pd.DataFrame(cells)
+            if summary["data"]["source"]:
+                rows = model.prepare(rows)
+            decided = rule.names(decider.ask_frame(rows).decisions)
+            holds = holds & (decided.map(spelling).to_numpy() == pairs[stored].map(spelling).to_numpy())
+        wrong += int(np.count_nonzero(~holds))
     if wrong:
-        return False, f"Not so: the model gives other decisions for {wrong:,} of the {len(table):,} {name}."
-    return True, f"The model repeats both decisions for all {len(table):,} {name}."
-
-
-def verify(folder: str | os.PathLike[str], model: Any = None, data: str | Path | None = None) -> list[str]:
-    """What is wrong with a result folder: nothing, if its hashes match and the model repeats its evidence."""
-    return [message for held, message in verify_folder(Path(folder), model, data) if not held]
+        return _check(False, f"the model gives other decisions for {wrong:,} of the {len(table):,} {name}")
+    return _check(True, f"The model repeats both decisions for all {len(table):,} {name}")

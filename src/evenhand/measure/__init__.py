@@ -1,1 +1,1 @@
-"""Rates, groups, proxies, hot spots and neurons."""
+"""Flip rates on real rows and over the domain, and the figures that stand beside them."""

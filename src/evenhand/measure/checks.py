@@ -2,47 +2,64 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
-from evenhand.domain.twins import Twins
+from evenhand.domain.attribute import Attribute
 from evenhand.measure.flips import RowResults
 from evenhand.notices import Notice
-from evenhand.study.decisions import DecisionRule
+from evenhand.numerics.arrays import Array
+from evenhand.study import answer_checks
+from evenhand.study.study import Study
+
+_SCORE_NOISE = 1e-7
 
 
-def measured(twins: Twins, outcomes: RowResults, rule: DecisionRule, outside: int) -> list[Notice]:
-    """What the answers on the real rows say about the test itself."""
-    notices = []
-    if len(outcomes.decisions) and (outcomes.decisions == outcomes.decisions[0]).all():
-        label = rule.labels[int(outcomes.decisions[0])]
-        message = (
-            f"The model decides {label!r} for every real row, so few flips prove nothing. Check the data and the "
-            "threshold."
-        )
-        notices.append(Notice("constant-decision", message))
-    for at, attribute in enumerate(twins.attributes):
-        spread = outcomes.highest[:, at] - outcomes.lowest[:, at]
-        if not outcomes.flipped[:, at].any() and not (spread > 1e-7).any():
-            notices.append(no_effect(attribute.name, scores=not np.isnan(spread).all()))
-        column = attribute.column
-        own = outcomes.protected[:, at]
-        absent = np.isnan(own) | np.isin(own, np.flatnonzero(pd.isna(column.values)))
-        if absent.any():
-            policy = (
-                "They have no window and are not tested." if attribute.window else "Each is compared with every value."
-            )
-            notices.append(Notice("missing-protected", f"{absent.sum():,} rows have no {attribute.name!r}. {policy}"))
+def check_real_rows(study: Study, results: RowResults, targets: Array | None, outside: int = 0) -> list[Notice]:
+    """Raises an error if the answers show a wrong set-up, and returns the warnings.
+
+    `targets` come from `target_positions`, or are None where the rows are too few to judge the classes' order by.
+    `outside` counts the rows beyond the declared domain.
+    """
+    study.check_favourable()
+    if targets is not None:
+        answer_checks.class_order(study.rule, results.scores, targets)
+    notices = list(_constant_decision(study, results.decisions))
+    for entry, attribute in enumerate(study.plan.twins.attributes):
+        notices += _no_effect(attribute, results, entry)
+        notices += _missing_values(attribute, results.protected[:, entry])
     if outside:
         message = f"{outside:,} real rows lie outside the declared domain. They are tested as they are."
         notices.append(Notice("outside-domain", message))
     return notices
 
 
-def no_effect(name: str, *, scores: bool) -> Notice:
-    return Notice(
-        "no-effect",
-        f"Changing {name!r} has no effect on any {'score' if scores else 'decision'}. Either the model ignores "
-        "it, or it does not recognise these values. That is not fairness: links and proxies can carry the same "
-        "information.",
-    )
+def _constant_decision(study: Study, decisions: Array) -> Iterator[Notice]:
+    if len(decisions) and (decisions == decisions[0]).all():
+        label = study.rule.labels[int(decisions[0])]
+        yield Notice(
+            "constant-decision",
+            f"The model decides {label!r} for every real row, so few flips prove nothing. Check the data and the "
+            "threshold.",
+        )
+
+
+def _no_effect(attribute: Attribute, results: RowResults, entry: int) -> Iterator[Notice]:
+    gaps = results.highest[:, entry] - results.lowest[:, entry]
+    if not results.flipped[:, entry].any() and not (gaps > _SCORE_NOISE).any():
+        output = "decision" if np.isnan(gaps).all() else "score"
+        yield Notice(
+            "no-effect",
+            f"Changing {attribute.name!r} has no effect on any {output}. Either the model ignores it, or it does not "
+            "recognise these values. That is not fairness: links and proxies can carry the same information.",
+        )
+
+
+def _missing_values(attribute: Attribute, codes: Array) -> Iterator[Notice]:
+    missing_levels = np.flatnonzero(pd.isna(attribute.column.values))
+    missing = np.isnan(codes) | np.isin(codes, missing_levels)
+    if missing.any():
+        policy = "They have no window and are not tested." if attribute.window else "Each is compared with every value."
+        yield Notice("missing-protected", f"{missing.sum():,} rows have no {attribute.name!r}. {policy}")

@@ -1,41 +1,65 @@
-"""The evidence tables: rows beside their twins."""
+"""The evidence tables: rows beside their twins. docs/results.md describes their columns."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 
-from evenhand.domain.schema import Schema
 from evenhand.domain.twins import Twins
 from evenhand.numerics.arrays import Array, Rows
-from evenhand.study.decisions import DecisionRule
+from evenhand.study.study import Study
 from evenhand.workers.spool import Spool
 
 
-def evidence(
-    own: pd.DataFrame,
-    pair: tuple[Rows, Rows],
-    decisions: Array,
-    scores: Array,
-    schema: Schema,
-    twins: Twins,
-    rule: DecisionRule,
-) -> pd.DataFrame:
-    """`own` holds the rows as the user has them; `decisions` and `scores` have a column for each of the pair."""
-    added = {f"twin.{schema.names[at]}": schema.columns[at].decode(pair[1][:, at]) for at in twins.columns}
-    added |= {"_decision": rule.names(decisions[:, 0]), "_twin_decision": rule.names(decisions[:, 1])}
-    if rule.kind != "labels" and not (len(scores) and np.isnan(scores).all()):
-        added |= {"_score": pd.Series(scores[:, 0], dtype=float), "_twin_score": pd.Series(scores[:, 1], dtype=float)}
-    sets, which = np.unique(twins.changed(*pair) @ (1 << np.arange(len(twins.names))), return_inverse=True)
-    names = [",".join(name for at, name in enumerate(twins.names) if bits >> at & 1) for bits in sets.tolist()]
-    added["_changed"] = pd.Series(pd.array(names, dtype="str").take(which))
+class EvidenceTable(Protocol):
+    """A table that may be too large for memory, as its parts."""
+
+    def __iter__(self) -> Iterator[pd.DataFrame]: ...
+
+    def preview(self) -> pd.DataFrame:
+        """Enough rows to choose examples from."""
+
+
+class Pairs(NamedTuple):
+    """Rows that flip, each with one twin that shows it."""
+
+    rows: Rows
+    twins: Rows
+    decisions: Array  # rows by 2: the row's, and the twin's
+    scores: Array  # likewise; NaN without scores
+
+
+def evidence(study: Study, cells: pd.DataFrame, pairs: Pairs) -> pd.DataFrame:
+    """`cells` holds the rows as the user has them. The twin's values and both answers are added as columns."""
+    schema = study.plan.schema
+    added = {}
+    for position in study.plan.twins.columns:
+        added[f"twin.{schema.names[position]}"] = schema.columns[position].decode(pairs.twins[:, position])
+    added["_decision"] = study.rule.names(pairs.decisions[:, 0])
+    added["_twin_decision"] = study.rule.names(pairs.decisions[:, 1])
+    scores_were_withheld = len(pairs.scores) > 0 and np.isnan(pairs.scores).all()
+    if study.rule.kind != "labels" and not scores_were_withheld:
+        added["_score"] = pd.Series(pairs.scores[:, 0], dtype=float)
+        added["_twin_score"] = pd.Series(pairs.scores[:, 1], dtype=float)
+    added["_changed"] = _changed_attributes(study.plan.twins, pairs)
     # The copy merges the columns' blocks; with a hundred of them, pandas would warn at each further column.
-    return pd.concat([own, pd.DataFrame(added).set_axis(own.index)], axis=1).copy()
+    return pd.concat([cells, pd.DataFrame(added).set_axis(cells.index)], axis=1).copy()
+
+
+def _changed_attributes(twins: Twins, pairs: Pairs) -> pd.Series[Any]:
+    """Texts such as "sex,race". Each set of attributes is packed into one number, so its text is made only once."""
+    bits = 1 << np.arange(len(twins.names))
+    sets, set_of_row = np.unique(twins.changed(pairs.rows, pairs.twins) @ bits, return_inverse=True)
+    texts = [",".join(name for name, bit in zip(twins.names, bits, strict=True) if packed & bit) for packed in sets]
+    return pd.Series(pd.array(texts, dtype="str").take(set_of_row))
 
 
 class FlipTable:
+    """The real rows that flip."""
+
     def __init__(self) -> None:
         self._spool: Spool[pd.DataFrame] = Spool(pd.concat)
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import SupportsInt
 
 from evenhand.numerics.intervals import wilson
+from evenhand.summary import Rate
 
 
-def rate(flipped: Any, tested: Any) -> dict[str, Any]:
-    flipped = int(flipped)
-    tested = int(tested)
-    share = flipped / tested if tested else None
-    return {"tested": tested, "flipped": flipped, "rate": share, "interval": list(wilson(flipped, tested))}
+def rate(flipped: SupportsInt, tested: SupportsInt) -> Rate:
+    hits = int(flipped)
+    total = int(tested)
+    share = hits / total if total else None
+    return {"tested": total, "flipped": hits, "rate": share, "interval": list(wilson(hits, total))}

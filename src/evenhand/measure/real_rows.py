@@ -1,159 +1,185 @@
-"""The audit's two measurements, cut into shards: every real row, and uniform rows of the domain."""
+"""Judges every real row against its twins, in shards."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from evenhand.domain.twins import Twins
-from evenhand.measure.evidence import FlipTable, evidence
-from evenhand.measure.flips import RowResults, block_rows, judge, row_results
+from evenhand.measure.evidence import FlipTable, Pairs, evidence
+from evenhand.measure.flips import RowResults, block_rows, row_results
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.progress import Progress
-from evenhand.study.plan import Plan
-from evenhand.study.study import Study, for_frame
-from evenhand.study.subject import Subject
+from evenhand.study.plan import OtherDefinition, Plan
+from evenhand.study.study import Study
+from evenhand.study.subject import Subject, slices
 from evenhand.study.targets import target_positions
+from evenhand.study.verdicts import Verdicts, judge
+from evenhand.summary import Value
 from evenhand.tables.frames import row_hashes
-from evenhand.workers.executor import Executor
+from evenhand.workers.executor import Executor, Work
 
-
-def comparisons(plan: Plan) -> dict[tuple[str, str], Twins]:
-    """The rates that stand beside an attribute's own: without its links, and with the discovered ones."""
-    extra = {}
-    for name, spec in plan.specs.items():
-        if spec.links and spec.one_hot is None:
-            extra[name, "direct"] = plan.alone(name, {})
-        if name in plan.suggested:
-            extra[name, "linked"] = plan.alone(name, spec.links | plan.suggested[name])
-    return extra
-
-
-def planned_rows(plan: Plan) -> int:
-    """An upper bound on the rows that the two measurements send to the model."""
-    total = plan.settings.samples * plan.twins.size
-    for twins in (plan.twins, *comparisons(plan).values()):
-        sizes = np.ones(len(plan.rows))
-        for attribute in twins.attributes:
-            # A row whose own value is not among the compared ones has one more twin.
-            listed = np.isin(plan.rows[:, attribute.position], attribute.values) | attribute.window
-            sizes *= len(attribute.values) + ~listed
-        total += int(sizes.sum() + sizes.max() * (plan.dataset.count - len(sizes)))
-    return total
+Comparison = tuple[str, OtherDefinition]
+"""An attribute, and another definition of its twins whose rate stands beside its own."""
 
 
 class _Flips(NamedTuple):
-    positions: Array
-    own: pd.DataFrame | None  # only for a streamed file, whose rows the collector does not hold
+    """The rows of a block that flip. Checkpoints hold these fields in this order."""
+
+    positions: Array  # in the whole data
+    cells: pd.DataFrame | None  # only for a file that is read in parts, whose rows the collector does not hold
     rows: Rows
     twins: Rows
-    decisions: Array
-    scores: Array
+    decisions: Array  # rows by 2: the row's, and the twin's
+    scores: Array  # likewise
 
 
-class _RowShard(NamedTuple):
-    outcomes: RowResults
+class _Block(NamedTuple):
+    """What is learnt from some consecutive rows. Checkpoints hold these fields in this order."""
+
+    results: RowResults
     flips: _Flips
-    beside: Array  # (flipped, tested) for each of the comparisons
+    comparisons: Array  # comparisons by 2: the rows that flipped, and those that were tested
     targets: Array
     hashes: Array
-    outside: int
+    outside: int  # how many rows lie outside the declared domain
     asked: int
-    labels: dict[int, object]
+    labels: dict[int, Value]
 
 
 @dataclass
 class RealRows:
     """Grows shard by shard, so that an interrupted run still holds what it has measured."""
 
-    parts: list[RowResults] = field(default_factory=list)
-    targets: list[Array] = field(default_factory=list)  # positions among the plan's outcomes, or -1
-    hashes: list[Array] = field(default_factory=list)
     flips: FlipTable = field(default_factory=FlipTable)
-    beside: dict[tuple[str, str], Array] = field(default_factory=dict)
+    comparisons: dict[Comparison, Array] = field(default_factory=dict)  # each as [flipped, tested]
+    count: int = 0
     outside: int = 0
     queries: int = 0
+    _results: list[RowResults] = field(default_factory=list)
+    _targets: list[Array] = field(default_factory=list)
+    _hashes: list[Array] = field(default_factory=list)
 
     def measure(self, study: Study, executor: Executor, progress: Progress) -> None:
         dataset = study.plan.dataset
-        done = 0
+        shards: list[int] | list[slice]
         if dataset.file is not None:
-            tasks: list[int | slice] = list(range(dataset.file.partitions))
+            shards = list(range(dataset.file.partitions))
         else:
-            size = block_rows(study.subject, study.plan.twins)
-            tasks = [slice(start, start + size) for start in range(0, dataset.count, size)]
-        names = list(comparisons(study.plan))
-        for shards in executor.map("rows", _measure_part, tasks):
-            for outcomes, flips, *rest in shards:
-                shard = _RowShard(RowResults(*outcomes), _Flips(*flips), *rest)
-                study.subject.rule.labels.update(shard.labels)
-                self.parts.append(shard.outcomes)
-                self.targets.append(shard.targets)
-                self.hashes.append(shard.hashes)
-                self.flips.append(_table(study, shard.flips))
-                self.beside = {
-                    name: self.beside.get(name, 0) + counts for name, counts in zip(names, shard.beside, strict=True)
-                }
-                self.outside += shard.outside
-                self.queries += shard.asked * study.subject.cost
-                done += len(shard.targets)
-            progress("Real rows", done, dataset.count)
+            shards = slices(dataset.count, block_rows(study.subject, study.plan.twins))
+        names = list(_comparisons(study.plan))
+        for blocks in executor.map(Work("rows", _measure_shard, _restore_blocks), shards):
+            for block in blocks:
+                self._add(study, block, names)
+            progress("Real rows", self.count, dataset.count)
+
+    def _add(self, study: Study, block: _Block, names: list[Comparison]) -> None:
+        study.rule.learn(block.labels)
+        self._results.append(block.results)
+        self._targets.append(block.targets)
+        self._hashes.append(block.hashes)
+        self.flips.append(_evidence_of(study, block.flips))
+        for name, counts in zip(names, block.comparisons, strict=True):
+            self.comparisons[name] = self.comparisons.get(name, 0) + counts
+        self.count += len(block.targets)
+        self.outside += block.outside
+        self.queries += block.asked * study.subject.cost
+
+    def results(self) -> RowResults:
+        # The whole takes the place of its parts, since with millions of rows there is no room for both.
+        if len(self._results) > 1:
+            self._results = [RowResults.joined(self._results)]
+        return self._results[0]
+
+    def targets(self) -> Array:
+        """Each row's position among the target's values: see `target_positions`."""
+        return np.concatenate(self._targets)
+
+    def hashes(self) -> Array:
+        return np.concatenate(self._hashes)
 
 
-def _table(study: Study, flips: _Flips) -> pd.DataFrame:
+def planned_rows(plan: Plan) -> int:
+    """An upper bound on the real rows and twins that are sent to the model."""
+    total = 0
+    for twins in (plan.twins, *_comparisons(plan).values()):
+        family_sizes = np.ones(len(plan.rows))
+        for attribute in twins.attributes:
+            # A row whose own value is not among the compared ones has one more twin.
+            is_compared = np.isin(plan.rows[:, attribute.position], attribute.values) | attribute.window
+            family_sizes *= len(attribute.values) + ~is_compared
+        beyond_sample = plan.dataset.count - len(plan.rows)
+        total += int(family_sizes.sum() + family_sizes.max() * beyond_sample)
+    return total
+
+
+def _comparisons(plan: Plan) -> dict[Comparison, Twins]:
+    return {(name, kind): twins for name in plan.specs for kind, twins in plan.other_twins([name]).items()}
+
+
+def _restore_blocks(saved: list[Any]) -> list[_Block]:
+    return [_Block(RowResults(*results), _Flips(*flips), *rest) for results, flips, *rest in saved]
+
+
+def _measure_shard(study: Study, shard: int | slice) -> list[_Block]:
+    """A shard is a slice of the rows in memory, or the number of a file's partition."""
     plan = study.plan
-    own = plan.dataset.frame.iloc[flips.positions] if flips.own is None else flips.own
-    own = own[[column.label for column in plan.schema.columns]]
-    pair = (flips.rows, flips.twins)
-    return evidence(own, pair, flips.decisions, flips.scores, plan.schema, plan.twins, study.subject.rule).assign(
-        _row=flips.positions
-    )
-
-
-def _measure_part(study: Study, part: int | slice) -> list[_RowShard]:
-    plan = study.plan
-    if isinstance(part, slice):
-        return [_measure_block(study, study.subject, plan.dataset.frame.iloc[part], plan.rows[part], part.start)]
-    frame = plan.dataset.partition(part)
+    if isinstance(shard, slice):
+        return [_measure_block(plan, study.subject, plan.dataset.frame.iloc[shard], plan.rows[shard], shard.start)]
+    frame = plan.dataset.partition(shard)
     if not len(frame):
         return []
-    subject, rows = for_frame(study, frame)
-    size = block_rows(subject, plan.twins)
-    first = plan.dataset.starts[part]
-    blocks = (slice(start, start + size) for start in range(0, len(rows), size))
-    return [_measure_block(study, subject, frame.iloc[at], rows[at], first + at.start) for at in blocks]
+    subject, rows = study.for_frame(frame)
+    first = plan.dataset.starts[shard]
+    blocks = slices(len(rows), block_rows(subject, plan.twins))
+    return [_measure_block(plan, subject, frame.iloc[block], rows[block], first + block.start) for block in blocks]
 
 
-def _measure_block(study: Study, subject: Subject, frame: pd.DataFrame, rows: Rows, first: int) -> _RowShard:
-    plan = study.plan
-    rule = subject.rule
+def _measure_block(plan: Plan, subject: Subject, frame: pd.DataFrame, rows: Rows, first: int) -> _Block:
+    """`first` is the position of the block's first row in the whole data."""
     verdicts = judge(subject, plan.twins, rows)
-    asked = np.count_nonzero(verdicts.grid.index >= 0)
-    beside = []
-    for twins in comparisons(plan).values():
+    asked = verdicts.asked
+    comparisons = []
+    for twins in _comparisons(plan).values():
         other = judge(subject, twins, rows)
-        beside.append([other.flipped.sum(), (other.grid.index[:, 1:] >= 0).any(axis=1).sum()])
-        asked += np.count_nonzero(other.grid.index >= 0)
-    at = np.flatnonzero(verdicts.flipped)
-    found = verdicts.part(at)
-    slots = np.column_stack([np.zeros_like(at), found.clearest()])
-    decisions, scores = found.answers.take((np.arange(len(at))[:, None], slots))
-    scores = np.full(slots.shape, np.nan) if scores is None else scores
-    own = None if plan.dataset.file is None else frame.iloc[at]
-    flips = _Flips(first + at, own, rows[at], found.twins(slots[:, 1])[0], decisions, scores)
-    hashes = row_hashes(frame[[column.label for column in plan.schema.columns]])
-    outside = int(subject.schema.outside(rows).any(axis=1).sum())
-    outcomes = row_results(verdicts, plan.twins, rule.favoured)
-    return _RowShard(
-        outcomes,
-        flips,
-        np.array(beside),
-        target_positions(plan, frame),
-        hashes,
-        outside,
-        int(asked),
-        rule.labels,
+        has_twin = (other.grid.index[:, 1:] >= 0).any(axis=1)
+        comparisons.append([other.flipped.sum(), has_twin.sum()])
+        asked += other.asked
+    return _Block(
+        results=row_results(verdicts, plan.twins, subject.rule.favoured),
+        flips=_clearest_flips(verdicts, None if plan.dataset.file is None else frame, first),
+        comparisons=np.array(comparisons),
+        targets=target_positions(plan, frame),
+        hashes=row_hashes(frame[[column.label for column in plan.schema.columns]]),
+        outside=int(subject.schema.outside(rows).any(axis=1).sum()),
+        asked=asked,
+        labels=subject.rule.labels,
     )
+
+
+def _clearest_flips(verdicts: Verdicts, frame: pd.DataFrame | None, first: int) -> _Flips:
+    positions = np.flatnonzero(verdicts.flipped)
+    flipped = verdicts.part(positions)
+    twin_slots = flipped.clearest()
+    both_slots = np.column_stack([np.zeros_like(twin_slots), twin_slots])
+    decisions, scores = flipped.answers.take((np.arange(len(positions))[:, None], both_slots))
+    twin_rows, _ = flipped.twins(twin_slots)
+    return _Flips(
+        positions=first + positions,
+        cells=None if frame is None else frame.iloc[positions],
+        rows=flipped.grid.rows,
+        twins=twin_rows,
+        decisions=decisions,
+        scores=np.full(both_slots.shape, np.nan) if scores is None else scores,
+    )
+
+
+def _evidence_of(study: Study, flips: _Flips) -> pd.DataFrame:
+    plan = study.plan
+    cells = plan.dataset.frame.iloc[flips.positions] if flips.cells is None else flips.cells
+    cells = cells[[column.label for column in plan.schema.columns]]
+    pairs = Pairs(flips.rows, flips.twins, flips.decisions, flips.scores)
+    return evidence(study, cells, pairs).assign(_row=flips.positions)

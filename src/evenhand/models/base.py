@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -50,6 +51,8 @@ class ModelParts(NamedTuple):
 
     core: Core | Autograd
     transform: Callable[[pd.DataFrame], Array] = as_matrix
+    exact_output: Callable[[Array], Array] | None = None
+    """The model's own output straight from features, for a model that would only turn a frame back into them."""
 
 
 class Model(ABC):
@@ -62,9 +65,12 @@ class Model(ABC):
     classes: list[Any] | None = None
     regression = False
     remote = False
+    reused = 0  # rows that a cache has answered
 
     separate_scores = False
     """Whether `scores` is a second call, besides `predict`."""
+    one_against_all = False
+    """Whether `predict` may give class probabilities that do not add up to 1."""
     scores_decide = False
     """Whether the most probable class of `scores` is known to be the answer of `predict`."""
 
@@ -95,8 +101,22 @@ class Model(ABC):
     def parts(self) -> ModelParts | None:
         return None
 
+    def own_module(self) -> ModuleType | None:
+        """The user's module that holds the model's code, if there is one."""
+        return None
+
     def trust_cache(self) -> None:  # noqa: B027
         """Called once the set-up checks have passed. Until then, a model with a cache must ask every row live."""
 
     def limit_threads(self, threads: int) -> None:  # noqa: B027
         """Keep the model's own thread pool, where it has one, to this size."""
+
+
+class Wrapper(ABC):
+    """An estimator of evenhand's own making that answers through another model, as a repaired one does."""
+
+    cut: float | None  # on the probability of class 1; None where the inner model makes the decision
+
+    @property
+    @abstractmethod
+    def inner(self) -> Model: ...

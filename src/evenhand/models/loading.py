@@ -11,7 +11,8 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from evenhand.config import Settings
+from evenhand.config import Setup
+from evenhand.config.http import HttpSpec
 from evenhand.errors import ConfigError, EvenhandError, ModelError, did_you_mean, suggestion
 from evenhand.hashes import file_hash
 from evenhand.models import pickles
@@ -24,7 +25,7 @@ from evenhand.models.adapters.keras_live import LiveKerasModel
 from evenhand.models.adapters.onnx import OnnxModel
 from evenhand.models.adapters.torch import TorchModel, load_torch
 from evenhand.models.base import Model
-from evenhand.tables.frames import container_of
+from evenhand.tables.frames import Container, container_of
 
 
 @dataclass(frozen=True)
@@ -35,28 +36,46 @@ class Loaded:
     notes: list[str] = field(default_factory=list)
 
 
-def load_model(settings: Settings) -> Loaded:
-    given = settings.model
+@dataclass(frozen=True)
+class LoadOptions:
+    """What loading needs to know besides the model itself."""
+
+    http: HttpSpec = field(default_factory=HttpSpec)
+    cache: Path | None = None
+    needs_scores: bool = False  # a server may give probabilities only when it is asked for them
+    device: str = "cpu"
+    container: Container = field(default_factory=Container)  # the form in which a function takes its rows
+
+    @classmethod
+    def of(cls, setup: Setup) -> LoadOptions:
+        return cls(setup.http, setup.cache, setup.threshold is not None, setup.device, container_of(setup.data))
+
+
+def is_url(model: object) -> bool:
+    return isinstance(model, str) and model.lower().startswith(("http://", "https://"))
+
+
+def load_model(given: object, options: LoadOptions) -> Loaded:
     if given is None:
         raise ConfigError("No model given. Name it as the first argument, or set model in the config.")
-    if isinstance(given, str) and given.lower().startswith(("http://", "https://")):
+    if is_url(given):
         from evenhand.models.http import HttpModel  # httpx is slow to import
 
-        remote = HttpModel(given, settings.http, settings.cache, scores=settings.threshold is not None)
+        remote = HttpModel(str(given), options.http, options.cache, scores=options.needs_scores)
         return Loaded(remote, remote.url)
-    if settings.cache is not None:
+    if options.cache is not None:
         raise ConfigError("--cache keeps the answers of a model behind a URL, and this one is local. Drop it.")
     if not isinstance(given, str | os.PathLike):
-        return Loaded(adapt(given, settings))
+        return Loaded(adapt(given, options))
     path = Path(given)
     if not path.exists() and re.fullmatch(r"[\w.]+:[\w.]+", path.name):
-        return _import(path, settings)
+        return _import(path, options)
     if not path.exists():
         nearby = [entry.name for entry in path.parent.iterdir()] if path.parent.is_dir() else []
         hint = suggestion(path.name, nearby)
         raise ModelError(f"No model at {path}. {hint or 'Give a file, module:function or URL.'}")
     try:
-        model, notes = _open(path, settings)
+        model, notes = _open(path, options)
     except EvenhandError:
         raise
     except Exception as error:
@@ -67,7 +86,7 @@ def load_model(settings: Settings) -> Loaded:
     return Loaded(model, str(path), file_hash(path), notes)
 
 
-def adapt(thing: Any, settings: Settings) -> Model:
+def adapt(thing: Any, options: LoadOptions) -> Model:
     if isinstance(thing, Model):
         return thing
     if isinstance(thing, bytes):
@@ -76,21 +95,21 @@ def adapt(thing: Any, settings: Settings) -> Model:
     if "keras.Model" in lineage:
         return LiveKerasModel(thing)
     if "torch.Module" in lineage:
-        return TorchModel(thing, settings.device)
+        return TorchModel(thing, options.device)
     if boosters.library_of(thing) and type(thing).__name__ in ("Booster", "CatBoost"):
         return BoosterModel(thing)
     if hasattr(thing, "predict") and not isinstance(thing, type):
         return EstimatorModel(thing)
     if hasattr(thing, "predict_proba") or (callable(thing) and not isinstance(thing, type)):
-        return FunctionModel(getattr(thing, "predict_proba", thing), container_of(settings.data))
+        return FunctionModel(getattr(thing, "predict_proba", thing), options.container)
     raise ModelError(f"The model is a {type(thing).__name__}, which cannot predict. Pass a fitted model or a function.")
 
 
-def _open(path: Path, settings: Settings) -> tuple[Model, list[str]]:
+def _open(path: Path, options: LoadOptions) -> tuple[Model, list[str]]:
     if path.is_dir():
         stored = mlflow.stored_file(path)
         with pickles.importable(path / "code"):
-            return (mlflow.PyfuncModel(path), []) if stored is None else _open(stored, settings)
+            return (mlflow.PyfuncModel(path), []) if stored is None else _open(stored, options)
     with path.open("rb") as stream:
         start = stream.read(4096)
     suffix = path.suffix.lower()
@@ -101,9 +120,9 @@ def _open(path: Path, settings: Settings) -> tuple[Model, list[str]]:
     if suffix in (".h5", ".hdf5", ".keras") or start.startswith(b"\x89HDF"):
         return load_keras(path), []
     if suffix in (".pt2", ".pt", ".pth", ".ts", ".torchscript"):
-        return load_torch(path, settings.device), []
+        return load_torch(path, options.device), []
     if suffix == ".skops":
-        return adapt(pickles.load_skops(path), settings), []
+        return adapt(pickles.load_skops(path), options), []
     if start.startswith((b"tree\n", b"tree\r\n")):
         return load_booster(path, "lightgbm"), []
     if start.startswith(b"CBM1") or (start.startswith(b"{") and re.search(b'"(features_info|ctr_data)"', start)):
@@ -113,7 +132,7 @@ def _open(path: Path, settings: Settings) -> tuple[Model, list[str]]:
     if suffix in (".csv", ".tsv", ".parquet", ".xlsx", ".jsonl", ".toml"):
         raise ModelError(f"{path} is not a model. The model comes first and the data second; a config needs --config.")
     thing, notes = pickles.load_pickle(path)
-    return adapt(thing, settings), notes
+    return adapt(thing, options), notes
 
 
 def load_function(name: str) -> Any:
@@ -122,9 +141,9 @@ def load_function(name: str) -> Any:
     return _imported(Path(name))[0]
 
 
-def _import(path: Path, settings: Settings) -> Loaded:
+def _import(path: Path, options: LoadOptions) -> Loaded:
     thing, file = _imported(path)
-    return Loaded(adapt(thing, settings), str(path), file_hash(Path(file)) if file else None)
+    return Loaded(adapt(thing, options), str(path), file_hash(Path(file)) if file else None)
 
 
 def _imported(path: Path) -> tuple[Any, str | None]:

@@ -17,7 +17,8 @@ from evenhand.errors import EvenhandError
 from evenhand.monitor.families import Families, Family
 from evenhand.monitor.traffic import Traffic
 from evenhand.monitor.verdict import Verdict, labels_of
-from evenhand.study.decisions import Answers, as_output
+from evenhand.study.decisions import Answers
+from evenhand.study.outputs import as_output
 from evenhand.study.study import Study
 
 _CELLS_PER_CALL = 1_000_000

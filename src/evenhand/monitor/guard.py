@@ -15,7 +15,7 @@ import pandas as pd
 from evenhand.config.monitor import MonitorSpec
 from evenhand.models.base import Model
 from evenhand.models.http.layouts import read_table
-from evenhand.models.loading import load_model
+from evenhand.models.loading import LoadOptions, load_model
 from evenhand.monitor.checker import Checker
 from evenhand.monitor.families import Family
 from evenhand.monitor.log.ledger import Ledger
@@ -52,11 +52,11 @@ class Ruling:
 
 
 class Guard:
-    def __init__(self, study: Study, limit: float | None, warnings: list[Notice]) -> None:
+    def __init__(self, study: Study, spec: MonitorSpec, limit: float | None, warnings: list[Notice]) -> None:
         self.study = study
         self.checker = Checker(study)
         self.warnings = warnings
-        self.spec: MonitorSpec = study.plan.settings.monitor
+        self.spec = spec
         about: dict[str, Any] = {"mode": self.spec.mode, "protected": study.plan.twins.names}
         # A warning's message can quote the data.
         about["warnings"] = [one.message if self.spec.store_values else one.code for one in warnings]
@@ -73,10 +73,10 @@ class Guard:
     @cached_property
     def unmarked(self) -> Model:
         """For a URL: the model as a client asks it, since a real prediction must not be marked as a twin."""
-        settings = self.study.plan.settings
-        headers = {name: value for name, value in settings.http.headers.items() if name != TWIN_HEADER}
-        http = settings.http.model_copy(update={"headers": headers})
-        return load_model(settings.model_copy(update={"http": http})).model
+        setup = self.study.plan.setup
+        headers = {name: value for name, value in setup.http.headers.items() if name != TWIN_HEADER}
+        as_client = setup.changed(http=setup.http.changed(headers=headers))
+        return load_model(setup.model, LoadOptions.of(as_client)).model
 
     def skip(self, count: int, reason: str) -> Ruling:
         """For rows that never get as far as a check."""

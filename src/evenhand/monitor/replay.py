@@ -30,7 +30,7 @@ def holds_requests(path: Path, request_key: str | None) -> bool:
 
 
 def replay(guard: Guard, path: Path) -> Iterator[Batch]:
-    requests = holds_requests(path, guard.study.plan.settings.http.request_key)
+    requests = holds_requests(path, guard.study.plan.setup.http.request_key)
     for batch in _of_requests(guard, path) if requests else _of_table(guard, path):
         guard.flush()  # a batch job can wait for the log, so it loses no event
         yield batch
@@ -39,7 +39,7 @@ def replay(guard: Guard, path: Path) -> Iterator[Batch]:
 def _of_table(guard: Guard, path: Path) -> Iterator[Batch]:
     traffic = guard.checker.traffic
     first = 0
-    file = TableFile(path, guard.study.plan.settings.read, traffic.names)
+    file = TableFile(path, guard.study.plan.setup.read, traffic.names)
     size = min(_BATCH_ROWS, guard.spec.queue)
     for number in range(file.partitions):
         frame = traffic.select(file.read(number))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from evenhand.domain.column import Column, typed
-from evenhand.domain.links import OneHot
+from evenhand.domain.one_hot import OneHot
 from evenhand.errors import DataError, listing
 from evenhand.numerics.arrays import Array
 from evenhand.study.plan import Plan

@@ -7,24 +7,23 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
+from evenhand.monitor.log.status import Status
 from evenhand.monitor.verdict import REASONS
-from evenhand.report import wording
+from evenhand.report.formats import between, count, joined, percent, printable
 from evenhand.report.layout import table, wrapped
-from evenhand.report.wording import count, interval, percent, printable
-
-Status = dict[str, Any]
+from evenhand.summary import Rate
 
 _PLOT = {"left": 56, "right": 940, "top": 12, "bottom": 200}
 
 
 def headline(status: Status) -> str:
     rows = status["rows"]
-    names = wording.joined(status["protected"] or ["protected value"], "or")
+    names = joined(status["protected"] or ["protected value"], "or")
     if not rows["tested"]:
         return "No decision has been checked yet."
     return (
-        f"{count(rows)} checked decisions ({percent(rows['rate'])}; 95% interval {interval(rows)}) would differ "
-        f"with another {names}."
+        f"{count(rows)} checked decisions ({percent(rows['rate'])}; 95% interval {between(rows['interval'])}) "
+        f"would differ with another {names}."
     )
 
 
@@ -59,7 +58,7 @@ def clock(seconds: float) -> str:
 
 def changes(event: Status, twin: Status) -> str:
     if "row" not in event:
-        return f"another {wording.joined(list(twin['changed']))}"
+        return f"another {joined(list(twin['changed']))}"
     return ", ".join(
         f"{name} {printable(event['row'].get(name))} -> {printable(value)}" for name, value in twin["changed"].items()
     )
@@ -95,8 +94,8 @@ def _lines(status: Status) -> Iterator[str]:
         yield "\n" + wrapped(warning, "Warning: ")
 
 
-def _rate(rate: Status) -> tuple[str, str, str]:
-    return count(rate), percent(rate["rate"]), interval(rate)
+def _rate(rate: Rate) -> tuple[str, str, str]:
+    return count(rate), percent(rate["rate"]), between(rate["interval"])
 
 
 def _pair(event: Status) -> str:
@@ -134,7 +133,7 @@ def _template() -> Any:
 
     loader = jinja2.PackageLoader("evenhand", "monitor")
     templates = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
-    words = (headline, accounts, alarm, clock, changes, nearest, count, interval, percent, printable)
+    words = (headline, accounts, alarm, clock, changes, nearest, count, between, percent, printable)
     return templates.get_template("page.html", globals={word.__name__: word for word in words})
 
 

@@ -13,7 +13,7 @@ from evenhand.oracle.findings import Findings, Recorder
 from evenhand.oracle.gradients import Gradients
 from evenhand.oracle.meter import Limits, Meter, Stop
 from evenhand.study.decisions import NO_ANSWER, Answers
-from evenhand.study.subject import Subject, joined
+from evenhand.study.subject import Subject
 from evenhand.study.verdicts import Verdicts, differs
 
 _NO_TWIN = -1  # in `Grid.index`
@@ -142,7 +142,7 @@ class Oracle:
             twin_parts.append(of_twins)
             done += size
             if done >= len(rows):
-                return joined(own_parts), joined(twin_parts)
+                return Answers.joined(own_parts), Answers.joined(twin_parts)
 
     def _compare_part(
         self, rows: Rows, values: Array, origins: Array | None, expected: Array | None

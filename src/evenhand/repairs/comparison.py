@@ -3,67 +3,79 @@
 from __future__ import annotations
 
 import io
-from typing import Any
+from functools import cached_property
 
 import cloudpickle
 import joblib
 
 from evenhand.errors import EvenhandError
-from evenhand.numerics.arrays import Array
-from evenhand.repairs import judging
-from evenhand.repairs.methods import REPAIRS, Repaired, TrainingSet, unrepaired
+from evenhand.repairs.judging import Assessed, Judge, objection
+from evenhand.repairs.methods import REPAIRS, unrepaired
 from evenhand.repairs.training import Unsuitable
-from evenhand.study.study import Study, with_model
+from evenhand.repairs.training_set import Repaired, TrainingSet
+from evenhand.study.study import Study
+from evenhand.summary import Assessment, Repair
 
 
-class _Trial:
-    def __init__(self, training: TrainingSet, holdout: Study, truth: Array, *, split: bool) -> None:
+class Comparison:
+    """With `split`, evenhand split the held-out rows off the data itself."""
+
+    def __init__(self, training: TrainingSet, holdout: Study, judge: Judge, *, split: bool) -> None:
         self._training = training
         self._holdout = holdout
-        self._truth = truth
-        self.split = split
-        self.original, self._decisions = judging.assess(holdout, truth, None)
-        self.refit: tuple[dict[str, Any], Array] | None = None
+        self._judge = judge
+        self._split = split
+        self._original = judge.assess(holdout)
+        self.refit: Assessment | None = None  # set once a repair has been judged against it
         self.files: dict[str, bytes] = {}
 
-    def attempt(self, name: str) -> dict[str, Any]:
+    @property
+    def original(self) -> Assessment:
+        return self._original.figures
+
+    def attempt(self, method: str) -> Repair:
         try:
-            repaired = REPAIRS[name](self._training)
-            file, content = _stored(name, repaired)
+            repaired = REPAIRS[method](self._training)
+            file, content = _as_file(method, repaired)
             # What is judged is the file, read back as a user would.
-            figures, decisions = self._assess(content if file.endswith(".onnx") else joblib.load(io.BytesIO(content)))
+            read_back = content if file.endswith(".onnx") else joblib.load(io.BytesIO(content))
+            figures, decisions = self._assess(read_back)
             # The original may have seen rows that were split off just now, and would flatter itself on them.
-            against_refit = self.split and repaired.refitted
-            if against_refit and self.refit is None:
-                self.refit = self._assess(unrepaired(self._training).model)
+            against_refit = self._split and repaired.refitted
+            reference = self._refit if against_refit else self._original
         except (Unsuitable, EvenhandError) as why:
-            return {"method": name, "model": None, "accepted": False, "applies": False, "reason": str(why)}
-        reference, usual = self.refit if against_refit and self.refit else (self.original, self._decisions)
-        loss = 100 * (reference["accuracy"] - figures["accuracy"])
-        reason = judging.objection(loss, self._holdout.plan.settings.max_accuracy_loss, decisions, usual)
+            return {"method": method, "model": None, "accepted": False, "applies": False, "reason": str(why)}
+        if against_refit:
+            self.refit = reference.figures
+        loss = 100 * (reference.figures["accuracy"] - figures["accuracy"])
+        reason = objection(loss, self._training.spec.max_accuracy_loss, decisions, reference.decisions)
         self.files[file] = content
         return {
-            "method": name,
+            "method": method,
             "model": file,
             "accepted": reason is None,
             "applies": True,
             "reason": reason,
-            "note": self._training.notes.get(name),
+            "note": repaired.note,
             "judged_against": "refit" if against_refit else "original",
             "accuracy_loss": loss,
             "needs_protected": repaired.needs_protected,
             **figures,
         }
 
-    def _assess(self, model: Any) -> tuple[dict[str, Any], Array]:
-        return judging.assess(with_model(self._holdout, model), self._truth, self._decisions)
+    @cached_property
+    def _refit(self) -> Assessed:
+        return self._assess(unrepaired(self._training))
+
+    def _assess(self, model: object) -> Assessed:
+        return self._judge.assess(self._holdout.with_model(model), self._original.decisions)
 
 
-def _stored(name: str, repaired: Repaired) -> tuple[str, bytes]:
+def _as_file(method: str, repaired: Repaired) -> tuple[str, bytes]:
     if isinstance(repaired.model, bytes):
-        return f"{name}.onnx", repaired.model
+        return f"{method}.onnx", repaired.model
     try:
         # joblib reads this too, and it carries along functions that exist only in the user's script.
-        return f"{name}.joblib", cloudpickle.dumps(repaired.model)
+        return f"{method}.joblib", cloudpickle.dumps(repaired.model)
     except Exception as error:
         raise Unsuitable(f"The repaired model cannot be saved ({error}).") from error

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from evenhand.config import Settings
+from evenhand.config import Setup
 from evenhand.errors import ConfigError, DataError, listing
 from evenhand.numerics.arrays import Array
 from evenhand.numerics.randomness import stream
@@ -20,64 +20,83 @@ HELD_OUT_SHARE = 0.3
 _MIN_ROWS = 10
 
 
-def plan_with_holdout(settings: Settings) -> tuple[Plan, Array]:
+def plan_with_holdout(setup: Setup, holdout: object | None) -> tuple[Plan, Array]:
     """A plan over all rows, and which of them are held out."""
-    if settings.target is None:
+    if setup.target is None:
         raise ConfigError("A repair is trained and judged on true outcomes. Name their column with --target.")
-    plan = make_plan(settings, whole=True)
-    if settings.holdout is None:
-        # Every outcome is split in the same proportion.
-        order = np.lexsort(
-            (stream(settings.seed, "split").random(len(plan.rows)), target_positions(plan, plan.dataset.frame))
-        )
-        held = np.zeros(len(order), dtype=bool)
-        held[order] = np.diff(np.floor(np.arange(len(order) + 1) * HELD_OUT_SHARE)) > 0
-        return plan, held
-    derived = [name for name, spec in plan.specs.items() if spec.one_hot is not None]
-    train = plan.dataset.frame.drop(columns=derived)
-    other = open_dataset(settings.holdout, settings.read, [str(label) for label in train], whole=True).frame
-    if absent := [label for label in train if label not in other]:
+    plan = make_plan(setup, whole=True)
+    if holdout is None:
+        return plan, _split_off(plan)
+    training_rows = _as_given(plan)
+    both = _stacked(training_rows, _read_holdout(plan, holdout, training_rows))
+    joint = _replanned(plan, both)
+    file_warnings = [notice for notice in plan.warnings if notice.code == "file"]
+    dataset = replace(joint.dataset, path=plan.dataset.path)
+    joint = replace(joint, dataset=dataset, warnings=joint.warnings + file_warnings)
+    return joint, np.arange(len(both)) >= len(training_rows)
+
+
+def _split_off(plan: Plan) -> Array:
+    """Takes evenly spaced rows from a list that is sorted by outcome, so that each outcome is split alike."""
+    shuffle = stream(plan.setup.seed, "split").random(len(plan.rows))
+    by_outcome = np.lexsort((shuffle, target_positions(plan, plan.dataset.frame)))
+    taken_so_far = np.floor(np.arange(len(by_outcome) + 1) * HELD_OUT_SHARE)
+    held_out = np.zeros(len(by_outcome), dtype=bool)
+    held_out[by_outcome] = np.diff(taken_so_far) > 0
+    return held_out
+
+
+def _read_holdout(plan: Plan, holdout: object, training_rows: pd.DataFrame) -> pd.DataFrame:
+    labels = list(training_rows)
+    frame = open_dataset(holdout, plan.setup.read, [str(label) for label in labels], whole=True).frame
+    if absent := [label for label in labels if label not in frame]:
         raise DataError(f"The held-out rows lack {listing(absent)}. Give them the same columns as the data.")
     for adjust in plan.dataset.adjustments:
-        other = adjust(other)
-    other = other[list(train)]
-    if train.reset_index(drop=True).equals(other.reset_index(drop=True)):
+        frame = adjust(frame)
+    frame = frame[labels]
+    if training_rows.reset_index(drop=True).equals(frame.reset_index(drop=True)):
         raise DataError(
             "The held-out rows are the training rows. Give other rows, or drop --holdout to split the data."
         )
-    both = pd.concat([train, other], ignore_index=True)
-    for label in (label for label in train if isinstance(train[label].dtype, pd.CategoricalDtype)):
-        known = train[label].cat.categories
-        both[label] = pd.Categorical(
-            both[label],
-            known.append(pd.Index(both[label].dropna().unique().tolist()).difference(known)),
-            train[label].cat.ordered,
-        )
-    joint = _replanned(plan, both)
-    notes = [notice for notice in plan.warnings if notice.code == "file"]
-    joint = replace(joint, dataset=replace(joint.dataset, path=plan.dataset.path), warnings=joint.warnings + notes)
-    return joint, np.arange(len(both)) >= len(train)
+    return frame
+
+
+def _stacked(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
+    """A categorical column keeps the first frame's codes, which the model may rely on. New values follow them."""
+    both = pd.concat([first, second], ignore_index=True)
+    for label, dtype in first.dtypes.items():
+        if isinstance(dtype, pd.CategoricalDtype):
+            occurring = pd.Index(both[label].dropna().unique().tolist())
+            categories = dtype.categories.append(occurring.difference(dtype.categories))
+            both[label] = pd.Categorical(both[label], categories, bool(dtype.ordered))
+    return both
+
+
+def _as_given(plan: Plan) -> pd.DataFrame:
+    """The plan's table without the columns that planning added for one-hot groups."""
+    added = [name for name, spec in plan.specs.items() if spec.one_hot is not None]
+    return plan.dataset.frame.drop(columns=added)
 
 
 def _replanned(plan: Plan, frame: pd.DataFrame) -> Plan:
-    settings = plan.settings.model_copy(update={"model": plan.model, "data": frame, "cache": None})
-    return replace(make_plan(settings), settings=plan.settings, loaded=plan.loaded)
+    fresh = make_plan(plan.setup.changed(model=plan.model, data=frame, cache=None))
+    return replace(fresh, setup=plan.setup, loaded=plan.loaded, aliases=plan.aliases)
 
 
-def training_study(study: Study, rows: Array) -> Study:
+def training_study(study: Study, marked: Array) -> Study:
     """A study that knows the marked rows alone, so that no held-out value, bound or text can reach a repair."""
-    plan = part(study, rows, "training").plan
-    derived = [name for name, spec in plan.specs.items() if spec.one_hot is not None]
-    training = open_study(_replanned(plan, plan.dataset.frame.drop(columns=derived)))
-    training.subject.rule.labels.update(study.subject.rule.labels)
+    plan = part(study, marked, "training").plan
+    training = open_study(_replanned(plan, _as_given(plan)))
+    training.rule.learn(study.rule.labels)
     return training
 
 
-def part(study: Study, rows: Array, name: str) -> Study:
-    """The study of the marked rows alone."""
+def part(study: Study, marked: Array, name: str) -> Study:
+    """The study of the marked rows, in the domain of all rows."""
     plan = study.plan
-    at = np.flatnonzero(rows)
-    if len(at) < _MIN_ROWS:
-        raise DataError(f"There are only {len(at)} {name} rows with an outcome. A repair needs at least {_MIN_ROWS}.")
-    dataset = replace(plan.dataset, frame=plan.dataset.frame.iloc[at], count=len(at), positions=np.arange(len(at)))
-    return replace(study, plan=replace(plan, dataset=dataset, rows=plan.rows[at]))
+    positions = np.flatnonzero(marked)
+    count = len(positions)
+    if count < _MIN_ROWS:
+        raise DataError(f"There are only {count} {name} rows with an outcome. A repair needs at least {_MIN_ROWS}.")
+    dataset = replace(plan.dataset, frame=plan.dataset.frame.iloc[positions], count=count, positions=np.arange(count))
+    return replace(study, plan=replace(plan, dataset=dataset, rows=plan.rows[positions]))

@@ -2,41 +2,62 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 import pandas as pd
+from pydantic import JsonValue
 
-from evenhand.config import Settings
+from evenhand.config import Setup
 from evenhand.domain.column import typed
 from evenhand.errors import DataError, ModelError, listing
-from evenhand.models.base import Model
-from evenhand.models.loading import load_model
+from evenhand.models.base import Model, Wrapper
+from evenhand.models.loading import LoadOptions, load_model
 from evenhand.numerics.arrays import Array
+from evenhand.summary import Value
 from evenhand.tables.frames import as_frame
 
 FORMAT = 1
 _ROWS_PER_CALL = 200_000
+_ANY_MEMBER = -2  # no value's code: pandas numbers values from 0, and gives -1 to a missing one
+
+Label = Any
+"""A column's label in the user's frame."""
 
 
-class Neutralised:
+class StoredOptions(TypedDict, total=False):
+    """The options that loading the inner model needs."""
+
+    http: dict[str, JsonValue]
+    data: Array  # with no rows; it tells a function's adapter to pass arrays
+
+
+class _Setting(NamedTuple):
+    """One column in each variant."""
+
+    is_set: Array
+    values: pd.Series[Any]
+
+
+class Neutralised(Wrapper):
     """Answers for a row by setting its protected and linked columns to fixed values, whatever they hold.
 
     With one variant that is a blinded model. With several, the scores are averaged by `weights`. Each variant maps
-    columns to values; a column in `members` changes only where it holds one of those values, and is the only kind
-    of them that must be present. `model` and `options` are what evenhand would take to load the inner model.
+    columns to values. A column in `members` changes only where it holds one of the listed values, so rows must still
+    have it; they may leave out the other columns that a variant sets.
     """
 
     def __init__(
         self,
-        model: Any,
-        options: dict[str, Any],
-        dtypes: dict[Any, Any],
-        variants: list[dict[Any, Any]],
+        model: object,
+        options: StoredOptions,
+        dtypes: dict[Label, Any],
+        variants: list[dict[Label, Value]],
         weights: list[float],
-        members: dict[Any, list[Any]],
-        classes: list[Any] | None,
+        members: dict[Label, list[Value]],
+        classes: list[Value] | None,
         cut: float | None,
     ) -> None:
         self.format = FORMAT
@@ -51,11 +72,13 @@ class Neutralised:
 
     @cached_property
     def inner(self) -> Model:
-        return load_model(Settings(model=self.model, **self.options)).model
+        return load_model(self.model, LoadOptions.of(Setup.model_validate(self.options))).model
 
     @property
     def feature_names_in_(self) -> Array:
         return np.array(list(self.dtypes), dtype=object)
+
+    # These two raise AttributeError where they do not apply, since callers test for them with hasattr.
 
     @property
     def classes_(self) -> Array:
@@ -64,7 +87,7 @@ class Neutralised:
         return np.array(self.classes)
 
     @property
-    def predict_proba(self) -> Any:
+    def predict_proba(self) -> Callable[[Any], Array]:
         if self.classes is None or (self.cut is None and not self.inner.separate_scores):
             raise AttributeError("predict_proba")
         return self._probabilities
@@ -81,67 +104,75 @@ class Neutralised:
         chances = chances.reshape(len(chances), -1)
         return np.hstack([1 - chances, chances]) if chances.shape[1] == 1 else chances
 
-    def _mean(self, answer: Any, rows: Any) -> Array:
+    def _mean(self, answer: Callable[[pd.DataFrame], Any], rows: Any) -> Array:
+        frame = self._unreplaced_columns(rows)
+        # Twins are now the same row, so each is answered once, and all get exactly the same score.
+        distinct_of_row, _ = pd.factorize(pd.util.hash_pandas_object(self._identity(frame), index=False))
+        _, first_of_each = np.unique(distinct_of_row, return_index=True)
+        frame = frame.iloc[first_of_each]
+        if len(self.variants) == 1:
+            only_variant = np.zeros(1, dtype=np.intp)
+            return np.asarray(answer(self._under(frame, only_variant))).take(distinct_of_row, axis=0)
+        total = np.zeros(1)
+        variants_per_call = max(1, _ROWS_PER_CALL // len(frame))
+        for start in range(0, len(self.variants), variants_per_call):
+            chosen = np.arange(start, min(start + variants_per_call, len(self.variants)))
+            answers = np.asarray(answer(self._under(frame, chosen)), dtype=float)
+            for variant, its_answers in zip(chosen, np.split(answers, len(chosen)), strict=True):
+                total = total + self.weights[variant] * its_answers
+        return total.take(distinct_of_row, axis=0)
+
+    def _unreplaced_columns(self, rows: Any) -> pd.DataFrame:
         frame = as_frame(rows)
         if isinstance(rows, np.ndarray):
             frame.columns = pd.Index(list(self.dtypes))
         replaced = self.variants[0].keys() - self.members.keys()
-        if absent := [label for label in self.dtypes if label not in frame and label not in replaced]:
+        needed = [label for label in self.dtypes if label not in replaced]
+        if absent := [label for label in needed if label not in frame]:
             raise DataError(f"The repaired model wants {listing(absent)}, which the rows lack.")
-        frame = frame[[label for label in self.dtypes if label not in replaced]]
-        # Twins are now the same row, so each is answered once, and all get exactly the same score.
-        places, _ = pd.factorize(pd.util.hash_pandas_object(self._key(frame), index=False))
-        frame = frame.iloc[np.unique(places, return_index=True)[1]]
-        if len(self.variants) == 1:
-            return np.asarray(answer(self._under(frame, np.zeros(1, dtype=np.intp)))).take(places, axis=0)
-        total = np.zeros(1)
-        size = max(1, _ROWS_PER_CALL // len(frame))
-        for start in range(0, len(self.variants), size):
-            chosen = np.arange(start, min(start + size, len(self.variants)))
-            answers = np.asarray(answer(self._under(frame, chosen)), dtype=float)
-            for at, part in zip(chosen, answers.reshape(len(chosen), len(frame), *answers.shape[1:]), strict=True):
-                total = total + self.weights[at] * part
-        return total.take(places, axis=0)
+        return frame[needed]
 
-    def _key(self, frame: pd.DataFrame) -> pd.DataFrame:
-        key = frame.copy(deep=False)
+    def _identity(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """A hashable frame in which rows are equal if every variant makes them so."""
+        identity = frame.copy(deep=False)
         for label, values in self.members.items():
             if all(label in variant for variant in self.variants):
-                key[label] = np.where(frame[label].isin(values), -2, pd.factorize(frame[label])[0])
-        for label in (label for label in key if pd.api.types.is_object_dtype(key[label])):
-            key[label] = key[label].map(repr)  # also for lists, which have no hash
-        return key if key.shape[1] else key.assign(nothing=0)
+                cells: Any = frame[label]
+                codes, _ = pd.factorize(cells)
+                identity[label] = np.where(cells.isin(values), _ANY_MEMBER, codes)
+        for label in identity:
+            if pd.api.types.is_object_dtype(identity[label]):
+                identity[label] = identity[label].map(repr)  # also for lists, which have no hash
+        return identity if identity.shape[1] else identity.assign(nothing=0)
 
     @cached_property
-    def _settings(self) -> dict[Any, tuple[Array, pd.Series[Any]]]:
-        """For each column: which variants set it, and its value in each."""
+    def _settings(self) -> dict[Label, _Setting]:
         settings = {}
         for label in dict.fromkeys(label for variant in self.variants for label in variant):
+            # A variant that leaves the column alone still needs some value of the right type in the series.
             filler = next(variant[label] for variant in self.variants if label in variant)
             values = typed([variant.get(label, filler) for variant in self.variants], self.dtypes[label])
-            settings[label] = np.array([label in variant for variant in self.variants]), values
+            settings[label] = _Setting(np.array([label in variant for variant in self.variants]), values)
         return settings
 
     def _under(self, frame: pd.DataFrame, chosen: Array) -> pd.DataFrame:
         """The rows under each chosen variant in turn."""
         stacked = frame.iloc[np.tile(np.arange(len(frame)), len(chosen))].reset_index(drop=True)
-        which = chosen.repeat(len(frame))
-        for label, (sets, values) in self._settings.items():
-            if label in self.members:
-                values = typed(values.tolist(), frame[label].dtype)
-                changes = sets[which] & stacked[label].isin(self.members[label])
-                own = (
-                    stacked[label].astype(values.dtype)
-                    if isinstance(values.dtype, pd.CategoricalDtype)
-                    else stacked[label]
-                )
-                stacked[label] = own.mask(changes, values.iloc[which].reset_index(drop=True))
-            else:
-                stacked[label] = values.iloc[which].reset_index(drop=True)
+        variant_of_row = chosen.repeat(len(frame))
+        for label, (is_set, values) in self._settings.items():
+            if label not in self.members:
+                stacked[label] = values.iloc[variant_of_row].reset_index(drop=True)
+                continue
+            own = stacked[label]
+            changes = is_set[variant_of_row] & own.isin(self.members[label])
+            values = typed(values.tolist(), own.dtype)
+            if isinstance(values.dtype, pd.CategoricalDtype):
+                own = own.astype(values.dtype)  # it may lack the categories that the variants bring
+            stacked[label] = own.mask(changes, values.iloc[variant_of_row].reset_index(drop=True))
         return stacked[list(self.dtypes)]
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key not in ("inner", "_settings")}
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name not in ("inner", "_settings")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state["format"] > FORMAT:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -12,32 +11,34 @@ from evenhand.cores.onnx_export import Graph, to_onnx
 from evenhand.domain.links import ValueMap
 from evenhand.models.base import as_matrix
 from evenhand.numerics.arrays import Array, Rows
-from evenhand.repairs.stored import Neutralised
+from evenhand.repairs.stored import Label, Neutralised, StoredOptions
 from evenhand.study.plan import Plan
+from evenhand.summary import Value
+
+_MOST_WITH_A_WINDOW = 1000  # a window puts no bound of its own on the number of values
+_ONNX_FLOAT = 1
 
 
 @dataclass(frozen=True)
 class Variants:
-    """`table` has a row for each combination of protected values in the data, commonest first, and NaN where a
-    column stays as it is. A column in `members` changes only where it holds one of those codes."""
+    """Each combination of protected values in the data, commonest first, with what its links then hold."""
 
     plan: Plan
-    table: Rows
-    weights: Array
-    members: dict[int, Array]
+    table: Rows  # variants by columns, with NaN where a column stays as it is
+    weights: Array  # each variant's share of the rows
+    members: dict[int, Array]  # such a column changes only where it holds one of these codes
 
     @classmethod
     def of(cls, plan: Plan) -> Variants:
         twins = plan.twins
-        rng = np.random.default_rng(0)
-        own = twins.conform(plan.schema.clip(plan.rows, rng))[:, twins.protected]
-        combinations, counts = np.unique(own, axis=0, return_counts=True)
-        order = np.argsort(-counts, kind="stable")[
-            : twins.size if not any(a.window for a in twins.attributes) else 1000
-        ]
-        table = np.full((len(order), len(plan.schema)), np.nan)
+        rows = twins.conform(plan.schema.clip(plan.rows, np.random.default_rng(0)))
+        combinations, counts = np.unique(rows[:, twins.protected], axis=0, return_counts=True)
+        has_window = any(attribute.window for attribute in twins.attributes)
+        kept = np.argsort(-counts, kind="stable")[: _MOST_WITH_A_WINDOW if has_window else twins.size]
+
+        table = np.full((len(kept), len(plan.schema)), np.nan)
+        table[:, twins.protected] = combinations[kept]
         members = {}
-        table[:, twins.protected] = combinations[order]
         for attribute in twins.attributes:
             values = table[:, attribute.position]
             for link in attribute.links:
@@ -46,13 +47,15 @@ class Variants:
                     continue
                 mapped = dict(zip(link.keys.tolist(), link.targets.tolist(), strict=True))
                 table[:, link.column] = [mapped.get(value, np.nan) for value in values]
-                if np.isnan(table[:, link.column]).any() or len(set(link.members)) <= plan.schema.span[link.column]:
+                has_other_values = len(set(link.members)) <= plan.schema.span[link.column]
+                if has_other_values or np.isnan(table[:, link.column]).any():
                     members[link.column] = link.members
-        return cls(plan, table, counts[order] / counts[order].sum(), members)
+        return cls(plan, table, counts[kept] / counts[kept].sum(), members)
 
     def commonest(self) -> Variants:
-        best = int((~np.isnan(self.table)).sum(axis=1).argmax())  # one that every link has a value for
-        return replace(self, table=self.table[[best]], weights=np.ones(1))
+        """The commonest of the variants for which every link has a value."""
+        columns_set = (~np.isnan(self.table)).sum(axis=1)
+        return replace(self, table=self.table[[columns_set.argmax()]], weights=np.ones(1))
 
     def first_of(self, rows: Rows) -> Rows:
         """The rows under the first variant."""
@@ -61,53 +64,56 @@ class Variants:
             changes[:, column] &= np.isin(rows[:, column], codes)
         return np.where(changes, self.table[0], rows)
 
-    def around(self, model: Any, options: dict[str, Any], classes: list[Any] | None, cut: float | None) -> Neutralised:
-        columns = {at: self.plan.schema.columns[at] for at in self.plan.inputs}
-
-        def values(at: int, codes: Any) -> list[Any]:
-            return columns[at].decode(np.ravel(codes)).tolist()
-
-        return Neutralised(
-            model,
-            options,
-            {column.label: column.decode(self.plan.rows[:1, at]).dtype for at, column in columns.items()},
-            [
-                {columns[at].label: values(at, row[at])[0] for at in columns if not np.isnan(row[at])}
-                for row in self.table
-            ],
-            self.weights.tolist(),
-            {columns[at].label: values(at, codes) for at, codes in self.members.items() if at in columns},
-            classes,
-            cut,
-        )
+    def around(
+        self, model: object, options: StoredOptions, classes: list[Value] | None, cut: float | None
+    ) -> Neutralised:
+        columns = {position: self.plan.schema.columns[position] for position in self.plan.inputs}
+        dtypes = {}
+        members = {}
+        variants: list[dict[Label, Value]] = [{} for _ in self.table]
+        for position, column in columns.items():
+            dtypes[column.label] = column.decode(self.plan.rows[:1, position]).dtype
+            if position in self.members:
+                members[column.label] = column.decode(self.members[position]).tolist()
+            for variant, code in zip(variants, self.table[:, position], strict=True):
+                if not np.isnan(code):
+                    (variant[column.label],) = column.decode(np.array([code])).tolist()
+        return Neutralised(model, options, dtypes, variants, self.weights.tolist(), members, classes, cut)
 
     def around_network(self, network: Network) -> bytes:
         """An ONNX file that does to the network's inputs what `Neutralised` does to a frame."""
-        schema = self.plan.schema
-        inputs = self.plan.inputs
-        fixed = ~np.isnan(self.table[:, inputs])
-        numbers = (
-            as_matrix(schema.decode(np.where(np.isnan(self.table), self.plan.rows[0], self.table), inputs)) * fixed
-        )
-        conditional = [at for at in self.members if at in inputs]
+        plan = self.plan
+        is_set = ~np.isnan(self.table[:, plan.inputs])
+        # Decoding needs whole rows, so a real row lends its values to the columns that a variant leaves alone.
+        whole_rows = np.where(np.isnan(self.table), plan.rows[0], self.table)
+        numbers = np.nan_to_num(as_matrix(plan.schema.decode(whole_rows, plan.inputs)) * is_set)
+        conditional = [position for position in self.members if position in plan.inputs]
         if len(numbers) == 1 and not conditional:
-            first = network.layers[0]
-            folded = replace(
-                first, weights=first.weights * ~fixed.T, bias=first.bias + np.nan_to_num(numbers[0]) @ first.weights
-            )
-            return to_onnx(Network([folded, *network.layers[1:]]))
+            return to_onnx(_with_fixed_inputs(network, is_set[0], numbers[0]))
+
         graph = Graph(network.width)
-        rows = graph.node("Unsqueeze", "x", [1])
-        mask = graph.node("Identity", fixed & ~np.isin(inputs, conditional))
-        for at in conditional:
-            codes = schema.columns[at].decode(self.members[at]).to_numpy(dtype=float)
-            matches = graph.node(
-                "Cast", graph.node("Equal", graph.node("Gather", rows, [inputs.index(at)], axis=2), codes), to=1
-            )
-            member = graph.node("Greater", graph.node("ReduceMax", matches, axes=[2]), 0.5)
-            mask = graph.node("Or", mask, graph.node("And", member, fixed & (np.array(inputs) == at)))
-        stacked = graph.node("Reshape", graph.node("Where", mask, np.nan_to_num(numbers), rows), [-1, network.width])
+        rows = graph.node("Unsqueeze", "x", [1])  # rows by variants by inputs
+        replaced = graph.node("Identity", is_set & ~np.isin(plan.inputs, conditional))
+        for position in conditional:
+            in_this_column = is_set & (np.array(plan.inputs) == position)
+            replaced_here = graph.node("And", self._is_member(graph, rows, position), in_this_column)
+            replaced = graph.node("Or", replaced, replaced_here)
+        stacked = graph.node("Reshape", graph.node("Where", replaced, numbers, rows), [-1, network.width])
         chances = graph.node("Reshape", graph.network(network, stacked), [-1, len(numbers), network.outputs])
-        mean = graph.node("ReduceSum", graph.node("Mul", chances, self.weights[:, None]), [1], keepdims=0)
-        graph.node("Clip", mean, 0.0, 1.0)
+        weighted = graph.node("Mul", chances, self.weights[:, None])
+        graph.node("Clip", graph.node("ReduceSum", weighted, [1], keepdims=0), 0.0, 1.0)
         return graph.finish(network.outputs)
+
+    def _is_member(self, graph: Graph, rows: str, position: int) -> str:
+        members = self.plan.schema.columns[position].decode(self.members[position]).to_numpy(dtype=float)
+        cells = graph.node("Gather", rows, [self.plan.inputs.index(position)], axis=2)
+        # This version of ONNX cannot reduce booleans.
+        matches = graph.node("Cast", graph.node("Equal", cells, members), to=_ONNX_FLOAT)
+        return graph.node("Greater", graph.node("ReduceMax", matches, axes=[2]), 0.5)
+
+
+def _with_fixed_inputs(network: Network, is_fixed: Array, numbers: Array) -> Network:
+    """Moves the fixed inputs' part into the first layer's bias. `numbers` is 0 for the others."""
+    first, *others = network.layers
+    first = replace(first, weights=first.weights * ~is_fixed[:, None], bias=first.bias + numbers @ first.weights)
+    return Network([first, *others])

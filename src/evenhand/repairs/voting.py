@@ -32,7 +32,9 @@ class Vote:
         points = self._coordinates(self._twins.canonical(rows))
         self._mean = points.mean(axis=0)
         self._spread = np.maximum(points.std(axis=0), 1e-3)
-        many, few = (np.union1d(firsts, subsample(len(rows), most, rng)) for most in (_ROWS, _KERNEL_ROWS))
+        # Each sample also takes one row of every class, so that all voters know the same classes.
+        many = np.union1d(firsts, subsample(len(rows), _ROWS, rng))
+        few = np.union1d(firsts, subsample(len(rows), _KERNEL_ROWS, rng))
         seed = int(rng.integers(2**31))
         points = (points - self._mean) / self._spread
         voters = [
@@ -48,6 +50,7 @@ class Vote:
 
     def __call__(self, rows: Rows) -> Array:
         points = (self._coordinates(self._twins.canonical(rows)) - self._mean) / self._spread
+        # The SVM's own probabilities would cost five more fits, so its margins are squashed instead.
         margins = 2 * self._kernel.decision_function(points)
         kernel = softmax(margins) if margins.ndim == 2 else sigmoid(np.column_stack([-margins, margins]))
         total: Array = kernel + sum(voter.predict_proba(points) for voter in self._voters)

@@ -1,15 +1,14 @@
-"""The geometry of the report's charts. The template draws them, and escapes their text."""
+"""The geometry of the SVG charts. The templates draw them, and escape their text."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
 
-WIDTH = 280
-HEIGHT = 130
-LEFT = 52
-TOP = 10
+from evenhand.summary import Curve
+
+_ROUND_STEPS = (1, 1.2, 1.6, 2, 3, 4, 5, 6, 8, 10)
+_ROUNDING = 1e-9
 
 
 def ceiling(value: float) -> float:
@@ -17,31 +16,54 @@ def ceiling(value: float) -> float:
     if value <= 0:
         return 0.01
     unit = 10.0 ** math.floor(math.log10(value))
-    return next(step * unit for step in (1, 1.2, 1.6, 2, 3, 4, 5, 6, 8, 10) if step * unit >= value * (1 - 1e-9))
+    return next(step * unit for step in _ROUND_STEPS if step * unit >= value * (1 - _ROUNDING))
 
 
-def line_chart(
-    points: Sequence[Sequence[float]], x_form: str, y_form: str, mark: float | None = None
-) -> dict[str, Any]:
-    """`x_form` and `y_form` format the ticks; `mark` is a place on the x axis to point out."""
-    xs = [x for x, _ in points] + ([] if mark is None else [mark])
+@dataclass(frozen=True)
+class Box:
+    """The plotting area, in the SVG's units. There, y grows downwards."""
+
+    left: float
+    right: float
+    top: float
+    bottom: float
+
+    def x(self, share: float) -> float:
+        """The place that is this share of the way from left to right."""
+        return round(self.left + (self.right - self.left) * share, 1)
+
+    def y(self, share: float) -> float:
+        """The place that is this share of the way up."""
+        return round(self.top + (self.bottom - self.top) * (1 - share), 1)
+
+
+@dataclass(frozen=True)
+class LineChart:
+    box: Box
+    points: list[tuple[float, float]]
+    x_ticks: list[tuple[float, str]]  # each with its label
+    y_ticks: list[tuple[float, str]]
+    mark: float | None
+
+
+_REPORT_BOX = Box(left=52, right=332, top=10, bottom=140)
+
+
+def line_chart(curve: Curve, x_form: str, y_form: str, mark: float | None = None) -> LineChart:
+    """`x_form` and `y_form` format the ticks; `mark` is a value on the x axis to point out."""
+    box = _REPORT_BOX
+    xs = [x for x, _ in curve] + ([] if mark is None else [mark])
     low = min(xs)
     high = max(xs)
-    top = ceiling(max(y for _, y in points))
+    top = ceiling(max(y for _, y in curve))
 
     def across(x: float) -> float:
-        return round(LEFT + WIDTH * (x - low) / (high - low or 1), 1)
+        return box.x((x - low) / (high - low or 1))
 
-    def up(y: float) -> float:
-        return round(TOP + HEIGHT * (1 - y / top), 1)
-
-    return {
-        "line": " ".join(f"{across(x)},{up(y)}" for x, y in points),
-        "x_ticks": [(across(x), x_form.format(x)) for x in (low, (low + high) / 2, high)],
-        "y_ticks": [(up(y), y_form.format(y).replace(".0%", "%")) for y in (0, top / 2, top)],
-        "mark": None if mark is None else across(mark),
-        "left": LEFT,
-        "right": LEFT + WIDTH,
-        "top": TOP,
-        "bottom": TOP + HEIGHT,
-    }
+    return LineChart(
+        box=box,
+        points=[(across(x), box.y(y / top)) for x, y in curve],
+        x_ticks=[(across(x), x_form.format(x)) for x in (low, (low + high) / 2, high)],
+        y_ticks=[(box.y(share), y_form.format(share * top).replace(".0%", "%")) for share in (0, 0.5, 1)],
+        mark=None if mark is None else across(mark),
+    )

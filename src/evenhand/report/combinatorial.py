@@ -3,45 +3,47 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
+from evenhand.report.formats import joined, percent
 from evenhand.report.layout import table, wrapped
-from evenhand.report.wording import joined, percent
+from evenhand.summary import TWayFigures
 
 
-def lines(summary: dict[str, Any]) -> Iterator[str]:
-    found = (summary.get("search") or {}).get("tway")
-    if not found:
-        return
-    tuples = found["tuples"]
+def lines(tway: TWayFigures) -> Iterator[str]:
+    yield from map(wrapped, _coverage(tway))
+    yield wrapped(f"Tests whose decision changes with a protected attribute: {tway['violations']:,}.")
+    if tway["by_attributes"]:
+        causes = [(joined(cause["protected"]), f"{cause['violations']:,}") for cause in tway["by_attributes"]]
+        yield from table([("Smallest change that does it", "Tests"), *causes])
+    if tway["mined"]:
+        yield ""
+        yield wrapped(f"Rules mined from {tway['mined_from']:,} real rows, which tests and twins keep to:")
+        yield from table([("Confidence", "Real rows excluded", "Rule"), *_mined_rules(tway)])
+
+
+def _coverage(tway: TWayFigures) -> Iterator[str]:
+    tuples = tway["tuples"]
+    in_columns = f" in {len(tway['bins'])} columns" if tway["bins"] else ""
     ruled_out = f" The constraints and links rule out {tuples['infeasible']:,} more." if tuples["infeasible"] else ""
-    yield wrapped(
-        f"{found['tests']:,} tests cover {tuples['covered']:,} of the {tuples['feasible']:,} feasible "
-        f"{found['strength']}-way combinations of values in {len(found['bins'])} columns.{ruled_out}"
+    yield (
+        f"{tway['tests']:,} tests cover {tuples['covered']:,} of the {tuples['feasible']:,} feasible "
+        f"{tway['strength']}-way combinations of values{in_columns}.{ruled_out}"
     )
-    if found["run"] < found["tests"]:
-        yield wrapped(
-            f"Only {found['run']:,} of the tests were run before the search stopped, so that coverage was not reached. "
+    if tway["run"] < tway["tests"]:
+        yield (
+            f"Only {tway['run']:,} of the tests were run before the search stopped, so that coverage was not reached. "
             "Raise --budget or --time."
         )
-    if found["implausible"]:
-        yield wrapped(f"{found['implausible']:,} tests were skipped as unrealistic, so that coverage was not reached.")
-    if found["without_twin"]:
-        remedy = " To drop the mined rules, use --set mine=false." if found["mined"] else ""
-        yield wrapped(f"{found['without_twin']:,} tests have no twin that the rules allow, and show nothing.{remedy}")
-    yield wrapped(f"Tests whose decision changes with a protected attribute: {found['violations']:,}.")
-    if found["by_attributes"]:
-        causes = [(joined(each["protected"]), f"{each['violations']:,}") for each in found["by_attributes"]]
-        yield from table([("Smallest change that does it", "Tests"), *causes])
-    if found["mined"]:
-        yield ""
-        yield wrapped(f"Rules mined from {found['mined_from']:,} real rows, which tests and twins keep to:")
-        rules = [
-            (
-                percent(each["confidence"]),
-                f"{each['excluded']:,}",
-                each["rule"] + ("" if each["applied"] else "  (dropped: it conflicts with the other rules)"),
-            )
-            for each in found["mined"]
-        ]
-        yield from table([("Confidence", "Real rows excluded", "Rule"), *rules])
+    if tway["implausible"]:
+        yield f"{tway['implausible']:,} tests were skipped as unrealistic, so that coverage was not reached."
+    if tway["without_twin"]:
+        remedy = " To drop the mined rules, use --set mine=false." if tway["mined"] else ""
+        yield f"{tway['without_twin']:,} tests have no twin that the rules allow, and show nothing.{remedy}"
+
+
+def _mined_rules(tway: TWayFigures) -> Iterator[tuple[str, str, str]]:
+    for mined in tway["mined"]:
+        text = mined.get("rule", "(redacted)")
+        if not mined["applied"]:
+            text += "  (dropped: it conflicts with the other rules)"
+        yield percent(mined["confidence"]), f"{mined['excluded']:,}", text

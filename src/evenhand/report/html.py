@@ -3,49 +3,77 @@
 from __future__ import annotations
 
 from functools import cache
-from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from evenhand.config.writing import toml_text
-from evenhand.measure.proxies import STRONG
-from evenhand.report import charts, combinatorial, explanations, gating, repairs, wording
+from evenhand.measure.figures.proxies import STRONG
+from evenhand.notices import Weight, meaning_of
+from evenhand.report import charts, combinatorial, explanations, formats, gating, repairs, wording
+from evenhand.report.conclusion import conclusion
+from evenhand.summary import AuditFigures, EntryFigures, Summary
 
 _MAX_TEXT = 700
-MINOR_WARNINGS = ("file", "extra-columns", "unseen-values", "outside-domain", "missing-protected")
 
 
-def _shown(value: Any) -> Any:
-    """Applied to all that the template prints. Cutting long texts keeps the file small whatever the data holds."""
+def render(summary: Summary, *, whole_page: bool = True) -> str:
+    major = [warning for warning in summary["warnings"] if meaning_of(warning["code"]).weight >= Weight.MAJOR]
+    return (
+        _environment()
+        .get_template("report.html")
+        .render(
+            s=summary,
+            whole_page=whole_page,
+            conclusion=conclusion(summary),
+            major_warnings=major,
+            minor_warnings=[warning for warning in summary["warnings"] if warning not in major],
+            figures=_figures_in(summary),
+            config=toml_text(summary["settings"]).splitlines(),
+        )
+    )
+
+
+def _figures_in(summary: Summary) -> list[str]:
+    """The keys of the figures that this result holds. Each is shown by `templates/figures/KEY.html`, if that exists."""
+    held = set(summary).union(*summary.get("attributes", []))
+    declared = AuditFigures.__annotations__ | EntryFigures.__annotations__
+    return [key for key in declared if key in held]
+
+
+def _shown(value: object) -> str:
+    """Applied to all that a template prints. Cutting long texts keeps the file small whatever the data holds."""
     if isinstance(value, Markup):
         return value
-    text = wording.printable(value)
+    text = formats.printable(value)
     return text if len(text) <= _MAX_TEXT else f"{text[:_MAX_TEXT]}..."
 
 
 @cache
-def _template() -> Template:
-    loader = PackageLoader("evenhand.report")
+def _environment() -> Environment:
     environment = Environment(
-        loader=loader, autoescape=True, finalize=_shown, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=PackageLoader("evenhand.report"),
+        autoescape=True,
+        finalize=_shown,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
     environment.filters |= {
-        "percent": wording.percent,
-        "points": wording.points,
+        "percent": formats.percent,
+        "points": formats.points,
+        "between": formats.between,
+        "k_of_n": formats.count,
         "whole": "{:,}".format,
-        "text": wording.printable,
+        "text": formats.printable,
     }
-    helpers = {
-        "wording": wording,
+    environment.globals |= {
         "charts": charts,
+        "combinatorial": combinatorial,
+        "explanations": explanations,
         "gating": gating,
         "repairs": repairs,
-        "combinatorial": combinatorial,
+        "wording": wording,
+        "STRONG": STRONG,
     }
-    environment.globals |= helpers | {"explanations": explanations, "STRONG": STRONG, "MINOR": MINOR_WARNINGS}
-    return environment.get_template("report.html")
-
-
-def render(summary: dict[str, Any], *, whole_page: bool = True) -> str:
-    return _template().render(s=summary, whole_page=whole_page, config=toml_text(summary["settings"]).splitlines())
+    return environment

@@ -3,105 +3,122 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
-from evenhand.measure.proxies import STRONG
+from evenhand.measure.figures.proxies import STRONG
+from evenhand.report.formats import joined, percent
 from evenhand.report.layout import table, wrapped
-from evenhand.report.wording import joined, percent
+from evenhand.summary import AppliedRepair, Assessment, ChangedDecisions, Proxy, Summary
 
 _NOTABLE_GAP = 0.02
+_PROXY_COLUMNS_NAMED = 3
+_GROUPS_NAMED = 4
 
 
-def _number(value: float | None) -> str:
-    return "n/a" if value is None else f"{value:.3f}"
+def lines(summary: Summary) -> Iterator[str]:
+    yield from map(wrapped, recommendation(summary))
+    yield ""
+    yield from table(comparison(summary))
+    yield ""
+    yield from map(wrapped, remarks(summary))
 
 
-def comparison(summary: dict[str, Any]) -> list[list[str]]:
-    """One column per model, with the header first."""
-    models = {"original": summary["original"], **({"plain refit": summary["refit"]} if summary["refit"] else {})}
-    models |= {repair["method"]: repair for repair in summary["repairs"] if repair["applies"]}
+def _applied(summary: Summary) -> list[AppliedRepair]:
+    return [repair for repair in summary["repairs"] if repair["applies"]]
 
-    def verdict(model: dict[str, Any]) -> str:
-        if "accepted" not in model:
-            return ""
-        return (
-            "recommended"
-            if model["method"] == summary["recommended"]
-            else "accepted"
-            if model["accepted"]
-            else "rejected"
-        )
 
-    rows = {
-        "Flips, direct": lambda model: f"{model['direct']['flipped']:,}",
-        "Flips, linked": lambda model: f"{model['linked']['flipped']:,}",
-        "Domain rate": lambda model: percent((model["domain"] or {}).get("rate")),
-        "Fresh findings": lambda model: f"{model['search']['findings']:,}",
-        "Accuracy": lambda model: percent(model["accuracy"]),
-        "Balanced accuracy": lambda model: percent(model["balanced_accuracy"]),
-        "F1": lambda model: _number(model["f1"]),
-        "AUC": lambda model: _number(model["auc"]),
-        "Approval rate": lambda model: percent(model["approval"]),
+def comparison(summary: Summary) -> list[list[str]]:
+    """One column for each model, with the header first."""
+    unrepaired = {"original": summary["original"]}
+    if summary["refit"] is not None:
+        unrepaired["plain refit"] = summary["refit"]
+    columns = {name: _cells(model, needs_protected=True, verdict="") for name, model in unrepaired.items()}
+    for repair in _applied(summary):
+        verdict = "accepted" if repair["accepted"] else "rejected"
+        if repair["method"] == summary["recommended"]:
+            verdict = "recommended"
+        columns[repair["method"]] = _cells(repair, needs_protected=repair["needs_protected"], verdict=verdict)
+    body = [[title, *(cells[title] for cells in columns.values())] for title in columns["original"]]
+    return [["", *columns], *body]
+
+
+def _cells(model: Assessment, *, needs_protected: bool, verdict: str) -> dict[str, str]:
+    """One model's column, by the title of each line."""
+    cells = {
+        "Flips, direct": f"{model['direct']['flipped']:,}",
+        "Flips, linked": f"{model['linked']['flipped']:,}",
+        "Domain rate": percent(None if model["domain"] is None else model["domain"]["rate"]),
+        "Fresh findings": f"{model['search']['findings']:,}",
+        "Accuracy": percent(model["accuracy"]),
+        "Balanced accuracy": percent(model["balanced_accuracy"]),
+        "F1": f"{model['f1']:.3f}",
+        "AUC": "n/a" if model["auc"] is None else f"{model['auc']:.3f}",
+        "Approval rate": percent(model["approval"]),
     }
-    lines = [["", *models], *([title, *map(cell, models.values())] for title, cell in rows.items())]
-    for at, name in enumerate(summary["definition"]):
-        for key, title in (("approval", "Approval gap"), ("true_positive_rate", "True-positive gap")):
-            lines.append([f"{title}, {name}", *(percent(model["gaps"][at].get(key)) for model in models.values())])
-    return [
-        *lines,
-        [
-            "Decisions changed",
-            *(f"{model['changed']['rows']:,}" if "changed" in model else "" for model in models.values()),
-        ],
-        [
-            "Needs protected value",
-            *("yes" if model.get("needs_protected", True) else "no" for model in models.values()),
-        ],
-        ["Verdict", *map(verdict, models.values())],
-    ]
+    for gaps in model["gaps"]:
+        (attribute,) = gaps["protected"]
+        cells[f"Approval gap, {attribute}"] = percent(gaps.get("approval"))
+        cells[f"True-positive gap, {attribute}"] = percent(gaps.get("true_positive_rate"))
+    cells["Decisions changed"] = f"{model['changed']['rows']:,}" if "changed" in model else ""
+    cells["Needs protected value"] = "yes" if needs_protected else "no"
+    cells["Verdict"] = verdict
+    return cells
 
 
-def recommendation(summary: dict[str, Any]) -> Iterator[str]:
+def recommendation(summary: Summary) -> Iterator[str]:
     before = summary["original"]["flips"]
-    chosen = next((repair for repair in summary["repairs"] if repair["method"] == summary["recommended"]), None)
-    if chosen is None:
-        cause = (
-            "none both cuts the flips and keeps its accuracy" if before["flipped"] else "no held-out row flips as it is"
-        )
-        yield f"No repair is recommended: {cause}."
+    chosen = next((repair for repair in _applied(summary) if repair["method"] == summary["recommended"]), None)
+    if chosen is None and not before["flipped"]:
+        yield "No repair is recommended: no held-out row flips as it is."
         return
-    left = chosen["flips"]["flipped"]
+    if chosen is None:
+        yield "No repair is recommended: none both cuts the flips and keeps its accuracy."
+        return
     loss = chosen["accuracy_loss"]
     yield (
         f"Recommended: {chosen['method']} ({chosen['model']}). Flips on {before['tested']:,} held-out rows go from "
-        f"{before['flipped']:,} to {left:,}, and it {'loses' if loss > 0 else 'gains'} {abs(loss):.2f} points of "
-        "accuracy."
+        f"{before['flipped']:,} to {chosen['flips']['flipped']:,}, and it {'loses' if loss > 0 else 'gains'} "
+        f"{abs(loss):.2f} points of accuracy."
     )
+    yield from _remaining_gaps(chosen, summary["original"])
+    yield from (_remaining_proxy(proxy) for proxy in summary["proxies"] if proxy["auc"] >= STRONG)
+    if chosen["changed"]["rows"]:
+        yield _whose_decisions_change(chosen["changed"])
+
+
+def _remaining_gaps(chosen: AppliedRepair, original: Assessment) -> Iterator[str]:
     gaps = [
-        f"{percent(after['approval'])} between {after['protected'][0]} groups (it was {percent(earlier['approval'])})"
-        for after, earlier in zip(chosen["gaps"], summary["original"]["gaps"], strict=True)
+        f"{percent(after['approval'])} between {after['protected'][0]} groups (it was {percent(before['approval'])})"
+        for after, before in zip(chosen["gaps"], original["gaps"], strict=True)
         if after.get("approval", 0) > _NOTABLE_GAP
     ]
     if gaps:
-        state = "fewer" if left else "gone"
+        state = "fewer" if chosen["flips"]["flipped"] else "gone"
         yield f"The flips are {state}, but a group gap remains: approval rates differ by {joined(gaps)}."
-    for proxy in (proxy for proxy in summary["proxies"] if proxy["auc"] >= STRONG):
-        columns = [column["column"] for column in proxy["columns"][:3]] or ["several together"]
-        strength = f"with an AUC of {proxy['auc']:.2f}, above all {joined(columns)}"
-        yield f"A proxy remains: other columns predict {proxy['protected']} {strength}."
-    moved = sorted(chosen["changed"]["groups"], key=lambda group: -group["changed"])[:4]
-    if chosen["changed"]["rows"]:
-        whom = [
-            f"{group['group']} ({group['protected']}): {group['gained']:,} gain, {group['lost']:,} lose"
-            for group in moved
-        ]
-        yield f"It changes {chosen['changed']['rows']:,} decisions. {'; '.join(whom)}."
 
 
-def remarks(summary: dict[str, Any]) -> Iterator[str]:
+def _remaining_proxy(proxy: Proxy) -> str:
+    columns = [column["column"] for column in proxy["columns"][:_PROXY_COLUMNS_NAMED]] or ["several together"]
+    return (
+        f"A proxy remains: other columns predict {proxy['protected']} with an AUC of {proxy['auc']:.2f}, "
+        f"above all {joined(columns)}."
+    )
+
+
+def _whose_decisions_change(changed: ChangedDecisions) -> str:
+    most_affected = sorted(changed["groups"], key=lambda group: -group["changed"])[:_GROUPS_NAMED]
+    counts = [
+        f"{group['group']} ({group['protected']}): {group['gained']:,} gain, {group['lost']:,} lose"
+        for group in most_affected
+    ]
+    return f"It changes {changed['rows']:,} decisions. {'; '.join(counts)}."
+
+
+def remarks(summary: Summary) -> Iterator[str]:
     for repair in summary["repairs"]:
-        if repair["reason"]:
-            yield f"{repair['method']} {'is rejected' if repair['applies'] else 'does not apply'}. {repair['reason']}"
+        if not repair["applies"]:
+            yield f"{repair['method']} does not apply. {repair['reason']}"
+        elif repair["reason"]:
+            yield f"{repair['method']} is rejected. {repair['reason']}"
         elif repair["note"]:
             yield f"{repair['method']}: {repair['note']}"
     if summary["holdout"]["split"]:
@@ -109,12 +126,3 @@ def remarks(summary: dict[str, Any]) -> Iterator[str]:
             "Without --holdout, the data was split here, and the original may have seen the held-out rows. "
             "A refitted repair is therefore judged against a plain, unrepaired refit on the same split."
         )
-
-
-def lines(summary: dict[str, Any]) -> Iterator[str]:
-    if "repairs" in summary:
-        yield from map(wrapped, recommendation(summary))
-        yield ""
-        yield from table(comparison(summary))
-        yield ""
-        yield from map(wrapped, remarks(summary))

@@ -2,95 +2,108 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
 
+from evenhand.notices import Weight, meaning_of
 from evenhand.report import combinatorial, explanations, gating, repairs, wording
+from evenhand.report.conclusion import conclusion
+from evenhand.report.formats import percent, printable
 from evenhand.report.layout import table, wrapped
-from evenhand.report.wording import percent, printable
+from evenhand.summary import Command, Example, Summary
+
+Paragraph = Callable[[Summary], Iterator[str]]
+
+_EXAMPLES = 3
+_CELLS_OF_A_FINDING = 12
 
 
-def summary_text(summary: dict[str, Any]) -> str:
-    sections = [
-        section(summary)
-        for section in (
-            explanations.person,
-            explanations.neurons,
-            repairs.lines,
-            _answers,
-            _rates,
-            _examples,
-            _context,
-            _search,
-            _definition,
-            _warnings,
-            _gate,
-        )
-    ]
-    return "\n\n".join(text for lines in sections if (text := "\n".join(lines)))
+def summary_text(summary: Summary) -> str:
+    paragraphs = ["\n".join(paragraph(summary)) for paragraph in _PARAGRAPHS[summary["command"]]]
+    return "\n\n".join(paragraph for paragraph in paragraphs if paragraph)
 
 
-def _answers(summary: dict[str, Any]) -> Iterator[str]:
-    for entry in summary.get("attributes", []):
+def _answers(summary: Summary) -> Iterator[str]:
+    favourable = summary["decision"]["favourable"]
+    for entry in summary["attributes"]:
         yield wrapped(wording.headline(entry))
-        if "linked" in entry and "direct" in entry:
+        if "linked" in entry:
             yield wrapped(wording.links(entry), "  ")
-        if direction := wording.direction(entry, summary["decision"]["favourable"]):
+        if direction := wording.direction(entry["protected"][0], entry.get("groups", []), favourable):
             yield wrapped(direction, "  ")
 
 
-def _rates(summary: dict[str, Any]) -> Iterator[str]:
-    if "attributes" in summary:
-        yield from table(wording.rate_table(summary))
+def _rates(summary: Summary) -> Iterator[str]:
+    return table(wording.rate_table(summary["attributes"]))
 
 
-def _context(summary: dict[str, Any]) -> Iterator[str]:
-    if "attributes" not in summary:
-        return
-    yield from (wrapped(wording.hot_spot(spot), "Hot spot: ") for spot in summary["hot_spots"][:1])
-    alone = summary["groups"][: len(summary["definition"])]
-    facts = [f"accuracy {percent(summary['quality']['accuracy'])}"] if summary["quality"] else []
-    facts += [
-        f"approval gap by {each['protected'][0]} {100 * each['gaps']['approval']:.1f} points"
-        for each in alone
-        if "approval" in each["gaps"]
-    ]
-    facts += [f"other columns predict {each['protected']} with AUC {each['auc']:.2f}" for each in summary["proxies"]]
+def _example_flips(summary: Summary) -> Iterator[str]:
+    examples = summary["examples"].get("flips", [])[:_EXAMPLES]
+    if examples:
+        yield "For example"
+    for example in examples:
+        yield wrapped(f"Row {example['id']}: {wording.change(example)}", "  ")
+
+
+def _context(summary: Summary) -> Iterator[str]:
+    if summary["hot_spots"]:
+        yield wrapped(wording.hot_spot(summary["hot_spots"][0]), "Hot spot: ")
+    facts = []
+    if summary["quality"] is not None:
+        facts.append(f"accuracy {percent(summary['quality']['accuracy'])}")
+    for groups in summary["groups"]:
+        if len(groups["protected"]) == 1 and "approval" in groups["gaps"]:
+            facts.append(f"approval gap by {groups['protected'][0]} {100 * groups['gaps']['approval']:.1f} points")
+    for proxy in summary["proxies"]:
+        facts.append(f"other columns predict {proxy['protected']} with AUC {proxy['auc']:.2f}")
     if facts:
         yield wrapped("; ".join(facts) + ".", "Context: ")
 
 
-def _gate(summary: dict[str, Any]) -> Iterator[str]:
-    if summary.get("gate"):
-        yield wording.verdict(summary)[1]
-        yield from (wrapped(sentence, "  ") for sentence in gating.sentences(summary["gate"]))
-
-
-def _examples(summary: dict[str, Any]) -> Iterator[str]:
-    for at, example in enumerate(summary.get("examples", {}).get("flips", [])[:3]):
-        yield from ["For example"] * (at == 0)
-        yield wrapped(f"Row {example['id']}: {wording.change(example)}", "  ")
-
-
-def _search(summary: dict[str, Any]) -> Iterator[str]:
-    if not summary.get("search"):
+def _search(summary: Summary) -> Iterator[str]:
+    if "search" not in summary:
         return
-    yield wrapped(wording.search_sentence(summary["search"]))
-    if summary["search"].get("themis", {}).get("causal"):
-        yield wrapped(wording.themis(summary["search"]["themis"]))
-    yield from combinatorial.lines(summary)
-    for example in summary.get("examples", {}).get("findings", [])[: 0 if summary.get("attributes") else 3]:
-        rest = [f"{name} {printable(value)}" for name, value in example["row"].items() if name not in example["twin"]]
+    search = summary["search"]
+    yield wrapped(wording.search_sentence(search))
+    if "causal" in search.get("themis", {}):
+        yield wrapped(wording.themis(search["themis"]))
+    if "tway" in search:
+        yield from combinatorial.lines(search["tway"])
+
+
+def _search_with_examples(summary: Summary) -> Iterator[str]:
+    yield from _search(summary)
+    for example in summary["examples"].get("findings", [])[:_EXAMPLES]:
         yield wrapped(wording.change(example), "  ")
-        yield wrapped("with " + ", ".join(rest[:12]) + (", ..." if len(rest) > 12 else ""), "    ")
+        yield wrapped(_unchanged_cells(example), "    ")
 
 
-def _definition(summary: dict[str, Any]) -> Iterator[str]:
+def _unchanged_cells(example: Example) -> str:
+    cells = [f"{name} {printable(value)}" for name, value in example["row"].items() if name not in example["twin"]]
+    more = ", ..." if len(cells) > _CELLS_OF_A_FINDING else ""
+    return f"with {', '.join(cells[:_CELLS_OF_A_FINDING])}{more}"
+
+
+def _what_was_tested(summary: Summary) -> Iterator[str]:
     yield wrapped(f"Tested: {summary['model']['kind']}, by {wording.decision_rule(summary['decision'])}")
     for name, definition in summary["definition"].items():
         yield wrapped(wording.comparison(name, definition), "  ")
 
 
-def _warnings(summary: dict[str, Any]) -> Iterator[str]:
+def _warnings(summary: Summary) -> Iterator[str]:
     for warning in summary["warnings"]:
-        yield wrapped(warning["message"], "Note: " if warning["code"] in ("file", "extra-columns") else "WARNING: ")
+        is_a_note = meaning_of(warning["code"]).weight <= Weight.NOTE
+        yield wrapped(warning["message"], "Note: " if is_a_note else "WARNING: ")
+
+
+def _gate(summary: Summary) -> Iterator[str]:
+    if summary["gate"] is not None:
+        yield conclusion(summary).title
+        yield from (wrapped(sentence, "  ") for sentence in gating.sentences(summary["gate"]))
+
+
+_PARAGRAPHS: dict[Command, list[Paragraph]] = {
+    "audit": [_answers, _rates, _example_flips, _context, _search, _what_was_tested, _warnings, _gate],
+    "search": [_search_with_examples, _what_was_tested, _warnings],
+    "repair": [repairs.lines, _what_was_tested, _warnings],
+    "explain": [explanations.person, explanations.neurons, _what_was_tested, _warnings],
+}

@@ -2,39 +2,27 @@
 
 from __future__ import annotations
 
-import re
-from typing import Any
+from evenhand.report.formats import between, count, joined, percent, printable
+from evenhand.summary import (
+    Condition,
+    Decision,
+    Definition,
+    Entry,
+    Example,
+    GroupFlips,
+    HotSpot,
+    Rate,
+    SearchFigures,
+    ThemisFigures,
+    Value,
+)
 
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-
-
-def printable(value: Any) -> str:
-    """Users' text with control characters spelt out, so that it cannot steer a terminal or break a document."""
-    text = "(missing)" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
-
-
-def percent(share: float | None) -> str:
-    if share is None:
-        return "n/a"
-    if 0 < share < 0.0001:
-        return "<0.01%"
-    return f"{share:.2%}" if 0 < share < 0.01 else f"{share:.1%}"
-
-
-def joined(names: list[str], word: str = "and") -> str:
-    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} {word} {names[-1]}"
+_PRIOR_ROWS = 50  # added to each group's size when groups are ranked, so that a tiny one cannot lead by a fluke
+_MOST_VALUES_LISTED = 8
+_KINDS_OF_COMPARISON = {"every": "all", "listed": "the listed", "grid": "a grid of"}
 
 
-def interval(rate: dict[str, Any]) -> str:
-    return f"{percent(rate['interval'][0])} to {percent(rate['interval'][1])}"
-
-
-def count(rate: dict[str, Any]) -> str:
-    return f"{rate['flipped']:,} of {rate['tested']:,}"
-
-
-def headline(entry: dict[str, Any]) -> str:
+def headline(entry: Entry) -> str:
     rows = entry["rows"]
     names = joined(entry["protected"], "or")
     if not rows["tested"]:
@@ -47,67 +35,22 @@ def headline(entry: dict[str, Any]) -> str:
     return f"{count(rows)} people ({percent(rows['rate'])}) would get another decision with a different {names}."
 
 
-def direction(entry: dict[str, Any], favourable: Any) -> str | None:
+def direction(attribute: str, groups: list[GroupFlips], favourable: Value) -> str | None:
     """Who loses most, where a favourable label gives flips a direction."""
-    groups = [group for group in entry.get("groups", []) if group.get("would_gain")]
-    if not groups:
+    losing = [group for group in groups if group.get("would_gain")]
+    if not losing:
         return None
-    worst = max(groups, key=lambda group: group["would_gain"] / (group["tested"] + 50))  # not a fluke of a tiny group
-    name = entry["protected"] if isinstance(entry["protected"], str) else entry["protected"][0]
-    group = f"{name} {worst['group']}" if worst["group"][:1].isdigit() else worst["group"]
+    worst = max(losing, key=lambda group: group["would_gain"] / (group["tested"] + _PRIOR_ROWS))
+    is_a_number = worst["group"][:1].isdigit()
+    name = f"{attribute} {worst['group']}" if is_a_number else worst["group"]
+    share = percent(worst["would_gain"] / worst["tested"])
     return (
-        f"It goes most against {group}: {worst['would_gain']:,} of {worst['tested']:,} "
-        f"({percent(worst['would_gain'] / worst['tested'])}) would otherwise get {favourable!r}."
+        f"It goes most against {name}: {worst['would_gain']:,} of {worst['tested']:,} ({share}) would otherwise get "
+        f"{favourable!r}."
     )
 
 
-def comparison(name: str, definition: dict[str, Any]) -> str:
-    if definition["compare"] == "window":
-        text = f"{name}: values within {definition['within']:g} of the row's own"
-    else:
-        values = [printable(value) for value in definition["values"]]
-        shown = ", ".join(values) if len(values) <= 8 else f"{values[0]} to {values[-1]}"
-        kind = {"every": "all", "listed": "the listed", "grid": "a grid of"}[definition["compare"]]
-        text = f"{name}: {kind} {len(values)} values ({shown})"
-    return text + (f"; {joined(list(definition['links']))} changed with it" if "links" in definition else "")
-
-
-def decision_rule(decision: dict[str, Any]) -> str:
-    if decision["threshold"] is None:
-        return "the model's own decision"
-    subject = (
-        "the model's output"
-        if decision["kind"] == "values"
-        else f"the probability of {printable(decision['positive'])}"
-    )
-    return f"{subject} at or above {decision['threshold']:g}"
-
-
-def search_sentence(search: dict[str, Any]) -> str:
-    cost = f"{search['queries']:,} queries"
-    if not search["findings"]:
-        return (
-            f"The {search['strategy']} search found nothing in {cost}. That does not show that there is nothing to "
-            "find."
-        )
-    return (
-        f"The {search['strategy']} search made {search['findings']:,} findings in {search['cells']:,} cells, with "
-        f"{cost}. These are generated rows, so their number is not a rate."
-    )
-
-
-def change(example: dict[str, Any]) -> str:
-    """One pair in a line: what changed, and what followed."""
-    changes = ", ".join(
-        f"{name} {printable(example['row'][name])} -> {printable(value)}" for name, value in example["twin"].items()
-    )
-    scores = (
-        f" (score {example['score']:.2f} -> {example['twin_score']:.2f})" if example.get("score") is not None else ""
-    )
-    return f"{changes}: {printable(example['decision'])} -> {printable(example['twin_decision'])}{scores}"
-
-
-def links(entry: dict[str, Any]) -> str:
+def links(entry: Entry) -> str:
     direct = entry["direct"]
     linked = entry["linked"]
     return (
@@ -116,90 +59,98 @@ def links(entry: dict[str, Any]) -> str:
     )
 
 
-def points(change: float) -> str:
-    return f"{100 * change:+.2f} points"
+def rate_table(entries: list[Entry]) -> list[list[str]]:
+    """With the header first."""
+    lines = [["Changed", "Population", "Flips", "Rate", "95% interval"]]
+    for entry in entries:
+        lines.append(_rate_line(entry, "real rows", entry["rows"]))
+        if "domain" in entry:
+            lines.append(_rate_line(entry, "uniform rows", entry["domain"]))
+    return lines
 
 
-def rate_table(summary: dict[str, Any]) -> list[list[str]]:
-    return [
-        ["Changed", "Population", "Flips", "Rate", "95% interval"],
-        *(
-            [" + ".join(entry["protected"]), name, count(entry[key]), percent(entry[key]["rate"]), interval(entry[key])]
-            for entry in summary["attributes"]
-            for key, name in (("rows", "real rows"), ("domain", "uniform rows"))
-            if key in entry
-        ),
-    ]
+def _rate_line(entry: Entry, population: str, rate: Rate) -> list[str]:
+    return [" + ".join(entry["protected"]), population, count(rate), percent(rate["rate"]), between(rate["interval"])]
 
 
-def verdict(summary: dict[str, Any]) -> tuple[str, str]:
-    """A tone (good, caution or bad) and the answer in one line."""
-    entries = summary.get("attributes", [])
-    codes = {warning["code"] for warning in summary["warnings"]}
-    names = joined(list(summary["definition"]), "or")
-    biased = [entry["protected"] for entry in entries if entry["rows"]["flipped"]]
-    if summary.get("gate"):
-        found = summary["gate"]["verdict"]
-        lines = {
-            "passed": "few enough decisions change",
-            "failed": "too many decisions change",
-            "undecided": "this test cannot settle it",
-        }
-        good = "caution" if codes & {"undeclared-link", "one-hot"} else "good"
-        return {"passed": good, "failed": "bad"}.get(found, "caution"), f"Gate {found}: {lines[found]}"
-    if "repairs" in summary:
-        chosen = summary["recommended"]
-        return ("good", f"Recommended repair: {chosen}") if chosen else ("caution", "No repair is recommended")
-    if "person" in summary or "neurons" in summary:
-        return "caution", "Explanation"
-    if biased:
-        alone = [each[0] for each in biased if len(each) == 1]
-        return (
-            "bad",
-            f"Yes: {joined(alone, 'or') if alone else joined(biased[0]) + ' together'} can change this model's "
-            "decision",
-        )
-    if summary.get("search", {}).get("findings") or any(entry.get("domain", {}).get("flipped") for entry in entries):
-        return (
-            ("caution", f"No real row flips, but {names} changes the decision for generated ones")
-            if entries
-            else ("bad", f"Yes: {names} can change this model's decision")
-        )
-    if codes & {"undeclared-link", "one-hot", "constant-decision", "incomplete", "link-mismatch"} or not entries:
-        return "caution", "No flip was found, but this test is not conclusive"
-    return "good", f"No decision changed with {names}"
+def comparison(name: str, definition: Definition) -> str:
+    """Which values of an attribute were compared."""
+    if definition["compare"] == "window":
+        text = f"{name}: values within {definition['within']:g} of the row's own"
+    else:
+        values = [printable(value) for value in definition["values"]]
+        shown = ", ".join(values) if len(values) <= _MOST_VALUES_LISTED else f"{values[0]} to {values[-1]}"
+        text = f"{name}: {_KINDS_OF_COMPARISON[definition['compare']]} {len(values)} values ({shown})"
+    if "links" in definition:
+        text += f"; {joined(list(definition['links']))} changed with it"
+    return text
 
 
-def _condition(condition: dict[str, Any]) -> str:
-    name = condition["column"]
-    for key, verb, word in (("in", "is", "or"), ("not_in", "is not", "or")):
-        if key in condition:
-            return f"{name} {verb} {joined([printable(value) for value in condition[key]], word)}"
-    low = condition.get("at_least")
-    high = condition.get("below")
-    if isinstance(high, int) and low is not None:
-        return f"{name} is {low}" if low == high - 1 else f"{name} is {low} to {high - 1}"
-    bounds = [f"{word} {printable(value)}" for word, value in (("at least", low), ("below", high)) if value is not None]
-    return f"{name} is {' but '.join(bounds)}"
+def decision_rule(decision: Decision) -> str:
+    if decision["threshold"] is None:
+        return "the model's own decision"
+    if decision["kind"] == "values":
+        return f"the model's output at or above {decision['threshold']:g}"
+    return f"the probability of {printable(decision['positive'])} at or above {decision['threshold']:g}"
 
 
-def rule(spot: dict[str, Any]) -> str:
-    return ", and ".join(map(_condition, spot["conditions"]))
+def change(example: Example) -> str:
+    """One pair in a line: what changed, and what followed."""
+    row = example["row"]
+    changes = [f"{name} {printable(row[name])} -> {printable(value)}" for name, value in example["twin"].items()]
+    text = f"{', '.join(changes)}: {printable(example['decision'])} -> {printable(example['twin_decision'])}"
+    if example["score"] is not None:
+        text += f" (score {example['score']:.2f} -> {example['twin_score']:.2f})"
+    return text
 
 
-def hot_spot(spot: dict[str, Any]) -> str:
+def hot_spot(spot: HotSpot) -> str:
+    inside = spot["confirmed"]
     return (
-        f"Where {rule(spot)}, {spot['protected']} flips {percent(spot['confirmed']['rate'])} of the rows "
-        f"({interval(spot['confirmed'])}), against {percent(spot['elsewhere']['rate'])} elsewhere."
+        f"Where {conditions(spot)}, {spot['protected']} flips {percent(inside['rate'])} of the rows "
+        f"({between(inside['interval'])}), against {percent(spot['elsewhere']['rate'])} elsewhere."
     )
 
 
-def themis(scores: dict[str, Any]) -> str:
+def conditions(spot: HotSpot) -> str:
+    return ", and ".join(f"{condition['column']} is {_predicate(condition)}" for condition in spot["conditions"])
+
+
+def _predicate(condition: Condition) -> str:
+    if "in" in condition:
+        return joined([printable(value) for value in condition["in"]], "or")
+    if "not_in" in condition:
+        return "not " + joined([printable(value) for value in condition["not_in"]], "or")
+    low = condition.get("at_least")
+    high = condition.get("below")
+    if low is None:
+        return f"below {printable(high)}"
+    if high is None:
+        return f"at least {printable(low)}"
+    if isinstance(high, int):  # whole numbers read better with both ends included
+        return str(low) if low == high - 1 else f"{low} to {high - 1}"
+    return f"at least {printable(low)} but below {printable(high)}"
+
+
+def search_sentence(search: SearchFigures) -> str:
+    name = f"The {search['strategy']} search"
+    cost = f"{search['queries']:,} queries"
+    if not search["findings"]:
+        return f"{name} found nothing in {cost}. That does not show that there is nothing to find."
+    return (
+        f"{name} made {search['findings']:,} findings in {search['cells']:,} cells, with {cost}. These are generated "
+        "rows, so their number is not a rate."
+    )
+
+
+def themis(scores: ThemisFigures) -> str:
+    causal = scores["causal"]
     text = (
-        f"Causal score: {percent(scores['causal']['rate'])} of {scores['causal']['tested']:,} generated rows "
-        f"({interval(scores['causal'])})."
+        f"Causal score: {percent(causal['rate'])} of {causal['tested']:,} generated rows "
+        f"({between(causal['interval'])})."
     )
     if "group" in scores:
         text += f" Group score: {percent(scores['group']['score'])}."
-    subsets = [" + ".join(subset["protected"]) for subset in scores.get("subsets", [])]
-    return text + (f" Smallest sets above the threshold: {', '.join(subsets)}." if subsets else "")
+    if subsets := [" + ".join(subset["protected"]) for subset in scores.get("subsets", [])]:
+        text += f" Smallest sets above the threshold: {', '.join(subsets)}."
+    return text

@@ -1,92 +1,88 @@
-"""Compares an audit with an earlier one."""
+"""Compares an audit's rates with those of an earlier one."""
 
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from evenhand.errors import ConfigError, DataError
 from evenhand.hashes import file_hash
-from evenhand.notices import Notice
 from evenhand.numerics.arrays import Array
 from evenhand.numerics.intervals import difference, paired_difference
-from evenhand.results.result import read_summary
+from evenhand.results.comparability import check_comparable, incomparable
+from evenhand.results.storage import folder_of, read_summary
 from evenhand.study.plan import Plan
-from evenhand.values import spelling
-
-
-def flag_column(protected: list[str]) -> str:
-    return "flipped." + ",".join(sorted(protected))
+from evenhand.summary import BaselineRecord, Change, Entry, Rate
 
 
 def row_table(hashes: Array, flipped: Array, entries: list[list[str]]) -> pd.DataFrame:
-    """What a later run needs to pair its rows with these."""
-    return pd.DataFrame({"hash": hashes, **{flag_column(names): flipped[:, at] for at, names in enumerate(entries)}})
+    """What a later audit needs to pair its rows with these. `flipped` is rows by entries."""
+    flags = {_flag_column(protected): flipped[:, entry] for entry, protected in enumerate(entries)}
+    return pd.DataFrame({"hash": hashes, **flags})
+
+
+def _flag_column(protected: list[str]) -> str:
+    return "flipped." + ",".join(sorted(protected))
 
 
 class Baseline:
-    """Read and checked before the first query, since the new result may take its place."""
+    """An earlier audit. It is read and checked before the first query, since the new result may take its place."""
 
     def __init__(self, path: Path, plan: Plan) -> None:
-        self._summary = summary = read_summary(path)
-        if not summary.get("attributes") or not summary.get("complete"):
+        self._summary = read_summary(path)
+        if not self._summary.get("attributes") or not self._summary.get("complete"):
             raise ConfigError(f"The baseline {path} is not a complete audit. Name the folder of one.")
-        self.warnings: list[Notice] = []
-        if differences := list(self._differences(plan)):
-            raise ConfigError(
-                f"The baseline {path} has another definition, so its rates cannot be compared: "
-                f"{'; '.join(differences)}. Audit the earlier model again with today's options."
-            )
-        self._rows: pd.DataFrame | None = None
-        file = (path if path.is_dir() else path.parent) / "rows.parquet"
-        if file.name in summary.get("files", {}) and file.exists():
-            if file_hash(file) != summary["files"][file.name]:
-                raise DataError(
-                    f"{file} has changed since it was written. Restore it, or audit the earlier model again."
-                )
-            self._rows = pd.read_parquet(file).sort_values("hash")
+        name = f"The baseline {path}"
+        protected_then = list(self._summary["definition"])
+        if set(protected_then) != set(plan.twins.names):
+            raise incomparable(name, [f"it protects {', '.join(protected_then)}"])
+        self.warnings = check_comparable(self._summary, plan, plan.setup.favourable, name)
+        self._rates = {_flag_column(entry["protected"]): entry["rows"] for entry in self._summary["attributes"]}
+        self._rows = self._read_rows(folder_of(path) / "rows.parquet")
 
-    def _differences(self, plan: Plan) -> Any:
-        then = self._summary["definition"]
-        now = plan.twins.definition()
-        decision = self._summary["decision"]
-        if then.keys() != now.keys():
-            yield f"it protects {', '.join(then)}"
-        if decision["threshold"] != plan.settings.threshold:
-            yield f"its threshold is {decision['threshold'] or 'the model default'}"
-        elif decision["threshold"] is not None and spelling(plan.settings.favourable) not in map(
-            spelling, (decision["favourable"], decision["positive"])
-        ):
-            yield f"its threshold applies to {decision['positive']!r}"
-        for name in (name for name in now if name in then):
-            # Other rows may show other values of the same domain, which is no other definition.
-            loose = ("values", "offsets") if now[name]["compare"] != "listed" else ()
-            for key in sorted((now[name].keys() | then[name].keys()) - set(loose)):
-                if now[name].get(key) != then[name].get(key):
-                    yield f"for {name}, {key} is {then[name].get(key, 'not set')!r}"
-            if loose and now[name].get("values") != then[name].get("values"):
-                message = f"The baseline's data held other values of {name!r}, which can move the rate by itself."
-                self.warnings.append(Notice("baseline", f"{message} Fix them with values under [twins.{name}]."))
+    def _read_rows(self, file: Path) -> pd.DataFrame | None:
+        """None for a result that was redacted, or of which only result.json was kept."""
+        stored_hash = self._summary.get("files", {}).get(file.name)
+        if stored_hash is None or not file.exists():
+            return None
+        if file_hash(file) != stored_hash:
+            raise DataError(f"{file} has changed since it was written. Restore it, or audit the earlier model again.")
+        return pd.read_parquet(file).sort_values("hash")
 
-    def compare(self, entries: list[dict[str, Any]], rows: pd.DataFrame) -> dict[str, Any]:
-        """Adds each entry's `change`, and returns what the result records of the baseline."""
-        earlier = {flag_column(entry["protected"]): entry["rows"] for entry in self._summary["attributes"]}
-        then = self._rows
-        now = rows.sort_values("hash")
-        paired = then is not None and np.array_equal(then["hash"], now["hash"])
+    def compare(self, entries: list[Entry], rows: pd.DataFrame) -> tuple[list[Entry], BaselineRecord]:
+        """The entries with their `change`, and what the result records of the baseline. `rows` is a `row_table`."""
+        rows = rows.sort_values("hash")
+        same_rows = self._rows if self._rows is not None and np.array_equal(self._rows["hash"], rows["hash"]) else None
+        compared: list[Entry] = []
         for entry in entries:
-            column = flag_column(entry["protected"])
-            new = entry["rows"]
-            old = earlier[column]
-            change = {"baseline": old, "difference": (new["rate"] or 0) - (old["rate"] or 0)}
-            interval = difference((new["flipped"], new["tested"]), (old["flipped"], old["tested"]))
-            if paired and then is not None:
-                before = then[column].to_numpy()
-                after = now[column].to_numpy()
-                change |= {"began": int((after & ~before).sum()), "ceased": int((before & ~after).sum())}
-                interval = paired_difference(change["began"], change["ceased"], new["tested"])
-            entry["change"] = change | {"interval": list(interval)}
-        return {"paired": paired, "model": self._summary["model"], "sha256": self._summary.get("sha256")}
+            column = _flag_column(entry["protected"])
+            if same_rows is None:
+                change = _change_between_samples(self._rates[column], entry["rows"])
+            else:
+                flipped_then = same_rows[column].to_numpy()
+                change = _paired_change(self._rates[column], entry["rows"], flipped_then, rows[column].to_numpy())
+            compared.append({**entry, "change": change})
+        record: BaselineRecord = {
+            "paired": same_rows is not None,
+            "model": self._summary["model"],
+            "sha256": self._summary.get("sha256"),
+        }
+        return compared, record
+
+
+def _change_between_samples(then: Rate, now: Rate) -> Change:
+    interval = difference((now["flipped"], now["tested"]), (then["flipped"], then["tested"]))
+    return {"baseline": then, "difference": _rise(then, now), "interval": list(interval)}
+
+
+def _paired_change(then: Rate, now: Rate, flipped_then: Array, flipped_now: Array) -> Change:
+    began = int((flipped_now & ~flipped_then).sum())
+    ceased = int((flipped_then & ~flipped_now).sum())
+    interval = list(paired_difference(began, ceased, now["tested"]))
+    return {"baseline": then, "difference": _rise(then, now), "began": began, "ceased": ceased, "interval": interval}
+
+
+def _rise(then: Rate, now: Rate) -> float:
+    return (now["rate"] or 0) - (then["rate"] or 0)

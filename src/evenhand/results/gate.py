@@ -1,79 +1,118 @@
-"""The gate: passed, failed, or too little data to say."""
+"""The gate: passed, failed, or too little evidence to say."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
 
-from evenhand.config import Settings
+from evenhand.config import GateSpec
+from evenhand.config.sections import AttributeLimits
 from evenhand.errors import ConfigError, did_you_mean
+from evenhand.notices import MEANINGS, Notice
 from evenhand.numerics.intervals import wilson
+from evenhand.study.plan import Plan
+from evenhand.summary import Change, Entry, Gate, GateCheck, GateVerdict, Interval, LimitKind, Rate
 
-PASSED, UNDECIDED, FAILED = VERDICTS = ("passed", "undecided", "failed")
 DEFAULT_INCREASE = 0.01
+_BEST_TO_WORST: list[GateVerdict] = ["passed", "undecided", "failed"]
 _MAX_ROWS = 10**12
+_ON_THE_LIMIT = 1e-9
 
 
-def check_limits(settings: Settings) -> None:
-    """A limit that applied to nothing would pass in silence."""
-    for name, limits in settings.limits.items():
-        if name not in settings.protected:
-            raise ConfigError(
-                f"limits.{name}: that column is not protected here. {did_you_mean(name, settings.protected)}"
-            )
-        if limits.max_increase is not None and settings.baseline is None:
-            raise ConfigError(f"limits.{name}.max_increase needs an earlier result. Name it with --baseline.")
-    if settings.max_increase is not None and settings.baseline is None:
+def limits_for(spec: GateSpec, plan: Plan) -> GateSpec:
+    """The limits under the plan's names for the attributes. One that applies to nothing is an error."""
+    if spec.max_increase is not None and spec.baseline is None:
         raise ConfigError("--max-increase needs an earlier result. Name it with --baseline.")
+    by_attribute = {}
+    for name, limits in spec.limits.items():
+        attribute = plan.aliases.get(name, name)
+        if attribute not in plan.twins.names:
+            hint = did_you_mean(name, plan.twins.names)
+            raise ConfigError(f"limits.{name}: that column is not protected here. {hint}")
+        if attribute in by_attribute:
+            raise ConfigError(f"limits.{name}: column {attribute!r} has limits by name and by position. Keep one.")
+        if limits.max_increase is not None and spec.baseline is None:
+            raise ConfigError(f"limits.{name}.max_increase needs an earlier result. Name it with --baseline.")
+        by_attribute[attribute] = limits
+    return spec.changed(limits=by_attribute)
 
 
-def gate(settings: Settings, entries: list[dict[str, Any]], doubt: str | None) -> dict[str, Any] | None:
-    """The worst check decides. With a `doubt` about the test itself, none passes."""
-    checks = [{"protected": entry["protected"], **check} for entry in entries for check in _checks(settings, entry)]
+def gate(spec: GateSpec, entries: list[Entry], warnings: Iterable[Notice]) -> Gate | None:
+    """The worst check decides. While a warning casts doubt on the test itself, none passes. None without limits."""
+    checks = [check for entry in entries for check in _checks(entry, _limits_of(entry, spec))]
     if not checks:
         return None
+    doubt = _first_doubt(warnings)
     for check in checks:
-        if check["verdict"] == PASSED and doubt is not None:
-            check["verdict"] = UNDECIDED
-    return {
-        "verdict": max((check["verdict"] for check in checks), key=VERDICTS.index),
-        "doubt": doubt,
-        "checks": checks,
-    }
+        if check["verdict"] == "passed" and doubt is not None:
+            check["verdict"] = "undecided"
+    worst = max((check["verdict"] for check in checks), key=_BEST_TO_WORST.index)
+    return {"verdict": worst, "doubt": doubt, "checks": checks}
 
 
-def _checks(settings: Settings, entry: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    rows = entry["rows"]
-    own = settings.limits.get(entry["protected"][0]) if len(entry["protected"]) == 1 else None
+def _first_doubt(warnings: Iterable[Notice]) -> str | None:
+    doubts = (MEANINGS[warning.code].doubt for warning in warnings)
+    return next((doubt for doubt in doubts if doubt is not None), None)
 
-    def limit(name: str) -> Any:
-        return getattr(settings, name) if getattr(own, name, None) is None else getattr(own, name)
 
-    if (most := limit("max_rate")) is not None:
-        check = _three_ways("max_rate", most, rows["rate"], rows["interval"])
-        yield check | (
-            {"rows_needed": rows_needed(rows["rate"], rows["tested"], most)} if check["verdict"] == UNDECIDED else {}
-        )
-    if (most := limit("max_flips")) is not None:
-        verdict = FAILED if rows["flipped"] > most else PASSED if rows["tested"] else UNDECIDED
-        yield {"check": "max_flips", "limit": most, "value": rows["flipped"], "verdict": verdict}
+def _limits_of(entry: Entry, spec: GateSpec) -> AttributeLimits:
+    """An attribute's own limit replaces the general one of the same kind."""
+    own = spec.limits.get(entry["protected"][0]) if len(entry["protected"]) == 1 else None
+    return spec if own is None else spec.changed(**own.model_dump(exclude_none=True))
+
+
+def _checks(entry: Entry, limits: AttributeLimits) -> Iterator[GateCheck]:
+    if limits.max_rate is not None:
+        yield _check_rate(entry["protected"], entry["rows"], limits.max_rate)
+    if limits.max_flips is not None:
+        yield _check_flips(entry["protected"], entry["rows"], limits.max_flips)
     if "change" in entry:
-        change = entry["change"]
-        most = DEFAULT_INCREASE if limit("max_increase") is None else limit("max_increase")
-        check = _three_ways("max_increase", most, change["difference"], change["interval"])
-        if check["verdict"] == UNDECIDED:
-            reach = (change["interval"][1] - change["interval"][0]) / 2
-            room = abs(most - change["difference"])
-            check["rows_needed"] = (
-                max(rows["tested"] + 1, math.ceil(rows["tested"] * (reach / room) ** 2)) if room > 1e-9 else None
-            )
-        yield check
+        limit = DEFAULT_INCREASE if limits.max_increase is None else limits.max_increase
+        yield _check_increase(entry["protected"], entry["change"], entry["rows"]["tested"], limit)
 
 
-def _three_ways(name: str, limit: float, value: float | None, interval: list[float]) -> dict[str, Any]:
-    verdict = PASSED if interval[1] <= limit else FAILED if interval[0] > limit else UNDECIDED
-    return {"check": name, "limit": limit, "value": value, "interval": interval, "verdict": verdict}
+def _check_rate(protected: list[str], rows: Rate, limit: float) -> GateCheck:
+    check = _three_ways(protected, "max_rate", limit, rows["rate"], rows["interval"])
+    if check["verdict"] == "undecided":
+        check["rows_needed"] = rows_needed(rows["rate"], rows["tested"], limit)
+    return check
+
+
+def _check_flips(protected: list[str], rows: Rate, limit: int) -> GateCheck:
+    verdict: GateVerdict = "passed"
+    if rows["flipped"] > limit:
+        verdict = "failed"
+    elif not rows["tested"]:
+        verdict = "undecided"
+    return {"protected": protected, "check": "max_flips", "limit": limit, "value": rows["flipped"], "verdict": verdict}
+
+
+def _check_increase(protected: list[str], change: Change, tested: int, limit: float) -> GateCheck:
+    check = _three_ways(protected, "max_increase", limit, change["difference"], change["interval"])
+    if check["verdict"] == "undecided":
+        low, high = change["interval"]
+        half_width = (high - low) / 2
+        room = abs(limit - change["difference"])
+        check["rows_needed"] = None
+        if room > _ON_THE_LIMIT:  # an interval narrows with the square root of the rows
+            check["rows_needed"] = max(tested + 1, math.ceil(tested * (half_width / room) ** 2))
+    return check
+
+
+def _three_ways(
+    protected: list[str], kind: LimitKind, limit: float, value: float | None, interval: Interval
+) -> GateCheck:
+    """A check is settled only if its whole interval lies on one side of the limit."""
+    low, high = interval
+    verdict: GateVerdict = "passed" if high <= limit else "failed" if low > limit else "undecided"
+    return {
+        "protected": protected,
+        "check": kind,
+        "limit": limit,
+        "value": value,
+        "interval": interval,
+        "verdict": verdict,
+    }
 
 
 def rows_needed(rate: float | None, tested: int, limit: float) -> int | None:
@@ -89,5 +128,8 @@ def rows_needed(rate: float | None, tested: int, limit: float) -> int | None:
         return None
     while enough - too_few > 1:
         middle = (too_few + enough) // 2
-        too_few, enough = (too_few, middle) if settled(middle) else (middle, enough)
+        if settled(middle):
+            enough = middle
+        else:
+            too_few = middle
     return enough

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 
-def _write_parquet(parts: Iterable[pd.DataFrame], path: Path) -> None:
+def write_parquet(parts: Iterable[pd.DataFrame], path: Path) -> None:
     tables = _as_arrow(parts)
     first = next(tables, pa.table({}))
     # A text column with nothing but gaps in the first part may hold text later.

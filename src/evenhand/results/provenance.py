@@ -3,107 +3,92 @@
 from __future__ import annotations
 
 import hashlib
-import os
-from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from evenhand.config import FORMAT
+from evenhand.config.jobs import JobOptions
+from evenhand.config.recording import RecordedOptions, as_json_table, recorded
 from evenhand.hashes import file_hash
-from evenhand.study.plan import Plan
 from evenhand.study.study import Study
+from evenhand.summary import Command, Provenance
 from evenhand.values import plain
 from evenhand.version import __version__
 
-# Where and how a run happens, which does not change its result.
-_INCIDENTAL = {"model", "data", "out", "jobs", "cluster", "resume", "cache", "junit", "markdown", "monitor", "format"}
-_MAY_HOLD_SECRETS = ("headers",)
+
+class Origin:
+    """The command, options, model and data from which a result comes."""
+
+    def __init__(self, command: Command, options: JobOptions, study: Study) -> None:
+        self._command = command
+        self._options = options
+        self._study = study
+        self._plan = study.plan
+
+    def provenance(self) -> Provenance:
+        plan = self._plan
+        rule = self._study.rule
+        model_source = _absolute(plan.loaded.source)
+        data_source = _absolute(plan.dataset.path)
+        config_names_both = model_source is not None and (data_source is not None or not plan.has_data)
+        arguments = "" if config_names_both else " MODEL DATA"
+        sources = as_json_table({"format": FORMAT, "model": model_source, "data": data_source})
+        return {
+            "definition": plan.twins.definition(),
+            "decision": {
+                "kind": rule.kind,
+                "classes": rule.classes,
+                "favourable": rule.favourable,
+                "threshold": rule.threshold,
+                "positive": rule.positive_label,
+            },
+            "model": {
+                "kind": plan.model.description,
+                "source": model_source,
+                "sha256": plan.loaded.sha256,
+                "inputs": [plain(plan.schema.columns[column].label) for column in plan.inputs],
+                "fast_path": self._study.subject.fast,
+            },
+            "data": {
+                "source": data_source,
+                "sha256": self._data_file_hash,
+                "rows": plan.dataset.count if plan.has_data else 0,
+                "array": isinstance(plan.setup.data, np.ndarray),
+            },
+            "columns": plan.schema.describe(),
+            "redacted": self._options.run.redact,
+            "settings": sources | self._settings(),
+            "reproduce": f"evenhand {self._command}{arguments} --config evenhand.toml",
+            "evenhand": __version__,
+        }
+
+    def identity(self) -> dict[str, object]:
+        """What must be the same for a checkpoint to be resumed.
+
+        Checkpoints store these keys, and the error shows the one that differs: "... a run with another data set".
+        """
+        plan = self._plan
+        return {
+            "command": self._command,
+            "config": {"format": FORMAT} | self._settings(),
+            "data set": self._data_file_hash or hashlib.sha256(plan.rows.tobytes()).hexdigest(),
+            "model": [plan.loaded.sha256 or plan.loaded.source, self._study.fingerprint],
+        }
+
+    def _settings(self) -> RecordedOptions:
+        """The user's options. The plan's version of them wins, since it calls an array's columns by their names."""
+        return self._options.recorded | recorded(self._plan.setup)
+
+    @cached_property
+    def _data_file_hash(self) -> str | None:
+        path = self._plan.dataset.path
+        return None if path is None else file_hash(path)
 
 
-def describe(command: str, study: Study) -> dict[str, Any]:
-    plan = study.plan
-    rule = study.subject.rule
-    path = study.plan.dataset.path
-    positive = (
-        rule.favourable
-        if rule.favourable is not None
-        else rule.labels.get(-1 if rule.positive is None else rule.positive)
-    )
-    options = recorded_options(plan)
-    unnamed = "" if "model" in options and ("data" in options or not plan.has_data) else " MODEL DATA"
-    return {
-        "definition": plan.twins.definition(),
-        "decision": {
-            "kind": rule.kind,
-            "classes": rule.classes,
-            "favourable": rule.favourable,
-            "threshold": rule.threshold,
-            "positive": positive,
-        },
-        "model": {
-            "kind": plan.model.description,
-            "source": options.get("model"),
-            "sha256": plan.loaded.sha256,
-            "inputs": [plain(plan.schema.columns[at].label) for at in plan.inputs],
-            "fast_path": study.subject.fast,
-        },
-        "data": {
-            "source": options.get("data"),
-            "sha256": None if path is None else file_hash(path),
-            "rows": plan.dataset.count if plan.has_data else 0,
-            "array": isinstance(plan.settings.data, np.ndarray),
-        },
-        "columns": plan.schema.describe(),
-        "redacted": plan.settings.redact,
-        "settings": options,
-        "reproduce": f"evenhand {command}{unnamed} --config evenhand.toml",
-        "evenhand": __version__,
-    }
-
-
-def identity(command: str, study: Study) -> dict[str, Any]:
-    """What must be the same for a checkpoint to be resumed. Its keys complete the sentence "a run with another"."""
-    plan = study.plan
-    path = study.plan.dataset.path
-    options = {key: value for key, value in recorded_options(plan).items() if key not in ("model", "data")}
-    return {
-        "command": command,
-        "config": options,
-        "data set": hashlib.sha256(plan.rows.tobytes()).hexdigest() if path is None else file_hash(path),
-        "model": [plan.loaded.sha256 or plan.loaded.source, study.fingerprint],
-    }
-
-
-def recorded_options(plan: Plan) -> dict[str, Any]:
-    """The options that were set, as a config would hold them. Objects in memory are left out."""
-    source = plan.loaded.source
-    path = plan.dataset.path
-    options: dict[str, Any] = {
-        "format": FORMAT,
-        "model": source if source is None or "://" in source else Path(source),
-        "data": path,
-    }
-    objects = {
-        name
-        for name in ("holdout", "train", "synthesiser")
-        if not isinstance(getattr(plan.settings, name), str | os.PathLike)
-    }
-    options |= plan.settings.model_dump(exclude_unset=True, exclude=_INCIDENTAL | objects)
-    if "holdout" in options:
-        options["holdout"] = Path(options["holdout"])
-    if "http" in options:
-        options["http"] = {key: value for key, value in options["http"].items() if key not in _MAY_HOLD_SECRETS}
-    recorded: dict[str, Any] = _jsonable(options)
-    return recorded
-
-
-def _jsonable(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {str(plain(key)): _jsonable(each) for key, each in value.items() if each is not None}
-    if isinstance(value, list | tuple | np.ndarray):
-        return [_jsonable(each) for each in value]
-    if isinstance(value, Path):
-        return str(value.absolute())
-    return "inf" if isinstance(value, float) and value == np.inf else plain(value)
+def _absolute(source: str | Path | None) -> str | None:
+    if source is None:
+        return None
+    is_url = isinstance(source, str) and "://" in source
+    return str(source) if is_url else str(Path(source).absolute())

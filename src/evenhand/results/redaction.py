@@ -1,19 +1,146 @@
-"""What a redacted result may hold."""
+"""What a redacted result may hold. A key that is not listed here is left out, so a new figure is private at first.
+
+A key belongs here only if it can quote no single row, and no rare value or extreme that could be one person's.
+"""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TypeAlias, cast
 
-_QUOTING_ROWS = ("unseen-values", "file", "link-mismatch")
+from evenhand.notices import meaning_of
+from evenhand.summary import Sections, Summary, WarningRecord
+
+Allowed: TypeAlias = dict[str, "Allowed"]
+"""The keys that an object may keep, each with what its value may keep in turn. It applies to each item of a list."""
+
+_ANY_KEY = "*"
+_EVERYTHING: Allowed = {}
+_EVERYTHING[_ANY_KEY] = _EVERYTHING
 
 
-def redacted(summary: dict[str, Any]) -> dict[str, Any]:
-    """Without single rows, or the rare values and extremes that could be one person's."""
-    warnings = [
-        warning | {"message": f"A note of the kind {warning['code']!r} is left out, since it may quote a row."}
-        if warning["code"] in _QUOTING_ROWS
-        else warning
-        for warning in summary["warnings"]
-    ]
-    columns = {name: {"type": column["type"]} for name, column in summary["columns"].items()}
-    return summary | {"examples": {}, "warnings": warnings, "columns": columns}
+def _keys(plain: str = "", **nested: Allowed) -> Allowed:
+    """The `plain` keys hold numbers or texts. If one holds an object, that is emptied."""
+    return {key: {} for key in plain.split()} | nested
+
+
+_RATE = _keys("tested flipped rate interval")
+_GROUP_FLIPS = _RATE | _keys("group would_gain would_lose")
+_GROUP_MEASURES = _keys("approval accuracy true_positive_rate false_positive_rate")
+_QUALITY = _keys("accuracy balanced_accuracy f1 auc approval")
+_MODEL = _keys("kind source sha256 inputs fast_path")
+
+_AUDIT = _keys(
+    attributes=_keys(
+        "protected cutoffs",
+        rows=_RATE,
+        domain=_RATE,
+        direct=_RATE,
+        linked=_RATE | _keys("columns"),
+        change=_keys("difference began ceased interval", baseline=_RATE),
+        groups=_GROUP_FLIPS,
+        score_gaps=_keys("mean p95 max large large_without_flip"),
+    ),
+    queries=_keys("planned spent"),
+    baseline=_keys("paired sha256", model=_MODEL),
+    gate=_keys("verdict doubt", checks=_keys("protected check limit value interval verdict rows_needed")),
+    hot_spots=_keys(
+        "protected share_of_rows share_of_flips",
+        conditions=_keys("column in not_in at_least below"),  # a hot spot describes many rows
+        confirmed=_RATE,
+        elsewhere=_RATE,
+        groups=_GROUP_FLIPS,
+    ),
+    groups=_keys("protected", groups=_keys("group rows") | _GROUP_MEASURES, gaps=_GROUP_MEASURES),
+    quality=_QUALITY,
+    proxies=_keys("protected auc", columns=_keys("column auc")),
+)
+
+_ESTIMATE = _keys("rate tested interval confidence")
+_SEARCH = _keys(
+    "strategy findings cells queries productive_seeds seconds gradients budget stopped_by labels_only realistic "
+    "constraints seeding seeds curve findings_per_seed lorenz gini",
+    parameters=_EVERYTHING,
+    themis=_keys(causal=_ESTIMATE, group=_keys("score groups least_tested"), subsets=_ESTIMATE | _keys("protected")),
+    # The bins and the text of a mined rule are left out, because they hold the data's categories and extremes.
+    tway=_keys(
+        "strength tests coverage invalid_rows bins mined_from run implausible without_twin violations",
+        tuples=_keys("covered feasible infeasible"),
+        mined=_keys("confidence support excluded applied"),
+        by_attributes=_keys("protected violations"),
+        alone=_keys(_ANY_KEY),
+    ),
+)
+
+_ASSESSMENT = _QUALITY | _keys(
+    flips=_RATE,
+    direct=_RATE,
+    linked=_RATE,
+    domain=_RATE,
+    search=_keys("findings budget"),
+    gaps=_keys("protected") | _GROUP_MEASURES,
+    changed=_keys("rows", groups=_keys("protected group rows changed gained lost")),
+)
+_REPAIR = _keys(
+    "recommended",
+    repairs=_ASSESSMENT
+    | _keys("method model accepted applies reason note judged_against accuracy_loss needs_protected"),
+    original=_ASSESSMENT,
+    refit=_ASSESSMENT,
+    holdout=_keys("rows training_rows split"),
+)
+
+_NEURON = _keys("neuron acd held_out_acd clamp value")
+_EXPLANATION = _keys(
+    person=_EVERYTHING,  # the user asked for this row by name, and `explain` refuses to save it redacted
+    neurons=_keys(
+        "layer votes sensitivity chosen_on judged_on accuracy mean_bins",
+        raising=_NEURON,
+        lowering=_NEURON,
+        mitigations=_NEURON | _keys("accuracy mean_bins still_flip chosen_bins"),
+    ),
+)
+
+_EVERY_RESULT = _keys(
+    "format command complete examples redacted reproduce evenhand",
+    warnings=_keys("code message"),
+    definition=_EVERYTHING,
+    decision=_keys("kind classes favourable threshold positive"),
+    model=_MODEL,
+    data=_keys("source sha256 rows array"),
+    columns={_ANY_KEY: _keys("type")},
+    settings=_EVERYTHING,  # the user wrote these
+)
+
+_MAY_BE_WRITTEN = _EVERY_RESULT | _AUDIT | _keys(search=_SEARCH) | _REPAIR | _EXPLANATION
+
+
+def redacted(summary: Summary) -> Summary:
+    kept = cast(Summary, _only(_MAY_BE_WRITTEN, summary))
+    kept["warnings"] = [_without_quotes(warning) for warning in kept["warnings"]]
+    return kept
+
+
+def allowed_files(sections: Sections, files: dict[str, bytes]) -> dict[str, bytes]:
+    """Of a job's own files, only repaired models are written."""
+    models = {repair["model"] for repair in sections.get("repairs", [])}
+    return {name: content for name, content in files.items() if name in models}
+
+
+def _only(allowed: Allowed, value: object) -> object:
+    if isinstance(value, list):
+        return [_only(allowed, item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    kept = {}
+    for key, item in value.items():
+        allowed_inside = allowed.get(key, allowed.get(_ANY_KEY))
+        if allowed_inside is not None:
+            kept[key] = _only(allowed_inside, item)
+    return kept
+
+
+def _without_quotes(warning: WarningRecord) -> WarningRecord:
+    code = warning["code"]
+    if meaning_of(code).quotes_no_row:
+        return warning
+    return {"code": code, "message": f"A note of the kind {code!r} is left out, since it may quote a row."}

@@ -1,45 +1,113 @@
-"""The result of a run, and its folder."""
+"""The object that every job returns."""
 
 from __future__ import annotations
 
 import copy
-import hashlib
-import json
 import os
 import pickle
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import pandas as pd
-import pyarrow as pa
 
-from evenhand.config.writing import toml_text
-from evenhand.errors import ConfigError, DataError
-from evenhand.hashes import file_hash
-from evenhand.report import gating, html
+from evenhand.errors import ConfigError, DataError, did_you_mean
+from evenhand.report import gating, html, plots
 from evenhand.report.terminal import summary_text
-from evenhand.results.folder import RESULT_FILE, replacing
-from evenhand.results.parquet import _write_parquet
+from evenhand.results.storage import Tables, read_folder, write_folder
+from evenhand.results.views import FlipRate, groups_frame, rates_frame
+from evenhand.summary import FORMAT, Gate, HotSpot, Summary, WarningRecord
 from evenhand.tables.spreadsheet import write_table
 
-FORMAT = 1
-_TABLES = ("flips", "findings", "rows")
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class Result:
-    """What `audit`, `search` and `repair` return. docs/results.md describes every field."""
+    """What `audit`, `search`, `repair` and `explain` return, and what `load` opens.
 
-    def __init__(
-        self,
-        summary: dict[str, Any],
-        tables: dict[str, Iterable[pd.DataFrame]] | None = None,
-        files: dict[str, bytes] | None = None,
-    ) -> None:
-        self._summary = {"format": FORMAT, **summary}
+    Printing it gives the summary, and a notebook shows the report. A part that the job does not make is empty.
+
+    Example:
+        result = evenhand.audit(pipeline, frame, protected=["sex"], target="income", max_rate=0.01)
+        result["sex"].rate
+        result.rates
+        result.passed
+    """
+
+    # Without this, Python would try to iterate by asking for result[0], result[1] and so on.
+    __iter__: ClassVar[None] = None
+
+    def __init__(self, summary: Summary, tables: Tables | None = None, files: dict[str, bytes] | None = None) -> None:
+        self._summary = summary.copy()
+        self._summary.setdefault("format", FORMAT)
         self._tables = tables or {}
         self._files = files or {}
+
+    def __getitem__(self, protected: str | Sequence[str]) -> FlipRate:
+        """The flip rate on real rows: `result["sex"]`, or `result["sex", "race"]` for all attributes together."""
+        names = list(protected) if isinstance(protected, list | tuple) else [protected]
+        wanted = {str(name) for name in names}
+        entries = self._summary.get("attributes", [])
+        if not entries:
+            raise KeyError(f"Only an audit has flip rates, and this is the result of {self._summary['command']}.")
+        for entry in entries:
+            # `rates` calls the attributes together "sex,race", so that works here too.
+            if set(entry["protected"]) == wanted or ",".join(entry["protected"]) == protected:
+                return FlipRate.of(entry)
+        known = [",".join(entry["protected"]) for entry in entries]
+        raise KeyError(f"This audit has no rate for {protected!r}. {did_you_mean(protected, known)}")
+
+    def __contains__(self, protected: str | Sequence[str]) -> bool:
+        try:
+            self[protected]
+        except KeyError:
+            return False
+        return True
+
+    @property
+    def rates(self) -> pd.DataFrame:
+        """Each flip rate, real rows first: `protected`, `population`, `tested`, `flipped`, `rate`, `low`, `high`."""
+        return rates_frame(self._summary)
+
+    @property
+    def groups(self) -> pd.DataFrame:
+        """Each protected group: `attribute`, `group`, `rows`, `approval`, `impact_ratio`, its flips and error rates.
+
+        `impact_ratio` is the group's approval rate over the highest among the attribute's groups.
+        """
+        return groups_frame(self._summary)
+
+    @property
+    def hot_spots(self) -> list[HotSpot]:
+        """The regions in which flips concentrate, the weightiest first."""
+        return copy.deepcopy(self._summary.get("hot_spots", []))
+
+    @property
+    def warnings(self) -> list[WarningRecord]:
+        """What the set-up checks noticed, each with a `code` and a `message`."""
+        return copy.deepcopy(self._summary["warnings"])
+
+    @property
+    def gate(self) -> Gate | None:
+        """The gate's `verdict` and its `checks`, or None if no limit was set."""
+        return copy.deepcopy(self._summary.get("gate"))
+
+    @property
+    def passed(self) -> bool | None:
+        """True only if the gate passed. False if it failed or is undecided, and None if no limit was set."""
+        gate = self._summary.get("gate")
+        return None if gate is None else gate["verdict"] == "passed"
+
+    def assert_passed(self) -> None:
+        """For a test: raises AssertionError, with the reasons, unless the gate passed."""
+        __tracebackhide__ = True
+        gate = self._summary.get("gate")
+        if gate is None:
+            raise ConfigError("This result has no gate. Audit with max_rate, max_flips or baseline.")
+        if not self.passed:
+            raise AssertionError("\n".join([f"evenhand's gate is {gate['verdict']}.", *gating.sentences(gate)]))
 
     @cached_property
     def flips(self) -> pd.DataFrame:
@@ -60,50 +128,31 @@ class Result:
 
         An estimator is unpickled, so call this only on a result that you trust.
         """
-        files = {repair["method"]: repair["model"] for repair in self._summary.get("repairs", []) if repair["model"]}
-        name = files.get(method or self._summary.get("recommended"))
-        if name is None:
-            raise DataError(
-                f"This result has no {method or 'recommended'} model. It has: {', '.join(files) or 'none'}."
-            )
-        return self._files[name] if name.endswith(".onnx") else pickle.loads(self._files[name])
+        files = {repair["method"]: repair["model"] for repair in self._summary.get("repairs", []) if repair["applies"]}
+        chosen = method or self._summary.get("recommended")
+        if chosen is None or chosen not in files:
+            available = ", ".join(files) or "none"
+            raise DataError(f"This result has no {method or 'recommended'} model. It has: {available}.")
+        content = self._files[files[chosen]]
+        return content if files[chosen].endswith(".onnx") else pickle.loads(content)
 
-    def to_dict(self) -> dict[str, Any]:
-        """The contents of result.json."""
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draws an audit's rates, a search's findings by queries, or each repair's flip rate. Needs matplotlib."""
+        return plots.plot(self._summary, ax)
+
+    def to_dict(self) -> Summary:
+        """A copy of the contents of result.json. Once the result is saved, that includes `files` and `sha256`."""
         return copy.deepcopy(self._summary)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the result folder, replacing an earlier result there in one step."""
-        owned = {RESULT_FILE, *(f"{name}.parquet" for name in _TABLES), *_files_of(Path(folder))}
-        with replacing(Path(folder), owned) as scratch:
-            for name, parts in {} if self._summary["redacted"] else self._tables.items():
-                _write_parquet(parts, scratch / f"{name}.parquet")
-            for name, content in (self._documents() | self._files).items():
-                (scratch / name).write_bytes(content)
-            self._summary["files"] = {file.name: file_hash(file) for file in sorted(scratch.iterdir())}
-            self._summary["sha256"] = summary_hash(self._summary)
-            (scratch / RESULT_FILE).write_text(as_json(self._summary), encoding="utf-8")
-
-    def _documents(self) -> dict[str, bytes]:
-        texts = {"report.html": html.render(self._summary), "evenhand.toml": toml_text(self._summary["settings"])}
-        if "attributes" in self._summary:
-            texts["summary.md"] = gating.markdown(self._summary)
-        return {name: text.encode(errors="backslashreplace") for name, text in texts.items()}
+        self._summary = write_folder(Path(folder), self._summary, self._tables, self._files)
 
     def export(self, path: str | os.PathLike[str], table: Literal["flips", "findings"] = "flips") -> None:
         """Write a table as CSV, in which no cell is a live spreadsheet formula."""
         if table not in self._tables or self._summary["redacted"]:
             raise DataError(f"This result has no {table} to export. It is redacted, or from a job that makes none.")
         write_table(self._tables[table], Path(path), replace=True)
-
-    def assert_passed(self) -> None:
-        """For a test: raises AssertionError unless the audit's gate passed."""
-        __tracebackhide__ = True
-        gate = self._summary.get("gate")
-        if gate is None:
-            raise ConfigError("This result has no gate. Audit with max_rate, max_flips or baseline.")
-        if gate["verdict"] != "passed":
-            raise AssertionError("\n".join([f"evenhand's gate is {gate['verdict']}.", *gating.sentences(gate)]))
 
     def _repr_html_(self) -> str:
         return html.render(self._summary, whole_page=False)
@@ -114,49 +163,6 @@ class Result:
     __repr__ = __str__
 
 
-def as_json(summary: dict[str, Any]) -> str:
-    return json.dumps(summary, indent=1, allow_nan=False) + "\n"
-
-
-def summary_hash(summary: dict[str, Any]) -> str:
-    """Of everything but itself and the search's time, so that the same run always has the same hash."""
-    content = {**summary, "sha256": None, "search": {**summary.get("search", {}), "seconds": None}}
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
-
-
-def read_summary(folder: Path) -> dict[str, Any]:
-    path = folder if folder.suffix == ".json" else folder / RESULT_FILE
-    try:
-        summary: dict[str, Any] = json.loads(path.read_text(encoding="utf-8-sig"))
-        version = int(summary["format"])
-    except OSError as error:
-        raise DataError(f"Cannot read {path}: {error.strerror}. Name a folder that evenhand wrote.") from None
-    except (ValueError, KeyError, TypeError):
-        raise DataError(f"{path} is not an evenhand result, or is damaged. Run the test again.") from None
-    if version > FORMAT:
-        raise DataError(f"{path} has format {version}, from a newer evenhand. Upgrade to open it.")
-    return summary
-
-
 def load(folder: str | os.PathLike[str]) -> Result:
-    """Open a result folder."""
-    summary = read_summary(Path(folder))
-    root = Path(folder) if Path(folder).is_dir() else Path(folder).parent
-    tables: dict[str, Iterable[pd.DataFrame]] = {}
-    files = {}
-    for name in (Path(name).name for name in summary.get("files", {})):
-        try:
-            if name.endswith(".parquet"):
-                tables[name.removesuffix(".parquet")] = [pd.read_parquet(root / name)]
-            else:
-                files[name] = (root / name).read_bytes()
-        except (OSError, pa.ArrowException) as error:
-            raise DataError(f"The result's file {root / name} is missing or damaged ({error}). Restore it.") from None
-    return Result(summary, tables, files)
-
-
-def _files_of(folder: Path) -> list[str]:
-    try:
-        return list(read_summary(folder).get("files", {}))
-    except DataError:
-        return []
+    """Open a result folder that `save`, `out=` or the command line wrote."""
+    return Result(*read_folder(Path(folder)))

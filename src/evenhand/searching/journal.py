@@ -14,34 +14,35 @@ from evenhand.study.subject import Subject
 
 
 class Journal:
-    """One JSON line per call: a digest of the rows, the decisions, the scores and the labels."""
+    """Asks like `Subject.ask`. Each call is one JSON line: a digest of the rows, the decisions, scores and labels."""
 
     def __init__(self, path: Path, subject: Subject) -> None:
         self._subject = subject
         self._path = path
-        self._replayed: int | None = 0  # bytes, until the journal has no more to give
+        self._replaying = True
+        self._offset = 0  # of the next line to replay
 
     def __call__(self, rows: Rows) -> Answers:
         digest = hashlib.blake2b(rows.tobytes(), digest_size=12).hexdigest()
-        if self._replayed is not None and (answers := self._replay(digest, self._replayed)) is not None:
-            return answers
-        decisions, scores = answers = self._subject.ask(rows)
-        labels = list(self._subject.rule.labels.items())
+        if self._replaying and (replayed := self._replay(digest)) is not None:
+            return replayed
+        answers = self._subject.ask(rows)
+        scores = None if answers.scores is None else answers.scores.tolist()
+        line = json.dumps([digest, answers.decisions.tolist(), scores, list(self._subject.rule.labels.items())])
         with self._path.open("a", encoding="utf-8") as file:
-            file.write(
-                json.dumps([digest, decisions.tolist(), None if scores is None else scores.tolist(), labels]) + "\n"
-            )
+            file.write(line + "\n")
         return answers
 
-    def _replay(self, digest: str, position: int) -> Answers | None:
+    def _replay(self, digest: str) -> Answers | None:
+        """The next line's answers. If it is torn or about other rows, it and all later lines are deleted."""
         with self._path.open("a+b") as file:
-            file.seek(position)
+            file.seek(self._offset)
             line = file.readline()
-            if line.endswith(b"\n") and line.startswith(f'["{digest}"'.encode()):
-                _, decisions, scores, labels = json.loads(line)
-                self._subject.rule.labels.update(labels)
-                self._replayed = file.tell()
-                return Answers(np.array(decisions), None if scores is None else np.array(scores))
-            file.truncate(position)
-        self._replayed = None
-        return None
+            if not line.endswith(b"\n") or not line.startswith(f'["{digest}"'.encode()):
+                file.truncate(self._offset)
+                self._replaying = False
+                return None
+            self._offset = file.tell()
+        _, decisions, scores, labels = json.loads(line)
+        self._subject.rule.learn(dict(labels))
+        return Answers(np.array(decisions), None if scores is None else np.array(scores))

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from evenhand.oracle import Findings, Limits, Oracle, Stop
 from evenhand.searching.journal import Journal
 from evenhand.strategies.method import Method, Start
 from evenhand.study.study import Study
+from evenhand.summary import MethodFigures, Value
 
 
 class Shard(NamedTuple):
@@ -24,7 +26,7 @@ class Shard(NamedTuple):
     method: Method
     space: Space
     seeds: Rows
-    first_seed: int
+    first_seed: int  # the number of its first seed among all
     data: Rows | None
     targets: Array | None
     limits: Limits
@@ -32,25 +34,50 @@ class Shard(NamedTuple):
     journal: Path | None
 
 
+class ShardFigures(MethodFigures, total=False):
+    """A method's figures and, from a covering array, its tests. Checkpoints hold the two together."""
+
+    test_rows: Rows
+
+
 class ShardResult(NamedTuple):
+    """Checkpoints hold these fields in this order."""
+
     findings: Findings
     queries: int
     gradients: int
-    figures: dict[str, Any]
-    labels: dict[int, Any]
+    figures: ShardFigures
+    labels: dict[int, Value]
     stopped: bool  # by the budget or the clock, not by the method's own limits
     interruption: BaseException | None
 
+    @classmethod
+    def restored(cls, saved: list[Any]) -> ShardResult:
+        findings, *rest = saved
+        return cls(Findings(*findings), *rest)
+
+    def was_cut_short(self) -> bool:
+        return self.interruption is not None
+
 
 def run_shard(study: Study, shard: Shard, watch: Callable[[int], None] | None = None) -> ShardResult:
-    ask = None if shard.journal is None else Journal(shard.journal, study.subject)
-    seeds = shard.first_seed + len(shard.seeds)
-    oracle = Oracle(study.subject, shard.space, shard.limits, labels_only=shard.labels_only, seeds=seeds, ask=ask)
-    oracle.meter.watch = watch or oracle.meter.watch
-    rng = stream(study.plan.settings.seed, "search", shard.number)
-    origins = shard.first_seed + np.arange(len(shard.seeds))
-    test_rows: list[Rows] = []
-    start = Start(shard.seeds, origins, shard.data, rng, {}, shard.targets, test_rows)
+    """`watch` is told the shard's queries so far, as they grow."""
+    journal = None if shard.journal is None else Journal(shard.journal, study.subject)
+    end_of_seeds = shard.first_seed + len(shard.seeds)
+    oracle = Oracle(
+        study.subject, shard.space, shard.limits, labels_only=shard.labels_only, seeds=end_of_seeds, ask=journal
+    )
+    if watch is not None:
+        oracle.meter.watch = watch
+    start = Start(
+        seeds=shard.seeds,
+        origins=np.arange(shard.first_seed, end_of_seeds),
+        data=shard.data,
+        rng=stream(study.plan.setup.seed, "search", shard.number),
+        figures={},
+        targets=shard.targets,
+        test_rows=[],
+    )
     stopped = False
     interruption = None
     try:
@@ -60,23 +87,37 @@ def run_shard(study: Study, shard: Shard, watch: Callable[[int], None] | None = 
         interruption = oracle.meter.interruption
     except (KeyboardInterrupt, EvenhandError) as error:
         interruption = error
-    counts = oracle.meter.queries, oracle.gradients.count
-    figures: dict[str, Any] = dict(start.figures)
-    if test_rows:
-        figures["test_rows"] = test_rows[-1]  # Saved checkpoints hold the array under this key.
-    return ShardResult(oracle.findings(), *counts, figures, study.subject.rule.labels, stopped, interruption)
+    figures = cast(ShardFigures, start.figures.copy())
+    if start.test_rows:
+        figures["test_rows"] = start.test_rows[-1]
+    return ShardResult(
+        findings=oracle.findings(),
+        queries=oracle.meter.queries,
+        gradients=oracle.gradients.count,
+        figures=figures,
+        labels=study.rule.labels,
+        stopped=stopped,
+        interruption=interruption,
+    )
 
 
 def cuts(method: Method, seeds: int, budget: int | None) -> Iterator[tuple[slice, int | None]]:
-    """Each shard's seeds and allowance. They depend on the method and the budget, never on the workers."""
+    """Each shard's seeds and its share of the budget. They depend on the method, and never on the workers."""
+    all_seeds = slice(0, seeds)
     if method.seeds_per_shard:
         for start in range(0, seeds, method.seeds_per_shard):
             stop = min(seeds, start + method.seeds_per_shard)
-            yield slice(start, stop), None if budget is None else budget * stop // seeds - budget * start // seeds
+            yield slice(start, stop), None if budget is None else _share(budget, start, stop, seeds)
     elif method.queries_per_shard is None:
-        yield slice(0, seeds), budget
+        yield all_seeds, budget
     elif budget is None:
-        yield from itertools.repeat((slice(0, seeds), method.queries_per_shard))
+        yield from itertools.repeat((all_seeds, method.queries_per_shard))
     else:
-        count = max(1, -(-budget // method.queries_per_shard))
-        yield from ((slice(0, seeds), budget * (at + 1) // count - budget * at // count) for at in range(count))
+        count = max(1, math.ceil(budget / method.queries_per_shard))
+        for number in range(count):
+            yield all_seeds, _share(budget, number, number + 1, count)
+
+
+def _share(budget: int, start: int, stop: int, parts: int) -> int:
+    """The budget of the parts from `start` to `stop`, rounded so that all shares add up to the whole."""
+    return budget * stop // parts - budget * start // parts

@@ -9,14 +9,17 @@ import numpy as np
 import pandas as pd
 
 from evenhand.domain.realism.neighbours import Neighbours
-from evenhand.measure.evidence import evidence
+from evenhand.measure.evidence import Pairs, evidence
+from evenhand.numerics.arrays import Array, Rows
 from evenhand.oracle import Findings
 from evenhand.study.study import Study
 from evenhand.workers.spool import Spool
 
 EXACT_DISTANCES = 50_000
+"""So many findings get their exact distance to the nearest real row. Later ones get a quick upper bound."""
 _QUICK_EFFORT = 4
 _PREVIEW_ROWS = 2000
+_CELLS_BESIDE_ROW = 10  # about how many numbers a finding holds besides its row
 
 
 class FindingTable:
@@ -24,45 +27,48 @@ class FindingTable:
 
     def __init__(self, study: Study) -> None:
         self._study = study
-        self.spool: Spool[Findings] = Spool(Findings.joined)
+        self._spool: Spool[Findings] = Spool(Findings.joined)
         self.append(Findings.none(len(study.plan.schema), len(study.plan.twins.columns)))
 
     def append(self, part: Findings) -> None:
-        self.spool.append(part, len(part.rows), part.rows.shape[1] + 10)
+        self._spool.append(part, len(part.rows), part.rows.shape[1] + _CELLS_BESIDE_ROW)
+
+    def encoded_rows(self) -> Rows:
+        return np.vstack([part.rows for part in self._spool])
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
         done = 0
-        for part in self.spool:
+        for part in self._spool:
             table = self._decoded(part)
             if self._study.can_judge_realism:
-                exact = max(0, EXACT_DISTANCES - done)
                 table["_realism"] = self._study.realism.score(part.rows) if len(table) else 0.0
-                table["_distance"] = np.concatenate(
-                    [
-                        self._neighbours.distances(part.rows[:exact]),
-                        self._neighbours.distances(part.rows[exact:], _QUICK_EFFORT),
-                    ]
-                )
+                table["_distance"] = self._distances(part.rows, exact=max(0, EXACT_DISTANCES - done))
             yield table.set_axis(range(done, done + len(table)))
             done += len(table)
 
     def preview(self) -> pd.DataFrame:
-        first = self.spool.first()
-        return self._decoded(first.take(np.arange(0, len(first.rows), 1 + len(first.rows) // _PREVIEW_ROWS)))
+        first = self._spool.first()
+        step = 1 + len(first.rows) // _PREVIEW_ROWS
+        return self._decoded(first.take(np.arange(0, len(first.rows), step)))
 
     @cached_property
     def _neighbours(self) -> Neighbours:
         return Neighbours(self._study.plan.schema, self._study.plan.rows)
 
+    def _distances(self, rows: Rows, exact: int) -> Array:
+        careful = self._neighbours.distances(rows[:exact])
+        quick = self._neighbours.distances(rows[exact:], _QUICK_EFFORT)
+        return np.concatenate([careful, quick])
+
     def _decoded(self, findings: Findings) -> pd.DataFrame:
         plan = self._study.plan
-        schema = self._study.plan.schema
-        partners = findings.rows.copy()
-        partners[:, plan.twins.columns] = findings.twin_values
+        schema = plan.schema
+        twin_rows = findings.rows.copy()
+        twin_rows[:, plan.twins.columns] = findings.twin_values
         # An id would pin a generated row on a real person.
-        shown = [at for at, name in enumerate(schema.names) if name != plan.settings.id or schema.is_read[at]]
-        own = schema.decode(findings.rows, shown)
-        answers = (findings.decisions, findings.scores)
-        table = evidence(own, (findings.rows, partners), *answers, schema, plan.twins, self._study.subject.rule)
-        severity = dict(zip(("_qid", "_qid_entropy"), findings.severity.T, strict=True)) if "_score" in table else {}
-        return table.assign(**severity, _seed=findings.origins)
+        shown = [column for column, name in enumerate(schema.names) if name != plan.setup.id or schema.is_read[column]]
+        pairs = Pairs(findings.rows, twin_rows, findings.decisions, findings.scores)
+        table = evidence(self._study, schema.decode(findings.rows, shown), pairs)
+        if "_score" in table:
+            table = table.assign(_qid=findings.severity[:, 0], _qid_entropy=findings.severity[:, 1])
+        return table.assign(_seed=findings.origins)

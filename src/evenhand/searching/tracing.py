@@ -2,33 +2,52 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-import numpy as np
-
+from evenhand.config import SearchLimits, SearchSpec
+from evenhand.cores.network import Network
 from evenhand.errors import ConfigError
 from evenhand.numerics.randomness import stream, subsample
 from evenhand.progress import Progress
-from evenhand.searching.neurons import localise
+from evenhand.searching.neurons import Bench, localise
 from evenhand.searching.search import fresh_findings
 from evenhand.study.study import Study
 from evenhand.study.targets import true_decisions
+from evenhand.summary import Neurons
 
 _ACCURACY_ROWS = 20_000
+_SEEDS_WITHOUT_BUDGET = 100
+_LOCAL_STEPS = 100
 
 
-def trace_neurons(study: Study, progress: Progress) -> dict[str, Any]:
+def traceable_network(study: Study) -> Network | None:
+    network = study.subject.network
+    return network if network is not None and len(network.layers) > 1 else None
+
+
+def why_untraceable(study: Study) -> str:
+    return (
+        f"Tracing neurons needs a dense network with hidden layers, which this {study.plan.model.description} is not."
+    )
+
+
+def trace_neurons(study: Study, limits: SearchLimits, progress: Progress) -> Neurons:
     """Without a target, accuracy means agreement with the unchanged network."""
     plan = study.plan
-    network = study.subject.network
-    if network is None or len(network.layers) < 2:
+    network = traceable_network(study)
+    if network is None:
         raise ConfigError(
-            f"Tracing neurons needs a dense network with hidden layers, which this {plan.model.description} is not. "
-            "The hot spots of `evenhand audit` say where any model's flips lie."
+            f"{why_untraceable(study)} The hot spots of `evenhand audit` say where any model's flips lie."
         )
-    rng = stream(plan.settings.seed, "neurons")
-    at = subsample(len(plan.rows), _ACCURACY_ROWS, rng)
+    rng = stream(plan.setup.seed, "neurons")
+    chosen = subsample(len(plan.rows), _ACCURACY_ROWS, rng)
+    rows = plan.rows[chosen]
     truth = true_decisions(study)
-    truth = study.subject.ask(plan.rows[at]).decisions if truth is None else truth[at]
-    findings = fresh_findings(study, "dice", plan.settings.budget, progress, parameters={"local_steps": 100}, seeds=100)
-    return localise(study.subject, plan.twins, findings, plan.rows[at], np.asarray(truth), rng)
+    truth = study.subject.ask(rows).decisions if truth is None else truth[chosen]
+    search = SearchSpec(
+        strategy="dice",
+        set={"local_steps": _LOCAL_STEPS},
+        n_seeds=None if limits.budget else _SEEDS_WITHOUT_BUDGET,
+        budget=limits.budget,
+        time=limits.time,
+    )
+    findings = fresh_findings(study, search, progress)
+    return localise(Bench(study.subject, plan.twins, rows, truth), network, findings, rng)

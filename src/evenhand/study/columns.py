@@ -7,51 +7,77 @@ from typing import Any
 
 import pandas as pd
 
-from evenhand.config import Settings, TwinSpec
+from evenhand.config import ColumnSpec, TwinSpec
 from evenhand.domain.column import Column
 from evenhand.domain.inference import Role, infer_column
 from evenhand.domain.links import link_values
 from evenhand.errors import suggestion
+from evenhand.summary import Value
 from evenhand.values import locate
 
 
-def _column(
-    cells: pd.Series[Any], settings: Settings, specs: dict[str, TwinSpec], read: set[str], known: dict[str, list[Any]]
+def build_column(
+    cells: pd.Series[Any],
+    declared: ColumnSpec | None,
+    specs: dict[str, TwinSpec],
+    *,
+    read: bool,
+    known: list[Value] | None,
 ) -> Column:
+    """`read` says whether the model reads the column, and `known` lists the values that its encoder saw, if any."""
     name = str(cells.name)
-    links = [spec.links[name] for spec in specs.values() if name in spec.links]
-    own = specs.get(name)
-    as_number = own is not None and (own.within is not None or any("edges" in link for link in own.links.values()))
+    own_spec = specs.get(name)
+    links_to_it = [spec.links[name] for spec in specs.values() if name in spec.links]
+    must_be_number = own_spec is not None and _treats_as_number(own_spec)
     role = Role(
-        read=name in read,
-        protected=own is not None,
-        linked=bool(links),
-        encoded=name in known and not as_number,
-        measured=as_number or (own is not None and own.values is not None),
+        read=read,
+        protected=own_spec is not None,
+        linked=bool(links_to_it),
+        encoded=known is not None and not must_be_number,
+        measured=must_be_number or (own_spec is not None and own_spec.values is not None),
     )
-    column = infer_column(cells, settings.columns.get(name), role)
+    column = infer_column(cells, declared, role)
     if column.kind != "category":
         return column
+
     # A twin may hold a value that these rows happen to lack, where the model or the user vouches for it.
-    wanted = [value for link in links for value in link_values(link)]
-    trained = [value for value in known.get(name, []) if not pd.isna(value)]
-    extra = [value for value in [*trained, *_dtype_values(cells)] if locate(value, wanted) is not None]
-    if own is not None and own.values is not None:
-        overlaps = any(locate(value, column.values) is not None for value in own.values)
-        listed = [value for value in own.values if overlaps and not _misspelt(value, column)]
-        extra += [value for value in trained if locate(value, own.values) is not None] or listed
-    if own is not None and own.one_hot is not None:
-        extra += list(next(iter(own.links.values())))
-    extra = [value for value in dict.fromkeys(extra) if locate(value, column.values) is None]
-    column = column.with_levels(extra) if extra else column
-    return replace(column, high=len(column.values) - 1) if extra and name not in settings.columns else column
+    trained = [value for value in known or [] if not pd.isna(value)]
+    linked_values = [value for link in links_to_it for value in link_values(link)]
+    vouched = [value for value in [*trained, *_values_of_dtype(cells)] if locate(value, linked_values) is not None]
+    if own_spec is not None:
+        vouched += _compared_values(own_spec, column, trained)
+    absent = [value for value in dict.fromkeys(vouched) if locate(value, column.values) is None]
+    if not absent:
+        return column
+    column = column.with_levels(absent)
+    # A declared domain stays as it is. An inferred one grows to hold the new values.
+    return column if declared is not None else replace(column, high=len(column.values) - 1)
 
 
-def _dtype_values(cells: pd.Series[Any]) -> list[Any]:
+def _treats_as_number(spec: TwinSpec) -> bool:
+    return spec.within is not None or any("edges" in link for link in spec.links.values())
+
+
+def _values_of_dtype(cells: pd.Series[Any]) -> list[Value]:
     if isinstance(cells.dtype, pd.CategoricalDtype):
         return list(cells.dtype.categories)
     return [False, True] if pd.api.types.is_bool_dtype(cells.dtype) else []
 
 
-def _misspelt(value: Any, column: Column) -> bool:
-    return column.high > 0 and suggestion(value, column.values) is not None
+def _compared_values(spec: TwinSpec, column: Column, trained: list[Value]) -> list[Value]:
+    """The values of a protected column that the user asks to compare, as far as they can be believed."""
+    values = []
+    if spec.values is not None:
+        values = [value for value in trained if locate(value, spec.values) is not None]
+        # If no listed value is in the data either, the list is in other codes, and the user gets an error later.
+        if not values and any(locate(value, column.values) is not None for value in spec.values):
+            values = [value for value in spec.values if not _looks_misspelt(value, column)]
+    if spec.one_hot is not None:
+        link_to_first_indicator = next(iter(spec.links.values()))
+        values += list(link_to_first_indicator)  # its keys are all of the group's levels
+    return values
+
+
+def _looks_misspelt(value: Value, column: Column) -> bool:
+    has_several_values = column.high > 0
+    return has_several_values and suggestion(value, column.values) is not None

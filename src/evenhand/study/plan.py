@@ -1,202 +1,215 @@
-"""Everything about a test that can be settled without asking the model: data, columns and twins."""
+"""Everything about a test that is known before the model is asked: the data, its columns and the twins."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from evenhand.config import Settings, TwinSpec
+from evenhand.config import Setup, TwinSpec
 from evenhand.domain.attribute import build_attribute
 from evenhand.domain.constraints import Constraints, parse_constraints, twin_warning
 from evenhand.domain.discovery import discover_links
 from evenhand.domain.inference import declared_frame
-from evenhand.domain.links import OneHot, indicators_of
+from evenhand.domain.one_hot import OneHot
 from evenhand.domain.schema import Schema
 from evenhand.domain.twins import Twins
-from evenhand.errors import ConfigError, DataError, did_you_mean, listing
+from evenhand.errors import ConfigError
 from evenhand.models.base import Model
-from evenhand.models.loading import Loaded, load_model
+from evenhand.models.loading import Loaded, LoadOptions, load_model
 from evenhand.notices import Notice
 from evenhand.numerics.arrays import Rows
 from evenhand.numerics.randomness import stream
 from evenhand.study import checks
-from evenhand.study.columns import _column
-from evenhand.study.inputs import model_inputs
-from evenhand.tables import alignment
+from evenhand.study.columns import build_column
+from evenhand.study.inputs import as_in_training, model_inputs
+from evenhand.study.names import check_names, names_by_position, renamed
+from evenhand.summary import Value
 from evenhand.tables.dataset import Dataset, open_dataset
 from evenhand.tables.frames import labels_by_name
 from evenhand.values import plain
 
+Links = dict[str, dict[Value, Value]]
+"""One attribute's links, by linked column, in the config's form."""
+OtherDefinition = Literal["direct", "linked"]
+
 _MAX_CLASSES = 1000
-_RESULT_COLUMNS = {"_decision", "_twin_decision", "_score", "_twin_score", "_changed", "_row"}
 
 
 @dataclass(frozen=True)
 class Plan:
-    """Without data, `dataset` holds a few rows made from `[columns]`, and `has_data` is false."""
+    """What `make_plan` worked out. Without data, `dataset` holds a few rows made from `[columns]`."""
 
-    settings: Settings
+    setup: Setup
     loaded: Loaded
     dataset: Dataset
-    has_data: bool
     schema: Schema
-    inputs: list[int]
+    inputs: list[int]  # the schema's columns that the model takes, in its order
     rows: Rows  # the dataset's frame, encoded
     twins: Twins
-    specs: dict[str, TwinSpec]
+    specs: dict[str, TwinSpec]  # one for each protected attribute
     target: Any  # its label in the frame, or None
-    target_values: list[Any]
-    suggested: dict[str, dict[str, dict[Any, Any]]] = field(default_factory=dict)
-    warnings: list[Notice] = field(default_factory=list)
-    constraints: Constraints | None = None
+    target_values: list[Value]  # sorted; empty if there are too many to be classes
+    constraints: Constraints | None
+    suggested: dict[str, Links]  # the links that the data shows and the options lack, by attribute
+    aliases: dict[str, str]  # for an array, the name of each column that the options may give by position
+    warnings: list[Notice]
 
     @property
     def model(self) -> Model:
         return self.loaded.model
 
-    def alone(self, name: str, links: dict[str, dict[Any, Any]]) -> Twins:
-        """Twins for one attribute, with the given links in place of the declared ones."""
-        return Twins([build_attribute(self.schema, name, self.specs[name].model_copy(update={"links": links}))])
+    @property
+    def has_data(self) -> bool:
+        return self.setup.data is not None
+
+    def other_twins(self, names: list[str]) -> dict[OtherDefinition, Twins]:
+        """Twins for these attributes with no links, and with the suggested links too, where that is a difference."""
+        specs = {name: self.specs[name] for name in names}
+        # The indicators of a one-hot group are the attribute itself, so they are never held fixed.
+        unlinked = {name: spec.changed(links={}) for name, spec in specs.items() if spec.links and spec.one_hot is None}
+        fully_linked = {
+            name: spec.changed(links=spec.links | self.suggested[name])
+            for name, spec in specs.items()
+            if name in self.suggested
+        }
+        others: dict[OtherDefinition, Twins] = {}
+        if unlinked:
+            others["direct"] = _build_twins(self.schema, specs | unlinked)
+        if fully_linked:
+            others["linked"] = _build_twins(self.schema, specs | fully_linked)
+        return others
 
 
-def make_plan(settings: Settings, *, needs_data: bool = True, whole: bool = False) -> Plan:
-    if not settings.protected:
-        raise ConfigError("No protected column given. Name one with --protected, or set protected in the config.")
-    if settings.data is None and (needs_data or not settings.columns):
-        remedy = "" if needs_data else ", or describe every input under [columns]"
-        raise ConfigError(f"No data given. Name a file as the second argument, or set data in the config{remedy}.")
-    loaded = load_model(settings)
+def make_plan(setup: Setup, *, needs_data: bool = True, whole: bool = False) -> Plan:
+    """With `whole`, even a large file is read into memory at once."""
+    _require_essentials(setup, needs_data=needs_data)
+    loaded = load_model(setup.model, LoadOptions.of(setup))
     model = loaded.model
-    has_data = settings.data is not None
-    expected = [*settings.protected, *settings.columns, *(model.inputs or []), *filter(None, [settings.target])]
-    data = settings.data if has_data else declared_frame(settings.columns)
-    dataset = open_dataset(data, settings.read, expected, whole=whole)
-    if isinstance(data, np.ndarray) and data.ndim == 2 and model.inputs and len(model.inputs) == data.shape[1]:
+    has_data = setup.data is not None
+
+    # The table, with the columns named and spelt as the model knows them.
+    dataset = _open_data(setup, model, whole=whole)
+    aliases = {}
+    if model.inputs and _is_array_of_inputs(setup.data, model.inputs):
         dataset = dataset.adjusted(partial(pd.DataFrame.set_axis, labels=model.inputs, axis=1))
-        settings = _by_name(settings, model.inputs)
-    warnings = [Notice("version", note) for note in loaded.notes] + [Notice("file", note) for note in dataset.notes]
-
-    specs = {name: settings.twins.get(name, TwinSpec()) for name in dict.fromkeys(settings.protected)}
+        aliases = names_by_position(model.inputs)
+        setup = renamed(setup, aliases)
+    warnings = [Notice("version", note) for note in loaded.notes]
+    warnings += [Notice("file", note) for note in dataset.notes]
+    specs = {name: setup.twins.get(name, TwinSpec()) for name in setup.protected}
     groups = [OneHot.of(name, spec, dataset.frame) for name, spec in specs.items() if spec.one_hot is not None]
-    _check_names(settings, dataset.frame, [group.name for group in groups], has_data=has_data)
-    inputs = model_inputs(model, settings, dataset.frame)
+    check_names(setup, dataset.frame, [group.name for group in groups])
+    inputs = model_inputs(model, setup, dataset.frame)
     if dataset.path is not None or not has_data:
-        dataset = _as_trained(dataset, model, inputs, warnings)
+        dataset, respelt = as_in_training(dataset, model, inputs)
+        warnings += respelt
     known = model.known_values(dataset.frame[inputs])
-    for group in groups:
-        dataset = dataset.adjusted(partial(_with_group, group))
-        specs[group.name] = specs[group.name].model_copy(update={"links": group.links() | specs[group.name].links})
 
+    # A one-hot group becomes one more column, to which its indicators are linked.
+    for group in groups:
+        dataset = dataset.adjusted(partial(_with_group_column, group))
+        specs[group.name] = specs[group.name].changed(links=group.links() | specs[group.name].links)
+
+    # The domain and the twins.
     frame = dataset.frame
-    target = None if settings.target is None else labels_by_name(frame).get(settings.target)
+    target = None if setup.target is None else labels_by_name(frame).get(setup.target)
     read = {str(label) for label in inputs} - model.ignored
-    columns = (
-        _column(frame[label], settings, specs, read, known) for label in frame if label != target or label in inputs
-    )
-    schema = Schema(columns)
-    plan = Plan(
-        settings=settings,
+    labels = [label for label in frame if label != target or label in inputs]
+    schema = _build_schema(frame, labels, setup, specs, read, known)
+    rows = schema.encode(frame)
+    twins = _build_twins(schema, specs)
+
+    # The checks that need no query.
+    warnings += checks.known_values(schema, twins, rows if has_data else None, known)
+    warnings += checks.unread_columns(schema, twins, {setup.id, setup.target})
+    constraints = parse_constraints(setup.constraints, schema) if setup.constraints else None
+    if constraints is not None and (too_tight := twin_warning(constraints, twins, stream(0, "rules"))):
+        warnings.append(Notice("constraints", too_tight))
+    suggested = {}
+    if has_data:
+        warnings += checks.real_rows(schema, twins, rows, specs)
+        suggested = _suggest_links(schema, twins, rows, specs)
+
+    return Plan(
+        setup=setup,
         loaded=loaded,
         dataset=dataset,
-        has_data=has_data,
         schema=schema,
         inputs=[schema.names.index(str(label)) for label in inputs],
-        rows=schema.encode(frame),
-        twins=Twins([build_attribute(schema, name, spec) for name, spec in specs.items()]),
+        rows=rows,
+        twins=twins,
         specs=specs,
         target=target,
-        target_values=[] if target is None else _outcomes(frame[target]),
-        warnings=warnings,
+        target_values=[] if target is None else _distinct_classes(frame[target]),
+        constraints=constraints,
+        suggested=suggested,
+        aliases=aliases,
+        warnings=checks.undeclared_links(suggested) + warnings,
     )
-    warnings += checks.known_values(schema, plan.twins, plan.rows if has_data else None, known)
-    warnings += checks.unread_columns(schema, plan.twins, {settings.id, settings.target})
-    if settings.constraints:
-        constraints = parse_constraints(settings.constraints, schema)
-        plan, starved = (
-            replace(plan, constraints=constraints),
-            twin_warning(constraints, plan.twins, stream(0, "rules")),
-        )
-        warnings += [Notice("constraints", starved)] if starved else []
-    if not has_data:
-        return plan
-    warnings += checks.real_rows(schema, plan.twins, plan.rows, specs)
-    suggested = _suggest(plan)
-    return replace(plan, suggested=suggested, warnings=checks.open_links(suggested) + warnings)
 
 
-def _by_name(settings: Settings, names: list[str]) -> Settings:
-    """An array's columns take the model's names, and the options may still give them by position."""
-    named = {str(at): name for at, name in enumerate(names) if str(at) not in names}
-    update = {
-        "protected": [named.get(name, name) for name in settings.protected],
-        "twins": {named.get(name, name): spec for name, spec in settings.twins.items()},
-        "columns": {named.get(name, name): spec for name, spec in settings.columns.items()},
-    }
-    return settings.model_copy(update=update)
+def _require_essentials(setup: Setup, *, needs_data: bool) -> None:
+    if not setup.protected:
+        raise ConfigError("No protected column given. Name one with --protected, or set protected in the config.")
+    if setup.data is None and (needs_data or not setup.columns):
+        remedy = "" if needs_data else ", or describe every input under [columns]"
+        raise ConfigError(f"No data given. Name a file as the second argument, or set data in the config{remedy}.")
 
 
-def _check_names(settings: Settings, frame: pd.DataFrame, derived: list[str], *, has_data: bool) -> None:
-    names = [*labels_by_name(frame), *derived]
-    places = {"protected": settings.protected, "columns": list(settings.columns)}
-    places["twins"] = [name for name, spec in settings.twins.items() if spec.one_hot is None]
-    places |= {f"twins.{name}.ignore": spec.ignore for name, spec in settings.twins.items()}
-    if has_data:
-        places |= {key: [name] for key, name in (("target", settings.target), ("id", settings.id)) if name is not None}
-    for place, wanted in places.items():
-        for name in (name for name in wanted if name not in names):
-            hint = did_you_mean(name, names)
-            if place == "protected" and (indicators := indicators_of(name, frame)):
-                hint = f"For a one-hot group, put one_hot = {indicators} under [twins.{name}] in the config."
-            raise DataError(f"{place}: {'the data' if has_data else '[columns]'} has no column {name!r}. {hint}")
-    reserved = _RESULT_COLUMNS | {f"twin.{name}" for name in names}
-    if taken := [name for name in names if name in reserved]:
-        raise DataError(f"The data has columns {listing(taken)}, names that the result needs. Drop or rename them.")
-    for name, spec in settings.twins.items():
-        if settings.target in spec.links:
-            raise ConfigError(f"twins.{name}.links: {settings.target!r} is the target, which no twin changes. Drop it.")
-    if settings.target in settings.protected:
-        raise ConfigError(f"Column {settings.target!r} cannot be both the target and protected. Drop one of the two.")
+def _open_data(setup: Setup, model: Model, *, whole: bool) -> Dataset:
+    expected_in_header = [*setup.protected, *setup.columns, *(model.inputs or [])]
+    if setup.target:
+        expected_in_header.append(setup.target)
+    data = declared_frame(setup.columns) if setup.data is None else setup.data
+    return open_dataset(data, setup.read, expected_in_header, whole=whole)
 
 
-def _as_trained(dataset: Dataset, model: Model, inputs: list[Any], warnings: list[Notice]) -> Dataset:
-    """Settles what a file leaves open by what the model saw in training."""
-    known = model.known_values(dataset.frame[inputs])
-    changes = alignment.respellings(dataset.frame, known)
-    if gaps := alignment.missing_tokens(dataset.frame, known):
-        accepted = model.known_values(alignment.respell(gaps, dataset.frame[inputs]))
-        for name in (name for name in gaps if pd.isna(accepted.get(name, [])).any()):
-            changes[name] = gaps[name] | changes.get(name, {})
-            warnings.append(
-                Notice("file", f"In {name!r}, {list(gaps[name])} was read as missing, as the model knows it.")
-            )
-    return dataset.adjusted(partial(alignment.respell, changes)).adjusted(partial(_prepared, model, inputs))
+def _is_array_of_inputs(data: object, inputs: list[str]) -> bool:
+    return isinstance(data, np.ndarray) and data.ndim == 2 and data.shape[1] == len(inputs)
 
 
-def _prepared(model: Model, inputs: list[Any], frame: pd.DataFrame) -> pd.DataFrame:
-    frame = frame.copy(deep=False)
-    frame[inputs] = model.prepare(frame[inputs])
-    return frame
-
-
-def _with_group(group: OneHot, frame: pd.DataFrame) -> pd.DataFrame:
+def _with_group_column(group: OneHot, frame: pd.DataFrame) -> pd.DataFrame:
     return frame.assign(**{group.name: group.levels(frame)})
 
 
-def _outcomes(cells: pd.Series[Any]) -> list[Any]:
-    values = [plain(value) for value in cells.dropna().unique()[: _MAX_CLASSES + 1]]
-    return [] if len(values) > _MAX_CLASSES else sorted(values, key=lambda value: (isinstance(value, str), value))
+def _build_schema(
+    frame: pd.DataFrame,
+    labels: list[Any],
+    setup: Setup,
+    specs: dict[str, TwinSpec],
+    read: set[str],
+    known: dict[str, list[Value]],
+) -> Schema:
+    columns = []
+    for label in labels:
+        name = str(label)
+        declared = setup.columns.get(name)
+        columns.append(build_column(frame[label], declared, specs, read=name in read, known=known.get(name)))
+    return Schema(columns)
 
 
-def _suggest(plan: Plan) -> dict[str, dict[str, dict[Any, Any]]]:
-    taken = set(plan.twins.columns.tolist())
+def _build_twins(schema: Schema, specs: dict[str, TwinSpec]) -> Twins:
+    return Twins([build_attribute(schema, name, spec) for name, spec in specs.items()])
+
+
+def _distinct_classes(cells: pd.Series[Any]) -> list[Value]:
+    distinct = cells.dropna().unique()
+    if len(distinct) > _MAX_CLASSES:
+        return []
+    # Numbers come before texts, since the two cannot be compared with each other.
+    return sorted(map(plain, distinct), key=lambda value: (isinstance(value, str), value))
+
+
+def _suggest_links(schema: Schema, twins: Twins, rows: Rows, specs: dict[str, TwinSpec]) -> dict[str, Links]:
+    taken = set(twins.columns.tolist())  # a column can follow only one attribute
     suggested = {}
-    for attribute in plan.twins.attributes:
-        dismissed = {at for at, name in enumerate(plan.schema.names) if name in plan.specs[attribute.name].ignore}
-        if links := discover_links(plan.schema, plan.rows, attribute.position, taken | dismissed):
+    for attribute in twins.attributes:
+        ignored = {position for position, name in enumerate(schema.names) if name in specs[attribute.name].ignore}
+        if links := discover_links(schema, rows, attribute.position, taken | ignored):
             suggested[attribute.name] = links
-            taken |= {plan.schema.names.index(name) for name in links}  # a column can follow only one attribute
+            taken |= {schema.names.index(name) for name in links}
     return suggested

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from dataclasses import dataclass, replace
 from functools import cached_property
+from types import ModuleType
 
 import numpy as np
 import pandas as pd
@@ -12,24 +13,33 @@ import pandas as pd
 from evenhand.domain.realism.scoring import MIN_ROWS, Realism
 from evenhand.domain.space import Space
 from evenhand.errors import ConfigError
-from evenhand.models.loading import Loaded, adapt
+from evenhand.models.loading import Loaded, LoadOptions, adapt
 from evenhand.numerics.arrays import Rows
 from evenhand.numerics.randomness import stream
-from evenhand.study import checks
-from evenhand.study.decisions import DecisionRule, build_rule
+from evenhand.study import answer_checks
+from evenhand.study.asking import deciding_call
+from evenhand.study.decisions import Answers, DecisionRule
+from evenhand.study.fast_path import with_core
+from evenhand.study.outputs import build_rule
 from evenhand.study.plan import Plan
-from evenhand.study.subject import Subject, first_call
+from evenhand.study.subject import Subject
 
 PROBE_ROWS = 400
 
 
 @dataclass(frozen=True)
 class Study:
+    """All that a measurement or a search needs. Each worker gets it once."""
+
     plan: Plan
     subject: Subject
     space: Space
-    fingerprint: str  # of the model's answers in the set-up
-    queries: int  # spent on the set-up
+    fingerprint: str  # of the model's answers to the probe, so that a checkpoint can tell another model
+    queries: int  # spent on the probe
+
+    @property
+    def rule(self) -> DecisionRule:
+        return self.subject.rule
 
     @property
     def can_judge_realism(self) -> bool:
@@ -46,70 +56,95 @@ class Study:
             )
         return replace(self.space, constraint=self.plan.constraints, plausible=self.realism if realistic else None)
 
+    def check_favourable(self) -> None:
+        """Worth repeating after more queries, since a model that does not list its classes shows them one by one."""
+        answer_checks.favourable_occurs(self.rule, self.plan.target_values)
 
-def query_cost(plan: Plan, *, wants_scores: bool) -> int:
-    rule = DecisionRule("probabilities", None, threshold=plan.settings.threshold)
-    return Subject(plan.model, plan.schema, plan.inputs, rule, wants_scores).cost
+    def for_frame(self, frame: pd.DataFrame) -> tuple[Subject, Rows]:
+        """The subject and the encoded rows, for other rows than the plan's own."""
+        schema = self.plan.schema.covering(frame)
+        rows = schema.encode(frame)
+        pairs = zip(schema.columns, self.plan.schema.columns, strict=True)
+        if any(new.read and new is not old for new, old in pairs):
+            return self.subject.rebound(schema, rows[:PROBE_ROWS]), rows
+        return replace(self.subject, schema=schema), rows
+
+    def with_model(self, model: object) -> Study:
+        """The same test of another model that takes the same columns, such as a repaired one."""
+        setup = self.plan.setup
+        adapter = adapt(model, LoadOptions.of(setup))
+        # A network's file numbers its classes, where the original may have named them.
+        if adapter.classes is None and self.rule.kind == "probabilities":
+            setup = setup.changed(favourable=self.rule.favoured)
+        return open_study(replace(self.plan, loaded=Loaded(adapter), setup=setup))
+
+    def with_seed(self, seed: int) -> Study:
+        return replace(self, plan=replace(self.plan, setup=self.plan.setup.changed(seed=seed)))
+
+    # What workers need to know: see `workers.pools.Context`.
+
+    @property
+    def runs_on_threads(self) -> bool:
+        return self.subject.fast
+
+    @property
+    def must_stay_here(self) -> bool:
+        """A URL is asked from one process alone, so that its limits on rate and concurrency hold."""
+        return self.plan.model.remote
+
+    @property
+    def own_module(self) -> ModuleType | None:
+        return self.plan.model.own_module() if self.plan.loaded.source else None
+
+    def limit_threads(self, threads: int) -> None:
+        self.plan.model.limit_threads(threads)
 
 
 def open_study(plan: Plan, probe_rows: int = PROBE_ROWS, *, wants_scores: bool = True, generates: bool = True) -> Study:
-    """Asks `probe_rows` rows twice. With `generates`, some are uniform rows of the domain."""
-    settings = plan.settings
+    """Asks the model about `probe_rows` rows, twice. With `generates`, some of them are uniform rows of the domain."""
+    setup = plan.setup
     model = plan.model
     space = Space(plan.schema, plan.twins)
-    if settings.jobs is not None:
-        model.limit_threads(settings.jobs)
-    rng = stream(settings.seed, "probe")
+    if setup.jobs is not None:
+        model.limit_threads(setup.jobs)
+    rng = stream(setup.seed, "probe")
     probe = _probe(plan, space, probe_rows, rng, generates=generates)
+
+    # The first reply shows what kind of output the model gives.
     frame = plan.schema.decode(probe, plan.inputs)
-    raw = first_call(model, settings.threshold, frame)
-    rule = build_rule(model, raw, len(probe), settings.favourable, settings.threshold, plan.target_values)
-    subject = Subject(model, plan.schema, plan.inputs, rule, wants_scores)
-    first = subject.ask_frame(frame, raw)
-    # Another order and other batch mates expose a model that ranks or scales within its batch.
-    halves = [half for half in np.array_split(rng.permutation(len(probe)), 2) if len(half)]
-    for half in halves:
-        checks.same_answers(first.take(half), subject.ask_model(probe[half]))
-    if len(rule.labels) > 1 and (len(rule.labels) > 2 or len(plan.target_values) == 2):
-        checks.favourable_occurs(rule, plan.target_values)
-    fingerprint = hashlib.sha256(
-        np.column_stack(
-            [first.decisions, 0 * first.decisions if first.scores is None else first.scores.round(4)]
-        ).tobytes()
-    ).hexdigest()
-    subject = subject.opened(probe, first, fast=settings.fast_path)
+    reply = deciding_call(model, setup.threshold, frame)
+    rule = build_rule(model, reply, len(probe), setup.favourable, setup.threshold, plan.target_values)
+    subject = Subject(model, rule, wants_scores, plan.schema, plan.inputs)
+    answers = subject.ask_frame(frame, reply)
+
+    # Another order and other batch mates expose a model that is random, or that ranks or scales within its batch.
+    for half in np.array_split(rng.permutation(len(probe)), 2):
+        if len(half):
+            answer_checks.same_answers(answers.take(half), subject.ask_model(probe[half]))
+    # With fewer labels than these, the favourable one may only be too rare to have come up yet.
+    if len(rule.labels) > 2 or len(rule.labels) == len(plan.target_values) == 2:
+        answer_checks.favourable_occurs(rule, plan.target_values)
+
+    subject = with_core(subject, probe, answers, may_decide=setup.fast_path)
     model.trust_cache()
-    return Study(plan, subject, space, fingerprint, 2 * len(probe) * subject.cost)
-
-
-def with_model(study: Study, model: object) -> Study:
-    """The same test of another model that takes the same columns, such as a repaired one."""
-    plan = study.plan
-    rule = study.subject.rule
-    adapter = adapt(model, plan.settings)
-    # A network's file numbers its classes, where the original may have named them.
-    numbered = adapter.classes is None and rule.kind == "probabilities"
-    settings = plan.settings.model_copy(update={"favourable": rule.favoured}) if numbered else plan.settings
-    return open_study(replace(plan, loaded=Loaded(adapter), settings=settings))
+    return Study(plan, subject, space, _fingerprint(answers), queries=2 * len(probe) * subject.cost)
 
 
 def _probe(plan: Plan, space: Space, count: int, rng: np.random.Generator, *, generates: bool) -> Rows:
-    """Real rows, twins of real rows, and rows of the domain: each kind that the run will send."""
+    """Each kind of row that the run will send. Every second is a twin of a real row, and every third is uniform."""
     if not plan.has_data:
         return space.sample(count, rng)
-    rows = plan.rows[rng.integers(len(plan.rows), size=count)]
-    grid, _ = plan.twins.grid(rows)
-    slots = ((grid.index >= 0) * rng.random(grid.index.shape)).argmax(axis=1)
-    rows = grid.pick(np.arange(count), np.where(np.arange(count) % 2, slots, 0))
+    real = plan.rows[rng.integers(len(plan.rows), size=count)]
+    grid, _ = plan.twins.grid(real)
+    random_slots = ((grid.index >= 0) * rng.random(grid.index.shape)).argmax(axis=1)
+    positions = np.arange(count)
+    rows = grid.pick(positions, np.where(positions % 2, random_slots, 0))
     if generates:
         rows[2::3] = space.sample(len(rows[2::3]), rng)
     return rows
 
 
-def for_frame(study: Study, frame: pd.DataFrame) -> tuple[Subject, Rows]:
-    """The subject and the encoded rows, for other rows than the plan's own."""
-    schema = study.plan.schema.covering(frame)
-    rows = schema.encode(frame)
-    same = all(new is old or not new.read for new, old in zip(schema.columns, study.plan.schema.columns, strict=True))
-    subject = replace(study.subject, schema=schema) if same else study.subject.rebound(schema, rows[:PROBE_ROWS])
-    return subject, rows
+def _fingerprint(answers: Answers) -> str:
+    """Checkpoints store this, so the bytes that are hashed must stay as they are."""
+    scores = np.zeros_like(answers.decisions) if answers.scores is None else answers.scores.round(4)
+    return hashlib.sha256(np.column_stack([answers.decisions, scores]).tobytes()).hexdigest()

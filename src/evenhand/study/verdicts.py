@@ -1,4 +1,4 @@
-"""What the model said about some rows and their twins."""
+"""What the model said about some rows and their twins, and the one definition of a flip."""
 
 from __future__ import annotations
 
@@ -7,9 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from evenhand.domain.twins import Grid
+from evenhand.domain.twins import Grid, Twins
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.study.decisions import NO_ANSWER, Answers
+from evenhand.study.subject import Subject
 
 SCORE_BINS = 40
 
@@ -20,6 +21,12 @@ def differs(own: Array, twins: Array) -> Array:
     return different
 
 
+def judge(subject: Subject, twins: Twins, rows: Rows) -> Verdicts:
+    """Asks about the rows and every one of their twins."""
+    grid, changes = twins.grid(rows)
+    return Verdicts(grid, changes, subject.ask_twins(grid))
+
+
 def score_bins(scores: Array) -> Array:
     """DICE's bins of width 0.025. A twin without a score is NaN."""
     bins: Array = np.minimum(np.floor(scores * SCORE_BINS), SCORE_BINS - 1)
@@ -28,15 +35,16 @@ def score_bins(scores: Array) -> Array:
 
 @dataclass
 class Verdicts:
-    """Answers by row and slot. Slot 0 is the row itself; a twin that was not asked has NO_ANSWER."""
+    """Answers as rows by slots. Slot 0 is the row itself; a twin that was not asked has NO_ANSWER."""
 
     grid: Grid
-    changes: Array  # slots by attributes
+    changes: Array  # slots by attributes: which attributes each slot changes
     answers: Answers
-    new: Array = field(init=False)  # which rows became findings just now
+    new: Array = field(init=False)  # set by the oracle: which rows became findings just now
 
     @cached_property
     def differing(self) -> Array:
+        """Rows by slots: which twins get another decision than their row."""
         return differs(self.answers.decisions[:, :1], self.answers.decisions)
 
     @cached_property
@@ -45,13 +53,19 @@ class Verdicts:
 
     @property
     def decisions(self) -> Array:
+        """The rows' own."""
         return self.answers.decisions[:, 0]
 
-    def part(self, at: Array) -> Verdicts:
-        return Verdicts(self.grid.part(at), self.changes, self.answers.take(at))
+    @property
+    def asked(self) -> int:
+        """How many rows and twins the grid holds."""
+        return int(np.count_nonzero(self.grid.index >= 0))
+
+    def part(self, positions: Array) -> Verdicts:
+        return Verdicts(self.grid.part(positions), self.changes, self.answers.take(positions))
 
     def gaps(self) -> Array:
-        """How far each twin's score lies from the row's; 0 where that is unknown."""
+        """Rows by slots: how far each twin's score lies from its row's, or 0 where that is unknown."""
         scores = self.answers.scores
         if scores is None:
             return np.zeros(self.grid.index.shape)
@@ -59,44 +73,54 @@ class Verdicts:
         return gaps
 
     def farthest(self) -> Array:
-        """The slot of each row's far partner: the twin whose output differs most."""
+        """For each row, the slot of the twin whose output differs most; or 0 if no twin was answered."""
         distance = np.where(self.answers.decisions == NO_ANSWER, -1, self.gaps() + self.differing)
-        distance[:, 0] = -0.5
+        distance[:, 0] = -0.5  # below every answered twin, and above the unanswered ones
         slots: Array = distance.argmax(axis=1)
         return slots
 
     def any_differing(self, rng: np.random.Generator) -> Array:
-        slots: Array = (self.differing * (1 + rng.random(self.differing.shape, dtype=np.float32))).argmax(axis=1)
+        """For each row, the slot of a random differing twin; or 0 if it has none."""
+        priority = 1 + rng.random(self.differing.shape, dtype=np.float32)
+        slots: Array = (self.differing * priority).argmax(axis=1)
         return slots
 
     def clearest(self) -> Array:
-        """The differing twin that changes the fewest attributes and, among those, the score most."""
+        """The slot of the differing twin that changes the fewest attributes and, among those, the score most."""
         gaps = self.gaps()
-        merit = gaps / (1 + gaps) - self.changes.sum(axis=1)
+        tie_break = gaps / (1 + gaps)  # below 1, so it never outweighs one more changed attribute
+        merit = tie_break - self.changes.sum(axis=1)
         slots: Array = np.where(self.differing, merit, -np.inf).argmax(axis=1)
         return slots
 
     def twins(self, slots: Array) -> tuple[Rows, Answers]:
         """One twin of each row, with its answer."""
-        each = np.arange(len(slots))
-        return self.grid.pick(each, slots), self.answers.take((each, slots))
+        rows = np.arange(len(slots))
+        return self.grid.pick(rows, slots), self.answers.take((rows, slots))
 
     def severity(self) -> Array:
-        """DICE's QID in bits, as (log2 of the occupied bins, their entropy). NaN unless every twin was scored."""
-        scores = self.answers.scores
+        """DICE's two measures of how widely a row's twins are scored, in bits. NaN unless every twin was scored.
+
+        The first column is log2 of the number of occupied score bins, and the second is their entropy.
+        """
         severity = np.full((len(self.decisions), 2), np.nan)
-        if scores is not None:
-            scored = ~np.isnan(scores)
-            counts = self.bin_counts()
-            shares = counts / np.maximum(scored.sum(axis=1, keepdims=True), 1)
-            entropy = -(shares * np.log2(shares, where=counts > 0, out=np.zeros(shares.shape))).sum(axis=1)
-            whole = (scored == (self.grid.index >= 0)).all(axis=1) & scored[:, 0]
-            severity[whole] = np.column_stack([np.log2(np.maximum((counts > 0).sum(axis=1), 1)), entropy + 0.0])[whole]
+        if self.answers.scores is None:
+            return severity
+        scored = ~np.isnan(self.answers.scores)
+        counts = self.bin_counts()
+        occupied = counts > 0
+        shares = counts / np.maximum(scored.sum(axis=1, keepdims=True), 1)
+        log_shares = np.log2(shares, where=occupied, out=np.zeros(shares.shape))
+        entropy = 0.0 - (shares * log_shares).sum(axis=1)  # a bare minus would give -0.0
+        log_bins = np.log2(np.maximum(occupied.sum(axis=1), 1))
+        complete = (scored == (self.grid.index >= 0)).all(axis=1) & scored[:, 0]
+        severity[complete] = np.column_stack([log_bins, entropy])[complete]
         return severity
 
     def bin_counts(self) -> Array:
-        """How many of each row's twins, itself included, fall in each score bin."""
+        """Rows by score bins: how many of each row's twins, itself included, fall in each."""
         assert self.answers.scores is not None
-        at, slots = np.nonzero(~np.isnan(self.answers.scores))
-        bins = np.maximum(score_bins(self.answers.scores[at, slots]), 0).astype(np.intp)
-        return np.bincount(at * SCORE_BINS + bins, minlength=len(self.decisions) * SCORE_BINS).reshape(-1, SCORE_BINS)
+        rows, slots = np.nonzero(~np.isnan(self.answers.scores))
+        bins = np.maximum(score_bins(self.answers.scores[rows, slots]), 0).astype(np.intp)
+        counts = np.bincount(rows * SCORE_BINS + bins, minlength=len(self.decisions) * SCORE_BINS)
+        return counts.reshape(-1, SCORE_BINS)

@@ -8,113 +8,143 @@ import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from evenhand.study.study import Study
 from evenhand.workers.checkpoints import Checkpoint
 from evenhand.workers.halt import Halt
-from evenhand.workers.pools import Cluster, Pool, Processes, Threads, packed
+from evenhand.workers.pools import Cluster, Context, Pool, Processes, Threads
 
 Task = TypeVar("Task")
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+Done = TypeVar("Done")
 
 
 @contextmanager
-def thread_limit(jobs: int | None, *, fast: bool) -> Iterator[None]:
-    """A fast path spreads shards over the cores, so the libraries inside a shard keep to one thread."""
+def thread_limit(jobs: int | None, *, fast: bool = False) -> Iterator[None]:
+    """Keeps the numerical libraries to `jobs` threads. A fast path spreads shards over the cores, so there it is 1."""
     with ExitStack() as stack:
         if fast or jobs is not None:
             stack.enter_context(threadpool_limits(1 if fast else jobs))
         yield
 
 
-class Executor:
-    """Results never depend on where shards run, so the choice is only one of speed.
+@dataclass(frozen=True)
+class Work(Generic[Task, Done]):
+    """One kind of shard, and how to run it."""
 
-    A fast path releases the interpreter, and runs on threads. A model's own code, and a search that spends its time
-    in Python, go to processes, but only when `jobs` asks for them. A URL is asked from here alone, so that its
-    limits on rate and concurrency hold.
+    name: str  # a checkpoint files the shards as name-0, name-1 and so on
+    run: Callable[[Any, Task], Done]  # takes the context and a task, in any worker
+    restore: Callable[[Any], Done]  # rebuilds a result from the plain lists that a checkpoint gives back
+    run_here: Callable[[Any, Task], Done] | None = None  # takes the place of `run` in the caller's own thread
+    mostly_python: bool = False  # then threads would only wait for each other
+    was_cut_short: Callable[[Done], bool] | None = None  # given for shards that can stop early with a partial result
+
+
+@dataclass(frozen=True)
+class _Started(Generic[Done]):
+    key: str
+    wait: Callable[[], Done]
+    from_checkpoint: bool
+
+
+class Executor:
+    """Chooses where shards run. No result depends on that, so the choice is only one of speed.
+
+    Work that releases the interpreter runs on threads. Other work goes to processes, but only when `jobs` asks for
+    them. By default, everything runs in the caller's thread.
     """
 
-    def __init__(self, study: Study, checkpoint: Checkpoint | None = None, *, alone: bool = False) -> None:
-        self._study = study
-        self.checkpoint = checkpoint
-        settings = study.plan.settings
-        alone = alone or study.plan.model.remote
-        self._jobs = 1 if alone else settings.jobs
-        self._address = None if alone else settings.cluster
+    def __init__(
+        self,
+        context: Context,
+        *,
+        jobs: int | None = 1,
+        cluster: str | None = None,
+        checkpoint: Checkpoint | None = None,
+    ) -> None:
+        self._context = context
+        self._jobs = 1 if context.must_stay_here else jobs
+        self._address = None if context.must_stay_here else cluster
         self._resources = ExitStack()
-        self._workers: Pool | None = None
+        self._workers: Pool | None = None  # processes or a cluster, kept from one `map` to the next
+        self.checkpoint = checkpoint
         self.halt: Halt | None = None
-        self.runs_here = True
 
-    def __enter__(self) -> Executor:
+    def __enter__(self) -> Self:
         if self._address is not None:
-            self._workers = self._resources.enter_context(Cluster(self._address, packed(self._study)))
+            self._workers = self._resources.enter_context(Cluster(self._context, self._address))
         elif self._jobs != 1:
-            self.halt = Halt(Path(self._resources.enter_context(tempfile.TemporaryDirectory())) / "halt")
+            folder = self._resources.enter_context(tempfile.TemporaryDirectory())
+            self.halt = Halt(Path(folder) / "halt")
         return self
 
     def __exit__(self, *failure: object) -> None:
         self._resources.close()
 
     @property
-    def local(self) -> bool:
+    def on_this_machine(self) -> bool:
         return self._address is None
 
-    def _pool(self, *, in_python: bool, several: bool) -> Pool | None:
-        if self._address is not None:
-            return self._workers
-        if not several or self._jobs == 1:
-            return None
-        if self._study.subject.fast and not (in_python and self._jobs):
-            return None if in_python else self._resources.enter_context(Threads(self._study, self._jobs or cores()))
-        if self._jobs and self._workers is None:
-            self._workers = self._resources.enter_context(Processes(packed(self._study), self._jobs))
-        return self._workers
-
-    def map(
-        self, name: str, work: Callable[[Study, Task], Any], tasks: Iterable[Task], *, in_python: bool = False
-    ) -> Iterator[Any]:
-        """Results as plain data, which is what a checkpoint can hold: see `checkpoints`."""
+    def map(self, work: Work[Task, Done], tasks: Iterable[Task]) -> Iterator[Done]:
+        """Only a few shards run at a time, which bounds the memory and lets the tasks be endless."""
         remaining = iter(tasks)
-        first = list(itertools.islice(remaining, 2))
-        pool = self._pool(in_python=in_python, several=len(first) > 1)
-        self.runs_here = pool is None
-        # Only a few shards are in flight, which bounds memory and lets the tasks be endless.
-        waiting: deque[tuple[str, Callable[[], Any], bool]] = deque()
+        first_two = list(itertools.islice(remaining, 2))
+        pool = self._pool_for(work, several_tasks=len(first_two) > 1)
+        most_waiting = 0 if pool is None else pool.size
+        waiting: deque[_Started[Done]] = deque()
         try:
-            for number, task in enumerate(itertools.chain(first, remaining)):
-                waiting.append(self._start(f"{name}-{number}", pool, work, task))
-                while len(waiting) > (0 if pool is None else pool.size):
-                    yield self._finish(waiting)
+            for number, task in enumerate(itertools.chain(first_two, remaining)):
+                waiting.append(self._start(work, number, task, pool))
+                while len(waiting) > most_waiting:
+                    yield self._finish_oldest(work, waiting)
             while waiting:
-                yield self._finish(waiting)
+                yield self._finish_oldest(work, waiting)
         except KeyboardInterrupt:
-            if self.halt is not None and pool is not None and name == "search":
+            if work.was_cut_short is not None and pool is not None and self.halt is not None:
                 self.halt.set()
-                yield from (result() for _, result, _ in waiting)
+                yield from (shard.wait() for shard in waiting)
             raise
         finally:
             if waiting and self.halt is not None:
                 self.halt.set()
 
-    def _start(self, key: str, pool: Pool | None, work: Any, task: Any) -> tuple[str, Callable[[], Any], bool]:
+    def _pool_for(self, work: Work[Task, Done], *, several_tasks: bool) -> Pool | None:
+        """None means the caller's own thread."""
+        if self._address is not None:
+            return self._workers
+        if self._jobs == 1 or not several_tasks:
+            return None
+        if self._context.runs_on_threads and not work.mostly_python:
+            return self._resources.enter_context(Threads(self._context, self._jobs or _cores()))
+        if self._jobs is not None and self._workers is None:
+            self._workers = self._resources.enter_context(Processes(self._context, self._jobs))
+        return self._workers
+
+    def _start(self, work: Work[Task, Done], number: int, task: Task, pool: Pool | None) -> _Started[Done]:
+        key = f"{work.name}-{number}"
         saved = None if self.checkpoint is None else self.checkpoint.load(key)
         if saved is not None:
-            return key, lambda: saved, False
-        return key, (lambda: work(self._study, task)) if pool is None else pool.submit(work, task), True
+            return _Started(key, partial(work.restore, saved), from_checkpoint=True)
+        if pool is None:
+            return _Started(key, partial(work.run_here or work.run, self._context, task), from_checkpoint=False)
+        return _Started(key, pool.submit(work.run, task), from_checkpoint=False)
 
-    def _finish(self, waiting: deque[tuple[str, Callable[[], Any], bool]]) -> Any:
-        key, result, fresh = waiting[0]
-        done = result()
+    def _finish_oldest(self, work: Work[Task, Done], waiting: deque[_Started[Done]]) -> Done:
+        # The shard stays in the queue until it is done, so that an interruption can still collect it.
+        shard = waiting[0]
+        done = shard.wait()
         waiting.popleft()
-        if fresh and self.checkpoint is not None and getattr(done, "interruption", None) is None:
-            self.checkpoint.save(key, done)
+        cut_short = work.was_cut_short is not None and work.was_cut_short(done)
+        if self.checkpoint is not None and not shard.from_checkpoint and not cut_short:
+            self.checkpoint.save(shard.key, done)
         return done
+
+
+def _cores() -> int:
+    if hasattr(os, "sched_getaffinity"):  # a container may be given fewer cores than the machine has
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

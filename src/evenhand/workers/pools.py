@@ -1,4 +1,4 @@
-"""The three kinds of worker. Each gets the study once, and then only small tasks."""
+"""The three kinds of worker. Each gets a large context once, and then only small tasks."""
 
 from __future__ import annotations
 
@@ -11,75 +11,56 @@ import time
 import uuid
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from types import ModuleType
 from typing import Any, Protocol, Self
 
 import cloudpickle
+from threadpoolctl import threadpool_limits
 
 from evenhand.errors import ConfigError, ModelError, require
-from evenhand.models.adapters.function import FunctionModel
-from evenhand.study.study import Study
 
 _RESTARTS = 3
 _CONNECT_SECONDS = 15
+_FIRST_WORKER_SECONDS = 60
+_LOCAL_TOKEN = "local"
 
-# In a worker: each running study by its token, as bytes until its first task.
-_studies: dict[str, Any] = {}
-_opening = threading.Lock()
+Run = Callable[[Any, Any], Any]
+"""Takes the context and a task."""
+
+
+class Context(Protocol):
+    """What all shards of a run share. In evenhand, that is the study."""
+
+    @property
+    def runs_on_threads(self) -> bool:
+        """Whether its work releases the interpreter lock."""
+
+    @property
+    def must_stay_here(self) -> bool:
+        """Whether only the caller's thread may use it."""
+
+    @property
+    def own_module(self) -> ModuleType | None:
+        """A module of the user's that it needs, which a cluster's workers may not have."""
+
+    def limit_threads(self, threads: int) -> None: ...
 
 
 class Pool(Protocol):
-    size: int
+    size: int  # how many tasks it should be given at a time
 
-    def submit(self, work: Any, task: Any) -> Callable[[], Any]:
-        """Starts the work, and returns what waits for its result."""
-
-
-def packed(study: Study) -> bytes:
-    model = study.plan.model
-    # A function named as module:function travels with its code, which a cluster's workers may not have.
-    module = (
-        sys.modules.get(model.function.__module__)
-        if isinstance(model, FunctionModel) and study.plan.loaded.source
-        else None
-    )
-    travels = module is not None and study.plan.settings.cluster is not None and "." not in module.__name__
-    try:
-        if travels:
-            cloudpickle.register_pickle_by_value(module)
-        return bytes(cloudpickle.dumps(study))
-    except Exception as error:
-        raise ConfigError(
-            f"The model cannot be sent to other processes ({error}). Run without --jobs and --cluster."
-        ) from error
-    finally:
-        if travels:
-            cloudpickle.unregister_pickle_by_value(module)
-
-
-def _work(token: str, work: Any, task: Any) -> Any:
-    with _opening:
-        if isinstance(_studies[token], bytes):
-            from threadpoolctl import threadpool_limits
-
-            try:
-                _studies[token] = pickle.loads(_studies[token])
-            except Exception as error:
-                raise ModelError(
-                    f"A worker cannot load the model ({error}). Install the same packages there."
-                ) from None
-            threadpool_limits(1)
-            _studies[token].plan.model.limit_threads(1)
-    return work(_studies[token], task)
+    def submit(self, run: Run, task: object) -> Callable[[], Any]:
+        """Starts the task, and returns a function that waits for its result."""
 
 
 class Threads:
-    def __init__(self, study: Study, size: int) -> None:
-        self._study = study
+    def __init__(self, context: Context, size: int) -> None:
+        self._context = context
         self.size = size
         self._pool = ThreadPoolExecutor(size)
 
-    def submit(self, work: Any, task: Any) -> Callable[[], Any]:
-        return self._pool.submit(work, self._study, task).result
+    def submit(self, run: Run, task: object) -> Callable[[], Any]:
+        return self._pool.submit(run, self._context, task).result
 
     def __enter__(self) -> Self:
         return self
@@ -88,57 +69,46 @@ class Threads:
         self._pool.shutdown(cancel_futures=True)
 
 
-def _start_process(payload: bytes, parent: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
-    sys.stdout = sys.stderr
-    _studies["local"] = payload
-
-    def leave_with_parent() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
-    threading.Thread(target=leave_with_parent, daemon=True).start()
-
-
 class Processes:
     """If a worker dies, all are started anew and their shards run again."""
 
-    def __init__(self, payload: bytes, size: int) -> None:
-        self._payload = payload
+    def __init__(self, context: Context, size: int) -> None:
+        self._packed = _pack(context)
         self.size = size
         self._restarts = 0
-        self._pool = self._started()
+        self._pool = self._new_pool()
 
-    def _started(self) -> Any:
+    def _new_pool(self) -> Any:
         from joblib.externals.loky import ProcessPoolExecutor
 
-        return ProcessPoolExecutor(self.size, initializer=_start_process, initargs=(self._payload, os.getpid()))
+        return ProcessPoolExecutor(self.size, initializer=_start_process, initargs=(self._packed, os.getpid()))
 
-    def submit(self, work: Any, task: Any) -> Callable[[], Any]:
+    def submit(self, run: Run, task: object) -> Callable[[], Any]:
         from joblib.externals.loky import BrokenProcessPool
 
         pool = self._pool
+        try:
+            future = pool.submit(_run_in_worker, _LOCAL_TOKEN, run, task)
+        except BrokenProcessPool:
+            return self._resubmit(pool, run, task)
 
-        def again() -> Callable[[], Any]:
-            if pool is self._pool:
-                self._restarts += 1
-                if self._restarts > _RESTARTS:
-                    raise ModelError("Worker processes keep dying, perhaps for lack of memory. Try --jobs 1.") from None
-                self._pool = self._started()
-            return self.submit(work, task)
-
-        def result() -> Any:
+        def wait() -> Any:
             try:
                 return future.result()
             except BrokenProcessPool:
-                return again()()
+                wait_again = self._resubmit(pool, run, task)
+                return wait_again()
 
-        try:
-            future = pool.submit(_work, "local", work, task)
-        except BrokenProcessPool:
-            return again()
-        return result
+        return wait
+
+    def _resubmit(self, broken_pool: object, run: Run, task: object) -> Callable[[], Any]:
+        # Every task of a broken pool fails, and only the first of them needs to replace it.
+        if broken_pool is self._pool:
+            self._restarts += 1
+            if self._restarts > _RESTARTS:
+                raise ModelError("Worker processes keep dying, perhaps for lack of memory. Try --jobs 1.") from None
+            self._pool = self._new_pool()
+        return self.submit(run, task)
 
     def __enter__(self) -> Self:
         return self
@@ -147,52 +117,38 @@ class Processes:
         self._pool.shutdown(kill_workers=True)
 
 
-def _hold(token: str, payload: bytes | None) -> None:
-    if payload is None:
-        _studies.pop(token, None)
-    else:
-        _studies[token] = payload
-
-
 class Cluster:
-    """A worker plugin carries the study, so workers that join or restart get it too. Dask reruns a lost shard."""
+    """A worker plugin carries the context, so workers that join or restart get it too. Dask reruns a lost shard."""
 
-    def __init__(self, address: str, payload: bytes) -> None:
-        self._dask = distributed = require("distributed", "--cluster", "dask")
+    def __init__(self, context: Context, address: str) -> None:
+        packed = _pack_with_own_module(context)
+        self._dask = require("distributed", "--cluster", "dask")
         try:
-            self._client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+            self._client = self._dask.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             raise ConfigError(f"Cannot reach a Dask scheduler at {address} ({error}). Check the address.") from None
-        self._token = token = f"evenhand-{uuid.uuid4().hex}"
-
-        class Carrier(distributed.WorkerPlugin):  # type: ignore[misc,name-defined]
-            def setup(self, worker: Any) -> None:
-                _hold(token, payload)
-
-            def teardown(self, worker: Any) -> None:
-                _hold(token, None)
-
+        self._token = f"evenhand-{uuid.uuid4().hex}"
         try:
-            self._client.wait_for_workers(1, timeout=4 * _CONNECT_SECONDS)
-            self._client.register_plugin(Carrier(), name=token)
+            self._client.wait_for_workers(1, timeout=_FIRST_WORKER_SECONDS)
+            self._client.register_plugin(_carrier(self._dask, self._token, packed), name=self._token)
         except Exception as error:
             self._client.close()
             raise ConfigError(
                 f"The cluster at {address} has no worker that can run evenhand ({error}). Start one."
             ) from None
-        self.size = 2 * sum(self._client.nthreads().values())
+        self.size = 2 * sum(self._client.nthreads().values())  # so that no thread waits for its next task
 
-    def submit(self, work: Any, task: Any) -> Callable[[], Any]:
+    def submit(self, run: Run, task: object) -> Callable[[], Any]:
         # As bytes, since Dask would otherwise look inside the task's tuples for keys of its own.
-        future = self._client.submit(_work_packed, self._token, cloudpickle.dumps((work, task)), pure=False)
+        future = self._client.submit(_run_packed_in_worker, self._token, cloudpickle.dumps((run, task)), pure=False)
 
-        def result() -> Any:
+        def wait() -> Any:
             try:
                 return future.result()
             except self._dask.KilledWorker:
                 raise ModelError("A shard killed several of the cluster's workers. Give them more memory.") from None
 
-        return result
+        return wait
 
     def __enter__(self) -> Self:
         return self
@@ -204,5 +160,87 @@ class Cluster:
             self._client.close()
 
 
-def _work_packed(token: str, call: bytes) -> Any:
-    return _work(token, *pickle.loads(call))
+def _carrier(dask: Any, token: str, packed: bytes) -> object:
+    """The class is made here because its base exists only where Dask is installed."""
+
+    class Carrier(dask.WorkerPlugin):  # type: ignore[misc]
+        def setup(self, worker: object) -> None:
+            _hold(token, packed)
+
+        def teardown(self, worker: object) -> None:
+            _release(token)
+
+    return Carrier()
+
+
+def _pack(context: Context) -> bytes:
+    try:
+        return bytes(cloudpickle.dumps(context))
+    except Exception as error:
+        raise ConfigError(
+            f"The model cannot be sent to other processes ({error}). Run without --jobs and --cluster."
+        ) from error
+
+
+def _pack_with_own_module(context: Context) -> bytes:
+    """A lone module's code is packed too. A module within a package is expected to be installed on the workers."""
+    module = context.own_module
+    if module is None or module.__package__ not in (None, "", module.__name__):
+        return _pack(context)
+    cloudpickle.register_pickle_by_value(module)
+    try:
+        return _pack(context)
+    finally:
+        cloudpickle.unregister_pickle_by_value(module)
+
+
+# The rest runs inside a worker process.
+
+_contexts: dict[str, bytes | Context] = {}  # by the run's token; each stays packed until its first task
+_unpacking = threading.Lock()
+
+
+def _hold(token: str, packed: bytes) -> None:
+    _contexts[token] = packed
+
+
+def _release(token: str) -> None:
+    _contexts.pop(token, None)
+
+
+def _start_process(packed: bytes, parent: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
+    sys.stdout = sys.stderr  # what a model prints must not mix with --json
+    _hold(_LOCAL_TOKEN, packed)
+    threading.Thread(target=_leave_with, args=(parent,), daemon=True).start()
+
+
+def _leave_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
+
+
+def _run_in_worker(token: str, run: Run, task: object) -> object:
+    with _unpacking:
+        context = _contexts[token]
+        if isinstance(context, bytes):
+            context = _unpack(context)
+            _contexts[token] = context
+    return run(context, task)
+
+
+def _run_packed_in_worker(token: str, call: bytes) -> object:
+    run, task = pickle.loads(call)
+    return _run_in_worker(token, run, task)
+
+
+def _unpack(packed: bytes) -> Context:
+    try:
+        context: Context = pickle.loads(packed)
+    except Exception as error:
+        raise ModelError(f"A worker cannot load the model ({error}). Install the same packages there.") from None
+    # The workers already fill the cores.
+    threadpool_limits(1)
+    context.limit_threads(1)
+    return context

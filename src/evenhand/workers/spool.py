@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import pickle
 import tempfile
 from collections.abc import Callable, Iterator
@@ -13,43 +14,50 @@ _CELLS_IN_MEMORY = 20_000_000
 
 
 class Spool(Generic[Part]):
-    """The spill file has no name, so only this process can write what it reads back."""
+    """`join` makes one part of several. Pickles are safe here, as the file has no name by which others could write."""
 
     def __init__(self, join: Callable[[list[Part]], Part]) -> None:
         self._join = join
-        self._parts: list[Part] = []
-        self._spill: IO[bytes] | None = None
-        self._starts: list[int] = []
-        self._cells = self.count = 0
+        self._in_memory: list[Part] = []
+        self._cells_in_memory = 0
+        self._file: IO[bytes] | None = None
+        self._offsets: list[int] = []  # where each part on disk starts
+        self.count = 0  # of rows
 
     def append(self, part: Part, rows: int, width: int) -> None:
-        # An empty part is kept only while there is no other, for its columns.
-        if rows or not self.count:
-            self._parts = [*self._parts, part] if self.count else [part]
-        self.count = self.count + rows
-        self._cells = self._cells + rows * width
-        if self._cells > _CELLS_IN_MEMORY:
-            self._spill = self._spill or tempfile.TemporaryFile()  # noqa: SIM115
-            self._starts.append(self._spill.seek(0, 2))
-            pickle.dump(self._held(), self._spill, pickle.HIGHEST_PROTOCOL)
-            self._parts = []
-            self._cells = 0
+        # An empty part is kept only while there is no other, so that an empty table still has its columns.
+        if not self.count:
+            self._in_memory = [part]
+        elif rows:
+            self._in_memory.append(part)
+        self.count += rows
+        self._cells_in_memory += rows * width
+        if self._cells_in_memory > _CELLS_IN_MEMORY:
+            self._move_to_disk()
 
-    def _held(self) -> Part:
-        return self._parts[0] if len(self._parts) == 1 else self._join(self._parts)
+    def _move_to_disk(self) -> None:
+        if self._file is None:
+            self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._offsets.append(self._file.seek(0, os.SEEK_END))
+        pickle.dump(self._joined(), self._file, pickle.HIGHEST_PROTOCOL)
+        self._in_memory = []
+        self._cells_in_memory = 0
+
+    def _joined(self) -> Part:
+        return self._in_memory[0] if len(self._in_memory) == 1 else self._join(self._in_memory)
 
     def first(self) -> Part:
         """Some early rows, without joining all that is in memory."""
-        return next(iter(self)) if self._starts else self._parts[0]
+        return next(iter(self)) if self._offsets else self._in_memory[0]
 
     def __iter__(self) -> Iterator[Part]:
-        for start in self._starts:
-            assert self._spill is not None
-            self._spill.seek(start)
-            yield pickle.load(self._spill)
-        if self._parts:
-            yield self._held()
+        for offset in self._offsets:
+            assert self._file is not None
+            self._file.seek(offset)
+            yield pickle.load(self._file)
+        if self._in_memory:
+            yield self._joined()
 
     def __del__(self) -> None:
-        if self._spill is not None:
-            self._spill.close()
+        if self._file is not None:
+            self._file.close()

@@ -66,7 +66,8 @@ class Neighbours:
 def _node_bounds(point_count: int, level: int) -> Array:
     """Where the points of each node on a level start, and then where the last one's end. Shape (nodes + 1,)."""
     nodes = 2**level
-    return np.arange(nodes + 1) * point_count // nodes
+    bounds: Array = np.arange(nodes + 1) * point_count // nodes
+    return bounds
 
 
 def _in_tree_order(points: Array, depth: int) -> Array:

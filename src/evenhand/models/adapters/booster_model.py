@@ -18,6 +18,8 @@ from evenhand.models.base import Model, ModelParts
 
 
 class BoosterModel(Model):
+    one_against_all = True
+
     """A bare booster, which has no scikit-learn interface."""
 
     def __init__(self, booster: Any) -> None:

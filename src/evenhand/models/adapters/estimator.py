@@ -13,7 +13,7 @@ from evenhand.cores.network import Network
 from evenhand.errors import ModelError
 from evenhand.models.adapters import boosters, pipelines
 from evenhand.models.adapters.trees import final_features, forest_of
-from evenhand.models.base import Model, ModelParts
+from evenhand.models.base import Model, ModelParts, Wrapper
 from evenhand.numerics.arrays import Array
 from evenhand.values import plain
 
@@ -32,7 +32,6 @@ class EstimatorModel(Model):
             "ignore", "X (has|does not have valid) feature names|Found unknown categories", module="sklearn"
         )
         self.estimator = estimator
-        self._repaired = type(estimator).__module__ == "evenhand.repairs.stored"  # a wrapper around an `inner` model
         self.steps, self.final = pipelines.split(estimator)
         self.description = type(self.final).__name__ + (" in a Pipeline" if self.steps else "")
         _require_fitted(self.final)
@@ -47,7 +46,7 @@ class EstimatorModel(Model):
         own_pipeline = estimator is self.final or type(estimator).__module__.startswith(("sklearn.", "imblearn."))
         plain_final = type(self.final).__module__.startswith(_DECIDE_BY_SCORE) or boosters.plain_catboost(self.final)
         self.scores_decide = self.separate_scores and own_pipeline and plain_final
-        if self._repaired:
+        if isinstance(estimator, Wrapper):
             self.scores_decide = estimator.cut == 0.5
             self.regression = estimator.inner.regression
 
@@ -66,8 +65,8 @@ class EstimatorModel(Model):
         return pipelines.known_values([*self.steps, self.final], frame)
 
     def prepare(self, frame: pd.DataFrame) -> pd.DataFrame:
-        if self._repaired:
-            return self.estimator.inner.prepare(frame)  # type: ignore[no-any-return]
+        if isinstance(self.estimator, Wrapper):
+            return self.estimator.inner.prepare(frame)
         return frame if self.steps else boosters.with_categories(self.final, frame)
 
     def parts(self) -> ModelParts | None:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 import pandas as pd
@@ -17,6 +19,9 @@ class FunctionModel(Model):
         self.function = function
         self.description = f"function {getattr(function, '__qualname__', type(function).__name__)}"
         self._container = container or Container()
+
+    def own_module(self) -> ModuleType | None:
+        return inspect.getmodule(self.function)
 
     def predict(self, frame: pd.DataFrame) -> Any:
         if self._container.kind == "pandas":

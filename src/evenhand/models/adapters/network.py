@@ -30,4 +30,4 @@ class NetworkModel(Model):
         return sigmoid(logits) if self.network.outputs == 1 else softmax(logits)
 
     def parts(self) -> ModelParts | None:
-        return None if self.regression else ModelParts(self.network)
+        return None if self.regression else ModelParts(self.network, exact_output=self.answer)

@@ -38,9 +38,7 @@ class Exchange:
         self.fault: str | None = None  # why the request cannot be read
         try:
             parsed = parse(content)
-            self.body = Body(
-                reader(parsed) if reader else parsed, guard.checker.traffic, guard.study.plan.settings.http
-            )
+            self.body = Body(reader(parsed) if reader else parsed, guard.checker.traffic, guard.study.plan.setup.http)
         except DataError as error:
             self.fault = str(error)
         except Exception as error:

@@ -31,6 +31,7 @@ COUNTERS = {
 }
 
 Totals = Counter[tuple[str, str, str]]
+Status = dict[str, Any]
 
 
 def summarise(totals: Totals) -> dict[str, Any]:

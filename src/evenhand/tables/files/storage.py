@@ -10,10 +10,10 @@ import re
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from itertools import accumulate, dropwhile, islice, takewhile
+from itertools import accumulate, dropwhile, takewhile
 from multiprocessing.util import Finalize
 from pathlib import Path
 from typing import IO, Any
@@ -128,9 +128,10 @@ def as_utf8(file: Stored, named: str | None, notes: list[str]) -> Stored:
     """The file, or a copy in UTF-8. A byte-order mark overrides the encoding that the user named."""
     with file.path().open("rb") as stream:
         head = stream.read(limits.ENCODING_BLOCK_BYTES)
-        blocks: Iterator[bytes] = iter(partial(stream.read, limits.ENCODING_BLOCK_BYTES), b"")
+        blocks = iter(partial(stream.read, limits.ENCODING_BLOCK_BYTES), b"")
         # Blocks of plain ASCII say nothing about the encoding, and a large file can begin with many.
-        sample = head + b"".join(islice(dropwhile(bytes.isascii, blocks), 2))  # the first may end inside a character
+        telling = dropwhile(bytes.isascii, blocks)
+        sample = head + next(telling, b"") + next(telling, b"")  # two, as the first may end inside a character
     detected = encoding_of(sample)
     encoding = named if named and detected not in WITH_BYTE_ORDER_MARK else detected
     if encoding is None:

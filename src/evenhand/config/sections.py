@@ -1,15 +1,12 @@
-"""Every option of a run."""
+"""The config's small tables: `[columns]`, `[twins.NAME]`, `[read]` and `[limits.NAME]`."""
 
 from __future__ import annotations
 
-from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
-from evenhand.config.fields import Count, Name, Names, Number, Positive, Section, Share
-from evenhand.config.http import HttpSpec
-from evenhand.config.monitor import MonitorSpec
+from evenhand.config.fields import AboveZero, Count, Name, Names, Number, Positive, Section, Share
 from evenhand.errors import ConfigError
 
 # TOML's single quotes keep the backslash of '\t', so users arrive with both characters.
@@ -17,6 +14,8 @@ _SPELLINGS_OF_TAB = ("\\t", "tab")
 
 
 class ColumnSpec(Section):
+    """One column's type and domain, in place of those that the data suggests."""
+
     type: Literal["integer", "real", "category"]
     min: Number | None = None
     max: Number | None = None
@@ -34,8 +33,10 @@ class ColumnSpec(Section):
 
 
 class TwinSpec(Section):
+    """How one protected attribute is changed. docs/twins.md describes each key."""
+
     values: list[Any] | None = Field(default=None, min_length=1)
-    within: Annotated[Number, Field(gt=0)] | None = None
+    within: AboveZero | None = None
     links: dict[Name, dict[Any, Any]] = {}
     ignore: Names = []
     one_hot: list[Name] | dict[Any, Name] | None = None
@@ -82,73 +83,8 @@ class ReadSpec(Section):
 
 
 class AttributeLimits(Section):
-    max_rate: Share | None = None
-    max_flips: Count | None = None
-    max_increase: Share | None = None
-
-
-class Settings(Section):
-    """Every option. docs/reference.md describes each."""
-
-    format: Literal[1] = 1
-    model: Any = None
-    data: Any = None
-    target: Name | None = None
-    id: Name | None = None
-    protected: Names = []
-    favourable: Any = None
-    threshold: Number | None = None
-    inputs: Names | None = None
-    columns: dict[Name, ColumnSpec] = {}
-    twins: dict[Name, TwinSpec] = {}
-    read: ReadSpec = ReadSpec()
-    http: HttpSpec = HttpSpec()
-    cache: Path | None = None
-    monitor: MonitorSpec = MonitorSpec()
-
-    seed: Count = 0
-    jobs: Positive | None = None
-    cluster: str | None = None
-    out: Path | None = None
-    resume: bool = False
-    fast_path: bool = True
-    device: str = "cpu"
-
-    samples: Count = 100_000
-    budget: Count | None = None
-    max_queries: Positive | None = None
+    """The gate's limits. Under `[limits.NAME]`, each replaces the general limit of its own kind for that attribute."""
 
     max_rate: Share | None = None
     max_flips: Count | None = None
     max_increase: Share | None = None
-    limits: dict[Name, AttributeLimits] = {}
-    baseline: Path | None = None
-    junit: Path | None = None
-    markdown: Path | None = None
-    redact: bool = False
-
-    strategy: str = "frontier"
-    seeds: Literal["cluster", "random", "uniform", "fipser", "tway", "synthetic"] | None = None
-    n_seeds: Positive | None = None
-    time: Annotated[Number, Field(gt=0)] | None = None
-    set: dict[str, Any] = {}
-    labels_only: bool = False
-    realistic: bool | None = None
-    synthesiser: Any = "trees"
-    constraints: list[str] = []
-
-    method: Names = []
-    holdout: Any = None
-    train: Any = None
-    rounds: Positive = 1
-    max_accuracy_loss: Annotated[Number, Field(ge=0)] = 2
-
-    row: Any = None
-    neurons: bool = False
-
-    @field_validator("synthesiser")
-    @classmethod
-    def _can_synthesise(cls, given: Any) -> Any:
-        if not hasattr(given, "sample") and given not in ("trees", "ctgan"):
-            raise ValueError('give "trees", "ctgan", or a fitted object with sample(rows)')
-        return given

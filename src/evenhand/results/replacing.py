@@ -45,7 +45,8 @@ def replacing(folder: Path, owned: set[str]) -> Iterator[Path]:
             with _uninterrupted():
                 _swap(scratch / "new", folder, scratch / "old", owned)
         finally:
-            if folder.exists() or not (scratch / "old").exists():
+            holds_the_only_copy = (scratch / "old").exists() and not folder.exists()
+            if not holds_the_only_copy:
                 shutil.rmtree(scratch, ignore_errors=True)
     except OSError as error:
         raise ConfigError(
@@ -55,12 +56,7 @@ def replacing(folder: Path, owned: set[str]) -> Iterator[Path]:
 
 def _swap(new: Path, folder: Path, old: Path, owned: set[str]) -> None:
     if folder.exists():
-        for entry in folder.iterdir():
-            if entry.name not in owned and not (new / entry.name).exists():
-                if entry.is_dir() and not entry.is_symlink():
-                    shutil.copytree(entry, new / entry.name, symlinks=True)
-                else:
-                    shutil.copy2(entry, new / entry.name, follow_symlinks=False)
+        _copy_users_files(folder, new, owned)
         folder.rename(old)
     try:
         new.rename(folder)
@@ -70,8 +66,20 @@ def _swap(new: Path, folder: Path, old: Path, owned: set[str]) -> None:
         raise
 
 
+def _copy_users_files(folder: Path, new: Path, owned: set[str]) -> None:
+    for entry in folder.iterdir():
+        copy = new / entry.name
+        if entry.name in owned or copy.exists():
+            continue
+        if entry.is_dir() and not entry.is_symlink():
+            shutil.copytree(entry, copy, symlinks=True)
+        else:
+            shutil.copy2(entry, copy, follow_symlinks=False)
+
+
 @contextmanager
 def _uninterrupted() -> Iterator[None]:
+    """Ignores Ctrl-C meanwhile. Only the main thread can be interrupted, or set a handler."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return

@@ -1,0 +1,114 @@
+"""`evenhand.audit`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Never
+
+from evenhand.api.keywords import Column, Columns, Place, Table, TablesByColumn, config_from
+from evenhand.config.jobs import AuditOptions
+from evenhand.config.keys import SeedKind
+from evenhand.jobs.audit import run_audit
+from evenhand.results.result import Result
+
+
+def audit(
+    model: object = None,
+    data: object = None,
+    *,
+    config: Place | None = None,
+    protected: Columns | None = None,
+    target: Column | None = None,
+    id: Column | None = None,
+    favourable: object = None,
+    threshold: float | None = None,
+    twins: TablesByColumn | None = None,
+    inputs: Columns | None = None,
+    columns: TablesByColumn | None = None,
+    constraints: Sequence[str] | None = None,
+    read: Table | None = None,
+    http: Table | None = None,
+    max_rate: float | None = None,
+    max_flips: int | None = None,
+    baseline: Place | None = None,
+    max_increase: float | None = None,
+    limits: TablesByColumn | None = None,
+    junit: Place | None = None,
+    markdown: Place | None = None,
+    samples: int | None = None,
+    max_queries: int | None = None,
+    strategy: str | None = None,
+    budget: int | None = None,
+    time: float | None = None,
+    seeds: SeedKind | None = None,
+    n_seeds: int | None = None,
+    set: Table | None = None,
+    labels_only: bool | None = None,
+    realistic: bool | None = None,
+    synthesiser: object = None,
+    out: Place | None = None,
+    redact: bool | None = None,
+    resume: bool | None = None,
+    cluster: str | None = None,
+    seed: int | None = None,
+    jobs: int | None = None,
+    fast_path: bool | None = None,
+    device: str | None = None,
+    cache: Place | None = None,
+    **ignored: Never,
+) -> Result:
+    """Finds the real rows that would get another decision, how common that is, and more cases beyond the data.
+
+    A keyword left at None takes the config's value, or else the default named here.
+
+    Example:
+        result = evenhand.audit(pipeline, frame, protected=["sex", "race"], target="income", max_rate=0.01)
+        print(result)
+        result.flips
+        result.assert_passed()
+
+    Args:
+        model: A fitted object, a function, a file, "module:function" or a URL.
+        data: A DataFrame, an array, or a CSV, Parquet, Excel or JSON Lines file.
+        config: A TOML file with any of these options. Without it, no config is read.
+        protected: The columns that twins change.
+        target: The column with the true outcome. It is never a model input.
+        id: The column that names each row in the output.
+        favourable: The decision that people want. It gives each flip a direction.
+        threshold: The deployed cut-off on the score. Default: the model's own decision.
+        twins: For each protected column, its `values`, `within`, `links`, `ignore` or `one_hot`.
+        inputs: The columns that the model takes, in order. Default: those that it names.
+        columns: For any column, its `type`, `values`, `min` or `max`. Default: as in the data.
+        constraints: Rules that every generated row must keep.
+        read: How to read a file, such as its `encoding`, `delimiter` or `sheet`. Default: as the file shows.
+        http: How to talk to a URL, such as its `protocol`, `batch` or `rate`.
+        max_rate: Gate: the highest flip rate, such as 0.01.
+        max_flips: Gate: the most real rows that may flip.
+        baseline: Gate: the folder of an earlier audit to compare with.
+        max_increase: Gate: the rise in the rate that is allowed over the baseline. Default: 0.01.
+        limits: Gate: for any protected column, its own `max_rate`, `max_flips` or `max_increase`.
+        junit: A file for the gate's checks as JUnit XML.
+        markdown: A file for a summary in Markdown.
+        samples: Uniform rows for the domain rate. Default: 100,000; 0 skips it.
+        max_queries: Refuse to start if the whole audit could need more.
+        strategy: The search method. Default: "frontier".
+        budget: The search's queries. Default: 50,000; 0 skips it.
+        time: Stop the search after this many seconds.
+        seeds: Where the search starts. Default: as in the method's paper.
+        n_seeds: How many seeds. Default: the paper's number, scaled to the budget.
+        set: The search method's own parameters.
+        labels_only: Hide scores and gradients from the search.
+        realistic: Keep the search to plausible rows. Default: yes, given enough real rows.
+        synthesiser: For synthetic seeds: "trees" (default), "ctgan", or a fitted object with `sample(rows)`.
+        out: The result folder. Default: nothing is written.
+        redact: Leave individual rows out of everything written.
+        resume: Go on with a killed run that had the same `out`.
+        cluster: The address of a Dask scheduler.
+        seed: The random seed. Default: 0.
+        jobs: The cores to use; 1 means one thread.
+        fast_path: With False, the model answers every row itself.
+        device: Where a PyTorch model runs. Default: "cpu".
+        cache: A file that keeps a URL's answers, so that no run pays twice.
+        ignored: Another job's keyword raises a warning, and an unknown one raises ConfigError.
+    """
+    return run_audit(AuditOptions.of(config_from("audit", locals())))

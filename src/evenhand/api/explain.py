@@ -1,0 +1,57 @@
+"""`evenhand.explain`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Never
+
+from evenhand.api.keywords import Column, Columns, Place, Table, TablesByColumn, config_from
+from evenhand.config.jobs import ExplainOptions
+from evenhand.jobs.explain import run_explain
+from evenhand.results.result import Result
+
+
+def explain(
+    model: object = None,
+    data: object = None,
+    *,
+    row: object = None,
+    neurons: bool | None = None,
+    config: Place | None = None,
+    protected: Columns | None = None,
+    target: Column | None = None,
+    id: Column | None = None,
+    favourable: object = None,
+    threshold: float | None = None,
+    twins: TablesByColumn | None = None,
+    inputs: Columns | None = None,
+    columns: TablesByColumn | None = None,
+    constraints: Sequence[str] | None = None,
+    read: Table | None = None,
+    http: Table | None = None,
+    budget: int | None = None,
+    time: float | None = None,
+    out: Place | None = None,
+    redact: bool | None = None,
+    seed: int | None = None,
+    jobs: int | None = None,
+    fast_path: bool | None = None,
+    device: str | None = None,
+    cache: Place | None = None,
+    **ignored: Never,
+) -> Result:
+    """Shows one person beside their twins, or the neurons behind a network's flips.
+
+    Example:
+        result = evenhand.explain(pipeline, frame, protected=["sex", "race"], target="income", row=3)
+        print(result)
+
+    Args:
+        row: The person: a value of the `id` column or, without one, a position counted from 0.
+        neurons: With True, find the layer and the neurons of a dense network that most affect its flips.
+        budget: The queries for the search that `neurons` starts from.
+        time: Stop that search after this many seconds.
+
+    The other keywords are as in `audit`.
+    """
+    return run_explain(ExplainOptions.of(config_from("explain", locals())))

@@ -1,0 +1,68 @@
+"""`evenhand.repair`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Never
+
+from evenhand.api.keywords import Column, Columns, Place, Table, TablesByColumn, Train, config_from
+from evenhand.config.jobs import RepairOptions
+from evenhand.jobs.repair import run_repair
+from evenhand.results.result import Result
+
+
+def repair(
+    model: object = None,
+    data: object = None,
+    *,
+    config: Place | None = None,
+    protected: Columns | None = None,
+    target: Column | None = None,
+    id: Column | None = None,
+    favourable: object = None,
+    threshold: float | None = None,
+    twins: TablesByColumn | None = None,
+    inputs: Columns | None = None,
+    columns: TablesByColumn | None = None,
+    constraints: Sequence[str] | None = None,
+    read: Table | None = None,
+    http: Table | None = None,
+    method: str | Sequence[str] | None = None,
+    holdout: object = None,
+    train: Train | str | None = None,
+    rounds: int | None = None,
+    max_accuracy_loss: float | None = None,
+    samples: int | None = None,
+    budget: int | None = None,
+    time: float | None = None,
+    out: Place | None = None,
+    redact: bool | None = None,
+    seed: int | None = None,
+    jobs: int | None = None,
+    fast_path: bool | None = None,
+    device: str | None = None,
+    cache: Place | None = None,
+    **ignored: Never,
+) -> Result:
+    """Repairs the model in several ways, and compares them on rows that the repairs never see.
+
+    Example:
+        result = evenhand.repair(pipeline, frame, protected="sex", target="income", method=["blind", "average"])
+        print(result)
+        repaired = result.model()
+
+    Args:
+        data: The rows to train on.
+        target: The column with the true outcome. A repair needs it.
+        method: Any of "retrain", "twins", "blind", "average" and "neurons". Default: all.
+        holdout: The rows to judge on. Default: 30% of `data`.
+        train: Your own training function, from inputs and outcomes to a model; or "module:function".
+        rounds: Rounds of search and training, for "retrain". Default: 1.
+        max_accuracy_loss: Reject a repair that loses more points of accuracy than this. Default: 2.
+        samples: Uniform rows for each model's domain rate. Default: up to 20,000.
+        budget: The queries for each search of "retrain" and "neurons".
+        time: Stop each search after this many seconds.
+
+    The other keywords are as in `audit`.
+    """
+    return run_repair(RepairOptions.of(config_from("repair", locals())))

@@ -1,0 +1,105 @@
+"""Each job's own options. A job sees nothing else of the config."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Self
+
+from evenhand.config.keys import Config, GateSpec, RepairSpec, RunSpec, SearchLimits, SearchSpec, Setup
+from evenhand.config.monitor import MonitorSpec
+from evenhand.config.recording import RecordedOptions, recorded
+
+DEFAULT_SAMPLES = 100_000
+
+
+@dataclass(frozen=True)
+class JobOptions:
+    """What every job that makes a result has."""
+
+    setup: Setup
+    run: RunSpec
+    recorded: RecordedOptions  # all that the user set, for the result to repeat; nothing acts on these
+
+
+@dataclass(frozen=True)
+class AuditOptions(JobOptions):
+    search: SearchSpec
+    gate: GateSpec
+    samples: int
+    max_queries: int | None
+
+    @classmethod
+    def of(cls, config: Config) -> Self:
+        return cls(
+            setup=config.part(Setup),
+            run=config.part(RunSpec),
+            recorded=recorded(config),
+            search=config.part(SearchSpec),
+            gate=config.part(GateSpec),
+            samples=DEFAULT_SAMPLES if config.samples is None else config.samples,
+            max_queries=config.max_queries,
+        )
+
+
+@dataclass(frozen=True)
+class SearchOptions(JobOptions):
+    search: SearchSpec
+    max_queries: int | None
+
+    @classmethod
+    def of(cls, config: Config) -> Self:
+        return cls(
+            setup=config.part(Setup),
+            run=config.part(RunSpec),
+            recorded=recorded(config),
+            search=config.part(SearchSpec),
+            max_queries=config.max_queries,
+        )
+
+
+@dataclass(frozen=True)
+class RepairOptions(JobOptions):
+    repair: RepairSpec
+    search_limits: SearchLimits
+    samples: int | None
+    max_queries: int | None  # only so that the job can refuse it
+
+    @classmethod
+    def of(cls, config: Config) -> Self:
+        return cls(
+            setup=config.part(Setup),
+            run=config.part(RunSpec),
+            recorded=recorded(config),
+            repair=config.part(RepairSpec),
+            search_limits=config.part(SearchLimits),
+            samples=config.samples,
+            max_queries=config.max_queries,
+        )
+
+
+@dataclass(frozen=True)
+class ExplainOptions(JobOptions):
+    row: object
+    neurons: bool
+    search_limits: SearchLimits
+
+    @classmethod
+    def of(cls, config: Config) -> Self:
+        return cls(
+            setup=config.part(Setup),
+            run=config.part(RunSpec),
+            recorded=recorded(config),
+            row=config.row,
+            neurons=config.neurons,
+            search_limits=config.part(SearchLimits),
+        )
+
+
+@dataclass(frozen=True)
+class MonitorOptions:
+    setup: Setup
+    monitor: MonitorSpec
+
+    @classmethod
+    def of(cls, config: Config) -> Self:
+        return cls(setup=config.part(Setup), monitor=config.monitor)

@@ -1,0 +1,37 @@
+"""An audit's flip rates, as the entries of `attributes` in its result."""
+
+from __future__ import annotations
+
+from evenhand.measure.domain_rows import DomainRows
+from evenhand.measure.figures import Measured, entry_figures
+from evenhand.measure.flips import entries
+from evenhand.measure.rates import rate
+from evenhand.measure.real_rows import RealRows
+from evenhand.study.plan import Plan
+from evenhand.summary import Entry
+
+
+def attribute_entries(audit: Measured, real: RealRows, domain: DomainRows) -> list[Entry]:
+    listed = []
+    for number, names in enumerate(entries(audit.plan.twins)):
+        rows = rate(audit.results.flipped[:, number].sum(), audit.results.tested[:, number].sum())
+        entry: Entry = {"protected": names, "rows": rows}
+        if (uniform := domain.rate(number)) is not None:
+            entry["domain"] = uniform
+        if len(names) == 1:
+            _add_link_rates(entry, audit.plan, real)
+        entry.update(entry_figures(audit, number))  # type: ignore[typeddict-item]  # Entry extends their type
+        listed.append(entry)
+    return listed
+
+
+def _add_link_rates(entry: Entry, plan: Plan, real: RealRows) -> None:
+    """Where an attribute has links, the rates without any and with all. One of them may be the entry's own."""
+    (name,) = entry["protected"]
+    direct = real.comparisons.get((name, "direct"))
+    linked = real.comparisons.get((name, "linked"))
+    if direct is None and linked is None:
+        return
+    entry["direct"] = entry["rows"].copy() if direct is None else rate(*direct)
+    linked_rate = entry["rows"] if linked is None else rate(*linked)
+    entry["linked"] = {**linked_rate, "columns": [*plan.specs[name].links, *plan.suggested.get(name, {})]}

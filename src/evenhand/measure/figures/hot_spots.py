@@ -1,0 +1,77 @@
+"""Hot spots: regions where flips concentrate, found on one half of the rows and confirmed on the other."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from evenhand.measure.figures import Measured
+from evenhand.measure.flips import RowResults
+from evenhand.measure.groups import flips_by_group
+from evenhand.measure.rates import rate
+from evenhand.measure.regions import Bins, best_region, rows_inside
+from evenhand.numerics.arrays import Array, Rows
+from evenhand.numerics.randomness import stream
+from evenhand.summary import AuditFigures, HotSpot
+
+_MAX_SPOTS = 3  # for each attribute
+_MIN_FLIPS = 3  # in each half
+_FALSE_ALARM = 1e-3
+_MIN_LIFT = 1.5  # over the overall rate
+
+
+def measure(audit: Measured) -> AuditFigures:
+    rows, results = audit.sample()
+    spots: list[HotSpot] = []
+    for entry in range(len(audit.plan.twins.attributes)):
+        tested = results.tested[:, entry]
+        spots += _spots_of(audit, entry, rows[tested], results.take(tested))
+    spots.sort(key=lambda spot: spot["share_of_flips"] * spot["confirmed"]["flipped"], reverse=True)
+    return {"hot_spots": spots}
+
+
+def _spots_of(audit: Measured, entry: int, rows: Rows, results: RowResults) -> Iterator[HotSpot]:
+    """One attribute's spots. Each further one is sought among the rows that the earlier ones leave."""
+    attribute = audit.plan.twins.attributes[entry]
+    flipped = results.flipped[:, entry]
+    for_finding = stream(0, "hot spots").random(len(rows)) < 0.5
+    for_confirming = ~for_finding
+    if min(flipped[for_finding].sum(), flipped[for_confirming].sum()) < _MIN_FLIPS:
+        return
+    columns = np.setdiff1d(np.union1d(audit.study.space.free, audit.plan.twins.protected), attribute.position)
+    bins = [Bins.of(audit.plan.schema.columns[column], rows[:, column]) for column in columns]
+    remaining = np.ones(len(rows), dtype=bool)
+    for _ in range(_MAX_SPOTS):
+        region = best_region(bins, np.flatnonzero(for_finding & remaining), flipped)
+        if not region:
+            return
+        inside = rows_inside(region, bins)
+        confirming = inside & for_confirming
+        elsewhere = ~inside & for_confirming
+        if not _is_confirmed(flipped[confirming & remaining], flipped[elsewhere & remaining], flipped[for_confirming]):
+            return
+        yield {
+            "protected": attribute.name,
+            "conditions": [bins[column].describe(choice.bins) for column, choice in region.items()],
+            "share_of_rows": float(inside.mean()),
+            "share_of_flips": float(flipped[inside].sum() / flipped.sum()),
+            "confirmed": rate(flipped[confirming].sum(), confirming.sum()),
+            "elsewhere": rate(flipped[elsewhere].sum(), elsewhere.sum()),
+            "groups": flips_by_group(attribute.column, results.take(confirming), entry, audit.rule.favoured),
+        }
+        remaining &= ~inside
+
+
+def _is_confirmed(inside: Array, outside: Array, overall: Array) -> bool:
+    """Each argument says, for some rows, which of them flip."""
+    from scipy.special import fdtr
+
+    hits = inside.sum()
+    others = outside.sum()
+    if not hits or inside.mean() < _MIN_LIFT * overall.mean():
+        return False
+    # If flips fell at random, the number inside would be binomial. Its tail equals this one of the F distribution.
+    odds = len(inside) / max(len(outside), 1)
+    chance = fdtr(2 * hits, 2 * (others + 1), (others + 1) / hits * odds)
+    return bool(chance < _FALSE_ALARM)

@@ -1,0 +1,44 @@
+"""How far scores move between a row and its twins, and how many rows would flip at other cut-offs."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from evenhand.measure.figures import Measured
+from evenhand.summary import EntryFigures
+
+_LARGE_GAP = 0.1  # of a probability, or of the range in which nine tenths of a regressor's outputs lie
+_CUT_OFFS = np.arange(1, 20) / 20  # probabilities, or quantiles of a regressor's outputs
+
+
+def measure_entry(audit: Measured, entry: int) -> EntryFigures:
+    results = audit.results
+    tested = results.tested[:, entry]
+    scores = results.scores[tested]
+    # With several classes and no favourable one, a row's score and its twin's may belong to different classes.
+    comparable = len(audit.rule.labels) <= 2 or audit.rule.favoured is not None
+    if not len(scores) or np.isnan(scores).any() or not comparable:
+        return {}
+
+    large = _LARGE_GAP
+    cut_offs = _CUT_OFFS
+    if audit.rule.kind == "values":
+        large = _LARGE_GAP * float(np.ptp(np.quantile(scores, [0.05, 0.95])))
+        cut_offs = np.unique(np.quantile(scores, _CUT_OFFS))
+    lowest = results.lowest[tested, entry]
+    highest = results.highest[tested, entry]
+    gaps = (highest - lowest).astype(float)
+    curve = []
+    for cut in cut_offs.astype(np.float32).tolist():  # in the precision of the stored scores
+        would_flip = (lowest < cut) & (highest >= cut)
+        curve.append([float(f"{cut:.6g}"), float(would_flip.mean())])
+    return {
+        "score_gaps": {
+            "mean": float(gaps.mean()),
+            "p95": float(np.quantile(gaps, 0.95)),
+            "max": float(gaps.max()),
+            "large": large,
+            "large_without_flip": int(((gaps > large) & ~results.flipped[tested, entry]).sum()),
+        },
+        "cutoffs": curve,
+    }

@@ -1,0 +1,92 @@
+"""The repairs that never let the model see a row's own protected values, so that no twin can differ."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from evenhand.cores.network import Network
+from evenhand.models.adapters.booster_model import BoosterModel
+from evenhand.models.adapters.estimator import EstimatorModel
+from evenhand.models.adapters.function import FunctionModel
+from evenhand.models.adapters.onnx import OnnxModel
+from evenhand.models.adapters.torch import TorchModel
+from evenhand.repairs.stored import StoredOptions
+from evenhand.repairs.torch_training import module_as_onnx
+from evenhand.repairs.training import Unsuitable, bare_network
+from evenhand.repairs.training_set import Repaired, TrainingSet
+from evenhand.repairs.variants import Variants
+from evenhand.study.plan import Plan
+from evenhand.study.study import Study
+
+_CUT_ROWS = 5_000
+
+
+def blind(training: TrainingSet) -> Repaired:
+    """Everyone is given the commonest protected values, in training and afterwards."""
+    study = training.study
+    variant = training.variants.commonest()
+    try:
+        model = training.fit(variant.first_of(study.plan.rows), training.outcomes)
+    except Unsuitable as why:
+        wrapped = _wrapped(study, variant, _storable_original(study))
+        return Repaired(model=wrapped, refitted=False, needs_protected=False, note=f"Not refitted. {why}")
+    return Repaired(model=_wrapped(study, variant, model), refitted=True, needs_protected=False)
+
+
+def average(training: TrainingSet) -> Repaired:
+    """Everyone is given the mean of their scores under all protected values."""
+    study = training.study
+    if not study.subject.gives_scores:
+        raise Unsuitable("The model gives only labels, so there are no scores to average.")
+    wrapped = _wrapped(study, training.variants, _storable_original(study))
+    return Repaired(model=wrapped, refitted=False, needs_protected=False)
+
+
+def _storable_original(study: Study) -> object:
+    plan = study.plan
+    if (network := bare_network(study)) is not None:
+        return network
+    match plan.model:
+        case EstimatorModel():
+            return plan.model.estimator
+        case BoosterModel():
+            return plan.model.booster
+        case FunctionModel():
+            return plan.model.function
+        case OnnxModel():
+            return plan.model.content
+        case TorchModel():
+            return module_as_onnx(plan.model, np.zeros((2, len(plan.inputs))))
+    return plan.loaded.source or plan.setup.model
+
+
+def _wrapped(study: Study, variants: Variants, model: object) -> object:
+    if isinstance(model, Network):
+        return variants.around_network(model)
+    original = study.plan.model
+    # A model's own `predict` can be left to decide only where there is one variant, and so nothing to average.
+    leaves_deciding = len(variants.table) == 1 and original.separate_scores and not original.scores_decide
+    cut = _own_cut(study) if study.rule.kind == "probabilities" and not leaves_deciding else None
+    classes = None if study.rule.kind == "values" else study.rule.classes
+    return variants.around(model, _load_options(study.plan), classes, cut)
+
+
+def _load_options(plan: Plan) -> StoredOptions:
+    options: StoredOptions = {}
+    if plan.model.remote:
+        options["http"] = plan.setup.http.model_dump(exclude_unset=True)
+    if isinstance(plan.setup.data, np.ndarray):
+        options["data"] = plan.setup.data[:0].copy()
+    return options
+
+
+def _own_cut(study: Study) -> float:
+    """Where a model that tunes its own cut-off on class 1 has put it."""
+    if study.subject.cost == 1 or len(study.rule.labels) != 2:
+        return 0.5
+    decisions, scores = study.subject.ask(study.plan.rows[:_CUT_ROWS])
+    assert scores is not None
+    chances = 1 - scores if study.rule.favoured == 0 else scores
+    highest_below = chances[decisions == 0].max(initial=0)
+    lowest_above = chances[decisions == 1].min(initial=1)
+    return float(highest_below + lowest_above) / 2

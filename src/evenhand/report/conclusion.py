@@ -1,0 +1,73 @@
+"""A result's answer in one line, which heads every output."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+from evenhand.notices import Weight, meaning_of
+from evenhand.report.formats import joined
+from evenhand.summary import Gate, Summary
+
+
+class Conclusion(NamedTuple):
+    tone: Literal["good", "caution", "bad"]
+    title: str
+
+
+_INCONCLUSIVE = Conclusion("caution", "No flip was found, but this test is not conclusive")
+
+
+def conclusion(summary: Summary) -> Conclusion:
+    match summary["command"]:
+        case "audit":
+            gate = summary["gate"]
+            return _of_audit(summary) if gate is None else _of_gate(gate, _heaviest_warning(summary))
+        case "search":
+            return _of_search(summary)
+        case "repair":
+            return _of_repair(summary)
+        case "explain":
+            return Conclusion("caution", "Explanation")
+
+
+def _heaviest_warning(summary: Summary) -> Weight:
+    return max((meaning_of(warning["code"]).weight for warning in summary["warnings"]), default=Weight.ROUTINE)
+
+
+def _of_gate(gate: Gate, heaviest: Weight) -> Conclusion:
+    match gate["verdict"]:
+        case "failed":
+            return Conclusion("bad", "Gate failed: too many decisions change")
+        case "undecided":
+            return Conclusion("caution", "Gate undecided: this test cannot settle it")
+        case "passed":
+            title = "Gate passed: few enough decisions change"
+            return Conclusion("caution" if heaviest >= Weight.TWINS_INCOMPLETE else "good", title)
+
+
+def _of_audit(summary: Summary) -> Conclusion:
+    entries = summary["attributes"]
+    flipping = [entry["protected"] for entry in entries if entry["rows"]["flipped"]]
+    if flipping:
+        alone = [protected[0] for protected in flipping if len(protected) == 1]
+        cause = joined(alone, "or") if alone else f"{joined(flipping[0])} together"
+        return Conclusion("bad", f"Yes: {cause} can change this model's decision")
+    names = joined(list(summary["definition"]), "or")
+    search_found_some = "search" in summary and summary["search"]["findings"] > 0
+    if search_found_some or any(entry["domain"]["flipped"] for entry in entries if "domain" in entry):
+        return Conclusion("caution", f"No real row flips, but {names} changes the decision for generated ones")
+    if _heaviest_warning(summary) >= Weight.INCONCLUSIVE:
+        return _INCONCLUSIVE
+    return Conclusion("good", f"No decision changed with {names}")
+
+
+def _of_search(summary: Summary) -> Conclusion:
+    if not summary["search"]["findings"]:
+        return _INCONCLUSIVE
+    return Conclusion("bad", f"Yes: {joined(list(summary['definition']), 'or')} can change this model's decision")
+
+
+def _of_repair(summary: Summary) -> Conclusion:
+    if summary["recommended"] is None:
+        return Conclusion("caution", "No repair is recommended")
+    return Conclusion("good", f"Recommended repair: {summary['recommended']}")

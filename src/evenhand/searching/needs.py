@@ -1,0 +1,32 @@
+"""Whether a model offers what a search method needs."""
+
+from __future__ import annotations
+
+from evenhand.config import SearchSpec
+from evenhand.errors import ConfigError
+from evenhand.strategies import STRATEGIES
+from evenhand.study.subject import Subject
+
+
+def check_needs(spec: SearchSpec, subject: Subject) -> None:
+    if spec.seeds == "fipser" and (spec.labels_only or subject.network is None):
+        raise ConfigError(
+            "FIPSER ranks seeds by a dense network's weights, which are not available here. Use --seeds cluster or "
+            "random."
+        )
+    offered = {"labels"} if spec.labels_only else _offered_by(subject)
+    needed = STRATEGIES[spec.strategy].needs
+    if needed not in offered:
+        reason = "--labels-only hides them" if spec.labels_only else "this model does not give them"
+        usable = ", ".join(name for name, method in STRATEGIES.items() if method.needs in offered)
+        raise ConfigError(f"Strategy {spec.strategy!r} needs {needed}, and {reason}. These can run: {usable}.")
+
+
+def _offered_by(subject: Subject) -> set[str]:
+    if not subject.gives_scores:
+        return {"labels"}
+    # Where the model has no gradients of its own, the oracle estimates them from scores.
+    offered = {"labels", "scores", "gradients"}
+    if subject.network is not None and len(subject.network.layers) > 1:
+        offered.add("activations")
+    return offered

@@ -1,0 +1,60 @@
+"""Decides whether a model's core, the network or forest that evenhand runs itself, may answer in its place."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from evenhand.cores.autograd import Autograd
+from evenhand.numerics.arrays import Rows
+from evenhand.study.decisions import Answers
+from evenhand.study.features import Features
+from evenhand.study.subject import Subject
+
+_MAX_FEATURES = 4096
+_MAX_DEVIATION = 1e-3  # of a probability, beyond what rounding explains
+_LEAST_TOLERANCE = 2e-6
+_SAFETY_FACTOR = 10  # other rows may deviate more than the sample's did
+
+
+def with_core(subject: Subject, sample: Rows, expected: Answers, *, may_decide: bool) -> Subject:
+    """The subject with its model's core, if that repeats the model's `expected` answers on the sample.
+
+    Without `may_decide`, the core only gives gradients.
+    """
+    if expected.scores is None:
+        return subject
+    try:
+        parts = subject.model.parts()
+        if parts is None:
+            return subject
+        one_row = subject.schema.decode(sample[:1], subject.inputs)
+        if parts.transform(one_row).shape[1] > _MAX_FEATURES:
+            return subject
+        core = parts.core
+        exact = not isinstance(core, Autograd) and core.exact_features
+        features = Features(subject.schema, subject.inputs, parts.transform, sample, exact=exact)
+        if isinstance(core, Autograd):
+            core.gradient(features(sample[:1]), expected.decisions[:1])  # a trial, which may fail
+            return replace(subject, features=features, autograd=core)
+        chances = core.probabilities(features(sample))
+        rounding = core.rounding(features(sample))
+    except Exception:  # whatever is not understood is left to the model, which has just answered these rows
+        return subject
+
+    answers = subject.rule.decide(chances)
+    deviation = float(np.abs(answers.scores - expected.scores).max())
+    # `rounding` is a worst case, and a quarter of it is nearer to what occurs.
+    tolerance = _LEAST_TOLERANCE + _SAFETY_FACTOR * max(deviation, rounding / 4)
+    clearly_wrong = (answers.decisions != expected.decisions) & ~subject.rule.unsure(chances, tolerance)
+    close_enough = deviation <= _MAX_DEVIATION + rounding  # false for NaN too
+    if clearly_wrong.any() or not close_enough:
+        return subject
+    return replace(
+        subject,
+        core=core,
+        features=features,
+        exact_output=parts.exact_output,
+        tolerance=tolerance if may_decide else None,
+    )

@@ -1,0 +1,100 @@
+"""Checks the form of a model's output, and works out from a first one which decision rule fits it."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from evenhand.errors import ConfigError, ModelError, listing
+from evenhand.models.base import Model
+from evenhand.numerics.arrays import Array
+from evenhand.study.decisions import DecisionRule
+from evenhand.summary import OutputKind, Value
+from evenhand.values import locate, plain
+
+_EXPECTED_FORM = "It must return one label, one score or one row of class probabilities for each row."
+
+
+def as_output(raw: object, count: int) -> Array:
+    """A model's answer to `count` rows, as one label or value for each, or as probabilities (rows by classes)."""
+    try:
+        output = np.asarray(raw)
+    except ValueError:  # rows of unequal length
+        output = np.empty(())
+    if output.ndim == 2 and output.shape[1] == 1:
+        output = output[:, 0]
+    if output.dtype == object and output.ndim and output.size and pd.api.types.is_list_like(output.flat[0]):
+        raise ModelError(f"The model answered each row with a {type(output.flat[0]).__name__}. {_EXPECTED_FORM}")
+    if output.ndim not in (1, 2) or len(output) != count or not output.size:
+        form = f"shape {output.shape}" if output.ndim else type(raw).__name__
+        raise ModelError(f"The model answered {count:,} rows with {form}. {_EXPECTED_FORM}")
+    if output.dtype == object and pd.api.types.infer_dtype(output.ravel()) in ("floating", "mixed-integer-float"):
+        output = output.astype(float)
+    missing = ~np.isfinite(output) if output.dtype.kind == "f" else pd.isna(output)
+    if missing.any():
+        unanswered = missing.reshape(count, -1).any(axis=1).sum()
+        raise ModelError(
+            f"The model returned NaN or no answer for {unanswered:,} of {count:,} rows. "
+            "Check the data for missing values and categories that it cannot handle."
+        )
+    return output
+
+
+def build_rule(
+    model: Model, raw: object, count: int, favourable: Value, threshold: float | None, target_values: list[Value]
+) -> DecisionRule:
+    """`raw` is the model's answer to its first `count` rows."""
+    output = as_output(raw, count)
+    kind = _kind_of(model, output, threshold)
+    if kind == "values" and threshold is None:
+        raise ConfigError(
+            f"The model returns numbers (from {output.min():g} to {output.max():g}), not decisions. "
+            "Give the cut-off that you deploy, with --threshold."
+        )
+    classes = model.classes
+    assumed = False
+    if kind != "labels" and classes is None:
+        classes = list(range(2 if output.ndim == 1 else output.shape[1]))
+        names_no_number = favourable is not None and locate(favourable, classes) is None
+        if isinstance(raw, pd.DataFrame) and output.ndim == 2:
+            classes = [plain(label) for label in raw.columns]
+        elif names_no_number and len(target_values) == len(classes):
+            classes = target_values
+            assumed = True
+    if favourable is not None and classes is not None:
+        favourable = _as_the_model_spells_it(favourable, classes)
+    if threshold is not None:
+        _check_threshold(threshold, kind, favourable, classes or [])
+    sums_to_one = not (model.separate_scores or model.one_against_all)
+    return DecisionRule(kind, classes, plain(favourable), threshold, assumed=assumed, sums_to_one=sums_to_one)
+
+
+def _kind_of(model: Model, output: Array, threshold: float | None) -> OutputKind:
+    if model.regression:
+        return "values"
+    if model.separate_scores or output.ndim == 2:
+        return "probabilities"
+    if model.classes is not None or output.dtype.kind not in "fiu":
+        return "labels"
+    if output.dtype.kind == "f" and output.min() >= 0 and output.max() <= 1:
+        return "probabilities"
+    # Whole numbers are class labels, unless a threshold and their range say that they are points on a scale.
+    all_whole = (output == np.rint(output)).all()
+    on_a_scale = threshold is not None and output.max() - output.min() > 1
+    return "labels" if all_whole and not on_a_scale else "values"
+
+
+def _as_the_model_spells_it(favourable: Value, classes: list[Value]) -> Value:
+    position = locate(favourable, classes)
+    if position is None:
+        raise ConfigError(f"The favourable label {favourable!r} is not one of the model's: {listing(classes)}.")
+    return classes[position]
+
+
+def _check_threshold(threshold: float, kind: OutputKind, favourable: Value, classes: list[Value]) -> None:
+    if kind == "labels":
+        raise ConfigError("A threshold needs probabilities, and this model returns only labels. Drop the threshold.")
+    if kind == "probabilities" and not 0 < threshold < 1:
+        raise ConfigError(f"The threshold {threshold:g} is not between 0 and 1, but the model gives probabilities.")
+    if kind == "probabilities" and favourable is None and len(classes) > 2:
+        raise ConfigError(f"A threshold applies to one class. Name it with --favourable: {listing(classes)}.")
