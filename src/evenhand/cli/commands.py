@@ -30,16 +30,29 @@ def about(version: Annotated[bool, typer.Option("--version", callback=_print_ver
 
 
 @app.command()
-def demo(out: o.Out = None, seed: o.Seed = None, jobs: o.Jobs = None, json_: o.Json = False) -> None:
+def demo(
+    out: o.Out = None,
+    seed: o.Seed = None,
+    jobs: o.Jobs = None,
+    json_: o.Json = False,
+    files_: Annotated[
+        Path | None,
+        typer.Option("--files", metavar="DIR", help="Save the model and its data here instead, to try other commands."),
+    ] = None,
+) -> None:
     """Audit a bundled model and data set, offline."""
     flags = dict(locals())
     from evenhand.config.jobs import AuditOptions
     from evenhand.jobs import demo as bundled
     from evenhand.jobs.audit import run_audit
 
+    if files_ is not None:
+        bundled.write_files(files_)
+        say(f"Wrote model.joblib, its training rows adult.csv and the unseen rows holdout.csv into {files_}")
+        return
     complain("Training a boosted Pipeline on the Adult census data, then auditing it on rows that it has not seen.")
-    model, people = bundled.train()
-    given = o.config_from(flags, "evenhand-demo", model=model, data=people, **bundled.OPTIONS)
+    example = bundled.train()
+    given = o.config_from(flags, "evenhand-demo", model=example.pipeline, data=example.unseen_rows, **bundled.OPTIONS)
     run_job(run_audit, AuditOptions.of(given), as_json=json_)
 
 

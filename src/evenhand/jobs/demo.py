@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import NamedTuple
 
+import joblib
 import pandas as pd
+
+from evenhand.errors import ConfigError
 
 DATA = Path(__file__).parent / "demo_data" / "adult.csv.xz"
 OPTIONS: dict[str, object] = {
@@ -15,8 +19,14 @@ OPTIONS: dict[str, object] = {
 }
 
 
-def train() -> tuple[object, pd.DataFrame]:
-    """A boosted Pipeline fitted on two thirds of Adult, and the third that it has not seen."""
+class Example(NamedTuple):
+    pipeline: object
+    training_rows: pd.DataFrame
+    unseen_rows: pd.DataFrame
+
+
+def train() -> Example:
+    """A boosted Pipeline fitted on two thirds of Adult."""
     from sklearn.compose import make_column_transformer
     from sklearn.ensemble import HistGradientBoostingClassifier
     from sklearn.pipeline import make_pipeline
@@ -28,4 +38,19 @@ def train() -> tuple[object, pd.DataFrame]:
     encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
     columns = make_column_transformer((encoder, list(inputs.select_dtypes(exclude="number"))), remainder="passthrough")
     pipeline = make_pipeline(columns, HistGradientBoostingClassifier(random_state=0)).fit(inputs, seen["income"])
-    return pipeline, people.drop(index=seen.index).reset_index(drop=True)
+    return Example(pipeline, seen, people.drop(index=seen.index).reset_index(drop=True))
+
+
+def write_files(folder: Path) -> None:
+    """Saves the model, the rows that it was trained on and those that it has not seen. No file is replaced."""
+    model_file = folder / "model.joblib"
+    training_file = folder / "adult.csv"
+    holdout_file = folder / "holdout.csv"
+    for path in (model_file, training_file, holdout_file):
+        if path.exists():
+            raise ConfigError(f"{path} exists already. Give --files another folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    example = train()
+    joblib.dump(example.pipeline, model_file)
+    example.training_rows.to_csv(training_file, index=False)
+    example.unseen_rows.to_csv(holdout_file, index=False)
