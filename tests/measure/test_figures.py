@@ -9,6 +9,12 @@ import evenhand
 from tests.support import ROWS_ONLY, applicants, brute_force, scattered
 
 
+@pytest.fixture(scope="module")
+def summary(loans, lender):
+    options = {"protected": ["sex", "race"], "target": "outcome", "favourable": "approved"}
+    return evenhand.audit(lender, loans, **options, **ROWS_ONLY).to_dict()
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_the_first_hot_spot_is_the_planted_region(seed):
     def model(rows):

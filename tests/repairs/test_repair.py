@@ -19,7 +19,7 @@ import evenhand
 from evenhand.cores.onnx_export import to_onnx
 from evenhand.models.adapters.estimator import network_of
 from evenhand.models.adapters.onnx import open_session
-from evenhand.repairs import methods, voting
+from evenhand.repairs import augmenting
 from tests.support import ROWS_ONLY, brute_force, cli, fitted
 
 QUICK = {"target": "outcome", "samples": 500, "budget": 2000}
@@ -136,25 +136,35 @@ def test_no_held_out_row_takes_part(loans, monkeypatch):
     train = loans[:1000]
     holdout = loans[1000:].assign(income=lambda rows: rows.income + 0.00123, job="pilot", debts=77)
     model = fitted(LogisticRegression(), train, "outcome", scale=True)
-    seen = []
+    fitted_on = []
+    incomes_seen = []
+    vote = augmenting.Vote
+    search = augmenting.fresh_findings
 
     def training(inputs, outcomes):
-        seen.append(inputs.income.to_numpy())
-        assert "pilot" not in set(inputs.job)
-        assert inputs.debts.max() == 9
+        fitted_on.append(inputs)
+        incomes_seen.append(inputs.income.to_numpy())
         return fitted(LogisticRegression(), inputs.assign(y=outcomes), "y", scale=True)
 
-    def spy(original, incomes):
-        return lambda *given, **named: (seen.append(incomes(*given)), original(*given, **named))[1]
+    def watched_vote(space, rows, *rest):
+        incomes_seen.append(rows[:, 3])
+        return vote(space, rows, *rest)
 
-    monkeypatch.setattr(methods, "Vote", spy(voting.Vote, lambda space, rows, *rest: rows[:, 3]))
-    monkeypatch.setattr(
-        methods, "fresh_findings", spy(methods.fresh_findings, lambda study, *rest: study.plan.rows[:, 3])
-    )
+    def watched_search(study, *rest):
+        incomes_seen.append(study.plan.rows[:, 3])
+        return search(study, *rest)
+
+    monkeypatch.setattr(augmenting, "Vote", watched_vote)
+    monkeypatch.setattr(augmenting, "fresh_findings", watched_search)
     result = evenhand.repair(model, train, holdout=holdout, protected="sex", train=training, rounds=2, **QUICK)
-    assert by_method(result)["retrain"]["applies"]
-    assert len(seen) == 7  # a vote, two searches, and four fits
-    assert all(np.isin(train.income, incomes).all() and not np.isin(holdout.income, incomes).any() for incomes in seen)
+    assert all(by_method(result)[method]["applies"] for method in ("retrain", "twins", "blind"))
+    assert len(incomes_seen) == 7  # a vote, two searches, and four fits
+    for incomes in incomes_seen:
+        assert np.isin(train.income, incomes).all()
+        assert not np.isin(holdout.income, incomes).any()
+    for inputs in fitted_on:
+        assert "pilot" not in set(inputs.job)
+        assert inputs.debts.max() == 9
 
 
 def test_the_output_says_what_remains_and_how_it_was_judged(loans):
