@@ -30,7 +30,7 @@ _SPREAD_OUT = {"exploration": 0.7, "novelty": 1}  # training gains more from var
 
 
 def retrain(training: TrainingSet) -> Repaired:
-    """The papers' method. They add 5% of a far larger search, which is about as many rows as they train on."""
+    """As in EIDIG and FIPSER. They add 5% of a far larger search, which is about as many rows as they train on."""
     study = training.study
     plan = study.plan
     training.trainer()  # so that a model which cannot be trained is turned down before the search
