@@ -16,8 +16,8 @@ from evenhand.config.http import HttpSpec
 from evenhand.errors import ConfigError, EvenhandError, ModelError, did_you_mean, suggestion
 from evenhand.hashes import file_hash
 from evenhand.models import pickles
-from evenhand.models.adapters import boosters, mlflow
-from evenhand.models.adapters.booster_model import BoosterModel, load_booster
+from evenhand.models.adapters import mlflow
+from evenhand.models.adapters.booster_model import adapt_booster, load_booster
 from evenhand.models.adapters.estimator import EstimatorModel
 from evenhand.models.adapters.function import FunctionModel
 from evenhand.models.adapters.keras import load_keras
@@ -96,8 +96,8 @@ def adapt(thing: Any, options: LoadOptions) -> Model:
         return LiveKerasModel(thing)
     if "torch.Module" in lineage:
         return TorchModel(thing, options.device)
-    if boosters.library_of(thing) and type(thing).__name__ in ("Booster", "CatBoost"):
-        return BoosterModel(thing)
+    if (booster := adapt_booster(thing)) is not None:
+        return booster
     if hasattr(thing, "predict") and not isinstance(thing, type):
         return EstimatorModel(thing)
     if hasattr(thing, "predict_proba") or (callable(thing) and not isinstance(thing, type)):

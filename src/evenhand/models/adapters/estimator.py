@@ -11,44 +11,69 @@ import pandas as pd
 from evenhand.cores.layers import Layer
 from evenhand.cores.network import Network
 from evenhand.errors import ModelError
-from evenhand.models.adapters import boosters, pipelines
-from evenhand.models.adapters.trees import final_features, forest_of
+from evenhand.models.adapters import boosters, encoders, pipelines
+from evenhand.models.adapters.final_features import final_features
+from evenhand.models.adapters.libraries import Estimator, Table, is_exactly, is_provided_by
+from evenhand.models.adapters.trees import forest_of
 from evenhand.models.base import Model, ModelParts, Wrapper
 from evenhand.numerics.arrays import Array
+from evenhand.summary import Value
 from evenhand.values import plain
 
+_LOGISTIC_REGRESSIONS = ("sklearn.linear_model.LogisticRegression", "sklearn.linear_model.LogisticRegressionCV")
+
 # Classifiers whose `predict` is the most probable class. Any other may tune or shift its own cut-off.
-_DECIDE_BY_SCORE = (
-    *("sklearn.tree.", "sklearn.neural_network.", "sklearn.naive_bayes", "sklearn.linear_model._logistic"),
-    *("sklearn.ensemble._forest", "sklearn.ensemble._gb", "sklearn.ensemble._hist", "sklearn.calibration"),
-    *("sklearn.neighbors._classification", "lightgbm.", "xgboost."),
+_CHOOSE_THE_LIKELIEST = (
+    *_LOGISTIC_REGRESSIONS,
+    "sklearn.calibration.CalibratedClassifierCV",
+    "sklearn.ensemble.ExtraTreesClassifier",
+    "sklearn.ensemble.GradientBoostingClassifier",
+    "sklearn.ensemble.HistGradientBoostingClassifier",
+    "sklearn.ensemble.RandomForestClassifier",
+    "sklearn.naive_bayes.BernoulliNB",
+    "sklearn.naive_bayes.CategoricalNB",
+    "sklearn.naive_bayes.ComplementNB",
+    "sklearn.naive_bayes.GaussianNB",
+    "sklearn.naive_bayes.MultinomialNB",
+    "sklearn.neighbors.KNeighborsClassifier",
+    "sklearn.neighbors.RadiusNeighborsClassifier",
+    "sklearn.neural_network.MLPClassifier",
+    "sklearn.tree.DecisionTreeClassifier",
+    "sklearn.tree.ExtraTreeClassifier",
 )
+
+_EVEN_ODDS = 0.5  # the cut-off at which the likelier of two classes wins
+_NUMBER_KINDS = "iufb"  # NumPy's signed, unsigned, floating and boolean dtypes
+_MLP_ACTIVATIONS = {"logistic": "sigmoid", "identity": "linear"}  # where scikit-learn's name is not ours
 
 
 class EstimatorModel(Model):
-    def __init__(self, estimator: Any) -> None:
-        # The set-up checks report these once; the model would on every batch. A filter that stays is safe for threads.
-        warnings.filterwarnings(
-            "ignore", "X (has|does not have valid) feature names|Found unknown categories", module="sklearn"
-        )
+    """Any object with a `predict` method.
+
+    `estimator` is the object as it was given. `steps` are the transformers inside it, in order, and `final` is the
+    estimator that they feed. Outside a Pipeline there are no steps.
+    """
+
+    def __init__(self, estimator: Estimator) -> None:
+        _silence_repeated_warnings()
         self.estimator = estimator
         self.steps, self.final = pipelines.split(estimator)
         self.description = type(self.final).__name__ + (" in a Pipeline" if self.steps else "")
         _require_fitted(self.final)
-        self.inputs, self.ignored = pipelines.input_names(self.steps[0] if self.steps else self.final)
+        first = self.steps[0] if self.steps else self.final
+        self.inputs = pipelines.input_names(first)
+        self.ignored = pipelines.dropped_inputs(first)
         self.width = getattr(estimator, "n_features_in_", None) or None
-        classes = getattr(estimator, "classes_", None)
-        if classes is not None and len(classes) and np.ndim(classes[0]):
-            raise ModelError("The model predicts several targets. Wrap it in a function that returns one of them.")
-        self.classes = None if classes is None else [plain(label) for label in classes]
-        self.regression = classes is None and pipelines.is_regressor(self.final)
+        self.classes = _classes_of(estimator)
         self.separate_scores = hasattr(estimator, "predict_proba")
-        own_pipeline = estimator is self.final or type(estimator).__module__.startswith(("sklearn.", "imblearn."))
-        plain_final = type(self.final).__module__.startswith(_DECIDE_BY_SCORE) or boosters.plain_catboost(self.final)
-        self.scores_decide = self.separate_scores and own_pipeline and plain_final
         if isinstance(estimator, Wrapper):
-            self.scores_decide = estimator.cut == 0.5
             self.regression = estimator.inner.regression
+            self.scores_decide = estimator.cut == _EVEN_ODDS
+        else:
+            self.regression = self.classes is None and _is_regressor(self.final)
+            # A user's own Pipeline class may change the final estimator's decision.
+            final_decides = estimator is self.final or pipelines.is_standard_container(estimator)
+            self.scores_decide = self.separate_scores and final_decides and _chooses_the_likeliest(self.final)
 
     def predict(self, frame: pd.DataFrame) -> Any:
         return self.estimator.predict(self.as_given(frame))
@@ -56,13 +81,15 @@ class EstimatorModel(Model):
     def scores(self, frame: pd.DataFrame) -> Any:
         return self.estimator.predict_proba(self.as_given(frame))
 
-    def as_given(self, frame: pd.DataFrame) -> Any:
-        """A model that was fitted on a bare array of numbers gets one."""
-        bare = self.inputs is None and self.width is not None
-        return frame.to_numpy() if bare and all(dtype.kind in "iufb" for dtype in frame.dtypes) else frame
+    def as_given(self, frame: pd.DataFrame) -> Table:
+        """The rows in the form that the estimator was fitted on: a frame, or a bare array of numbers."""
+        fitted_on_array = self.inputs is None and self.width is not None
+        if fitted_on_array and all(dtype.kind in _NUMBER_KINDS for dtype in frame.dtypes):
+            return frame.to_numpy()
+        return frame
 
     def known_values(self, frame: pd.DataFrame) -> dict[str, list[Any]]:
-        return pipelines.known_values([*self.steps, self.final], frame)
+        return encoders.known_values([*self.steps, self.final], frame)
 
     def prepare(self, frame: pd.DataFrame) -> pd.DataFrame:
         if isinstance(self.estimator, Wrapper):
@@ -70,37 +97,99 @@ class EstimatorModel(Model):
         return frame if self.steps else boosters.with_categories(self.final, frame)
 
     def parts(self) -> ModelParts | None:
-        if not self.scores_decide or not all(map(pipelines.works_by_column, self.steps)):
+        if not self.scores_decide or not all(pipelines.works_by_column(step) for step in self.steps):
             return None
         core = network_of(self.final) or forest_of(self.final)
         return None if core is None else ModelParts(core, self.features)
 
     def features(self, frame: pd.DataFrame) -> Array:
-        """What the final estimator works on, as a dense matrix."""
-        return final_features(self.final, pipelines.transformed(self.steps, self.as_given(frame)))
+        """What the final estimator works on, shape (rows, features)."""
+        table = self.as_given(frame)
+        for step in self.steps:
+            table = step.transform(table)
+        return final_features(self.final, table)
 
 
-def _require_fitted(estimator: Any) -> None:
+def _silence_repeated_warnings() -> None:
+    """The set-up checks report these problems once, where scikit-learn would on every batch.
+
+    The filter stays, because `warnings.catch_warnings` around each call would not be safe for threads. Both warnings
+    are a plain UserWarning, so only their text tells them from others that the user should see.
+    """
+    repeated = "X (has|does not have valid) feature names|Found unknown categories"
+    warnings.filterwarnings("ignore", repeated, module="sklearn")
+
+
+def _require_fitted(estimator: Estimator) -> None:
     from sklearn.base import BaseEstimator
     from sklearn.exceptions import NotFittedError
     from sklearn.utils.validation import check_is_fitted
 
-    if isinstance(estimator, BaseEstimator) and type(estimator).__module__.startswith(
-        ("sklearn.", "lightgbm", "xgboost")
-    ):
-        try:
-            check_is_fitted(estimator)
-        except NotFittedError:
-            raise ModelError(f"The {type(estimator).__name__} is not fitted. Call fit() before testing it.") from None
+    if not isinstance(estimator, BaseEstimator) or not _shows_when_fitted(estimator):
+        return
+    try:
+        check_is_fitted(estimator)
+    except NotFittedError:
+        raise ModelError(f"The {type(estimator).__name__} is not fitted. Call fit() before testing it.") from None
 
 
-def network_of(estimator: Any) -> Network | None:
-    """An MLP's layers, or a logistic regression as a network without hidden ones."""
-    kind = type(estimator).__name__
-    if kind in ("LogisticRegression", "LogisticRegressionCV") and isinstance(estimator.coef_, np.ndarray):
-        return Network([Layer(estimator.coef_.T, np.broadcast_to(estimator.intercept_, len(estimator.coef_)))])
-    if kind != "MLPClassifier" or (estimator.out_activation_ == "logistic" and estimator.n_outputs_ > 1):
+def _shows_when_fitted(estimator: Estimator) -> bool:
+    """Only the libraries' own classes are sure to. A user's class may work without ever being fitted."""
+    import sklearn
+
+    sklearn_modules = [f"sklearn.{name}" for name in sklearn.__all__]
+    from_sklearn = is_provided_by(estimator, *sklearn_modules) or pipelines.is_search(estimator)
+    return from_sklearn or boosters.library_of(estimator) in ("lightgbm", "xgboost")
+
+
+def _classes_of(estimator: Estimator) -> list[Value] | None:
+    classes = getattr(estimator, "classes_", None)
+    if classes is None:
         return None
-    hidden = {"logistic": "sigmoid", "identity": "linear"}.get(estimator.activation, estimator.activation)
-    activations = [hidden] * (len(estimator.coefs_) - 1) + ["linear"]
-    return Network([Layer(*parts) for parts in zip(estimator.coefs_, estimator.intercepts_, activations, strict=True)])
+    has_list_per_target = len(classes) > 0 and np.ndim(classes[0]) > 0
+    if has_list_per_target:
+        raise ModelError("The model predicts several targets. Wrap it in a function that returns one of them.")
+    return [plain(label) for label in classes]
+
+
+def _is_regressor(estimator: Estimator) -> bool:
+    from sklearn.base import RegressorMixin
+
+    # Some libraries, CatBoost among them, follow scikit-learn's naming without inheriting from its classes.
+    return isinstance(estimator, RegressorMixin) or type(estimator).__name__.endswith("Regressor")
+
+
+def _chooses_the_likeliest(classifier: Estimator) -> bool:
+    """Whether `predict` is known to give the class that `predict_proba` rates highest."""
+    library = boosters.library_of(classifier)
+    if library == "catboost" and hasattr(classifier, "predict_proba"):
+        # With two classes, CatBoost lets the user move the cut-off.
+        return len(classifier.classes_) > 2 or bool(classifier.get_probability_threshold() == _EVEN_ODDS)
+    return library in ("lightgbm", "xgboost") or is_exactly(classifier, *_CHOOSE_THE_LIKELIEST)
+
+
+def network_of(estimator: Estimator) -> Network | None:
+    """An MLP's layers, or a logistic regression as a network without hidden ones. None for any other estimator."""
+    if is_exactly(estimator, *_LOGISTIC_REGRESSIONS):
+        return _logistic_network(estimator)
+    if is_exactly(estimator, "sklearn.neural_network.MLPClassifier"):
+        return _mlp_network(estimator)
+    return None
+
+
+def _logistic_network(regression: Estimator) -> Network | None:
+    weights = regression.coef_  # (outputs, features)
+    if not isinstance(weights, np.ndarray):  # `sparsify()` has made it a sparse matrix
+        return None
+    bias = np.broadcast_to(regression.intercept_, len(weights))
+    return Network([Layer(weights.T, bias)])
+
+
+def _mlp_network(mlp: Estimator) -> Network | None:
+    is_multi_label = mlp.out_activation_ == "logistic" and mlp.n_outputs_ > 1
+    if is_multi_label:
+        return None
+    activation = _MLP_ACTIVATIONS.get(mlp.activation, mlp.activation)
+    *hidden, last = zip(mlp.coefs_, mlp.intercepts_, strict=True)
+    layers = [Layer(weights, bias, activation) for weights, bias in hidden]
+    return Network([*layers, Layer(*last)])

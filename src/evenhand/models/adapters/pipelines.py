@@ -1,171 +1,141 @@
-"""Looks inside scikit-learn Pipelines: their inputs, their encoders, and whether each feature has one source."""
+"""The structure of a scikit-learn Pipeline: its steps, its inputs, and whether each feature has one source column."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from evenhand.models.adapters import boosters
+from evenhand.models.adapters.libraries import Estimator, is_exactly
 
-_BY_COLUMN = {
-    *("OneHotEncoder", "OrdinalEncoder", "TargetEncoder", "SimpleImputer", "KBinsDiscretizer", "Binarizer"),
-    *("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler", "PowerTransformer", "QuantileTransformer"),
-    *("SplineTransformer", "VarianceThreshold", "SelectKBest", "SelectPercentile", "MissingIndicator"),
-}
+ENCODERS = (
+    "sklearn.preprocessing.OneHotEncoder",
+    "sklearn.preprocessing.OrdinalEncoder",
+    "sklearn.preprocessing.TargetEncoder",
+)
+
+BY_COLUMN = (
+    *ENCODERS,
+    "sklearn.feature_selection.SelectKBest",
+    "sklearn.feature_selection.SelectPercentile",
+    "sklearn.feature_selection.VarianceThreshold",
+    "sklearn.impute.MissingIndicator",
+    "sklearn.impute.SimpleImputer",
+    "sklearn.preprocessing.Binarizer",
+    "sklearn.preprocessing.KBinsDiscretizer",
+    "sklearn.preprocessing.MaxAbsScaler",
+    "sklearn.preprocessing.MinMaxScaler",
+    "sklearn.preprocessing.PowerTransformer",
+    "sklearn.preprocessing.QuantileTransformer",
+    "sklearn.preprocessing.RobustScaler",
+    "sklearn.preprocessing.SplineTransformer",
+    "sklearn.preprocessing.StandardScaler",
+)
+"""Transformers that compute each output from one input column alone."""
+
+_PIPELINES = ("sklearn.pipeline.Pipeline", "imblearn.pipeline.Pipeline")
+
+_SEARCHES = (
+    "sklearn.model_selection.GridSearchCV",
+    "sklearn.model_selection.RandomizedSearchCV",
+    # These two are experimental. Unpickling one does not add it to the public module.
+    "sklearn.model_selection._search_successive_halving.HalvingGridSearchCV",
+    "sklearn.model_selection._search_successive_halving.HalvingRandomSearchCV",
+)
 
 
-def _kind(step: Any) -> str:
-    """The name of a scikit-learn class itself. A subclass may do anything."""
-    return type(step).__name__ if type(step).__module__.startswith(("sklearn.", "imblearn.")) else ""
+class Branch(NamedTuple):
+    """An estimator inside another, and the positions of the columns that it reads."""
+
+    estimator: Estimator
+    positions: list[int]
 
 
-def split(estimator: Any) -> tuple[list[Any], Any]:
+def is_search(estimator: Estimator) -> bool:
+    return is_exactly(estimator, *_SEARCHES)
+
+
+def is_column_transformer(step: Estimator) -> bool:
+    return is_exactly(step, "sklearn.compose.ColumnTransformer")
+
+
+def is_standard_container(estimator: Estimator) -> bool:
+    """Whether this is a library's own Pipeline or parameter search, which passes on its final estimator's answers."""
+    return is_exactly(estimator, *_PIPELINES, *_SEARCHES)
+
+
+def split(estimator: Estimator) -> tuple[list[Estimator], Estimator]:
     """The transformers and the final estimator, through nested Pipelines and parameter searches."""
-    if _kind(estimator).endswith("SearchCV") and hasattr(estimator, "best_estimator_"):
+    if is_search(estimator) and hasattr(estimator, "best_estimator_"):
         return split(estimator.best_estimator_)
     if not isinstance(getattr(estimator, "steps", None), list):
         return [], estimator
-    steps = []
+    transformers = []
     for _, step in estimator.steps[:-1]:
-        if step is not None and not isinstance(step, str) and not hasattr(step, "fit_resample"):
-            before, last = split(step)
-            steps += [*before, last]
-    before, final = split(estimator.steps[-1][1])
-    return steps + before, final
+        is_sampler = hasattr(step, "fit_resample")  # imbalanced-learn's samplers act only in training
+        if not _is_placeholder(step) and not is_sampler:
+            transformers += flattened(step)
+    _, last_step = estimator.steps[-1]
+    inner_transformers, final = split(last_step)
+    return transformers + inner_transformers, final
 
 
-def is_regressor(estimator: Any) -> bool:
-    from sklearn.base import RegressorMixin
+def flattened(estimator: Estimator) -> list[Estimator]:
+    """Everything that a row passes through, in order."""
+    transformers, final = split(estimator)
+    return [*transformers, final]
 
-    return isinstance(estimator, RegressorMixin) or type(estimator).__name__.endswith("Regressor")
+
+def _is_placeholder(step: Estimator) -> bool:
+    """In place of an estimator, scikit-learn accepts None, "passthrough" or "drop"."""
+    return step is None or isinstance(step, str)
 
 
-def input_names(first: Any) -> tuple[list[str] | None, frozenset[str]]:
-    """The columns that the first step was fitted on, and those of them that it drops."""
-    names = boosters.input_names(first) if boosters.library_of(first) else getattr(first, "feature_names_in_", None)
+def input_names(first_step: Estimator) -> list[str] | None:
+    """The columns that the step was fitted on, or None if it was fitted on an array."""
+    if boosters.library_of(first_step):
+        names = boosters.input_names(first_step)
+    else:
+        names = getattr(first_step, "feature_names_in_", None)
+    return None if names is None else [str(name) for name in names]
+
+
+def dropped_inputs(first_step: Estimator) -> frozenset[str]:
+    """The columns that the step was fitted on, but does not read."""
+    if not is_column_transformer(first_step):
+        return frozenset()
+    names = input_names(first_step)
     if names is None:
-        return None, frozenset()
-    names = [str(name) for name in names]
-    if _kind(first) != "ColumnTransformer":
-        return names, frozenset()
-    used = {names[at] for _, positions in _branches(first) for at in positions}
-    return names, frozenset(names) - used
+        return frozenset()
+    used = {names[position] for branch in branches(first_step) for position in branch.positions}
+    return frozenset(names) - used
 
 
-def _branches(transformer: Any) -> Iterator[tuple[Any, list[int]]]:
-    for name, branch, _ in transformer.transformers_:
-        positions = transformer._transformer_to_input_indices[name]
-        if positions and not (isinstance(branch, str) and branch == "drop"):
-            yield branch, positions
+def branches(column_transformer: Estimator) -> Iterator[Branch]:
+    """The transformers of a fitted ColumnTransformer that read any column, with the positions that they had then."""
+    for name, transformer, _ in column_transformer.transformers_:
+        positions = column_transformer._transformer_to_input_indices[name]
+        is_dropped = isinstance(transformer, str) and transformer == "drop"
+        if positions and not is_dropped:
+            yield Branch(transformer, positions)
 
 
-def works_by_column(step: Any) -> bool:
-    """Whether each output of the step depends on one input column alone."""
-    kind = _kind(step)
-    if kind == "ColumnTransformer":
-        return all(works_by_column(branch) for branch, _ in _branches(step))
-    if kind == "Pipeline":
+def works_by_column(step: Estimator) -> bool:
+    """Whether each output of the step depends on one input column alone, in a way that probing can learn."""
+    if is_column_transformer(step):
+        return all(works_by_column(branch.estimator) for branch in branches(step))
+    if is_exactly(step, *_PIPELINES):
         return all(works_by_column(inner) for _, inner in step.steps)
-    if isinstance(marker := getattr(step, "missing_values", None), int | float) and not np.isnan(marker):
-        return False  # one special number in a range, which no probe is sure to meet
-    if kind == "FunctionTransformer":
+    if _takes_a_number_as_missing(step):
+        return False
+    if is_exactly(step, "sklearn.preprocessing.FunctionTransformer"):
         return step.func is None or isinstance(step.func, np.ufunc)
-    return step is None or isinstance(step, str) or kind in _BY_COLUMN
+    return _is_placeholder(step) or is_exactly(step, *BY_COLUMN)
 
 
-def transformed(steps: list[Any], table: Any) -> Any:
-    for step in steps:
-        table = step.transform(table)
-    return table
-
-
-def known_values(steps: list[Any], frame: pd.DataFrame) -> dict[str, list[Any]]:
-    """Follows the raw columns through the steps, and asks each encoder on the way what it knows."""
-    known: dict[str, list[Any]] = {}
-    _follow(steps, frame, list(frame.columns), frame, known)
-    return known
-
-
-def _follow(steps: list[Any], table: Any, origins: list[Any], raw: pd.DataFrame, known: dict[str, list[Any]]) -> None:
-    for at, step in enumerate(steps):
-        before, step = split(step)
-        if before:
-            _follow([*before, step, *steps[at + 1 :]], table, origins, raw, known)
-            return
-        cells = pd.DataFrame(table)
-        for position, categories in _categories(step, cells).items():
-            if position < len(origins) and origins[position] is not None:
-                _record(raw[origins[position]], cells.iloc[:, position], categories, known)
-        for branch, positions in _inner(step, cells):
-            _follow([branch], cells.iloc[:, positions], [origins[each] for each in positions], raw, known)
-        if at == len(steps) - 1 or hasattr(step, "categories_"):
-            return
-        try:
-            table = transformed([step], table)
-        except Exception:  # the set-up's first real call reports this, with the model's own message
-            return
-        if isinstance(table, pd.DataFrame):
-            names = [str(name).rpartition("__")[2] for name in table.columns]
-            origins = [name if name in raw.columns else None for name in names]
-        elif not isinstance(table, np.ndarray):
-            return
-        elif _kind(step) == "ColumnTransformer":
-            origins = _rearranged(step, cells, origins, table.shape[1])
-        elif table.shape[1:] != (len(origins),) or _kind(step) not in _BY_COLUMN:
-            return
-        # What a later step knows about an encoder's codes says nothing new about the raw values.
-        origins = [None if str(origin) in known else origin for origin in origins]
-
-
-def _rearranged(step: Any, cells: pd.DataFrame, origins: list[Any], width: int) -> list[Any]:
-    """The raw column behind each output of a ColumnTransformer, where its branch maps columns one to one."""
-    spans = {id(branch): step.output_indices_[name] for name, branch, _ in step.transformers_}
-    after: list[Any] = [None] * width
-    for branch, positions in _inner(step, cells):
-        span = spans[id(branch)]
-        if span.stop - span.start == len(positions) and works_by_column(branch):
-            after[span] = [origins[at] for at in positions]
-    return after
-
-
-def _inner(step: Any, cells: pd.DataFrame) -> Iterator[tuple[Any, list[int]]]:
-    """The estimators inside a step, each with the positions of the columns that it reads."""
-    everything = list(range(cells.shape[1]))
-    if _kind(step) == "ColumnTransformer":
-        names = getattr(step, "feature_names_in_", None)
-        present = list(cells.columns)
-        for branch, positions in _branches(step):
-            if names is not None and all(names[at] in present for at in positions):
-                yield branch, [present.index(names[at]) for at in positions]
-            elif max(positions) < len(present):
-                yield branch, positions
-    elif _kind(step) == "FeatureUnion":
-        yield from ((branch, everything) for _, branch in step.transformer_list)
-    elif _kind(step) == "CalibratedClassifierCV":
-        yield step.calibrated_classifiers_[0].estimator, everything
-    elif _kind(step) in ("VotingClassifier", "StackingClassifier"):
-        yield from ((member, everything) for member in step.estimators_)
-    elif _kind(step).startswith("HistGradientBoosting") and step._preprocessor is not None:
-        yield step._preprocessor, everything
-    elif _kind(step) in ("FixedThresholdClassifier", "TunedThresholdClassifierCV", "FrozenEstimator"):
-        yield getattr(step, "estimator_", step.estimator), everything
-
-
-def _categories(step: Any, cells: pd.DataFrame) -> dict[int, list[Any]]:
-    if boosters.library_of(step):
-        return boosters.categories(step, cells)
-    if _kind(step).endswith("Encoder") and hasattr(step, "categories_"):
-        return {position: values.tolist() for position, values in enumerate(step.categories_)}
-    return {}
-
-
-def _record(raw: pd.Series[Any], arriving: pd.Series[Any], categories: list[Any], known: dict[str, list[Any]]) -> None:
-    present = raw.notna().to_numpy()
-    accepted = arriving.isin(categories).to_numpy()
-    if raw[present].tolist() == arriving[present].tolist():
-        known[str(raw.name)] = categories + ([np.nan] if accepted[~present].any() else [])
-    elif not pd.api.types.is_numeric_dtype(raw):  # an earlier step rewrote the values, say to lower case
-        known[str(raw.name)] = raw[accepted].unique().tolist()
+def _takes_a_number_as_missing(step: Estimator) -> bool:
+    """An imputer may treat one number, such as -1, unlike all those around it. No probe is sure to meet that number."""
+    marker = getattr(step, "missing_values", None)
+    return isinstance(marker, int | float) and not np.isnan(marker)
