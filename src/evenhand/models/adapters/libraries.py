@@ -16,6 +16,12 @@ Estimator: TypeAlias = Any
 Table: TypeAlias = Any
 """What passes between the steps of a Pipeline: a DataFrame, an array or a sparse matrix, of shape (rows, columns)."""
 
+Tensor: TypeAlias = Any
+"""An array of PyTorch, or of whichever backend Keras runs on."""
+
+TorchModule: TypeAlias = Any
+"""A `torch.nn.Module`, which may be TorchScript or an exported program."""
+
 
 def is_instance(thing: object, class_path: str) -> bool:
     """Whether the object is of this class, or of a subclass."""

@@ -1,114 +1,106 @@
-"""What an ONNX graph says about itself: its dense layers, and the values that its encoders know."""
+"""What an ONNX graph says about itself: its constants, its classes, and the values that its encoders know."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-import numpy as np
-
-from evenhand.cores.network import Network, NetworkBuilder, NotDense
 from evenhand.numerics.arrays import Array
+from evenhand.summary import Value
 
-_NO_EFFECT = {"Identity", "Cast", "Flatten", "Dropout", "Reshape", "Squeeze"}
-_CURVES = {"Relu", "Tanh", "Sigmoid", "Softplus", "Softsign", "Selu", "Gelu", "Softmax"}
-# What exporters append to turn probabilities into labels.
-_LABELLING = {"ArgMax", "ZipMap", "ArrayFeatureExtractor", "Concat", "Sub", *_NO_EFFECT}
+if TYPE_CHECKING:
+    from onnx import GraphProto, NodeProto
+
+Attributes: TypeAlias = Mapping[str, Any]
+"""A node's settings. Each operator has its own."""
+
+PASSING_ON = {"Identity", "Cast", "Flatten", "Dropout", "Reshape", "Squeeze"}
+"""Operators that pass their input on, at most in another shape or dtype."""
+
+_MAKING_PROBABILITIES = {"Sigmoid", "Softmax", "Exp", "Div", "Normalizer", "TreeEnsembleClassifier", "TreeEnsemble"}
+_SELECTING_COLUMNS = {"Gather", "ArrayFeatureExtractor"}
+_ENCODERS = {"OneHotEncoder", "LabelEncoder"}
+_CATEGORY_ATTRIBUTES = ("cats_strings", "cats_int64s", "keys_strings", "keys_int64s")
 
 
-def _fields(node: Any) -> dict[str, Any]:
+def attributes_of(node: NodeProto) -> Attributes:
     from onnx.helper import get_attribute_value
 
-    return {field.name: get_attribute_value(field) for field in node.attribute}
+    return {attribute.name: get_attribute_value(attribute) for attribute in node.attribute}
 
 
-def _constants(graph: Any) -> dict[str, Array]:
+def constants_of(graph: GraphProto) -> dict[str, Array]:
+    """Every tensor that is fixed in the file, by name."""
     from onnx.numpy_helper import to_array
 
     constants = {tensor.name: to_array(tensor) for tensor in graph.initializer}
     for node in graph.node:
-        if node.op_type == "Constant" and "value" in _fields(node):
-            constants[node.output[0]] = to_array(_fields(node)["value"])
+        if node.op_type == "Constant" and "value" in attributes_of(node):
+            constants[node.output[0]] = to_array(attributes_of(node)["value"])
     return constants
 
 
-def read_network(graph: Any) -> tuple[Network, bool]:
-    """The graph as a network, and whether it ends in probabilities. Raises NotDense for any other graph."""
-    constants = _constants(graph)
-    builder = NetworkBuilder()
-    feeds = [feed.name for feed in graph.input if feed.name not in constants]
-    nodes = [node for node in graph.node if node.op_type != "Constant"]
-    if len(feeds) != 1:
-        raise NotDense("several inputs")
-    current = feeds[0]
-    for at, node in enumerate(nodes):
-        if [name for name in node.input if name and name not in constants] != [current]:
-            raise NotDense("branches")
-        _add_node(builder, node, [constants.get(name) for name in node.input])
-        current = node.output[0]
-        if node.op_type in ("Sigmoid", "Softmax") and all(later.op_type in _LABELLING for later in nodes[at + 1 :]):
-            break
-    return builder.finish(), builder.squashed
-
-
-def _add_node(builder: NetworkBuilder, node: Any, operands: list[Any]) -> None:
-    kind = node.op_type
-    fields = _fields(node)
-    constant = next((operand for operand in operands if operand is not None), None)
-    if kind in ("Gemm", "MatMul") and operands[0] is None and not fields.get("transA"):
-        weights = operands[1].T if fields.get("transB") else operands[1]
-        bias = operands[2] * fields.get("beta", 1) if len(operands) > 2 and operands[2] is not None else None
-        builder.dense(weights * fields.get("alpha", 1), bias)
-    elif kind in ("Add", "Mul") and constant is not None:
-        builder.affine(*((1.0, constant) if kind == "Add" else (constant, 0.0)))
-    elif kind in ("Sub", "Div") and operands[0] is None and constant is not None:
-        builder.affine(*((1.0, -constant) if kind == "Sub" else (1 / constant, 0.0)))
-    elif kind == "Scaler":
-        builder.affine(np.array(fields["scale"]), -np.array(fields["offset"]) * np.array(fields["scale"]))
-    elif kind == "BatchNormalization":
-        builder.normalise(operands[3], operands[4] + fields.get("epsilon", 1e-5), operands[1], operands[2])
-    elif kind == "LeakyRelu":
-        builder.activation("relu", fields.get("alpha", 0.01))
-    elif kind == "Elu":
-        builder.activation("elu", fields.get("alpha", 1.0))
-    elif kind in _CURVES:
-        builder.activation(kind.lower())
-    elif kind not in _NO_EFFECT or (kind == "Cast" and fields["to"] not in (1, 11)):  # float and double
-        raise NotDense(f"a {kind} node")
-
-
-def gives_probabilities(graph: Any) -> bool:
+def gives_probabilities(graph: GraphProto) -> bool:
     """An exported SVM or linear classifier may put raw margins where probabilities belong."""
-    makers = {"Sigmoid", "Softmax", "Exp", "Div", "Normalizer", "TreeEnsembleClassifier", "TreeEnsemble"}
+    return any(_makes_probabilities(node) for node in graph.node)
+
+
+def _makes_probabilities(node: NodeProto) -> bool:
+    if node.op_type == "SVMClassifier":
+        return bool(attributes_of(node).get("prob_a"))  # the coefficients of its calibration
+    if node.op_type == "LinearClassifier":
+        return bool(attributes_of(node).get("post_transform", b"NONE") != b"NONE")
+    return node.op_type in _MAKING_PROBABILITIES
+
+
+def listed_classes(graph: GraphProto) -> list[Value] | None:
+    """The class labels of the last node that lists any."""
+    classes: list[Value] | None = None
     for node in graph.node:
-        if node.op_type in makers:
-            return True
-        if node.op_type == "SVMClassifier" and _fields(node).get("prob_a"):
-            return True
-        if node.op_type == "LinearClassifier" and _fields(node).get("post_transform", b"NONE") != b"NONE":
-            return True
-    return False
+        for attribute in node.attribute:
+            if attribute.name.startswith("classlabels") and (attribute.ints or attribute.strings):
+                classes = list(attribute.ints) or [label.decode() for label in attribute.strings]
+    return classes
 
 
-def encoder_values(graph: Any) -> dict[str, list[Any]]:
-    """The categories of each one-hot or label encoder that reads a named input directly."""
-    constants = _constants(graph)
-    origins: dict[str, list[str]] = {feed.name: [feed.name] for feed in graph.input}
-    known: dict[str, list[Any]] = defaultdict(list)
-    for node in graph.node if len(origins) > 1 else []:
-        sources = [origins.get(name) for name in node.input if name not in constants]
+def stored_classes(graph: GraphProto) -> list[Value] | None:
+    """Where no node lists the labels, scikit-learn's exporter keeps them in a tensor called "classes"."""
+    from onnx.numpy_helper import to_array
+
+    for tensor in graph.initializer:
+        if tensor.name == "classes":
+            classes: list[Value] = to_array(tensor).tolist()
+            return classes
+    return None
+
+
+def encoder_values(graph: GraphProto) -> dict[str, list[Value]]:
+    """For a graph with an input per column: the categories known to each encoder that reads an input unchanged."""
+    if len(graph.input) <= 1:
+        return {}
+    constants = constants_of(graph)
+    # For each tensor that only rearranges the inputs, the name of the input in each of its columns.
+    origins = {entry.name: [entry.name] for entry in graph.input}
+    known: dict[str, list[Value]] = defaultdict(list)
+    for node in graph.node:
+        sources = [origins.get(name, []) for name in node.input if name not in constants]
         if not sources or not all(sources):
             continue
-        columns = [column for source in sources for column in source or []]
-        fields = _fields(node)
-        if node.op_type in ("Concat", *_NO_EFFECT):
+        columns = [column for source in sources for column in source]
+        if node.op_type == "Concat" or node.op_type in PASSING_ON:
             origins[node.output[0]] = columns
-        elif node.op_type in ("Gather", "ArrayFeatureExtractor") and node.input[1] in constants:
-            origins[node.output[0]] = [columns[at] for at in constants[node.input[1]].ravel() if at < len(columns)]
-        elif node.op_type in ("OneHotEncoder", "LabelEncoder") and len(columns) == 1:
-            for key in ("cats_strings", "cats_int64s", "keys_strings", "keys_int64s"):
-                known[columns[0]] += [
-                    each.decode() if isinstance(each, bytes) else each for each in fields.get(key, [])
-                ]
-    # A one-entry label encoder is how exporters fill in missing text.
+        elif node.op_type in _SELECTING_COLUMNS and node.input[1] in constants:
+            positions = constants[node.input[1]].ravel()
+            origins[node.output[0]] = [columns[position] for position in positions if position < len(columns)]
+        elif node.op_type in _ENCODERS and len(columns) == 1:
+            known[columns[0]].extend(_categories(node))
+    # A label encoder with one entry is how exporters fill in missing text. It says nothing about the categories.
     return {name: values for name, values in known.items() if len(values) > 1}
+
+
+def _categories(encoder: NodeProto) -> Iterator[Value]:
+    attributes = attributes_of(encoder)
+    for name in _CATEGORY_ATTRIBUTES:
+        for value in attributes.get(name, []):
+            yield value.decode() if isinstance(value, bytes) else value

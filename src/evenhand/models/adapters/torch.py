@@ -4,152 +4,156 @@ from __future__ import annotations
 
 import copy
 import warnings
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Literal, TypeAlias
 
-import numpy as np
 import pandas as pd
 
 from evenhand.cores.autograd import Autograd
-from evenhand.cores.network import Network, NetworkBuilder, NotDense
+from evenhand.cores.network import NotDense
 from evenhand.errors import ConfigError, require
+from evenhand.models.adapters.libraries import Tensor, TorchModule
+from evenhand.models.adapters.torch_layers import as_array, read_network
 from evenhand.models.base import Model, ModelParts, as_matrix
 from evenhand.numerics.arrays import Array
 
-_CURVES = {"ReLU", "Tanh", "Sigmoid", "Softplus", "Softsign", "SELU", "SiLU", "GELU", "Softmax"}
+_OutputForm: TypeAlias = Literal["logits", "probabilities", "log probabilities"]
+
+_SUM_TOLERANCE = 1e-3  # how far from 1 a row's probabilities may add up to
+
+# How autograd's names for its operations begin, as in "ViewBackward0".
+_REARRANGING = ("View", "Reshape", "Squeeze", "Select", "Slice", "Cat", "Unsq")
+_LINEAR = ("Addmm", "Mm", "Linear")
 
 
 class TorchModel(Model):
-    """Works on a copy in evaluation mode, so the user's module keeps its mode and device."""
+    """A `torch.nn.Module`. Works on a copy in evaluation mode, so the user's module keeps its mode and device.
+
+    `batch_size` is for an exported program that takes only one number of rows.
+    """
 
     description = "PyTorch module"
 
-    def __init__(self, module: Any, device: str = "cpu", batch: int | None = None) -> None:
+    def __init__(self, module: TorchModule, device: str = "cpu", batch_size: int | None = None) -> None:
         torch = require("torch", "A PyTorch model", "torch")
         try:
             self.device = torch.empty(0, device=device).device
         except (AssertionError, RuntimeError) as error:
             raise ConfigError(f"PyTorch cannot use the device {device!r} here ({error}). Try --device cpu.") from None
         self.module = copy.deepcopy(module).to(self.device)
-        self._batch = batch
         if not isinstance(module, torch.fx.GraphModule):  # an exported program keeps the mode that it was saved in
             self.module.eval()
-        self._dtype = next((p.dtype for p in self.module.parameters() if p.is_floating_point()), torch.float32)
-        self._form: str | None = None
-
-    def _raw(self, inputs: Any) -> Any:
-        import torch
-
-        if self._batch is None:
-            output = self.module(inputs)
-        else:
-            padded = inputs[torch.arange(len(inputs) + -len(inputs) % self._batch) % len(inputs)]
-            output = torch.cat([self.module(part) for part in padded.split(self._batch)])[: len(inputs)]
-        return (output[0] if isinstance(output, tuple | list) else output).reshape(inputs.shape[0], -1)
-
-    def chances(self, inputs: Any) -> Any:
-        """Probabilities. The last operation in the graph says whether the module has already made them."""
-        output = self._raw(inputs)
-        if self._form == "logits":
-            return output.sigmoid() if output.shape[1] == 1 else output.softmax(dim=1)
-        return output.exp() if self._form == "log" else output
-
-    def _read_form(self, inputs: Any) -> str:
-        import torch
-
-        with torch.enable_grad():
-            output = self._raw(inputs.clone().requires_grad_())
-        values = output.detach()
-        step = output.grad_fn
-        if values.shape[1] > 1:
-            for form, shares in (("probabilities", values), ("log", values.exp())):
-                if (shares >= 0).all() and ((shares.sum(dim=1) - 1).abs() < 1e-3).all():
-                    return form
-            return "logits"
-        while step is not None and step.name().startswith(
-            ("View", "Reshape", "Squeeze", "Select", "Slice", "Cat", "Unsq")
-        ):
-            step = step.next_functions[0][0]
-        linear = step is not None and step.name().startswith(("Addmm", "Mm", "Linear"))
-        return "logits" if linear or values.min() < 0 or values.max() > 1 else "probabilities"
-
-    def tensor(self, features: Array) -> Any:
-        import torch
-
-        return torch.tensor(features, dtype=self._dtype, device=self.device)
+        self._batch_size = batch_size
+        float_dtypes = (parameter.dtype for parameter in self.module.parameters() if parameter.is_floating_point())
+        self._dtype = next(float_dtypes, torch.float32)
+        self._output_form: _OutputForm | None = None  # known after the first prediction
 
     def predict(self, frame: pd.DataFrame) -> Array:
-        import torch
-
-        inputs = self.tensor(as_matrix(frame))
-        self._form = self._form or self._read_form(inputs)
-        with torch.no_grad():
-            return np.asarray(self.chances(inputs).double().cpu().numpy())
-
-    def _gradient(self, features: Array, weights: Array) -> Array:
-        import torch
-
-        with torch.enable_grad():
-            inputs = self.tensor(features).requires_grad_()
-            total = (self.chances(inputs) * self.tensor(weights)).sum()
-            return np.asarray(torch.autograd.grad(total, inputs)[0].double().cpu().numpy())
+        return self._forward(as_matrix(frame))
 
     def parts(self) -> ModelParts | None:
-        try:
-            if self.device.type == "cpu":
-                return ModelParts(dense_stack(self.module))
-        except NotDense:
-            pass
-        return ModelParts(Autograd(lambda features: self.predict(pd.DataFrame(features)), self._gradient))
+        if self.device.type == "cpu":
+            with suppress(NotDense):
+                return ModelParts(read_network(self.module))
+        return ModelParts(Autograd(self._forward, self._backward))
 
     def limit_threads(self, threads: int) -> None:
         require("torch", "A PyTorch model").set_num_threads(threads)
 
+    def tensor(self, values: Array) -> Tensor:
+        """The array, in the module's dtype and on its device."""
+        import torch
 
-def dense_stack(module: Any) -> Network:
-    """A Sequential of the usual layers, as a network with activations to inspect."""
-    builder = NetworkBuilder()
+        return torch.tensor(values, dtype=self._dtype, device=self.device)
 
-    def numbers(tensor: Any) -> Any:
-        return None if tensor is None else tensor.detach().double().cpu().numpy()
+    def chances(self, inputs: Tensor) -> Tensor:
+        """Probabilities, whichever form the module answers in: (rows, features) to (rows, outputs)."""
+        output = self._output(inputs)
+        if self._output_form == "logits":
+            return output.sigmoid() if output.shape[1] == 1 else output.softmax(dim=1)
+        if self._output_form == "log probabilities":
+            return output.exp()
+        return output
 
-    def add(layer: Any) -> None:
-        kind = getattr(layer, "original_name", None) or type(layer).__name__
-        if getattr(layer, "_forward_hooks", None) or getattr(layer, "_forward_pre_hooks", None):
-            raise NotDense("a hook")
-        if kind == "Sequential":
-            for inner in layer._modules.values():
-                add(inner)
-        elif kind == "Linear":
-            builder.dense(numbers(layer.weight).T, numbers(layer.bias))
-        elif kind == "BatchNorm1d" and layer.running_mean is not None and layer.weight is not None:
-            mean, variance, gain, offset = map(
-                numbers, (layer.running_mean, layer.running_var, layer.weight, layer.bias)
-            )
-            builder.normalise(mean, variance + layer.eps, gain, offset)
-        elif kind in ("LeakyReLU", "ELU"):
-            builder.activation(*(("elu", layer.alpha) if kind == "ELU" else ("relu", layer.negative_slope)))
-        elif kind in _CURVES or kind == "LogSoftmax":
-            builder.activation(kind.lower().removeprefix("log"))
-        elif kind not in ("Dropout", "Identity", "Flatten"):
-            raise NotDense(f"a {kind} layer")
+    def _forward(self, features: Array) -> Array:
+        import torch
 
-    add(module)
-    return builder.finish()
+        inputs = self.tensor(features)
+        if self._output_form is None:
+            with torch.enable_grad():  # so that the output records the operations that made it
+                self._output_form = _form_of(self._output(inputs.clone().requires_grad_()))
+        with torch.no_grad():
+            return as_array(self.chances(inputs))
+
+    def _backward(self, features: Array, weights: Array) -> Array:
+        """The gradient, shape (rows, features), of the probabilities' sum under weights of shape (rows, outputs)."""
+        import torch
+
+        with torch.enable_grad():
+            inputs = self.tensor(features).requires_grad_()
+            weighted_sum = (self.chances(inputs) * self.tensor(weights)).sum()
+            (gradient,) = torch.autograd.grad(weighted_sum, inputs)
+        return as_array(gradient)
+
+    def _output(self, inputs: Tensor) -> Tensor:
+        """What the module returns, or the first of several things that it returns, with shape (rows, outputs)."""
+        output = self.module(inputs) if self._batch_size is None else self._in_batches(inputs, self._batch_size)
+        if isinstance(output, tuple | list):
+            output = output[0]
+        return output.reshape(inputs.shape[0], -1)
+
+    def _in_batches(self, inputs: Tensor, batch_size: int) -> Tensor:
+        """The last batch is filled up with rows from the start, and their answers are dropped."""
+        import torch
+
+        count = len(inputs)
+        padding = -count % batch_size
+        padded = inputs[torch.arange(count + padding) % count]
+        outputs = [self.module(batch) for batch in padded.split(batch_size)]
+        return torch.cat(outputs)[:count]
+
+
+def _form_of(output: Tensor) -> _OutputForm:
+    """Judges from a sample of the module's output, shape (rows, outputs)."""
+    values = output.detach()
+    if values.shape[1] == 1:
+        # A sample of logits may happen to lie between 0 and 1, so the last operation counts too.
+        is_out_of_range = values.min() < 0 or values.max() > 1
+        return "logits" if is_out_of_range or _comes_from_linear_layer(output) else "probabilities"
+    if _are_distributions(values):
+        return "probabilities"
+    return "log probabilities" if _are_distributions(values.exp()) else "logits"
+
+
+def _are_distributions(values: Tensor) -> bool:
+    adds_up = (values.sum(dim=1) - 1).abs() < _SUM_TOLERANCE
+    return bool((values >= 0).all() and adds_up.all())
+
+
+def _comes_from_linear_layer(output: Tensor) -> bool:
+    """Follows the autograd graph backwards, past the operations that only move values about."""
+    operation = output.grad_fn
+    while operation is not None and operation.name().startswith(_REARRANGING):
+        operation, _ = operation.next_functions[0]
+    return operation is not None and operation.name().startswith(_LINEAR)
 
 
 def load_torch(path: Path, device: str) -> TorchModel:
+    """Opens an exported program (`.pt2`), or else TorchScript."""
     torch = require("torch", f"The model {path}", "torch")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        if path.suffix != ".pt2":
-            try:
-                return TorchModel(torch.jit.load(str(path), map_location="cpu"), device)
-            except RuntimeError:
-                raise ConfigError(
-                    f"{path} is not TorchScript, and may hold only weights. Save it with torch.export.save() as .pt2, "
-                    "or name the module as module:attribute."
-                ) from None
-        program = torch.export.load(str(path))
-        fixed = None if program.range_constraints else len(program.example_inputs[0][0])
-        return TorchModel(program.module(), device, fixed)
+        if path.suffix == ".pt2":
+            program = torch.export.load(str(path))
+            if program.range_constraints:  # exported for any number of rows
+                return TorchModel(program.module(), device)
+            example_arguments, _ = program.example_inputs
+            return TorchModel(program.module(), device, batch_size=len(example_arguments[0]))
+        try:
+            return TorchModel(torch.jit.load(str(path), map_location="cpu"), device)
+        except RuntimeError:
+            raise ConfigError(
+                f"{path} is not TorchScript, and may hold only weights. Save it with torch.export.save() as .pt2, "
+                "or name the module as module:attribute."
+            ) from None
