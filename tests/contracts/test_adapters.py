@@ -17,7 +17,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 
 import evenhand
-from evenhand.errors import DataError, ModelError
+from evenhand.errors import ConfigError, DataError, ModelError
 from tests import support
 from tests.support import ROWS_ONLY
 
@@ -281,12 +281,14 @@ def test_a_pickle_from_another_version_says_so(monkeypatch):
         (b"csklearn.compose._column_transformer\n_Removed\n.", "another version"),
         (b"cour_features\nCleaner\n.", "your own module.*our_features"),
         (b"c__main__\nCleaner\n.", "script that saved it"),
+        (b"\x80\x04c__main__\nCleaner\n.", "script that saved it"),
+        (b"\x80\x04csklearn.compose._column_transformer\n_Removed\n.", "another version"),
         (pickle.dumps({"model": 1}), "dict, which cannot predict"),
         (pickle.dumps(LogisticRegression()), "not fitted"),
         (pickle.dumps(LogisticRegression())[:40], "Is the file whole"),
         (b"", "Is the file whole"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_a_pickle_that_cannot_be_used_says_why(content, message):
     Path("model.pkl").write_bytes(content)
@@ -299,6 +301,13 @@ def test_a_pickle_finds_the_module_beside_it():
     Path("models/house_rules.py").write_text("def decide(rows):\n    return rows.sex == 'Male'\n")
     Path("models/model.pkl").write_bytes(b"chouse_rules\ndecide\n.")
     assert len(evenhand.audit("models/model.pkl", TEXT, protected="sex", **ROWS_ONLY).flips) == len(TEXT)
+
+
+def test_an_mlflow_folder_says_how_to_install_its_reader(monkeypatch):
+    folder = CASES["mlflow-sklearn"]().model
+    monkeypatch.setitem(sys.modules, "yaml", None)
+    with pytest.raises(ConfigError, match=r"pip install .*\[mlflow\]"):
+        evenhand.audit(folder, TEXT, protected="sex", **ROWS_ONLY)
 
 
 def test_a_folder_must_be_an_mlflow_model():

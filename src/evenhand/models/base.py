@@ -13,35 +13,54 @@ import pandas as pd
 from evenhand.cores.autograd import Autograd
 from evenhand.errors import ModelError
 from evenhand.numerics.arrays import Array
+from evenhand.summary import Value
+
+NUMBER_KINDS = "iufb"
+"""The `kind` of NumPy's signed, unsigned, floating and boolean dtypes."""
 
 
 class Core(Protocol):
-    """A network or forest that evenhand can run by itself. Probabilities have one column for two classes."""
+    """A network or forest that evenhand can run by itself.
+
+    `features` have the shape (rows, features). Probabilities have one column for two classes, that of class 1, and
+    otherwise a column for each class.
+    """
 
     exact_features: bool
+    """Whether the smallest error in a feature can change the answer, as it can at a tree's threshold."""
 
-    def probabilities(self, features: Array) -> Array: ...
+    def probabilities(self, features: Array) -> Array:
+        """Shape (rows, columns)."""
 
     def twin_probabilities(self, features: Array, varied: Array, table: Array, index: Array) -> Array:
-        """Twin (i, j) is row i with `table[index[i, j]]` in the `varied` features."""
+        """Shape (rows, slots, columns). Twin (i, j) is row i with `table[index[i, j]]` in the `varied` features.
+
+        `varied` has the shape (varied,), `table` (variants, varied), and `index` (rows, slots).
+        """
 
     def rounding(self, features: Array) -> float:
         """How far rounding can move a probability on rows like these."""
 
 
 class Differentiable(Protocol):
+    """A core that has gradients."""
+
     def gradient(self, features: Array, classes: Array) -> tuple[Array, Array]:
-        """The probability of each row's given class, and its gradient by feature."""
+        """The probability of each row's given class, shape (rows,), and its gradient, shape (rows, features)."""
 
 
 def as_matrix(frame: pd.DataFrame) -> Array:
+    """The frame as float64, shape (rows, columns), with NaN for a missing value."""
     try:
-        plain = frame.to_numpy()
-        return plain.astype(float) if plain.dtype.kind in "iufb" else frame.to_numpy(dtype=float, na_value=np.nan)
+        cells = frame.to_numpy()
+        if cells.dtype.kind in NUMBER_KINDS:
+            return cells.astype(float)
+        return frame.to_numpy(dtype=float, na_value=np.nan)
     except (TypeError, ValueError):
-        text = [str(name) for name in frame if not pd.api.types.is_numeric_dtype(frame[name])]
+        text_columns = [str(name) for name in frame if not pd.api.types.is_numeric_dtype(frame[name])]
+        listed = ", ".join(map(repr, text_columns))
         raise ModelError(
-            f"The model takes numbers only, but {', '.join(map(repr, text))} holds text. Pass the data as it was "
+            f"The model takes numbers only, but {listed} holds text. Pass the data as it was "
             "coded for training, or a Pipeline that includes the encoding."
         ) from None
 
@@ -51,20 +70,24 @@ class ModelParts(NamedTuple):
 
     core: Core | Autograd
     transform: Callable[[pd.DataFrame], Array] = as_matrix
+    """Makes the features, shape (rows, features), from the model's input columns."""
     exact_output: Callable[[Array], Array] | None = None
-    """The model's own output straight from features, for a model that would only turn a frame back into them."""
+    """The model's own answer as a function of the features, where it has one. This saves building a frame."""
 
 
 class Model(ABC):
-    """Takes a DataFrame of exactly its input columns, in order, with the dtypes that the user gave."""
+    """A model under test. An adapter sets what it knows of the attributes, and must implement only `predict`.
 
-    description: str
+    Each `frame` has exactly the model's input columns, in order, with the dtypes that the user gave.
+    """
+
+    description: str  # the kind of model, for reports
     inputs: list[str] | None = None  # column names, where the model knows them
     ignored: frozenset[str] = frozenset()  # inputs that it is known to drop
     width: int | None = None  # for a model that takes its columns by position
-    classes: list[Any] | None = None
-    regression = False
-    remote = False
+    classes: list[Value] | None = None  # in the order of the columns of its probabilities
+    regression = False  # whether it answers with values, which need a threshold to become decisions
+    remote = False  # whether it is behind a URL
     reused = 0  # rows that a cache has answered
 
     separate_scores = False
@@ -76,13 +99,13 @@ class Model(ABC):
 
     @abstractmethod
     def predict(self, frame: pd.DataFrame) -> Any:
-        """Whatever the model itself returns: labels, probabilities or values."""
+        """Whatever the model itself returns: labels, probabilities or values, of shape (rows,) or (rows, classes)."""
 
     def scores(self, frame: pd.DataFrame) -> Any:
-        """Class probabilities, for a model with `separate_scores`."""
+        """Class probabilities, shape (rows, classes), for a model with `separate_scores`."""
         raise NotImplementedError
 
-    def known_values(self, frame: pd.DataFrame) -> dict[str, list[Any]]:
+    def known_values(self, frame: pd.DataFrame) -> dict[str, list[Value]]:
         """For each column that the model treats as a category, the values that it saw in training."""
         return {}
 
@@ -92,13 +115,14 @@ class Model(ABC):
 
     @property
     def resent(self) -> int:
-        """Rows that may have reached the model on top of those asked for."""
+        """How many rows were sent again after a failed try, and so may have reached the model twice."""
         return 0
 
     def allow_resending(self, rows: int | None) -> None:  # noqa: B027
         """From now on, raise OverBudget rather than let `resent` grow by more than this."""
 
     def parts(self) -> ModelParts | None:
+        """The model taken apart for the fast path and for gradients, or None if only the model can run itself."""
         return None
 
     def own_module(self) -> ModuleType | None:
@@ -119,4 +143,5 @@ class Wrapper(ABC):
 
     @property
     @abstractmethod
-    def inner(self) -> Model: ...
+    def inner(self) -> Model:
+        """The adapter of the model that it answers through."""

@@ -2,76 +2,89 @@
 
 from __future__ import annotations
 
-import sys
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from types import ModuleType
+from typing import NamedTuple
 
 from evenhand.errors import ModelError, listing, require
+from evenhand.models.adapters.user_code import importable
 
 _BOOSTING = ("lightgbm", "xgboost", "catboost")
 _LIBRARIES = ("sklearn", "numpy", "pandas", "scipy", *_BOOSTING)
-_TRUSTED_BY_SKOPS = (*(f"{library}." for library in ("sklearn", *_BOOSTING)), "numpy.dtype", "collections.")
+# A skops file lists its types by name, and they must be judged before any of them is imported.
+_TRUSTED_BY_SKOPS = ("sklearn.", "lightgbm.", "xgboost.", "catboost.", "numpy.dtype", "collections.")
 
 
-@contextmanager
-def importable(*folders: Path) -> Iterator[None]:
-    """Lets the user's own modules be found, as they are when a script runs there."""
-    added = [str(folder.resolve()) for folder in folders]
-    sys.path[:0] = added
-    try:
-        yield
-    finally:
-        for folder in added:
-            sys.path.remove(folder)
+class Unpickled(NamedTuple):
+    """The object in a file. `notes` holds a warning if another version of scikit-learn saved it."""
+
+    thing: object
+    notes: list[str]
 
 
-def load_pickle(path: Path) -> tuple[Any, list[str]]:
-    """The object, and a warning if another version of scikit-learn wrote it."""
+def load_pickle(path: Path) -> Unpickled:
     import joblib
 
     with warnings.catch_warnings(record=True) as caught, importable(Path.cwd(), path.parent):
         warnings.simplefilter("always")
         try:
-            return joblib.load(path), _version_notes(path, caught)
+            thing = joblib.load(path)
         except Exception as error:
-            raise ModelError(_why_not(path, error, _version_notes(path, caught))) from error
+            raise ModelError(_why_not(path, error, _version_note(path, caught))) from error
+    note = _version_note(path, caught)
+    return Unpickled(thing, [] if note is None else [note])
 
 
-def _version_notes(path: Path, caught: list[warnings.WarningMessage]) -> list[str]:
+def _version_note(path: Path, caught: list[warnings.WarningMessage]) -> str | None:
     for warning in caught:
         if original := getattr(warning.message, "original_sklearn_version", None):
             import sklearn
 
-            return [
+            return (
                 f"{path.name} was saved with scikit-learn {original}, but version {sklearn.__version__} is installed, "
                 f"so its answers may differ. Run: pip install scikit-learn=={original}"
-            ]
-    return []
+            )
+    return None
 
 
-def _why_not(path: Path, error: Exception, version_notes: list[str]) -> str:
+def _why_not(path: Path, error: Exception, version_note: str | None) -> str:
+    """The likeliest cause of a failure to unpickle, and its remedy."""
     reason = f"{type(error).__name__}: {error}"
-    if version_notes:
-        return f"Cannot load {path} ({reason}). {version_notes[0]}"
+    if version_note is not None:
+        return f"Cannot load {path} ({reason}). {version_note}"
+    if not isinstance(error, ImportError | AttributeError):
+        return f"Cannot load {path} as a model ({reason}). Is the file whole, and one of the kinds in docs/models.md?"
+    package = _package_at_fault(error)
     if isinstance(error, ModuleNotFoundError) and error.name in _BOOSTING:
-        require(str(error.name), f"The model {path}", "boosting")
-    lost = isinstance(error, ImportError | AttributeError)
-    if lost and any(f"'{library}." in str(error) or f"'{library}'" in str(error) for library in _LIBRARIES):
+        require(package, f"The model {path}", "boosting")  # raises, with the command that installs it
+    if package in _LIBRARIES:
         return f"{path} was saved with another version of a library ({reason}). Install the version that trained it."
-    if lost and "__main__" in str(error):
+    if package == "__main__":
         return (
             f"{path} needs code from the script that saved it ({error}). Move that code into a module of its own and "
             "save the model again, or call evenhand.audit() from that script."
         )
-    if lost:
-        return f"{path} needs your own module, or a package ({error}). Install it, or run from the folder that has it."
-    return f"Cannot load {path} as a model ({reason}). Is the file whole, and one of the kinds in docs/models.md?"
+    return f"{path} needs your own module, or a package ({error}). Install it, or run from the folder that has it."
 
 
-def load_skops(path: Path) -> Any:
+def _package_at_fault(error: ImportError | AttributeError) -> str:
+    """The top-level package that is absent, or that lacks what the pickle asks of it. Empty if that is not known."""
+    if isinstance(error, ImportError):
+        module_name = error.name or ""
+    elif error.name is None:
+        # The unpickler replaces the error of a failed look-up with one of its own, which keeps no details.
+        original = error.__context__
+        return _package_at_fault(original) if isinstance(original, AttributeError) else ""
+    elif isinstance(error.obj, ModuleType):
+        module_name = error.obj.__name__
+    else:
+        module_name = type(error.obj).__module__
+    return module_name.partition(".")[0]
+
+
+def load_skops(path: Path) -> object:
+    """Refuses a file that names types from outside the libraries that evenhand knows."""
     import skops.io
 
     named = skops.io.get_untrusted_types(file=path)

@@ -2,25 +2,32 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from evenhand.errors import DataError, listing, require
+from evenhand.numerics.arrays import Array
 
 MAX_COLUMNS = 10_000
+
+MAX_LEVELS = 5_000
+"""The most distinct values that a categorical column may have."""
 
 
 class Container(NamedTuple):
     """The form that the user's rows came in, so that their function can be handed the same."""
 
     kind: Literal["pandas", "numpy", "polars"] = "pandas"
-    dtypes: Any = None
+    dtypes: Any = None  # a NumPy array's dtype, or a Polars table's dtypes by column name
 
     def holding(self, frame: pd.DataFrame) -> Any:
+        """The frame's rows in this form."""
         if self.kind == "numpy":
-            return frame.to_records(index=False) if self.dtypes.names else frame.to_numpy()
+            is_structured = bool(self.dtypes.names)
+            return frame.to_records(index=False) if is_structured else frame.to_numpy()
         if self.kind == "polars":
             # On the way through pandas, dates become datetimes and integers with gaps become floats.
             table = require("polars", "A Polars frame").from_pandas(frame)
@@ -29,39 +36,46 @@ class Container(NamedTuple):
 
 
 def container_of(table: Any) -> Container:
+    """Every table that is neither NumPy's nor Polars's counts as pandas."""
     if isinstance(table, np.ndarray):
         return Container("numpy", table.dtype)
-    if type(table).__module__.startswith("polars") and hasattr(table, "collect_schema"):
+    polars = sys.modules.get("polars")  # if it has not been imported, this cannot be one of its tables
+    is_polars = polars is not None and type(table) in (polars.DataFrame, polars.LazyFrame)
+    if is_polars and hasattr(table, "collect_schema"):  # which came with Polars 1
         return Container("polars", dict(table.collect_schema()))
     return Container()
 
 
 def as_frame(table: Any) -> pd.DataFrame:
     """A pandas view of a DataFrame, NumPy array, Polars or Arrow table, record, or list of records."""
-    if isinstance(table, pd.DataFrame):
-        frame = table.copy(deep=False)
-    elif isinstance(table, np.ndarray) and (table.ndim == 2 or table.dtype.names):
-        frame = pd.DataFrame(table).infer_objects()
-    elif isinstance(table, pd.Series):
-        frame = pd.DataFrame([table.to_dict()])
-    elif isinstance(table, dict):
-        frame = pd.DataFrame(table if all(np.ndim(cell) for cell in table.values()) else [table])
-    elif isinstance(table, list):
-        frame = pd.DataFrame(table)
-    elif hasattr(table, "collect_schema"):
-        frame = table.lazy().collect().to_pandas()
-    elif hasattr(table, "to_pandas"):
-        frame = pd.DataFrame(table.to_pandas())
-    else:
-        raise DataError(f"The data is a {type(table).__name__}. Pass a DataFrame, a 2-D array or a file's path.")
+    frame = _to_pandas(table)
     if frame.shape[1] > MAX_COLUMNS:
         raise DataError(f"The data has {frame.shape[1]:,} columns; the limit is {MAX_COLUMNS:,}. Is it transposed?")
     names = pd.Index([str(label) for label in frame.columns])
     if names.has_duplicates:
-        raise DataError(
-            f"The data has several columns named {listing(names[names.duplicated()].unique())}. Rename them."
-        )
+        repeated = names[names.duplicated()].unique()
+        raise DataError(f"The data has several columns named {listing(repeated)}. Rename them.")
     return frame
+
+
+def _to_pandas(table: Any) -> pd.DataFrame:
+    if isinstance(table, pd.DataFrame):
+        return table.copy(deep=False)
+    if isinstance(table, np.ndarray) and (table.ndim == 2 or table.dtype.names):
+        return pd.DataFrame(table).infer_objects()
+    if isinstance(table, pd.Series):  # one record
+        return pd.DataFrame([table.to_dict()])
+    if isinstance(table, dict):
+        holds_columns = all(np.ndim(value) > 0 for value in table.values())
+        return pd.DataFrame(table if holds_columns else [table])
+    if isinstance(table, list):
+        return pd.DataFrame(table)
+    if hasattr(table, "collect_schema"):  # Polars, lazy or not
+        frame: pd.DataFrame = table.lazy().collect().to_pandas()
+        return frame
+    if hasattr(table, "to_pandas"):  # Arrow, among others
+        return pd.DataFrame(table.to_pandas())
+    raise DataError(f"The data is a {type(table).__name__}. Pass a DataFrame, a 2-D array or a file's path.")
 
 
 def labels_by_name(frame: pd.DataFrame) -> dict[str, Any]:
@@ -69,14 +83,16 @@ def labels_by_name(frame: pd.DataFrame) -> dict[str, Any]:
     return {str(label): label for label in frame.columns}
 
 
-def row_hashes(frame: pd.DataFrame) -> Any:
-    """64 bits per row that outlast the order of the columns and their dtypes, for pairing rows across runs."""
-    columns = {}
+def row_hashes(frame: pd.DataFrame) -> Array:
+    """A uint64 for each row, shape (rows,), which pairs the rows of different runs.
+
+    A hash does not depend on the order of the columns, nor on which numeric or text dtype a column has.
+    """
+    columns: dict[str, Array | pd.api.extensions.ExtensionArray] = {}
     for name, label in sorted(labels_by_name(frame).items()):
         cells = frame[label]
-        numeric = pd.api.types.is_numeric_dtype(cells)
-        columns[name] = cells.to_numpy(dtype=float, na_value=np.nan) if numeric else cells.astype(str).fillna("").array
+        if pd.api.types.is_numeric_dtype(cells):
+            columns[name] = cells.to_numpy(dtype=float, na_value=np.nan)
+        else:
+            columns[name] = cells.astype(str).fillna("").array
     return pd.util.hash_pandas_object(pd.DataFrame(columns), index=False).to_numpy()
-
-
-MAX_LEVELS = 5_000

@@ -15,7 +15,7 @@ from evenhand.models.adapters import boosters, encoders, pipelines
 from evenhand.models.adapters.final_features import final_features
 from evenhand.models.adapters.libraries import Estimator, Table, is_exactly, is_provided_by
 from evenhand.models.adapters.trees import forest_of
-from evenhand.models.base import Model, ModelParts, Wrapper
+from evenhand.models.base import NUMBER_KINDS, Model, ModelParts, Wrapper
 from evenhand.numerics.arrays import Array
 from evenhand.summary import Value
 from evenhand.values import plain
@@ -43,7 +43,6 @@ _CHOOSE_THE_LIKELIEST = (
 )
 
 _EVEN_ODDS = 0.5  # the cut-off at which the likelier of two classes wins
-_NUMBER_KINDS = "iufb"  # NumPy's signed, unsigned, floating and boolean dtypes
 _MLP_ACTIVATIONS = {"logistic": "sigmoid", "identity": "linear"}  # where scikit-learn's name is not ours
 
 
@@ -84,11 +83,11 @@ class EstimatorModel(Model):
     def as_given(self, frame: pd.DataFrame) -> Table:
         """The rows in the form that the estimator was fitted on: a frame, or a bare array of numbers."""
         fitted_on_array = self.inputs is None and self.width is not None
-        if fitted_on_array and all(dtype.kind in _NUMBER_KINDS for dtype in frame.dtypes):
+        if fitted_on_array and all(dtype.kind in NUMBER_KINDS for dtype in frame.dtypes):
             return frame.to_numpy()
         return frame
 
-    def known_values(self, frame: pd.DataFrame) -> dict[str, list[Any]]:
+    def known_values(self, frame: pd.DataFrame) -> dict[str, list[Value]]:
         return encoders.known_values([*self.steps, self.final], frame)
 
     def prepare(self, frame: pd.DataFrame) -> pd.DataFrame:

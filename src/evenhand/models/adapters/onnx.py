@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -177,6 +178,13 @@ class OnnxModel(Model):
         """The encoder's own category for a missing value, or else empty text, which is what an imputer looks for."""
         known = self._known.get(entry.name, [])
         return next((text for text in _MISSING_AS_TEXT if text in known), "")
+
+
+def load_onnx(path: Path) -> OnnxModel:
+    """Loads through the `onnx` package, which also brings in weights that are kept in files beside this one."""
+    import onnx
+
+    return OnnxModel(onnx.load(str(path)).SerializeToString())
 
 
 def _output_of(session: InferenceSession, output_name: str | None, feeds: dict[str, Array]) -> Array:
