@@ -61,14 +61,21 @@ def _limit(spec: MonitorSpec, baseline: Summary | None, study: Study) -> float |
             raise ConfigError("monitor.max_increase needs a baseline to rise from. Name an audit's folder as baseline.")
         return spec.max_rate
     audited = _audited_rate(baseline, study.plan)
-    # A gate only warns about other compared values, since someone reads its result. Nobody reads a quiet monitor's.
-    if check_comparable(baseline, study.plan, study.rule.favourable):
-        raise ConfigError(
-            "The baseline compares other values of a protected column, so its rate measures something else. "
-            "Give the monitor the audit's config and data."
-        )
+    _require_same_twins(baseline, study.plan)
+    check_comparable(baseline, study.plan, study.rule.favourable)
     limit = min(audited + spec.max_increase, _HIGHEST_LIMIT)
     return limit if spec.max_rate is None else min(limit, spec.max_rate)
+
+
+def _require_same_twins(baseline: Summary, plan: Plan) -> None:
+    """Stricter than the gate, which only warns about other values: a warning at a service's start is easily missed."""
+    audited = baseline["definition"]
+    changed = [name for name, definition in plan.twins.definition().items() if audited.get(name) != definition]
+    if changed:
+        raise ConfigError(
+            f"The baseline compares other values or links for {listing(changed)}, so its rate measures something else. "
+            "Give the monitor the audit's config and data."
+        )
 
 
 def _audited_rate(baseline: Summary, plan: Plan) -> float:
