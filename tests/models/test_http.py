@@ -3,7 +3,6 @@
 import _thread
 import json
 import logging
-import pickle
 import sqlite3
 import threading
 import time
@@ -17,7 +16,7 @@ import pytest
 
 import evenhand
 from evenhand.config.http import HttpSpec
-from evenhand.errors import ConfigError, DataError, ModelError
+from evenhand.errors import ConfigError, ModelError
 from evenhand.models.http import HttpModel, protocol_for
 from tests import support
 from tests.http_server import PATHS, Server
@@ -95,16 +94,6 @@ def test_classes_name_a_lone_probability(serve):
     assert result.flips["_decision"].tolist() == audit(decide).flips["_decision"].tolist()
 
 
-@pytest.mark.parametrize("protocol", PATHS)
-def test_values_survive_every_layout(protocol):
-    for layout in protocol_for(PATHS[protocol], HttpSpec()).layouts:
-        frame = MIXED[["amount"]].assign(other=1.5) if (protocol, layout) == ("v2", "rows") else MIXED
-        wire = protocol_for(PATHS[protocol], HttpSpec(layout=layout))
-        body = json.loads(json.dumps(wire.encode(frame), allow_nan=protocol == "kserve"))
-        pd.testing.assert_frame_equal(wire.decode(body, list(frame)), frame, check_exact=True, check_dtype=False)
-        assert [kind.kind for kind in wire.decode(body, list(frame)).dtypes] == [kind.kind for kind in frame.dtypes]
-
-
 def test_a_column_is_never_sent_wholly_missing(serve):
     server = serve(predict=lambda frame: [f"{value}" for value in frame.text])
     model = remote(server.url(), batch_size=1)
@@ -115,18 +104,6 @@ def test_v2_types_follow_the_columns():
     frame = pd.DataFrame({"a": pd.array([1, None]), "b": pd.Categorical([3, 4]), "c": np.float32([1, 2]), "d": True})
     tensors = protocol_for(PATHS["v2"], HttpSpec()).encode(frame)["inputs"]
     assert [tensor["datatype"] for tensor in tensors] == ["FP64", "INT64", "FP32", "BOOL"]
-
-
-@pytest.mark.parametrize("protocol", PATHS)
-@pytest.mark.parametrize(
-    "table",
-    [None, 3, [[1]], [[1, 2], 3], [{"a": 1}], {"a": [1], "b": [1, 2]}, [[{}, 1]], [{"shape": [2], "data": [1]}]],
-)
-def test_malformed_requests_are_refused(protocol, table):
-    with pytest.raises(DataError):
-        protocol_for(PATHS[protocol], HttpSpec()).decode(
-            {"instances" if protocol == "json" else "inputs": table}, ["a", "b"]
-        )
 
 
 @pytest.mark.parametrize("found", [[1], [1, None], [1, "a"], [0.5, np.nan], [[1, 0], [1]], [[], []], "ab", None])
@@ -312,18 +289,6 @@ def test_only_a_named_proxy_is_used(serve, monkeypatch):
     assert "Authorization" not in server.calls[0].headers
     remote(server.url(), proxy_env="http_proxy").predict(PEOPLE)
     assert len(proxy.calls) == len(server.calls) == 1
-
-
-def test_a_pickled_model_answers_and_holds_no_token(serve, monkeypatch):
-    monkeypatch.setenv("MODEL_KEY", SECRET)
-    server = serve()
-    model = remote(server.url(), Path("answers.db"), token_env="MODEL_KEY")
-    model.predict(PEOPLE)
-    model.trust_cache()
-    model.predict(PEOPLE)
-    assert SECRET.encode() not in pickle.dumps(model)
-    assert pickle.loads(pickle.dumps(model)).predict(PEOPLE).tolist() == decide(PEOPLE).tolist()
-    assert len(server.calls) == 1
 
 
 def test_an_interrupted_run_does_not_pay_twice(serve):

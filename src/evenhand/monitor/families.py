@@ -22,7 +22,7 @@ _CACHED_TWINS = 100_000
 
 class Variants(NamedTuple):
     owners: Array  # for each member, the row that it is a twin of; the rows themselves come first
-    values: dict[Any, pd.Series[Any]]  # each member's protected and linked columns
+    varied: dict[Any, pd.Series[Any]]  # each member's protected and linked columns
     groups: dict[str, Array]  # by attribute, the name of each row's group
 
 
@@ -30,7 +30,7 @@ class Variants(NamedTuple):
 class Family:
     rows: pd.DataFrame
     owners: Array
-    values: dict[Any, pd.Series[Any]]
+    varied: dict[Any, pd.Series[Any]]
     groups: dict[str, Array]
 
     @property
@@ -40,7 +40,7 @@ class Family:
     def frame(self) -> pd.DataFrame:
         frame = self.rows.take(self.owners)
         frame.index = pd.RangeIndex(len(frame))
-        for label, values in self.values.items():
+        for label, values in self.varied.items():
             # By position, which skips the alignment that an assignment pays for.
             frame.isetitem(frame.columns.get_loc(label), values.array.copy() if values.dtype != object else values)  # type: ignore[arg-type]
         return frame

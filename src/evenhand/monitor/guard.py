@@ -14,7 +14,6 @@ import pandas as pd
 
 from evenhand.config.monitor import MonitorSpec
 from evenhand.models.base import Model
-from evenhand.models.http.layouts import read_table
 from evenhand.models.loading import LoadOptions, load_model
 from evenhand.monitor.checker import Checker
 from evenhand.monitor.families import Family
@@ -121,7 +120,7 @@ class Guard:
         return False
 
     def frame_of(self, records: Records) -> pd.DataFrame:
-        return self.checker.traffic.select(read_table(records, self.checker.traffic.names))
+        return self.checker.traffic.from_records(records)
 
     def _capped(self, rows: pd.DataFrame) -> list[Verdict]:
         allowed = len(rows) if self._cap is None else self._cap.take(len(rows), self._price)

@@ -12,6 +12,7 @@ from evenhand.domain.one_hot import OneHot
 from evenhand.errors import DataError, listing
 from evenhand.numerics.arrays import Array
 from evenhand.study.plan import Plan
+from evenhand.summary import Row
 from evenhand.tables.frames import as_frame, labels_by_name
 from evenhand.values import spelling
 
@@ -49,6 +50,13 @@ class Traffic:
             return frame[self._labels]
         cells = {one.label: frame[labels[one.name]] if one.name in labels else np.nan for one in self.columns}
         return pd.DataFrame(cells, index=frame.index)
+
+    def from_records(self, records: list[Row]) -> pd.DataFrame:
+        """Selected rows, from dicts that each hold one plain value for every one of `names`."""
+        columns = {}
+        for name in self.names:
+            columns[name] = pd.Series([np.nan if row[name] is None else row[name] for row in records])
+        return self.select(pd.DataFrame(columns))
 
     def is_as_trained(self, rows: Any) -> bool:
         return (

@@ -64,7 +64,7 @@ class Verdict:
         lists = np.split(self.differing, np.cumsum(self.differing_twins[flipped])[:-1])
         rows = self.family.rows.take(flipped).astype(object).to_numpy().tolist()
         names = [str(label) for label in self.family.rows.columns.tolist()]
-        varied = {str(label): cells.to_numpy(dtype=object) for label, cells in self.family.values.items()}
+        varied = {str(label): cells.to_numpy(dtype=object) for label, cells in self.family.varied.items()}
         events = []
         for at, row, members in zip(flipped.tolist(), rows, lists, strict=True):
             listed = []
@@ -139,7 +139,7 @@ def discrimination_list(verdicts: list[Verdict], index: pd.Index[Any]) -> pd.Dat
         members = verdict.differing
         if family is not None and verdict.labels is not None:
             owners = family.owners[members]
-            added: dict[str, Any] = {f"twin.{name}": cells.array[members] for name, cells in family.values.items()}
+            added: dict[str, Any] = {f"twin.{name}": cells.array[members] for name, cells in family.varied.items()}
             added |= {"_decision": verdict.labels[owners], "_twin_decision": verdict.labels[members]}
             if verdict.scores is not None:
                 added |= {"_score": verdict.scores[owners], "_twin_score": verdict.scores[members]}

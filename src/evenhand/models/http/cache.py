@@ -15,7 +15,7 @@ from typing import Any
 import pandas as pd
 
 from evenhand.errors import ConfigError
-from evenhand.models.http.layouts import lay_out
+from evenhand.models.http.layouts import cells
 
 FORMAT = 1
 _APPLICATION = int.from_bytes(b"evhc", "big")
@@ -31,7 +31,7 @@ _TABLE = """
 def row_keys(frame: pd.DataFrame) -> list[bytes]:
     """A digest of each row's column names and values. The rows themselves are never stored."""
     names = json.dumps(list(map(str, frame.columns)))
-    rows = lay_out(frame, "rows", nan=False)
+    rows = zip(*(cells(column) for _, column in frame.items()), strict=True)
     return [hashlib.blake2b((names + json.dumps(row)).encode(), digest_size=16).digest() for row in rows]
 
 

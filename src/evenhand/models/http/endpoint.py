@@ -20,7 +20,7 @@ _MAX_REPLY_BYTES = 256 << 20
 _CREDENTIAL_HEADER = re.compile(r"authorization|cookie|api-?key|token|secret", re.IGNORECASE)
 
 
-class Reply(NamedTuple):
+class ModelReply(NamedTuple):
     status: int
     content: bytes
     retry_after: str | None
@@ -92,7 +92,7 @@ class Endpoint:
         usual = {"content-type": "application/json", "accept": "application/json"}
         return usual | {"user-agent": f"evenhand/{__version__}"} | given
 
-    def post(self, body: bytes) -> Reply:
+    def post(self, body: bytes) -> ModelReply:
         """Raises httpx.RequestError when no whole reply arrives in time."""
         spec = self._spec
         url = self._url.copy_with(userinfo=b"")
@@ -108,7 +108,7 @@ class Endpoint:
             finally:
                 response.close()
             if not 300 <= response.status_code < 400:
-                return Reply(response.status_code, content, response.headers.get("retry-after"))
+                return ModelReply(response.status_code, content, response.headers.get("retry-after"))
             url = self._redirected(url, response)
         raise ModelError(f"{self.name} keeps redirecting. Give the model's final URL.")
 

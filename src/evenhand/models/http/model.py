@@ -43,8 +43,6 @@ class HttpModel(Model):
         self.classes = spec.classes
         self.reused = 0
         """Rows that the cache answered."""
-        self._address = url
-        self._cache_path = cache
         self._fractions = False
         self._batcher = Batcher(Sender(Endpoint(address, spec), self.protocol), spec)
         self._memory: Memory | None = None
@@ -107,17 +105,3 @@ class HttpModel(Model):
         known |= fresh
         known |= live([key for key in positions if key not in known])
         return [known[key] for key in keys]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Connections stay behind, and so do the environment's credentials: a worker reads its own."""
-        needed = None if self._memory is None else self._memory.needed
-        return (
-            type(self),
-            (self._address, self.protocol.spec, self._cache_path),
-            (self._batcher.size, needed, self._fractions),
-        )
-
-    def __setstate__(self, state: tuple[int, int | None, bool]) -> None:
-        self._batcher.size, needed, self._fractions = state
-        if self._memory is not None:
-            self._memory.needed = needed

@@ -13,9 +13,9 @@ import httpx
 import pandas as pd
 
 from evenhand.errors import ModelError, OverBudget
-from evenhand.models.http.endpoint import Endpoint, Reply
+from evenhand.models.http.endpoint import Endpoint, ModelReply
 from evenhand.models.http.padding import Padding
-from evenhand.models.http.wire import BadReply, Protocol
+from evenhand.models.http.wire import BadReply, WireProtocol
 from evenhand.numerics.arrays import Array
 
 _REFUSING = (400, 413, 422)
@@ -42,14 +42,14 @@ class Refused(Exception):
 class _Passing(Exception):
     """A failure that may be gone at the next try."""
 
-    def __init__(self, cause: str, reply: Reply | None = None, *, reached: bool = True) -> None:
+    def __init__(self, cause: str, reply: ModelReply | None = None, *, reached: bool = True) -> None:
         self.cause = cause
         self.reply = reply
         self.reached = reached
 
 
 class Sender:
-    def __init__(self, endpoint: Endpoint, protocol: Protocol) -> None:
+    def __init__(self, endpoint: Endpoint, protocol: WireProtocol) -> None:
         self.endpoint = endpoint
         self._protocol = protocol
         self._spec = protocol.spec
@@ -112,7 +112,7 @@ class Sender:
         remedy = _REMEDIES.get(status, f"Does it speak {self._protocol.name}? If not, set protocol under [http].")
         raise ModelError(f"{self.endpoint.name} answered with status {status}{words}. {remedy}")
 
-    def _post(self, body: bytes) -> Reply:
+    def _post(self, body: bytes) -> ModelReply:
         # httpx's errors can quote a garbled reply, so none is chained to ours.
         try:
             return self.endpoint.post(body)
@@ -128,7 +128,7 @@ class Sender:
             raise _Passing(f"It timed out after {self._spec.timeout:g} s. Raise http.timeout or lower http.batch_size.")
         raise _Passing(f"The connection broke ({kind.__name__}). Check the server's log, or lower http.batch_size.")
 
-    def _answers(self, reply: Reply, count: int) -> Array:
+    def _answers(self, reply: ModelReply, count: int) -> Array:
         try:
             return self._protocol.answers(json.loads(reply.content), count)
         except (ValueError, RecursionError, OverflowError):

@@ -1,16 +1,20 @@
-"""What every wire format offers, and the checks that every reply must pass."""
+"""What every protocol offers, and the checks that every reply must pass."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar
+from collections.abc import Mapping
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
+from pydantic import JsonValue
 
 from evenhand.config.http import HttpSpec, Layout
 from evenhand.errors import ConfigError, ModelError, listing
+from evenhand.models.http.json_values import JsonObject, is_list_of_objects, is_object_of_lists
 from evenhand.numerics.arrays import Array
+from evenhand.summary import Value
 from evenhand.values import locate
 
 
@@ -18,7 +22,9 @@ class BadReply(ModelError):
     """A reply that is short or garbled, which a second try may cure."""
 
 
-class Protocol(ABC):
+class WireProtocol(ABC):
+    """How one kind of server wants its rows, and where it puts its answers."""
+
     name: ClassVar[str]
     layouts: ClassVar[tuple[Layout, ...]]
     infers_types: ClassVar[bool] = False  # its usual server guesses each column's type from the batch
@@ -29,18 +35,14 @@ class Protocol(ABC):
         self.spec = spec
 
     @abstractmethod
-    def encode(self, frame: pd.DataFrame) -> dict[str, Any]:
+    def encode(self, frame: pd.DataFrame) -> JsonValue:
         """The body of a request for these rows."""
 
     @abstractmethod
-    def decode(self, body: dict[str, Any], columns: list[str]) -> pd.DataFrame:
-        """These columns of the rows in a client's request. Raises DataError if it is malformed."""
-
-    @abstractmethod
-    def answers(self, reply: dict[str, Any], count: int) -> Array:
+    def answers(self, reply: JsonValue, count: int) -> Array:
         """One label, number or row of probabilities for each of `count` rows. Raises ModelError otherwise."""
 
-    def _chosen(self, outputs: dict[str, Any]) -> Any:
+    def _chosen_output(self, outputs: Mapping[str, JsonValue]) -> JsonValue:
         """The one among named outputs that holds the answer."""
         if self.spec.output is None and len(outputs) == 1:
             return next(iter(outputs.values()))
@@ -51,43 +53,55 @@ class Protocol(ABC):
             "probabilities with output under [http] or, if they are the classes, list them as classes."
         )
 
-    def _listed(self, found: Any, count: int) -> Array:
+    def _read_predictions(self, predictions: JsonValue, count: int) -> Array:
         """From a list of answers, a list of objects, or an object of lists."""
-        if isinstance(found, dict) and found and all(isinstance(one, list) for one in found.values()):
-            found = self._chosen(found)
-        elif isinstance(found, list) and found and all(isinstance(one, dict) and one for one in found):
-            found = [self._from_object(one) for one in found]
-        elif self.spec.output is not None and isinstance(found, list) and len(found) == count:
+        if predictions and is_object_of_lists(predictions):
+            return answer_array(self._chosen_output(predictions), count)
+        if predictions and is_list_of_objects(predictions) and all(predictions):
+            return answer_array([self._answer_in(outputs) for outputs in predictions], count)
+        if self.spec.output is not None and isinstance(predictions, list) and len(predictions) == count:
             raise ModelError(f"The model's answers have no names, so none is {self.spec.output!r}. Drop http.output.")
-        return answer_array(found, count)
+        return answer_array(predictions, count)
 
-    def _from_object(self, answer: dict[str, Any]) -> Any:
-        if self.spec.output is not None or not self._by_class(answer):
-            answer = self._chosen(answer)
-        return (self._by_class(answer) or answer) if isinstance(answer, dict) else answer
+    def _answer_in(self, outputs: JsonObject) -> JsonValue:
+        """One row's answer. Probabilities may be keyed by their class, in the object itself or in its chosen output."""
+        if self.spec.output is None and (probabilities := self._in_class_order(outputs)):
+            return probabilities
+        answer = self._chosen_output(outputs)
+        if isinstance(answer, dict) and (probabilities := self._in_class_order(answer)):
+            return probabilities
+        return answer
 
-    def _by_class(self, answer: dict[str, Any]) -> list[Any] | None:
-        names = list(answer)
-        values = list(answer.values())
-        places = [locate(label, names) for label in self.spec.classes or []]
-        return [values[at] for at in places if at is not None] if places and None not in places else None
+    def _in_class_order(self, by_class: JsonObject) -> list[JsonValue]:
+        """Empty unless `classes` is set and each of them is a key."""
+        names = list(by_class)
+        ordered = []
+        for label in self.spec.classes or []:
+            place = locate(label, names)
+            if place is None:
+                return []
+            ordered.append(by_class[names[place]])
+        return ordered
 
 
-def answer_array(found: Any, count: int) -> Array:
-    """Checks by type, because NumPy would turn a mix of numbers and text into text."""
-    if not isinstance(found, list):
+def answer_array(answers: JsonValue, count: int) -> Array:
+    """Shape (rows,) or (rows, classes). Types are checked first, as NumPy would turn a mix of them into text."""
+    if not isinstance(answers, list):
         raise BadReply("The reply holds no list of answers. Say where it is with reply_key under [http].")
-    if len(found) != count:
-        raise BadReply(f"The reply holds {len(found):,} answers for {count:,} rows. Try a lower http.batch_size.")
-    kinds = set(map(type, found))
+    if len(answers) != count:
+        raise BadReply(f"The reply holds {len(answers):,} answers for {count:,} rows. Try a lower http.batch_size.")
+    values: list[Value] = answers
+    kinds = set(map(type, values))
     width = 1
-    if kinds == {list} and len(set(map(len, found))) == 1:
-        width = len(found[0])
-        found = [value for row in found for value in row]
-        kinds = set(map(type, found))
-    if not width or not (kinds <= {int, float} or (width == 1 and kinds in ({str}, {bool}))):
+    if kinds == {list} and len(set(map(len, values))) == 1:
+        width = len(values[0])
+        values = [value for row in values for value in row]
+        kinds = set(map(type, values))
+    are_numbers = width > 0 and kinds <= {int, float}
+    are_labels = width == 1 and kinds in ({str}, {bool})
+    if not are_numbers and not are_labels:
         raise BadReply("The reply's answers are not all labels, all numbers or all rows of probabilities.")
-    array = np.array(found, dtype=object if kinds == {str} else None)
+    array = np.array(values, dtype=object if kinds == {str} else None)
     if float in kinds and not np.isfinite(array.astype(float)).all():
         raise BadReply("The reply holds NaN or infinity in place of an answer.")
     return array if width == 1 else array.reshape(count, width)

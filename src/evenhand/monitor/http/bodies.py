@@ -1,176 +1,218 @@
-"""A client's JSON request: read as records, and grown by twins in its own layout, so that nothing else changes."""
+"""A client's JSON request, read as rows and extended with their twins, and the reply with the twins taken out again.
+
+Both keep the layout and the other keys that they came with, so the client cannot tell that twins were added.
+"""
 
 from __future__ import annotations
 
 import json
-import math
 import re
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from pydantic import JsonValue
 
 from evenhand.config.http import HttpSpec
 from evenhand.errors import DataError, listing
+from evenhand.models.http.json_values import (
+    SCALAR_TYPES,
+    JsonObject,
+    is_list_of_lists,
+    is_list_of_objects,
+    is_object_of_lists,
+    value_at,
+    with_value_at,
+)
 from evenhand.models.http.layouts import cells
+from evenhand.models.http.open_inference import tensor_rows
 from evenhand.monitor.families import Family
 from evenhand.monitor.traffic import Traffic
+from evenhand.summary import Row, Value
 
-_TABLE_KEYS = ("dataframe_split", "dataframe_records", "instances", "inputs")
-_SCALARS = {str, int, float, bool, type(None)}
+_USUAL_TABLE_KEYS = ("dataframe_split", "dataframe_records", "instances", "inputs")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
-Records = list[dict[str, Any]]
-Rebuild = Callable[[Records], Any]
+
+class _Table(NamedTuple):
+    """A request's rows with every column that it sent, and a function that writes rows in the request's layout.
+
+    There is no such function for a lone row outside a list, because more rows would change the form of the reply.
+    """
+
+    rows: list[Row]
+    write: Callable[[list[Row]], JsonValue] | None
 
 
-def parse(content: bytes) -> Any:
+def parse(content: bytes) -> JsonValue:
     try:
-        return json.loads(content)
+        document: JsonValue = json.loads(content)
     except (ValueError, RecursionError):
         raise DataError("The request's body is not valid JSON.") from None
+    return document
 
 
 class Body:
-    """The table may lie under a protocol's usual key or `http.request_key`, or be the whole body."""
+    """A request's table. It may lie under a protocol's usual key or `http.request_key`, or be the whole body.
 
-    def __init__(self, body: Any, traffic: Traffic, spec: HttpSpec) -> None:
-        self._body = body
-        self._path = _table_path(body, spec.request_key)
-        self._whole, self._rebuild = _layout(_at(body, self._path), traffic.names)
-        if not self._whole:
+    `records` has a dict for each row, with exactly the columns of `Traffic` and one plain value in each.
+    """
+
+    def __init__(self, document: JsonValue, traffic: Traffic, spec: HttpSpec) -> None:
+        self._document = document
+        self._path = _table_path(document, spec.request_key)
+        self._table = _read_table(value_at(document, self._path), traffic.names)
+        rows = self._table.rows
+        if not rows:
             raise DataError("The request holds no rows.")
-        present = set().union(*self._whole)
+        present = set().union(*rows)
         if absent := [name for name in traffic.required if name not in present]:
             raise DataError(f"The request lacks the columns {listing(absent)}.")
-        self.records = [{name: _cell(row.get(name), name) for name in traffic.names} for row in self._whole]
+        self.records = [{name: _cell(row.get(name), name) for name in traffic.names} for row in rows]
 
     @property
-    def can_grow(self) -> bool:
-        return self._rebuild is not None
+    def can_take_twins(self) -> bool:
+        return self._table.write is not None
 
     def with_twins(self, family: Family) -> bytes:
-        assert self._rebuild is not None
-        count = len(self._whole)
-        names = self.records[0].keys()
-        rows = self._whole + [dict(self._whole[at]) for at in family.owners[count:].tolist()]
-        for name, values in ((str(label), one) for label, one in family.values.items() if str(label) in names):
-            listed = cells(values)
-            for row, at, value in zip(rows[count:], family.owners[count:], listed[count:], strict=True):
-                if value != listed[at]:
-                    row[name] = [value] if isinstance(row.get(name), list) else value
-        return json.dumps(_replaced(self._body, self._path, self._rebuild(rows))).encode()
+        """The request with the family's twins after its own rows."""
+        rows, write = self._table
+        assert write is not None
+        owners = family.owners[len(rows) :].tolist()
+        twins = [dict(rows[owner]) for owner in owners]
+        for label, column in family.varied.items():
+            name = str(label)
+            if name not in self.records[0]:  # the level of a one-hot group, which no request holds
+                continue
+            values = cells(column)
+            for twin, owner, value in zip(twins, owners, values[len(rows) :], strict=True):
+                # An unchanged cell keeps the client's spelling, and a tensor's cell stays in its list.
+                if value != values[owner]:
+                    twin[name] = [value] if isinstance(twin.get(name), list) else value
+        return json.dumps(with_value_at(self._document, self._path, write(rows + twins))).encode()
 
 
-def _cell(value: Any, name: str) -> Any:
-    value = value[0] if isinstance(value, list) and len(value) == 1 else value
-    # Refused here, as pandas would fail the whole batch that this request shares with others.
-    unstorable = abs(value) >= 2**64 if type(value) is int else type(value) is str and _SURROGATE.search(value)
-    if type(value) not in _SCALARS or unstorable:
+def _cell(value: JsonValue, name: str) -> Value:
+    if isinstance(value, list) and len(value) == 1:  # as in a tensor of shape (rows, 1)
+        value = value[0]
+    # pandas cannot store these two, and would fail the whole batch that this request shares with others.
+    is_huge = type(value) is int and abs(value) >= 2**64
+    is_broken_text = type(value) is str and _SURROGATE.search(value) is not None
+    if type(value) not in SCALAR_TYPES or is_huge or is_broken_text:
         raise DataError(f"Column {name!r} of the request holds something other than one text or number.")
     return value
 
 
-def holds_table(body: Any, request_key: str | None) -> bool:
-    return bool(_table_path(body, request_key))
+def holds_table(document: JsonValue, request_key: str | None) -> bool:
+    """Whether there is a table under a key. Otherwise the document can only be rows itself."""
+    return bool(_table_path(document, request_key))
 
 
-def _table_path(body: Any, request_key: str | None) -> list[str]:
-    for path in [(request_key or "").split("."), *([key] for key in _TABLE_KEYS)]:
-        if isinstance(_at(body, path), list | dict):
-            return path
-    return []
+def _table_path(document: JsonValue, request_key: str | None) -> list[str]:
+    paths = [(request_key or "").split("."), *([key] for key in _USUAL_TABLE_KEYS)]
+    return next((path for path in paths if isinstance(value_at(document, path), list | dict)), [])
 
 
-def _at(value: Any, path: list[str]) -> Any:
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
-
-
-def _replaced(around: Any, path: list[str], value: Any) -> Any:
-    return {**around, path[0]: _replaced(around[path[0]], path[1:], value)} if path else value
-
-
-def _layout(table: Any, names: list[str]) -> tuple[Records, Rebuild | None]:
-    """A lone row that is not in a list cannot be grown, as the reply would change its shape."""
-    if isinstance(table, dict) and "data" in table and table.keys() <= {"columns", "data", "index"}:
-        header = {"columns": table["columns"]} if "columns" in table else {}
-        return _zipped(table["data"], table.get("columns", names)), lambda rows: header | {"data": _lists(rows)}
+def _read_table(table: JsonValue, names: list[str]) -> _Table:
+    """Rows that come without column names are taken to be in the order of `names`."""
     if isinstance(table, dict):
-        if not all(isinstance(column, list) for column in table.values()):
-            return [table], None
-        return _from_columns(table), lambda rows: {name: [row[name] for row in rows] for name in table}
+        if "data" in table and table.keys() <= {"columns", "data", "index"}:
+            return _read_split(table, names)
+        if is_object_of_lists(table):
+            return _Table(_from_columns(table), _as_columns)
+        return _Table([table], None)
+    if is_list_of_objects(table):
+        if table and all(item.keys() >= {"name", "shape", "data"} for item in table):
+            return _read_tensors(table, names)
+        return _Table(table, lambda rows: [*rows])
     if not isinstance(table, list):
         raise DataError("The request holds no table of rows.")
-    if not all(isinstance(row, dict) for row in table):
-        if any(isinstance(row, list) for row in table):
-            return _zipped(table, names), _lists
-        return _zipped([table], names), None
-    if table and all(row.keys() >= {"name", "shape", "data"} for row in table):
-        return _from_tensors(table, names)
-    return table, list
+    if any(isinstance(item, list) for item in table):
+        return _Table(_from_lists(table, names), lambda rows: [*_as_lists(rows)])
+    return _Table(_from_lists([table], names), None)
 
 
-def _lists(rows: Records) -> list[list[Any]]:
+def _read_split(table: JsonObject, names: list[str]) -> _Table:
+    columns = table.get("columns", [*names])
+    if not isinstance(columns, list) or len(set(map(str, columns))) != len(columns):
+        raise DataError("The request's column names must be a list without repeats.")
+    header: JsonObject = {"columns": columns} if "columns" in table else {}
+    sent = _from_lists(table["data"], list(map(str, columns)))
+    return _Table(sent, lambda rows: {**header, "data": [*_as_lists(rows)]})
+
+
+def _read_tensors(tensors: list[JsonObject], names: list[str]) -> _Table:
+    if len(tensors) == 1 and len(names) > 1:
+        matrix = tensors[0]
+        return _Table(_from_lists(_rows_of(matrix), names), lambda rows: [_refilled(matrix, _as_lists(rows))])
+
+    def write(rows: list[Row]) -> JsonValue:
+        return [_refilled(tensor, [row[str(tensor["name"])] for row in rows]) for tensor in tensors]
+
+    columns: dict[str, list[Value]] = {str(tensor["name"]): _rows_of(tensor) for tensor in tensors}
+    return _Table(_from_columns(columns), write)
+
+
+def _from_lists(rows: object, names: Sequence[str]) -> list[Row]:
+    if not is_list_of_lists(rows) or any(len(row) != len(names) for row in rows):
+        raise DataError(f"Each row of the request must be a list of {len(names)} values.")
+    return [dict(zip(names, row, strict=True)) for row in rows]
+
+
+def _as_lists(rows: list[Row]) -> list[list[JsonValue]]:
     return [list(row.values()) for row in rows]
 
 
-def _zipped(rows: Any, names: Any) -> Records:
-    if not isinstance(names, list) or len(set(map(str, names))) != len(names):
-        raise DataError("The request's column names must be a list without repeats.")
-    if not isinstance(rows, list) or not all(isinstance(row, list) and len(row) == len(names) for row in rows):
-        raise DataError(f"Each row of the request must be a list of {len(names)} values.")
-    return [dict(zip(map(str, names), row, strict=True)) for row in rows]
-
-
-def _from_columns(columns: dict[str, list[Any]]) -> Records:
+def _from_columns(columns: dict[str, list[Value]]) -> list[Row]:
     if len(set(map(len, columns.values()))) > 1:
         raise DataError("The request's columns differ in length.")
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def _from_tensors(tensors: Records, names: list[str]) -> tuple[Records, Rebuild]:
-    if len(tensors) == 1 and len(names) > 1:
-        return _zipped(_tensor_rows(tensors[0]), names), lambda rows: [_tensor(tensors[0], _lists(rows))]
-    columns = {str(tensor["name"]): _tensor_rows(tensor) for tensor in tensors}
-    return _from_columns(columns), lambda rows: [
-        _tensor(one, [row[str(one["name"])] for row in rows]) for one in tensors
-    ]
+def _as_columns(rows: list[Row]) -> JsonValue:
+    return {name: [row[name] for row in rows] for name in rows[0]}
 
 
-def _tensor_rows(tensor: dict[str, Any]) -> list[list[Any]]:
-    shape = tensor.get("shape")
-    data = tensor.get("data")
-    while isinstance(data, list) and data and all(isinstance(part, list) for part in data):
-        data = [value for part in data for value in part]
-    sizes = isinstance(shape, list) and all(type(size) is int and size > 0 for size in shape)
-    if not (shape and sizes and isinstance(data, list) and math.prod(shape) == len(data)):
+def _rows_of(tensor: JsonObject) -> list[list[JsonValue]]:
+    rows = tensor_rows(tensor)
+    if rows is None:
         raise DataError("A tensor's data does not fit its shape.")
-    width = len(data) // shape[0]
-    return [data[at : at + width] for at in range(0, len(data), width)]
+    return rows
 
 
-def _tensor(like: dict[str, Any], rows: list[list[Any]]) -> dict[str, Any]:
-    return like | {"shape": [len(rows), *like["shape"][1:]], "data": [value for row in rows for value in row]}
+def _refilled(tensor: JsonObject, rows: list[list[JsonValue]]) -> JsonObject:
+    """A copy of a well-formed tensor, with these rows as its data."""
+    shape = tensor["shape"]
+    assert isinstance(shape, list)
+    return {**tensor, "shape": [len(rows), *shape[1:]], "data": [value for row in rows for value in row]}
 
 
-def without_twins(reply: Any, spec: HttpSpec, total: int, count: int) -> Any:
+def without_twins(reply: JsonValue, spec: HttpSpec, total: int, count: int) -> JsonValue:
     """The reply for the first `count` of `total` rows, or None if any part of it might describe the twins too."""
-    paths = [spec.reply_key.split(".")] if spec.reply_key else [["predictions"], ["outputs"], []]
-    path = next((path for path in paths if _at(reply, path) is not None), [])
-    answers = _at(reply, path)
-    if not _only_text(_replaced(reply, path, None)):
+    paths = [spec.reply_key.split(".")] if spec.reply_key else [["predictions"], ["outputs"]]
+    path = next((path for path in paths if value_at(reply, path) is not None), [])
+    all_but_the_answers = with_value_at(reply, path, None)
+    if not _holds_only_text(all_but_the_answers):
         return None
-    if isinstance(answers, dict) and all(isinstance(one, list) and len(one) == total for one in answers.values()):
-        return _replaced(reply, path, {name: one[:count] for name, one in answers.items()})
-    if not isinstance(answers, list):
-        return None
-    if all(isinstance(one, dict) and one.keys() >= {"shape", "data"} for one in answers):
-        rows = [_tensor_rows(tensor) for tensor in answers]
-        cut = [_tensor(tensor, one[:count]) for tensor, one in zip(answers, rows, strict=True)]
-        return _replaced(reply, path, cut) if all(len(one) == total for one in rows) else None
-    return _replaced(reply, path, answers[:count]) if len(answers) == total else None
+    own = _first_answers(value_at(reply, path), total, count)
+    return None if own is None else with_value_at(reply, path, own)
 
 
-def _only_text(value: Any) -> bool:
-    """A model's name or a request's id holds for any number of rows. A number or a list may not."""
-    return all(map(_only_text, value.values())) if isinstance(value, dict) else isinstance(value, str | None)
+def _first_answers(answers: JsonValue, total: int, count: int) -> JsonValue:
+    """None unless there are exactly `total` answers: in named lists, in tensors, or in one list."""
+    if is_object_of_lists(answers) and all(len(output) == total for output in answers.values()):
+        return {name: output[:count] for name, output in answers.items()}
+    if is_list_of_objects(answers) and all(item.keys() >= {"shape", "data"} for item in answers):
+        outputs = [_rows_of(tensor) for tensor in answers]
+        if any(len(rows) != total for rows in outputs):
+            return None
+        return [_refilled(tensor, rows[:count]) for tensor, rows in zip(answers, outputs, strict=True)]
+    if isinstance(answers, list) and len(answers) == total:
+        return answers[:count]
+    return None
+
+
+def _holds_only_text(value: JsonValue) -> bool:
+    """Text, such as a model's name or a request's id, is true of any number of rows. A number or a list may not be."""
+    if isinstance(value, dict):
+        return all(map(_holds_only_text, value.values()))
+    return isinstance(value, str | None)

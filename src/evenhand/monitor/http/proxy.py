@@ -103,7 +103,7 @@ class Proxy:
         return _final(reply, *exchange.ruled(await asyncio.to_thread(guard.rule, body.records, verdict)))
 
     def _grown(self, body: Body) -> tuple[Family, bytes] | None:
-        family = self._guard.family(body.records) if body.can_grow else None
+        family = self._guard.family(body.records) if body.can_take_twins else None
         if family is None or len(family.owners) > self._protocol.spec.batch_size:
             return None
         try:
