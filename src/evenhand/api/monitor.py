@@ -12,13 +12,13 @@ from evenhand.api.keywords import Column, Columns, Place, Table, TablesByColumn,
 from evenhand.config.jobs import MonitorOptions
 from evenhand.errors import DataError
 from evenhand.monitor import inline
+from evenhand.monitor.formats import Status
+from evenhand.monitor.frames import discrimination_list, verdict_table
 from evenhand.monitor.http import asgi, django
 from evenhand.monitor.http.dashboard import Dashboard
 from evenhand.monitor.http.exchange import Reader
-from evenhand.monitor.log.status import Status, own_status
+from evenhand.monitor.log.status import own_status
 from evenhand.monitor.opening import open_guard
-from evenhand.monitor.verdict import discrimination_list, table
-from evenhand.monitor.views import page
 from evenhand.notices import MEANINGS, Weight
 
 
@@ -117,7 +117,7 @@ class Monitor:
         Where a row could not be checked, the first two are NA and `skipped` gives the reason.
         """
         selected = self._guard.checker.traffic.select(rows)
-        return table(self._guard.check(selected), selected.index)
+        return verdict_table(self._guard.check_batch(selected), selected.index)
 
     def discrimination_list(self, rows: Any) -> pd.DataFrame:
         """Every twin that gets another decision, under its row's index. Raises if a row could not be checked."""
@@ -138,11 +138,12 @@ class Monitor:
     def status(self) -> Status:
         """This monitor's counts, flip rate, groups and alarm, once every queued decision is checked and logged."""
         self._guard.flush()
-        return own_status(self._guard)
+        return own_status(self._guard.ledger)
 
     def serve_page(self) -> str:
         """Starts the live page, metrics and health route on `page_host` and `page_port`. Returns their address."""
-        self._page = self._page or Dashboard(self._guard, page)
+        if self._page is None:
+            self._page = Dashboard(self._guard)
         return self._page.url
 
     def close(self) -> None:

@@ -15,7 +15,7 @@ from evenhand.cli.output import Exit, complain, say
 
 if TYPE_CHECKING:
     from evenhand.config.jobs import MonitorOptions
-    from evenhand.monitor.log.status import Status
+    from evenhand.monitor.formats import Status
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="The runtime guard: serve, replay and status.")
 

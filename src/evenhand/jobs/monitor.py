@@ -12,14 +12,14 @@ from evenhand.config.jobs import MonitorOptions
 from evenhand.config.monitor import MonitorSpec
 from evenhand.errors import ConfigError, DataError, require
 from evenhand.models.loading import is_url
+from evenhand.monitor.formats import Status
+from evenhand.monitor.frames import discrimination_list, verdict_table
 from evenhand.monitor.guard import Guard
 from evenhand.monitor.http.dashboard import Dashboard, page_token
-from evenhand.monitor.log.status import Status, own_status, read_status
+from evenhand.monitor.log.status import own_status, read_status
 from evenhand.monitor.log.store import Store
 from evenhand.monitor.opening import open_guard
 from evenhand.monitor.replay import holds_requests, replay
-from evenhand.monitor.verdict import discrimination_list, table
-from evenhand.monitor.views import page
 from evenhand.tables.spreadsheet import write_table
 from evenhand.workers.executor import thread_limit
 
@@ -41,7 +41,7 @@ def run_proxy(options: MonitorOptions, out: Path | None, tell: Callable[[str], N
     guard = open_guard(replace(options, monitor=spec))
     for notice in guard.warnings:
         tell(f"Warning: {notice.message}")
-    dashboard = Dashboard(guard, page)
+    dashboard = Dashboard(guard)
 
     def announce(address: str) -> None:
         tell(f"Proxy: {address} -> {guard.study.plan.loaded.source} ({spec.mode} mode)")
@@ -53,7 +53,7 @@ def run_proxy(options: MonitorOptions, out: Path | None, tell: Callable[[str], N
     finally:
         guard.close()
         dashboard.close()
-    return own_status(guard)
+    return own_status(guard.ledger)
 
 
 def run_replay(options: MonitorOptions, traffic: Path, *, log: str | None, out: Path | None) -> Status:
@@ -73,7 +73,7 @@ def run_replay(options: MonitorOptions, traffic: Path, *, log: str | None, out: 
             raise ConfigError(f"Cannot use {error.filename}: {error.strerror}. Name another place.") from None
         finally:
             guard.close()
-    status = own_status(guard)
+    status = own_status(guard.ledger)
     status["alarm"] = status["alarms_raised"] > 0  # also one that later rows have cleared
     return status
 
@@ -87,9 +87,11 @@ def _replay(guard: Guard, traffic: Path, out: Path | None) -> None:
 
     def verdict_tables() -> Iterator[pd.DataFrame]:
         for index, verdicts in replay(guard, traffic):
-            if guard.spec.store_values and len(listed := discrimination_list(verdicts, index)):
-                lists.append(listed.rename_axis(f"_{index.name}").reset_index())
-            yield table(verdicts, index).reset_index()
+            if guard.spec.store_values:
+                listed = discrimination_list(verdicts, index)
+                if len(listed):
+                    lists.append(listed.rename_axis(f"_{index.name}").reset_index())
+            yield verdict_table(verdicts, index).reset_index()
 
     out.mkdir(parents=True, exist_ok=True)
     write_table(verdict_tables(), out / "verdicts.csv", replace=True)

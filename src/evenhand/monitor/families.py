@@ -9,45 +9,55 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from evenhand.domain.attribute import Attribute
 from evenhand.domain.column import Column
-from evenhand.monitor.traffic import Traffic, numbers
+from evenhand.monitor.traffic import Traffic, decode_numbers
 from evenhand.numerics.arrays import Array
 from evenhand.study.plan import Plan
+from evenhand.summary import Value
 
-_MAX_GROUPS = 12
+_MOST_GROUPS = 12  # an integer column with more values than this is cut into bands
 _BANDS = 5
 _CACHED_TWINS = 100_000
+_MOST_CACHED_ROWS = 4096
 
 
-class Variants(NamedTuple):
-    owners: Array  # for each member, the row that it is a twin of; the rows themselves come first
-    varied: dict[Any, pd.Series[Any]]  # each member's protected and linked columns
-    groups: dict[str, Array]  # by attribute, the name of each row's group
+class _Members(NamedTuple):
+    """The part of a `Family` that depends only on the rows' protected and linked columns."""
+
+    owners: Array
+    varied: dict[Any, pd.Series[Any]]
+    groups: dict[str, Array]
 
 
 @dataclass(frozen=True)
 class Family:
+    """Its members are the rows themselves, in order, and then their twins, row by row."""
+
     rows: pd.DataFrame
-    owners: Array
-    varied: dict[Any, pd.Series[Any]]
-    groups: dict[str, Array]
+    owners: Array  # for each member, the position of the row that it is, or is a twin of
+    varied: dict[Any, pd.Series[Any]]  # by label, each member's cell in the protected and linked columns
+    groups: dict[str, Array]  # by attribute, the name of each row's group
 
     @property
     def twin_count(self) -> int:
         return len(self.owners) - len(self.rows)
 
     def frame(self) -> pd.DataFrame:
+        """One line for each member."""
         frame = self.rows.take(self.owners)
         frame.index = pd.RangeIndex(len(frame))
         for label, values in self.varied.items():
+            cells = values if values.dtype == object else values.array.copy()
             # By position, which skips the alignment that an assignment pays for.
-            frame.isetitem(frame.columns.get_loc(label), values.array.copy() if values.dtype != object else values)  # type: ignore[arg-type]
+            frame.isetitem(frame.columns.get_loc(label), cells)  # type: ignore[arg-type]
         return frame
 
 
-class Families:
-    """Only the columns that twins change are encoded. The others reach the model as they came, seen before or not."""
+class FamilyBuilder:
+    """Makes the twins of rows in service.
+
+    Only the columns that twins change are encoded. The others reach the model as they came, seen before or not.
+    """
 
     def __init__(self, plan: Plan, traffic: Traffic) -> None:
         self._twins = plan.twins
@@ -56,18 +66,22 @@ class Families:
         self._columns = [plan.schema.columns[at] for at in plan.twins.columns]
         self._codes = [{value: code for code, value in enumerate(column.values)} for column in self._columns]
         # Single rows are the usual traffic, and few of them differ in these columns.
-        self._of_one = lru_cache(max(1, min(4096, _CACHED_TWINS // plan.twins.size)))(self._of_codes)
+        cached_rows = max(1, min(_MOST_CACHED_ROWS, _CACHED_TWINS // plan.twins.size))
+        self._cached_members = lru_cache(cached_rows)(self._members_of_one)
 
     def of(self, selected: pd.DataFrame) -> Family:
         rows = self._traffic.conform(selected)
         cells = [rows[column.label] for column in self._columns]
-        if len(rows) == 1 and (codes := self._known([one.array[0] for one in cells])) is not None:
-            return Family(rows, *self._of_one(codes))
-        columns = [column.covering(one) for column, one in zip(self._columns, cells, strict=True)]
-        held = np.column_stack([column.encode(one) for column, one in zip(columns, cells, strict=True)])
-        return Family(rows, *self._variants(columns, held))
+        if len(rows) == 1:
+            known = self._known_codes([one.array[0] for one in cells])
+            if known is not None:
+                return Family(rows, *self._cached_members(known))
+        widened = [column.covering(one) for column, one in zip(self._columns, cells, strict=True)]
+        codes = np.column_stack([column.encode(one) for column, one in zip(widened, cells, strict=True)])
+        return Family(rows, *self._members(widened, codes))
 
-    def _known(self, values: list[Any]) -> tuple[float, ...] | None:
+    def _known_codes(self, values: list[Value]) -> tuple[float, ...] | None:
+        """One row's codes in the varied columns. None if a value is missing, or is an unseen category."""
         found = []
         for column, codes, value in zip(self._columns, self._codes, values, strict=True):
             if pd.isna(value) or not (column.numeric or value in codes):
@@ -75,40 +89,47 @@ class Families:
             found.append(float(value if column.numeric else codes[value]))
         return tuple(found)
 
-    def _of_codes(self, codes: tuple[float, ...]) -> Variants:
-        return self._variants(self._columns, np.array([codes]))
+    def _members_of_one(self, codes: tuple[float, ...]) -> _Members:
+        return self._members(self._columns, np.array([codes]))
 
-    def _variants(self, columns: list[Column], held: Array) -> Variants:
-        rows = np.zeros((len(held), self._width))
-        rows[:, self._twins.columns] = held
+    def _members(self, columns: list[Column], row_codes: Array) -> _Members:
+        """`row_codes` has shape (rows, varied columns), and `columns` can decode all of them."""
+        rows = np.zeros((len(row_codes), self._width))
+        rows[:, self._twins.columns] = row_codes
         grid, _ = self._twins.grid(rows)
-        at, slots = np.nonzero(grid.index[:, 1:] >= 0)
-        codes = np.vstack([held, grid.table[grid.index[at, slots + 1]]])
-        values = {
-            column.label: numbers(column, one) if column.numeric else column.decode(one)
-            for column, one in zip(columns, codes.T, strict=True)
+        twin_slots = grid.index[:, 1:]  # the first slot is the row itself, and an empty one is negative
+        twin_owners, slots = np.nonzero(twin_slots >= 0)
+        member_codes = np.vstack([row_codes, grid.table[twin_slots[twin_owners, slots]]])
+        varied = {
+            column.label: decode_numbers(column, codes) if column.numeric else column.decode(codes)
+            for column, codes in zip(columns, member_codes.T, strict=True)
         }
         by_name = {column.name: column for column in columns}
-        groups = {one.name: _groups(one, by_name[one.name], rows[:, one.position]) for one in self._twins.attributes}
-        return Variants(np.concatenate([np.arange(len(held)), at]), values, groups)
+        groups = {
+            attribute.name: _group_names(attribute.column, by_name[attribute.name], rows[:, attribute.position])
+            for attribute in self._twins.attributes
+        }
+        return _Members(np.concatenate([np.arange(len(rows)), twin_owners]), varied, groups)
 
 
-def _groups(attribute: Attribute, covering: Column, codes: Array) -> Array:
+def _group_names(tested: Column, widened: Column, codes: Array) -> Array:
     """Names come from the tested domain alone, so that no request can add a label to the metrics."""
-    column = attribute.column
     distinct, places = np.unique(codes, return_inverse=True)
-    edges = np.linspace(column.low, column.high, _BANDS + 1).round(column.decimals)
+    edges = np.linspace(tested.low, tested.high, _BANDS + 1).round(tested.decimals)
+    is_integer = tested.kind == "integer"
 
     def name(code: float) -> str:
-        if covering.value_of(code) is None:
+        if widened.value_of(code) is None:
             return "(missing)"
-        if not column.low <= code <= column.high:
+        if not tested.low <= code <= tested.high:
             return "(other)"
-        if not column.numeric or (column.kind == "integer" and column.high - column.low < _MAX_GROUPS):
-            return str(column.value_of(code))
+        if not tested.numeric or (is_integer and tested.high - tested.low < _MOST_GROUPS):
+            return str(tested.value_of(code))
         band = int(np.searchsorted(edges[1:-1], code, "right"))
-        last = edges[band + 1] - (column.kind == "integer" and band < _BANDS - 1)
+        last = edges[band + 1]
+        if is_integer and band < _BANDS - 1:  # the edge itself belongs to the next band
+            last -= 1
         return f"{edges[band]:g} to {last:g}"
 
-    named: Array = np.array([name(code) for code in distinct], dtype=object)[places]
-    return named
+    names: Array = np.array([name(code) for code in distinct], dtype=object)[places]
+    return names

@@ -1,13 +1,12 @@
-"""The core that all three ways in share: decides what is checked and when, and lets no failure out."""
+"""Decides which decisions are checked, and when."""
 
 from __future__ import annotations
 
 import logging
 import threading
-from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
-from typing import Any
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -15,75 +14,69 @@ import pandas as pd
 from evenhand.config.monitor import MonitorSpec
 from evenhand.models.base import Model
 from evenhand.models.loading import LoadOptions, load_model
+from evenhand.monitor.background import BackgroundTask
 from evenhand.monitor.checker import Checker
 from evenhand.monitor.families import Family
+from evenhand.monitor.formats import Description
 from evenhand.monitor.log.ledger import Ledger
-from evenhand.monitor.pacing import Allowance, Pump
-from evenhand.monitor.verdict import Verdict
+from evenhand.monitor.token_bucket import TokenBucket
+from evenhand.monitor.verdict import RequestResult, SkipReason, Verdict
 from evenhand.notices import Notice
 from evenhand.study.study import Study
+from evenhand.summary import Row
 
 TWIN_HEADER = "X-Evenhand-Twins"
-_GATHER_SECONDS = 0.2
+_GATHER_SECONDS = 0.2  # how long a queued row waits for others to share its call of the model
 
-Records = list[dict[str, Any]]
+RequestRows = pd.DataFrame | list[Row]
+"""Rows with the columns of `Traffic`: a frame from a caller in this process, or the records of a JSON body."""
 
 logger = logging.getLogger("evenhand.monitor")
 
 
-@dataclass
-class Ruling:
-    """The verdicts on one request."""
-
-    verdicts: list[Verdict]
-    events: list[str] = field(default_factory=list)
-    logged: bool = True
-
-    @property
-    def flipped(self) -> list[int]:
-        counts = [verdict.differing_twins for verdict in self.verdicts]
-        return np.flatnonzero(np.concatenate(counts)).tolist() if counts else []
-
-    @property
-    def skipped(self) -> str | None:
-        """Why the first unchecked row was not checked."""
-        return next((one.reason or "no_twins" for one in self.verdicts if not one.twins.all()), None)
-
-
 class Guard:
+    """The core that `Monitor`, the middlewares and the proxy share. A failed check is counted, and never raised.
+
+    Each decision enters by one of four methods, which counts it as received:
+
+    - `observe` queues it, and it is checked in the background.
+    - `check_request` checks it while its client waits, after `reason_to_skip` has found none.
+    - `check_batch` checks it for a caller who wants the verdicts themselves.
+    - `skip` only counts it.
+    """
+
     def __init__(self, study: Study, spec: MonitorSpec, limit: float | None, warnings: list[Notice]) -> None:
         self.study = study
         self.checker = Checker(study)
         self.warnings = warnings
         self.spec = spec
-        about: dict[str, Any] = {"mode": self.spec.mode, "protected": study.plan.twins.names}
-        # A warning's message can quote the data.
-        about["warnings"] = [one.message if self.spec.store_values else one.code for one in warnings]
-        self.ledger = Ledger(self.spec, limit, about)
-        rate = self.spec.twins_per_second
-        self._price = study.plan.twins.size
-        self._cap = None if rate is None else Allowance(rate, max(rate, self._price))
+        description: Description = {
+            "mode": spec.mode,
+            "protected": study.plan.twins.names,
+            # A warning's message can quote the data.
+            "warnings": [notice.message if spec.store_values else notice.code for notice in warnings],
+        }
+        self.ledger = Ledger(spec, limit, description)
+        self._queries_per_row = study.plan.twins.size
+        self._twin_cap = None
+        if spec.twins_per_second is not None:
+            self._twin_cap = TokenBucket(spec.twins_per_second, max(spec.twins_per_second, self._queries_per_row))
         self._lock = threading.Lock()
         self._rng = np.random.default_rng()
-        self._waiting: list[pd.DataFrame | Records] = []
+        self._waiting: list[RequestRows] = []
         self.queued = 0  # rows, including those being checked
-        self._pump = Pump(self._check_waiting, _GATHER_SECONDS)
+        self._background_checks = BackgroundTask(self._check_waiting, _GATHER_SECONDS)
 
     @cached_property
-    def unmarked(self) -> Model:
+    def unmarked_model(self) -> Model:
         """For a URL: the model as a client asks it, since a real prediction must not be marked as a twin."""
         setup = self.study.plan.setup
         headers = {name: value for name, value in setup.http.headers.items() if name != TWIN_HEADER}
         as_client = setup.changed(http=setup.http.changed(headers=headers))
         return load_model(setup.model, LoadOptions.of(as_client)).model
 
-    def skip(self, count: int, reason: str) -> Ruling:
-        """For rows that never get as far as a check."""
-        self.ledger.count("received", count)
-        return self.settle([Verdict(count, reason)])
-
-    def observe(self, rows: pd.DataFrame | Records) -> None:
-        """Queues selected rows, which the caller must not change afterwards."""
+    def observe(self, rows: RequestRows) -> None:
+        """Queues the rows, which the caller must not change afterwards."""
         count = len(rows)
         self.ledger.count("received", count)
         with self._lock:
@@ -94,94 +87,114 @@ class Guard:
             if len(kept):
                 self._waiting.append(rows)
                 self.queued += len(kept)
-        for amount, reason in ((count - len(sampled), "sampled_out"), (len(sampled) - len(kept), "queue_full")):
-            if amount:
-                self.ledger.count("skipped", amount, reason)
-        self._pump.wake()
+        if len(sampled) < count:
+            self.ledger.count("skipped", count - len(sampled), "sampled_out")
+        if len(kept) < len(sampled):
+            self.ledger.count("skipped", len(sampled) - len(kept), "queue_full")
+        self._background_checks.schedule()
+
+    def reason_to_skip(self, count: int) -> SkipReason | None:
+        """Why a request of `count` rows is not to be checked. If there is no reason, its twins are taken off the cap."""
+        with self._lock:
+            if self._rng.random() >= self.spec.sample:
+                return "sampled_out"
+        if self._twin_cap is not None and self._twin_cap.take(count, self._queries_per_row, all_or_none=True) < count:
+            return "twin_cap"
+        return None
+
+    def family(self, rows: RequestRows) -> Family | None:
+        """The rows with their twins, if they can be read and fit in one call."""
+        if not 0 < len(rows) <= self.checker.rows_per_call:
+            return None
+        try:
+            return self.checker.families.of(self._as_frame(rows))
+        except Exception:
+            logger.debug("Twins could not be made.", exc_info=True)
+            return None
+
+    def check_request(self, rows: RequestRows, verdict: Verdict | None = None) -> RequestResult:
+        """Records the verdict on a request. If the caller has none yet, the model is asked for it."""
+        self.ledger.count("received", len(rows))
+        if verdict is not None:
+            return self._record_request([verdict])
+        try:
+            verdicts = list(self.checker.check(self._as_frame(rows)))
+        except Exception:
+            logger.debug("A request could not be read.", exc_info=True)
+            verdicts = [Verdict(len(rows), "unreadable")]
+        return self._record_request(verdicts)
+
+    def check_batch(self, rows: pd.DataFrame) -> list[Verdict]:
+        """Checks every row that the cap allows, now. Nothing is sampled out or held."""
+        self.ledger.count("received", len(rows))
+        verdicts = self._check_within_cap(rows)
+        for verdict in verdicts:
+            self.ledger.record(verdict)
+        return verdicts
+
+    def skip(self, count: int, reason: SkipReason) -> RequestResult:
+        """For rows that never get as far as a check."""
+        self.ledger.count("received", count)
+        return self._record_request([Verdict(count, reason)])
+
+    def flush(self) -> None:
+        """Returns once every queued row is checked, announced and written."""
+        self._background_checks.run_now()
+        self.ledger.flush()
+
+    def close(self) -> None:
+        self._background_checks.close()
+        self.ledger.close()
+
+    def _as_frame(self, rows: RequestRows) -> pd.DataFrame:
+        return self.checker.traffic.from_records(rows) if isinstance(rows, list) else rows
 
     def _check_waiting(self) -> bool:
         with self._lock:
             waiting = self._waiting
             self._waiting = []
-        for _, alike in groupby(waiting, type):
-            parts: list[Any] = list(alike)
-            left = total = sum(map(len, parts))
-            try:
-                records = [row for part in parts if isinstance(part, list) for row in part]
-                rows = self.frame_of(records) if records else pd.concat(parts, ignore_index=True)
-                for verdict in self._capped(rows):
-                    self.ledger.record(verdict)
-                    left -= verdict.count
-            except Exception:
-                logger.debug("A batch could not be read.", exc_info=True)
-                self.ledger.count("skipped", left, "unreadable")
-            with self._lock:
-                self.queued -= total
-        return False
+        for _, of_one_type in groupby(waiting, type):
+            self._check_together(list(of_one_type))
+        return True
 
-    def frame_of(self, records: Records) -> pd.DataFrame:
-        return self.checker.traffic.from_records(records)
+    def _check_together(self, requests: list[RequestRows]) -> None:
+        """The requests are all frames, or all lists of records."""
+        total = sum(map(len, requests))
+        recorded = 0
+        try:
+            for verdict in self._check_within_cap(self._joined(requests)):
+                self.ledger.record(verdict)
+                recorded += verdict.count
+        except Exception:
+            logger.debug("A batch could not be read.", exc_info=True)
+            self.ledger.count("skipped", total - recorded, "unreadable")
+        with self._lock:
+            self.queued -= total
 
-    def _capped(self, rows: pd.DataFrame) -> list[Verdict]:
-        allowed = len(rows) if self._cap is None else self._cap.take(len(rows), self._price)
+    def _joined(self, requests: list[RequestRows]) -> pd.DataFrame:
+        if isinstance(requests[0], list):
+            return self._as_frame([row for records in cast("list[list[Row]]", requests) for row in records])
+        return pd.concat(cast("list[pd.DataFrame]", requests), ignore_index=True)
+
+    def _check_within_cap(self, rows: pd.DataFrame) -> list[Verdict]:
+        allowed = len(rows) if self._twin_cap is None else self._twin_cap.take(len(rows), self._queries_per_row)
         if allowed == len(rows):
             return list(self.checker.check(rows))
         return [*self.checker.check(rows.iloc[:allowed]), Verdict(len(rows) - allowed, "twin_cap")]
 
-    def check(self, rows: pd.DataFrame) -> list[Verdict]:
-        """Every selected row that the cap allows, now. Nothing is sampled out or held."""
-        self.ledger.count("received", len(rows))
-        verdicts = self._capped(rows)
-        for verdict in verdicts:
-            self.ledger.record(verdict)
-        return verdicts
-
-    def refusal(self, count: int) -> str | None:
-        """Why a request that waits for its verdict will not be checked. Otherwise its twins are paid for."""
-        with self._lock:
-            if self._rng.random() >= self.spec.sample:
-                return "sampled_out"
-        return "twin_cap" if self._cap and count and not self._cap.take(count, self._price, whole=True) else None
-
-    def family(self, rows: pd.DataFrame | Records) -> Family | None:
-        """The rows with their twins, if they can be read and fit in one call."""
-        try:
-            if 0 < len(rows) <= self.checker.rows_per_call:
-                return self.checker.families.of(self.frame_of(rows) if isinstance(rows, list) else rows)
-        except Exception:
-            logger.debug("Twins could not be made.", exc_info=True)
-        return None
-
-    def rule(self, rows: pd.DataFrame | Records, verdict: Verdict | None = None) -> Ruling:
-        """For a request that `refusal` let through. Without a verdict, the model is asked for one."""
-        self.ledger.count("received", len(rows))
-        if verdict is not None:
-            return self.settle([verdict])
-        try:
-            verdicts = list(self.checker.check(self.frame_of(rows) if isinstance(rows, list) else rows))
-        except Exception:
-            logger.debug("A request could not be read.", exc_info=True)
-            verdicts = [Verdict(len(rows), "unreadable")]
-        return self.settle(verdicts)
-
-    def settle(self, verdicts: list[Verdict]) -> Ruling:
-        ruling = Ruling(verdicts)
+    def _record_request(self, verdicts: list[Verdict]) -> RequestResult:
+        result = RequestResult(verdicts)
         holding = self.spec.mode == "hold"
         for verdict in verdicts:
             try:
-                ruling.events += [event["id"] for event in self.ledger.record(verdict, held=holding)]
+                events = self.ledger.record(verdict, held=holding)
+                result.event_ids += [event["id"] for event in events]
             except Exception:
                 logger.exception("A verdict could not be recorded.")
                 self.ledger.count("skipped", verdict.count, "unreadable")
-                ruling.logged = False
-        if holding and ruling.events:  # nobody would review a decision that the log does not hold
-            ruling.logged &= self.ledger.pump.drain()
-        return ruling
-
-    def flush(self) -> None:
-        for pump in (self._pump, self.ledger.alerts.pump, self.ledger.pump):
-            pump.drain()
-
-    def close(self) -> None:
-        self._pump.close()
-        self.ledger.close()
+                result.logged = False
+        if holding and result.event_ids:
+            # Written before the client is answered, since nobody would review a decision that the log does not hold.
+            written = self.ledger.writer.run_now()
+            result.logged = result.logged and written
+        return result

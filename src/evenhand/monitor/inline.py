@@ -12,9 +12,9 @@ from evenhand.errors import EvenhandError
 from evenhand.models.adapters.estimator import EstimatorModel
 from evenhand.models.adapters.function import FunctionModel
 from evenhand.monitor.families import Family
-from evenhand.monitor.guard import Guard, Ruling
-from evenhand.monitor.http import replies
-from evenhand.monitor.verdict import Verdict, table
+from evenhand.monitor.frames import verdict_table
+from evenhand.monitor.guard import Guard
+from evenhand.monitor.verdict import RequestResult, Verdict
 
 logger = logging.getLogger("evenhand.monitor")
 
@@ -32,30 +32,23 @@ class Held(EvenhandError):
 
 def predict(guard: Guard, rows: Any) -> Any:
     selected = _own_copy(guard, rows)
-    count = len(selected) if selected is not None else _length(rows)
-    verdict = None
-    prediction = None
-    if guard.spec.mode != "observe" and selected is not None:
-        if (reason := guard.refusal(count)) is not None:
-            verdict = Verdict(count, reason)
-        elif _one_call_serves(guard, rows) and (family := guard.family(selected)) is not None:
-            verdict, prediction = _together(guard, family)
-    if prediction is None:
-        try:
-            prediction = _bare(guard, rows)
-        except Exception:
-            guard.skip(count, "no_decision")
-            raise
     if selected is None:
-        ruling = guard.skip(count, "unreadable")
-    elif guard.spec.mode == "observe":
+        count = _row_count(rows)
+        prediction = _predict_or_count_failure(guard, rows, count)
+        return _unless_held(guard, guard.skip(count, "unreadable"), pd.RangeIndex(count), prediction)
+    if guard.spec.mode == "observe":
+        prediction = _predict_or_count_failure(guard, rows, len(selected))
         guard.observe(selected)
         return prediction
-    else:
-        ruling = guard.rule(selected, verdict)
-    if guard.spec.mode == "hold" and replies.withheld(ruling) is not None:
-        raise _held(ruling, pd.RangeIndex(count) if selected is None else selected.index, prediction)
-    return prediction
+    verdict = None
+    prediction = None
+    if reason := guard.reason_to_skip(len(selected)):
+        verdict = Verdict(len(selected), reason)
+    elif _one_call_serves(guard, rows) and (family := guard.family(selected)) is not None:
+        verdict, prediction = _predict_with_twins(guard, family)
+    if prediction is None:
+        prediction = _predict_or_count_failure(guard, rows, len(selected))
+    return _unless_held(guard, guard.check_request(selected, verdict), selected.index, prediction)
 
 
 def _own_copy(guard: Guard, rows: Any) -> pd.DataFrame | None:
@@ -67,11 +60,23 @@ def _own_copy(guard: Guard, rows: Any) -> pd.DataFrame | None:
         return None
 
 
-def _length(rows: Any) -> int:
-    return len(rows) if isinstance(rows, pd.DataFrame | np.ndarray | list) and getattr(rows, "shape", None) != () else 1
+def _row_count(rows: object) -> int:
+    """For rows that could not be read. Anything but a table or a list counts as one."""
+    if isinstance(rows, np.ndarray) and rows.ndim == 0:
+        return 1
+    return len(rows) if isinstance(rows, pd.DataFrame | np.ndarray | list) else 1
 
 
-def _bare(guard: Guard, rows: Any) -> Any:
+def _predict_or_count_failure(guard: Guard, rows: Any, count: int) -> Any:
+    try:
+        return _call_model(guard, rows)
+    except Exception:
+        guard.skip(count, "no_decision")
+        raise
+
+
+def _call_model(guard: Guard, rows: Any) -> Any:
+    """An estimator or a function gets the rows untouched, so it answers as it would without a monitor."""
     model = guard.study.plan.model
     checker = guard.checker
     if isinstance(model, EstimatorModel):
@@ -79,38 +84,44 @@ def _bare(guard: Guard, rows: Any) -> Any:
     if isinstance(model, FunctionModel):
         return model.function(rows)
     if model.remote:
-        model = guard.unmarked
-    return model.predict(checker.inputs(checker.traffic.conform(checker.traffic.select(rows))))
+        model = guard.unmarked_model
+    conformed = checker.traffic.conform(checker.traffic.select(rows))
+    return model.predict(checker.inputs(conformed))
 
 
 def _one_call_serves(guard: Guard, rows: Any) -> bool:
     """Whether the answer for the rows is sure to be the start of the answer for their family."""
     model = guard.study.plan.model
     traffic = guard.checker.traffic
-    by_cut_off = model.separate_scores and guard.study.subject.rule.threshold is not None
-    whole = len(traffic.columns) == len(guard.study.plan.inputs)
-    return whole and not by_cut_off and not model.remote and traffic.is_as_trained(rows)
+    decided_by_other_call = model.separate_scores and guard.study.subject.rule.threshold is not None
+    takes_every_column = len(traffic.columns) == len(guard.study.plan.inputs)
+    return takes_every_column and not decided_by_other_call and not model.remote and traffic.is_as_trained(rows)
 
 
-def _together(guard: Guard, family: Family) -> tuple[Verdict, Any]:
+def _predict_with_twins(guard: Guard, family: Family) -> tuple[Verdict, Any]:
+    """The verdict, and the rows' own prediction if it can be cut out of the family's, or else None."""
     count = len(family.rows)
     try:
-        raw = _bare(guard, guard.checker.inputs(family.frame()))
-        verdict = guard.checker.from_output(family, raw)
+        output = _call_model(guard, guard.checker.inputs(family.frame()))
+        verdict = guard.checker.from_output(family, output)
     except Exception:
         logger.debug("The model failed on some twins.", exc_info=True)
         return Verdict(count, "model_error"), None
-    # A labelled answer, such as a Series, may carry the rows' index or one of its own.
-    return verdict, raw[:count].copy() if type(raw) in (np.ndarray, list) else None
+    if type(output) not in (np.ndarray, list):  # a Series, say, may carry the rows' index or one of its own
+        return verdict, None
+    return verdict, output[:count].copy()
 
 
-def _held(ruling: Ruling, index: pd.Index[Any], prediction: Any) -> Held:
-    verdicts = table(ruling.verdicts, index)
+def _unless_held(guard: Guard, result: RequestResult, index: pd.Index[Any], prediction: Any) -> Any:
+    """Returns the prediction, or raises Held."""
+    if guard.spec.mode != "hold" or not (result.flipped_rows or result.skip_reason):
+        return prediction
+    verdicts = verdict_table(result.verdicts, index)
     error = Held(
-        f"The prediction is withheld for review: of {len(index):,} rows, {len(ruling.flipped):,} flip and "
+        f"The prediction is withheld for review: of {len(index):,} rows, {len(result.flipped_rows):,} flip and "
         f"{verdicts['skipped'].notna().sum():,} could not be checked. See this error's verdicts."
     )
     error.verdicts = verdicts
-    error.events = ruling.events
+    error.events = result.event_ids
     error.prediction = prediction
-    return error
+    raise error

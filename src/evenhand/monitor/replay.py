@@ -4,69 +4,81 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from evenhand.errors import DataError
-from evenhand.monitor.guard import Guard, Records
+from evenhand.monitor.guard import Guard
 from evenhand.monitor.http.bodies import holds_table, parse
 from evenhand.monitor.http.exchange import Exchange
 from evenhand.monitor.verdict import Verdict
+from evenhand.summary import Row
 from evenhand.tables.files import TableFile
 
 _BATCH_ROWS = 10_000
-_FIRST_LINE = 64 << 20
+_LONGEST_FIRST_LINE = 64 << 20
 
-Batch = tuple[pd.Index, list[Verdict]]
-"""The rows' positions in a table, or their requests' line numbers, and their verdicts."""
+
+class Batch(NamedTuple):
+    places: pd.Index[Any]  # each row's position in the table, or its request's line number
+    verdicts: list[Verdict]
 
 
 def holds_requests(path: Path, request_key: str | None) -> bool:
+    """Whether the first line is a request's body, and not a table's header or row."""
     try:
         with path.open("rb") as stream:
-            return holds_table(parse(stream.readline(_FIRST_LINE)), request_key)
+            return holds_table(parse(stream.readline(_LONGEST_FIRST_LINE)), request_key)
     except (OSError, DataError):
         return False
 
 
 def replay(guard: Guard, path: Path) -> Iterator[Batch]:
-    requests = holds_requests(path, guard.study.plan.setup.http.request_key)
-    for batch in _of_requests(guard, path) if requests else _of_table(guard, path):
+    if holds_requests(path, guard.study.plan.setup.http.request_key):
+        batches = _replay_requests(guard, path)
+    else:
+        batches = _replay_table(guard, path)
+    for batch in batches:
         guard.flush()  # a batch job can wait for the log, so it loses no event
         yield batch
 
 
-def _of_table(guard: Guard, path: Path) -> Iterator[Batch]:
+def _replay_table(guard: Guard, path: Path) -> Iterator[Batch]:
     traffic = guard.checker.traffic
-    first = 0
     file = TableFile(path, guard.study.plan.setup.read, traffic.names)
     size = min(_BATCH_ROWS, guard.spec.queue)
-    for number in range(file.partitions):
-        frame = traffic.select(file.read(number))
+    done = 0
+    for partition in range(file.partitions):
+        frame = traffic.select(file.read(partition))
         for start in range(0, len(frame), size):
             rows = frame.iloc[start : start + size]
-            yield pd.RangeIndex(first + start, first + start + len(rows), name="row"), guard.check(rows)
-        first += len(frame)
+            yield Batch(pd.RangeIndex(done, done + len(rows), name="row"), guard.check_batch(rows))
+            done += len(rows)
 
 
-def _of_requests(guard: Guard, path: Path) -> Iterator[Batch]:
-    lines: list[int] = []
-    records: Records = []
+def _replay_requests(guard: Guard, path: Path) -> Iterator[Batch]:
+    line_numbers: list[int] = []  # one for each record
+    records: list[Row] = []
 
-    def gathered() -> Iterator[Batch]:
+    def check_gathered() -> Iterator[Batch]:
         if records:
-            yield pd.Index(lines, name="line"), guard.check(guard.frame_of(records))
-        del lines[:], records[:]
+            rows = guard.checker.traffic.from_records(records)
+            yield Batch(pd.Index(line_numbers, name="line"), guard.check_batch(rows))
+        line_numbers.clear()
+        records.clear()
 
     with path.open("rb") as stream:
         for number, line in enumerate(stream, 1):
             if not line.strip():
                 continue
-            if (body := Exchange(guard, line).body) is not None:
-                lines += [number] * len(body.records)
-                records += body.records
-            if body is None or len(records) >= _BATCH_ROWS:
-                yield from gathered()
+            body = Exchange(guard, line).body
             if body is None:
-                yield pd.Index([number], name="line"), guard.skip(1, "unreadable").verdicts
-    yield from gathered()
+                yield from check_gathered()  # first, to keep the file's order
+                yield Batch(pd.Index([number], name="line"), guard.skip(1, "unreadable").verdicts)
+                continue
+            line_numbers += [number] * len(body.records)
+            records += body.records
+            if len(records) >= _BATCH_ROWS:
+                yield from check_gathered()
+    yield from check_gathered()

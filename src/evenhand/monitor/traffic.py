@@ -18,16 +18,19 @@ from evenhand.values import spelling
 
 
 class Traffic:
-    """`columns` are the model's inputs in order, then the protected and linked columns that it does not take."""
+    """Reads rows in two steps: `select` picks their columns, and `conform` gives those the tested types.
+
+    `columns` are the model's inputs in order, then the protected and linked columns that it does not take.
+    """
 
     def __init__(self, plan: Plan) -> None:
-        self._groups = [
+        self._one_hot_groups = [
             OneHot.of(name, spec, plan.dataset.frame.drop(columns=name))
             for name, spec in plan.specs.items()
             if spec.one_hot is not None
         ]
         varied = plan.twins.columns.tolist()
-        derived = {group.name for group in self._groups}
+        derived = {group.name for group in self._one_hot_groups}  # no request holds these
         listed = (plan.schema.columns[at] for at in dict.fromkeys([*plan.inputs, *varied]))
         self.columns = [column for column in listed if column.name not in derived]
         self.names = [column.name for column in self.columns]
@@ -58,7 +61,8 @@ class Traffic:
             columns[name] = pd.Series([np.nan if row[name] is None else row[name] for row in records])
         return self.select(pd.DataFrame(columns))
 
-    def is_as_trained(self, rows: Any) -> bool:
+    def is_as_trained(self, rows: object) -> bool:
+        """Whether the rows are a frame that neither step would change."""
         return (
             isinstance(rows, pd.DataFrame)
             and rows.columns.tolist() == self._labels
@@ -67,38 +71,41 @@ class Traffic:
 
     def conform(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Selected rows in the tested types, where that changes no value, and with each one-hot group's level."""
-        strays = [one for one, dtype in zip(self.columns, frame.dtypes.tolist(), strict=True) if dtype != one.dtype]
-        if not strays and not self._groups:
+        dtypes = frame.dtypes.tolist()
+        mistyped = [column for column, dtype in zip(self.columns, dtypes, strict=True) if dtype != column.dtype]
+        if not mistyped and not self._one_hot_groups:
             return frame
         frame = frame.copy(deep=False)
-        for column in strays:
+        for column in mistyped:
             cells = frame[column.label]
-            if (fitted := _fitted(column, cells)) is not cells:
-                frame[column.label] = fitted.set_axis(frame.index)
-        for group in self._groups:
+            converted = _in_tested_type(column, cells)
+            if converted is not cells:
+                frame[column.label] = converted.set_axis(frame.index)
+        for group in self._one_hot_groups:
             frame[group.name] = group.levels(frame)
         return frame
 
 
-def numbers(column: Column, values: Array) -> pd.Series[Any]:
+def decode_numbers(column: Column, values: Array) -> pd.Series[Any]:
     """In the column's type, unless that would cut off a fraction, a gap or a large number."""
     if column.whole_objects or pd.api.types.is_integer_dtype(column.dtype):
-        kind = np.int64 if column.whole_objects else getattr(column.dtype, "numpy_dtype", column.dtype)
-        whole = values if isinstance(column.dtype, np.dtype) else values[~np.isnan(values)]
+        integer_type = np.int64 if column.whole_objects else getattr(column.dtype, "numpy_dtype", column.dtype)
+        holds_gaps = not isinstance(column.dtype, np.dtype)  # pandas's own integer types do
+        to_convert = values[~np.isnan(values)] if holds_gaps else values
         with np.errstate(invalid="ignore"):
-            if not (whole.astype(kind) == whole).all():
+            if not (to_convert.astype(integer_type) == to_convert).all():
                 return pd.Series(values)
     return column.decode(values)
 
 
-def _fitted(column: Column, cells: pd.Series[Any]) -> pd.Series[Any]:
+def _in_tested_type(column: Column, cells: pd.Series[Any]) -> pd.Series[Any]:
     if column.kind == "carried":
-        dated = column.dtype.kind == "M" and cells.dtype.kind != "M"
-        return pd.to_datetime(cells) if dated else cells
+        needs_parsing = column.dtype.kind == "M" and cells.dtype.kind != "M"
+        return pd.to_datetime(cells) if needs_parsing else cells
     if column.numeric:
         if isinstance(cells.dtype, np.dtype) and cells.dtype.kind == column.dtype.kind == "f":
             return cells
-        return numbers(column, column.encode(cells))
+        return decode_numbers(column, column.encode(cells))
     textual = pd.api.types.is_string_dtype(column.dtype) and isinstance(next(iter(column.values), None), str)
     if textual and pd.api.types.infer_dtype(cells) == "string":
         return cells
@@ -106,4 +113,6 @@ def _fitted(column: Column, cells: pd.Series[Any]) -> pd.Series[Any]:
     known = {spelling(value): value for value in column.values if not pd.isna(value)}
     codes, distinct = pd.factorize(cells)
     values = [known.get(spelling(value), value) for value in distinct.tolist()]
-    return typed(values + [np.nan] * bool((codes < 0).any()), column.dtype).take(codes)
+    if (codes < 0).any():  # a missing cell has the code -1, which takes the last value
+        values.append(np.nan)
+    return typed(values, column.dtype).take(codes)

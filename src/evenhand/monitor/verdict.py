@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import uuid
 from dataclasses import dataclass, field
-from functools import lru_cache
-from typing import Any
+from typing import Literal
 
 import numpy as np
-import pandas as pd
 
 from evenhand.monitor.families import Family
+from evenhand.monitor.formats import DifferingTwin, Flip
 from evenhand.numerics.arrays import Array
 from evenhand.study.decisions import Answers, DecisionRule
 from evenhand.study.verdicts import differs
+from evenhand.summary import Answer, Row
 from evenhand.values import plain
 
+SkipReason = Literal["sampled_out", "queue_full", "twin_cap", "no_twins", "unreadable", "model_error", "no_decision"]
 REASONS = {
     "sampled_out": "left out by the sampling rate",
     "queue_full": "the queue was full",
@@ -25,124 +26,119 @@ REASONS = {
     "model_error": "the model failed on the row or its twins",
     "no_decision": "the request was refused, or failed",
 }
-_LISTED_TWINS = 100
-_TEXT_LENGTH = 200
+_MOST_LISTED_TWINS = 100
+_LONGEST_TEXT = 200
 
 
 @dataclass
 class Verdict:
-    """`labels` and `scores` cover a family's members; for skipped rows, the rows alone, if they were answered."""
+    """The result for `count` rows that were checked in one call of the model, or skipped for one `reason`.
+
+    `labels` and `scores` have one entry for each member of the family. Skipped rows have no family, and have labels
+    only if the model answered them without their twins.
+    """
 
     count: int
-    reason: str | None = None
+    reason: SkipReason | None = None
     labels: Array | None = None
     scores: Array | None = None
     family: Family | None = None
-    differing: Array = field(init=False)  # the members on the discrimination lists, by row
-    twins: Array = field(init=False)  # how many each row was compared with
-    differing_twins: Array = field(init=False)
+    differing_members: Array = field(init=False)  # those whose decision is not their row's, in order of their rows
+    twins: Array = field(init=False)  # for each row, how many it was compared with
+    differing_twins: Array = field(init=False)  # for each row, how many of those got another decision
 
     def __post_init__(self) -> None:
-        self.differing = np.empty(0, dtype=np.int64)
-        self.twins = self.differing_twins = np.zeros(self.count, dtype=np.int64)
+        self.differing_members = np.empty(0, dtype=np.int64)
+        self.twins = np.zeros(self.count, dtype=np.int64)
+        self.differing_twins = np.zeros(self.count, dtype=np.int64)
 
     @classmethod
     def of(cls, family: Family, answers: Answers, rule: DecisionRule) -> Verdict:
         count = len(family.rows)
         owners = family.owners
-        verdict = cls(count, None, labels_of(answers, rule), answers.scores, family)
-        verdict.differing = np.flatnonzero(differs(answers.decisions[owners], answers.decisions))
+        verdict = cls(count, labels=labels_of(answers, rule), scores=answers.scores, family=family)
+        verdict.differing_members = np.flatnonzero(differs(answers.decisions[owners], answers.decisions))
         verdict.twins = np.bincount(owners[count:], minlength=count)
-        verdict.differing_twins = np.bincount(owners[verdict.differing], minlength=count)
+        verdict.differing_twins = np.bincount(owners[verdict.differing_members], minlength=count)
         return verdict
 
-    def events(self, *, values: bool) -> list[dict[str, Any]]:
-        """One for each row that flips."""
-        if self.family is None or self.labels is None or not len(self.differing):
+    @property
+    def checked(self) -> Array:
+        """For each row, whether it was compared with any twin."""
+        return self.twins > 0
+
+    @property
+    def skip_reason(self) -> SkipReason:
+        """Why those rows that were not checked were not."""
+        return self.reason or "no_twins"
+
+    def flips(self, *, with_values: bool) -> list[Flip]:
+        """One for each row that flips. Without values, no cell or score is in it."""
+        if self.family is None or not len(self.differing_members):
             return []
         flipped = np.flatnonzero(self.differing_twins)
-        lists = np.split(self.differing, np.cumsum(self.differing_twins[flipped])[:-1])
+        members_by_row = np.split(self.differing_members, np.cumsum(self.differing_twins[flipped])[:-1])
         rows = self.family.rows.take(flipped).astype(object).to_numpy().tolist()
         names = [str(label) for label in self.family.rows.columns.tolist()]
         varied = {str(label): cells.to_numpy(dtype=object) for label, cells in self.family.varied.items()}
-        events = []
-        for at, row, members in zip(flipped.tolist(), rows, lists, strict=True):
-            listed = []
-            for member in members[:_LISTED_TWINS]:
-                changed = {name: one[member] for name, one in varied.items() if plain(one[member]) != plain(one[at])}
-                listed.append({"changed": _cells(changed, values), **self._answer(member, values)})
-            event = {"id": uuid.uuid4().hex, **self._answer(at, values), "differing_twins": len(members)}
-            event |= {"row": _cells(dict(zip(names, row, strict=True)), True)} if values else {}
-            events.append(event | {"twins": listed})
-        return events
 
-    def _answer(self, member: int, values: bool) -> dict[str, Any]:
+        def twin(member: int, owner: int) -> DifferingTwin:
+            changed = {name: cells[member] for name, cells in varied.items() if _differ(cells[member], cells[owner])}
+            shown = _as_stored(changed) if with_values else dict.fromkeys(changed)
+            return {"changed": shown, **self._answer(member, with_values)}
+
+        flips = []
+        for owner, row, members in zip(flipped.tolist(), rows, members_by_row, strict=True):
+            flip: Flip = {
+                "id": uuid.uuid4().hex,
+                **self._answer(owner, with_values),
+                "differing_twins": len(members),
+                "row": _as_stored(dict(zip(names, row, strict=True))) if with_values else {},
+                "twins": [twin(member, owner) for member in members[:_MOST_LISTED_TWINS]],
+            }
+            if not with_values:
+                del flip["row"]
+            flips.append(flip)
+        return flips
+
+    def _answer(self, member: int, with_score: bool) -> Answer:
         assert self.labels is not None
-        score = float(self.scores[member]) if self.scores is not None and values else None
+        score = float(self.scores[member]) if self.scores is not None and with_score else None
         return {"decision": self.labels[member], "score": score}
 
 
-def _cells(row: dict[str, Any], values: bool) -> dict[str, Any]:
-    cells = {name: plain(value) if values else None for name, value in row.items()}
-    return {name: value[:_TEXT_LENGTH] if isinstance(value, str) else value for name, value in cells.items()}
+@dataclass
+class RequestResult:
+    """The verdicts on the rows of one request, in order, once they are recorded."""
+
+    verdicts: list[Verdict]
+    event_ids: list[str] = field(default_factory=list)  # of its flips
+    logged: bool = True  # False if a flip may be missing from the log
+
+    @property
+    def flipped_rows(self) -> list[int]:
+        """Their positions in the request."""
+        counts = [verdict.differing_twins for verdict in self.verdicts]
+        return np.flatnonzero(np.concatenate(counts)).tolist() if counts else []
+
+    @property
+    def skip_reason(self) -> SkipReason | None:
+        """Why the first unchecked row was not checked. None if all were checked."""
+        return next((verdict.skip_reason for verdict in self.verdicts if not verdict.twins.all()), None)
 
 
 def labels_of(answers: Answers, rule: DecisionRule) -> Array:
+    """Each decision as the model's own label."""
     codes = np.array(sorted(rule.labels))
     labels: Array = np.array([rule.labels[code] for code in codes.tolist()], dtype=object)
     return labels[np.searchsorted(codes, answers.decisions)]
 
 
-def table(verdicts: list[Verdict], index: pd.Index[Any]) -> pd.DataFrame:
-    """One line for each row. A row that was not checked has NA, never False."""
-    if len(index) == 1 and (only := verdicts[0]).labels is not None and only.twins[0]:
-        frame = _line(int(only.differing_twins[0]), int(only.twins[0]), only.labels[0]).copy()
-        frame.index = index
-        return frame
-    differing, twins = np.zeros((2, len(index)), dtype=np.int64)
-    decisions, reasons = np.full((2, len(index)), None)
-    start = 0
-    for verdict in verdicts:
-        place = slice(start, start := start + verdict.count)
-        differing[place] = verdict.differing_twins
-        twins[place] = verdict.twins
-        reasons[place] = np.where(verdict.twins, None, verdict.reason or "no_twins")  # type: ignore[call-overload]
-        if verdict.labels is not None:
-            decisions[place] = verdict.labels[: verdict.count]
-    return _frame(differing, twins, decisions, reasons, index)
+def _differ(first: object, second: object) -> bool:
+    """Two missing cells are the same, which NaN and NaN would not be."""
+    return bool(plain(first) != plain(second))
 
 
-@lru_cache(256, typed=True)
-def _line(differing: int, twins: int, decision: Any) -> pd.DataFrame:
-    """Copying a frame takes a fraction of the time that building one does."""
-    cells = np.array([[decision], [None]], dtype=object)
-    return _frame(np.array([differing]), np.array([twins]), cells[0], cells[1], pd.RangeIndex(1))
-
-
-def _frame(differing: Array, twins: Array, decisions: Array, reasons: Array, index: pd.Index[Any]) -> pd.DataFrame:
-    columns = {
-        "flipped": pd.arrays.BooleanArray(differing > 0, twins == 0),
-        "differing_twins": pd.arrays.IntegerArray(differing, twins == 0),
-        "twins": twins,
-        "decision": decisions,
-        "skipped": reasons,
-    }
-    return pd.DataFrame(columns, index=index, copy=False)
-
-
-def discrimination_list(verdicts: list[Verdict], index: pd.Index[Any]) -> pd.DataFrame:
-    """Every twin that gets another decision, under its row's index, in the columns of a flips table."""
-    parts = []
-    start = 0
-    for verdict in verdicts:
-        family = verdict.family
-        members = verdict.differing
-        if family is not None and verdict.labels is not None:
-            owners = family.owners[members]
-            added: dict[str, Any] = {f"twin.{name}": cells.array[members] for name, cells in family.varied.items()}
-            added |= {"_decision": verdict.labels[owners], "_twin_decision": verdict.labels[members]}
-            if verdict.scores is not None:
-                added |= {"_score": verdict.scores[owners], "_twin_score": verdict.scores[members]}
-            parts.append(family.rows.take(owners).set_axis(index.take(start + owners)).assign(**added))
-        start += verdict.count
-    return pd.concat(parts).infer_objects() if parts else pd.DataFrame(index=index[:0])
+def _as_stored(row: Row) -> Row:
+    cells = {name: plain(value) for name, value in row.items()}
+    return {name: value[:_LONGEST_TEXT] if isinstance(value, str) else value for name, value in cells.items()}

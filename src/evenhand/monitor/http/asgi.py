@@ -8,7 +8,7 @@ from typing import Any
 
 from evenhand.monitor.guard import Guard
 from evenhand.monitor.http import replies
-from evenhand.monitor.http.exchange import Exchange, Reader, Routes
+from evenhand.monitor.http.exchange import Exchange, Intervention, Reader, Routes
 from evenhand.monitor.http.replies import Reply
 
 Message = MutableMapping[str, Any]
@@ -55,7 +55,7 @@ class Middleware:
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
-            await self._app(scope, receive, self._draining(send))
+            await self._app(scope, receive, self._flushing_at_shutdown(send))
         elif scope["type"] == "http" and any(self._routes.match(scope["method"], path) for path in _paths(scope)):
             try:
                 content = await read_body(receive, self._guard.spec.max_body)
@@ -69,13 +69,13 @@ class Middleware:
         else:
             await self._app(scope, receive, send)
 
-    def _draining(self, send: Send) -> Send:
-        async def drained(message: Message) -> None:
+    def _flushing_at_shutdown(self, send: Send) -> Send:
+        async def flush_then_send(message: Message) -> None:
             if message["type"].startswith("lifespan.shutdown"):
                 await asyncio.to_thread(self._guard.flush)
             await send(message)
 
-        return drained
+        return flush_then_send
 
     async def _watch(self, content: bytes, scope: Message, receive: Receive, send: Send) -> None:
         exchange = await open_exchange(self._guard, content, self._reader)
@@ -83,30 +83,37 @@ class Middleware:
         started = False
         replacement = None
 
-        async def again() -> Message:
+        async def receive_again() -> Message:
+            """Hands the application the body that the monitor has already read."""
             return unread.pop() if unread else await receive()
 
-        async def watched(message: Message) -> None:
+        async def send_checked(message: Message) -> None:
             nonlocal started, replacement
             if message["type"] == "http.response.start":
                 started = True
-                if self._guard.spec.mode == "observe":
-                    replacement, added = exchange.answered(message["status"])
-                else:
-                    replacement, added = await asyncio.to_thread(exchange.answered, message["status"])
+                intervention = await self._answered(exchange, message["status"])
+                replacement = intervention.replacement
                 if replacement is not None:
                     await send_reply(send, replacement)
-                message = {**message, "headers": [*message.get("headers", []), *added]}
+                message = {**message, "headers": [*message.get("headers", []), *intervention.added_headers]}
             if replacement is None:
                 await send(message)
 
         try:
-            await self._app(scope, again, watched)
+            await self._app(scope, receive_again, send_checked)
         except Exception:
-            if not started and (replacement := exchange.answered(500)[0]) is not None:
-                await send_reply(send, replacement)
-            if replacement is None or exchange.fault is None:
+            if not started:
+                replacement = exchange.answered(500).replacement
+                if replacement is not None:
+                    await send_reply(send, replacement)
+            blamed_on_request = replacement is not None and exchange.fault is not None
+            if not blamed_on_request:
                 raise
+
+    async def _answered(self, exchange: Exchange, status: int) -> Intervention:
+        if self._guard.spec.mode == "observe":  # which only queues the rows
+            return exchange.answered(status)
+        return await asyncio.to_thread(exchange.answered, status)
 
 
 def _paths(scope: Message) -> set[str]:

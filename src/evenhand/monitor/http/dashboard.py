@@ -9,17 +9,20 @@ import json
 import socket
 import socketserver
 import threading
-from collections.abc import Callable
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 from typing import Any
 from urllib.parse import urlsplit
 
 from evenhand.errors import ConfigError, EvenhandError
+from evenhand.monitor.formats import Health, Status
 from evenhand.monitor.guard import Guard
-from evenhand.monitor.log import status
+from evenhand.monitor.http.metrics import metrics_text
 from evenhand.monitor.log.alerts import secret
+from evenhand.monitor.log.status import own_status, read_status
+from evenhand.monitor.views import page
 
+_POLL_SECONDS = 0.1  # how soon the server notices that it is to stop
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'self'; connect-src 'self'; img-src data:"
 _SCRIPT = """\
 async function refresh() {
@@ -49,6 +52,7 @@ def is_loopback(host: str) -> bool:
 
 
 def page_token(host: str, token_env: str | None) -> str | None:
+    """The token that the page asks for. Only on loopback may there be none."""
     if token_env is None and not is_loopback(host):
         raise ConfigError(
             f"The page shows people's rows, so on {host} it needs a token. Put one in an environment variable, and "
@@ -62,13 +66,15 @@ def url_of(host: str, port: int) -> str:
 
 
 class Dashboard(socketserver.ThreadingTCPServer):
-    daemon_threads = allow_reuse_address = True
+    """Listens from the moment it is made, on a thread of its own, until `close`."""
 
-    def __init__(self, guard: Guard, render: Callable[[dict[str, Any]], str]) -> None:
+    daemon_threads = True
+    allow_reuse_address = True
+
+    def __init__(self, guard: Guard) -> None:
         host = guard.spec.page_host
         port = guard.spec.page_port
         self.guard = guard
-        self.render = render
         self.token = page_token(host, guard.spec.token_env)
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:
@@ -76,13 +82,26 @@ class Dashboard(socketserver.ThreadingTCPServer):
         except OSError as error:
             raise ConfigError(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another page_port.") from None
         self.url = url_of(host, self.server_address[1])
-        threading.Thread(target=self.serve_forever, args=(0.1,), name="evenhand-page", daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=(_POLL_SECONDS,), name="evenhand-page", daemon=True).start()
 
-    def status(self) -> dict[str, Any]:
+    def status(self) -> Status:
+        """From the log, or from this process's own counts while the log cannot be read."""
+        ledger = self.guard.ledger
         try:
-            return status.read_status(self.guard.ledger.store) | {"log_error": self.guard.ledger.log_error}
+            status = read_status(ledger.store)
+            status["log_error"] = ledger.log_error
         except EvenhandError as error:
-            return status.own_status(self.guard) | {"log_error": str(error)}
+            status = own_status(ledger)
+            status["log_error"] = str(error)
+        return status
+
+    def health(self) -> Health:
+        problems = []
+        if log_error := self.guard.ledger.log_error:
+            problems.append(log_error)
+        if self.guard.queued >= self.guard.spec.queue:
+            problems.append("The queue is full.")
+        return {"status": "degraded" if problems else "ok", "problems": problems}
 
     def close(self) -> None:
         self.shutdown()
@@ -94,22 +113,20 @@ class _Handler(BaseHTTPRequestHandler):
     timeout = 10
 
     def do_GET(self) -> None:
-        guard = self.server.guard
         path = self.path.partition("?")[0]
         if not self._allowed():
-            wanted = "Give the token, as a bearer token or as the password."
-            self._send(*((401, wanted) if self.server.token else (403, "Open this page as localhost.")))
+            self._refuse()
         elif path == "/":
-            self._send(200, self.server.render(self.server.status()), "text/html")
+            self._send(200, page(self.server.status()), "text/html")
         elif path == "/live.js":
             self._send(200, _SCRIPT, "text/javascript")
         elif path == "/status":
             self._send(200, json.dumps(self.server.status()), "application/json")
         elif path == "/metrics":
-            self._send(200, status.metrics(guard), "text/plain; version=0.0.4")
+            self._send(200, metrics_text(self.server.guard), "text/plain; version=0.0.4")
         elif path == "/health":
             # Degraded is still 200: a probe that restarted the proxy for it would cost predictions.
-            self._send(200, json.dumps(status.health(guard)), "application/json")
+            self._send(200, json.dumps(self.server.health()), "application/json")
         else:
             self._send(404, "The routes are /, /status, /metrics and /health.")
 
@@ -123,15 +140,23 @@ class _Handler(BaseHTTPRequestHandler):
             return hmac.compare_digest(offered, self.server.token.encode())
         return False
 
+    def _refuse(self) -> None:
+        if self.server.token:
+            self._send(401, "Give the token, as a bearer token or as the password.")
+        else:
+            self._send(403, "Open this page as localhost.")
+
     def _send(self, code: int, text: str, kind: str = "text/plain") -> None:
         content = text.encode(errors="backslashreplace")
-        headers = {"Content-Type": f"{kind}; charset=utf-8", "Content-Length": str(len(content))}
-        headers |= {
+        headers = {
+            "Content-Type": f"{kind}; charset=utf-8",
+            "Content-Length": str(len(content)),
             "Content-Security-Policy": _POLICY,
             "X-Content-Type-Options": "nosniff",
             "Cache-Control": "no-store",
         }
-        headers |= {"WWW-Authenticate": 'Basic realm="evenhand"'} if code == 401 else {}
+        if code == 401:
+            headers["WWW-Authenticate"] = 'Basic realm="evenhand"'
         with suppress(OSError):
             self.send_response(code)
             for name, value in headers.items():

@@ -33,10 +33,10 @@ def middleware(guard: Guard, paths: Iterable[str], reader: Reader | None) -> Cal
                 return response_of(replies.too_large(guard.spec.max_body))
             exchange = Exchange(guard, content, reader)
             response = get_response(request)
-            replacement, added = exchange.answered(response.status_code)
-            if replacement is not None:
-                return response_of(replacement)
-            for name, value in added:
+            intervention = exchange.answered(response.status_code)
+            if intervention.replacement is not None:
+                return response_of(intervention.replacement)
+            for name, value in intervention.added_headers:
                 response[name.decode()] = value.decode()
             return response
 

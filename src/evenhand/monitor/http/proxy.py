@@ -21,8 +21,10 @@ from evenhand.monitor.http.replies import Headers, Reply
 from evenhand.monitor.http.upstream import Upstream, end_to_end
 from evenhand.monitor.verdict import Verdict
 
-_MARK = TWIN_HEADER.lower().encode()
-_OF_THE_BYTES = (b"content-length", b"content-md5", b"content-digest", b"digest", b"etag")
+_TWIN_HEADER = TWIN_HEADER.lower().encode()
+# These describe a body's exact bytes, and are wrong once twins are added or taken out.
+_BODY_HEADERS = (b"content-length", b"content-md5", b"content-digest", b"digest", b"etag")
+_SPACING_SAMPLE = 200  # bytes of a reply that show whether its JSON is written with spaces
 
 Forward = Callable[[Headers, bytes], Awaitable[Reply]]
 
@@ -30,6 +32,8 @@ logger = logging.getLogger("evenhand.monitor")
 
 
 class Proxy:
+    """Passes every request on to the model's server, and checks those on a prediction route."""
+
     def __init__(self, guard: Guard) -> None:
         model = guard.study.plan.model
         self._guard = guard
@@ -42,17 +46,20 @@ class Proxy:
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
-            await receive()
-            await send({"type": "lifespan.startup.complete"})
-            await receive()
-            self._upstream.close()
-            await send({"type": "lifespan.shutdown.complete"})
+            await self._lifespan(receive, send)
             return
         try:
             content = await read_body(receive, self._guard.spec.max_body)
         except ConnectionError:
             return
         await send_reply(send, await self._answer(scope, content))
+
+    async def _lifespan(self, receive: Receive, send: Send) -> None:
+        await receive()  # the server starts
+        await send({"type": "lifespan.startup.complete"})
+        await receive()  # the server stops
+        self._upstream.close()
+        await send({"type": "lifespan.shutdown.complete"})
 
     async def _answer(self, scope: Message, content: bytes | None) -> Reply:
         watched = self._routes.match(scope["method"], scope["path"])
@@ -64,7 +71,7 @@ class Proxy:
             return replies.error(400, "The request's target must be a plain path, without a host, '.' or '..'.")
         target = scope["raw_path"] + (b"?" + scope["query_string"] if scope["query_string"] else b"")
         # A client must not be able to pass its own request off as a twin.
-        headers = end_to_end(scope["headers"], b"host", b"content-length", b"expect", _MARK)
+        headers = end_to_end(scope["headers"], b"host", b"content-length", b"expect", _TWIN_HEADER)
         if scope.get("client"):
             headers.append((b"x-forwarded-for", scope["client"][0].encode()))
         forward = partial(self._forward, scope["method"], target)
@@ -73,7 +80,7 @@ class Proxy:
         exchange = await open_exchange(self._guard, content)
         if exchange.body is None or self._guard.spec.mode == "observe":
             reply = await forward(headers, content)
-            return _final(reply, *exchange.answered(reply.status))
+            return exchange.answered(reply.status).applied_to(reply)
         return await self._with_verdict(exchange, exchange.body, forward, headers, content)
 
     async def _forward(self, method: str, target: bytes, headers: Headers, content: bytes) -> Reply:
@@ -87,22 +94,27 @@ class Proxy:
     async def _with_verdict(
         self, exchange: Exchange, body: Body, forward: Forward, headers: Headers, content: bytes
     ) -> Reply:
+        """For flag and hold mode. Where it can, it sends the rows and their twins in one request."""
         guard = self._guard
         reply = None
         verdict = None
-        if (reason := guard.refusal(exchange.count)) is not None:
+        if reason := guard.reason_to_skip(exchange.count):
             verdict = Verdict(exchange.count, reason)
-        elif (grown := await asyncio.to_thread(self._grown, body)) is not None:
-            family, together = grown
-            marked = [*end_to_end(headers, b"accept-encoding", *_OF_THE_BYTES), (_MARK, b"%d" % family.twin_count)]
-            verdict, reply = self._split(family, await forward(marked, together))
+        elif extended := await asyncio.to_thread(self._with_twins, body):
+            family, family_content = extended
+            # Without accept-encoding, since a compressed reply could not be split.
+            family_headers = end_to_end(headers, b"accept-encoding", *_BODY_HEADERS)
+            family_headers.append((_TWIN_HEADER, b"%d" % family.twin_count))
+            verdict, reply = self._split(family, await forward(family_headers, family_content))
         if reply is None:
             reply = await forward(headers, content)
-        if not 200 <= reply.status < 300:
-            return _final(reply, *exchange.answered(reply.status))
-        return _final(reply, *exchange.ruled(await asyncio.to_thread(guard.rule, body.records, verdict)))
+        if not replies.is_success(reply.status):
+            return exchange.answered(reply.status).applied_to(reply)
+        result = await asyncio.to_thread(guard.check_request, body.records, verdict)
+        return exchange.intervention_for(result).applied_to(reply)
 
-    def _grown(self, body: Body) -> tuple[Family, bytes] | None:
+    def _with_twins(self, body: Body) -> tuple[Family, bytes] | None:
+        """The request's family, and a body that holds all of it. None if they cannot share one request."""
         family = self._guard.family(body.records) if body.can_take_twins else None
         if family is None or len(family.owners) > self._protocol.spec.batch_size:
             return None
@@ -117,7 +129,7 @@ class Proxy:
         total = len(family.owners)
         count = len(family.rows)
         verdict = None
-        if not 200 <= reply.status < 300:
+        if not replies.is_success(reply.status):
             return Verdict(count, "model_error"), None
         try:
             parsed = json.loads(reply.content)
@@ -128,11 +140,7 @@ class Proxy:
             own = None
         if own is None:
             return verdict, None
-        spaced = b'": ' in reply.content[:200]
+        spaced = b'": ' in reply.content[:_SPACING_SAMPLE]
         content = json.dumps(own, separators=None if spaced else (",", ":")).encode()
-        headers = [*end_to_end(reply.headers, *_OF_THE_BYTES), (b"content-length", b"%d" % len(content))]
+        headers = [*end_to_end(reply.headers, *_BODY_HEADERS), replies.content_length(content)]
         return verdict, Reply(reply.status, headers, content)
-
-
-def _final(reply: Reply, replacement: Reply | None, added: Headers) -> Reply:
-    return replacement or reply._replace(headers=reply.headers + added)

@@ -3,56 +3,72 @@
 from __future__ import annotations
 
 import json
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import NamedTuple
 
-from evenhand.monitor.guard import Ruling
-from evenhand.monitor.verdict import REASONS
+from evenhand.monitor.verdict import REASONS, RequestResult, SkipReason
 
-_LISTED = 50  # servers refuse long headers
+_MOST_LISTED = 50  # servers refuse long headers
+_STATUS_WHEN_UNCHECKED: dict[SkipReason, int] = {"unreadable": 400, "no_twins": 422, "twin_cap": 429}
 
 Headers = list[tuple[bytes, bytes]]
 
 
 class Reply(NamedTuple):
+    """A whole HTTP response, with its headers as ASGI writes them."""
+
     status: int
     headers: Headers
     content: bytes
 
+    def with_headers(self, added: Headers) -> Reply:
+        return self._replace(headers=self.headers + added)
 
-def as_reply(status: int, body: dict[str, Any]) -> Reply:
+
+def is_success(status: int) -> bool:
+    return 200 <= status < 300
+
+
+def content_length(content: bytes) -> tuple[bytes, bytes]:
+    return b"content-length", b"%d" % len(content)
+
+
+def _json_reply(status: int, body: Mapping[str, object]) -> Reply:
     content = json.dumps(body).encode()
-    return Reply(status, [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(content))], content)
+    return Reply(status, [(b"content-type", b"application/json"), content_length(content)], content)
 
 
 def error(status: int, message: str) -> Reply:
-    return as_reply(status, {"error": message})
+    return _json_reply(status, {"error": message})
 
 
 def too_large(limit: int) -> Reply:
     return error(413, f"The request's body is larger than {limit:,} bytes. Send fewer rows, or raise monitor.max_body.")
 
 
-def verdict_headers(ruling: Ruling) -> Headers:
-    flipped = ruling.flipped
-    skipped = ruling.skipped
-    found = {
-        "verdict": "flip" if flipped else "unchecked" if skipped else "no-flip",
-        "flipped-rows": ",".join(map(str, flipped[:_LISTED])),
-        "events": ",".join(ruling.events[:_LISTED]),
-        "skipped": skipped,
+def verdict_headers(result: RequestResult) -> Headers:
+    flipped = result.flipped_rows
+    reason = result.skip_reason
+    values = {
+        "verdict": "flip" if flipped else "unchecked" if reason else "no-flip",
+        "flipped-rows": ",".join(map(str, flipped[:_MOST_LISTED])),
+        "events": ",".join(result.event_ids[:_MOST_LISTED]),
+        "skipped": reason,
     }
-    return [(f"x-evenhand-{name}".encode(), value.encode()) for name, value in found.items() if value]
+    return [(f"x-evenhand-{name}".encode(), value.encode()) for name, value in values.items() if value]
 
 
-def withheld(ruling: Ruling) -> Reply | None:
+def withheld(result: RequestResult) -> Reply | None:
     """What a client gets in hold mode in place of its answer, unless every row was checked and none flips."""
-    if ruling.flipped and ruling.logged:
-        reply = as_reply(202, {"status": "held for review", "rows": ruling.flipped, "events": ruling.events})
-    elif ruling.flipped:
+    flipped = result.flipped_rows
+    reason = result.skip_reason
+    if flipped and result.logged:
+        reply = _json_reply(202, {"status": "held for review", "rows": flipped, "events": result.event_ids})
+    elif flipped:
         reply = error(503, "The decision needs a review, and could not be logged for one. Try again later.")
-    elif ruling.skipped:
-        status = {"unreadable": 400, "no_twins": 422, "twin_cap": 429}.get(ruling.skipped, 503)
-        reply = error(status, f"The decision is withheld, as it could not be checked: {REASONS[ruling.skipped]}.")
+    elif reason:
+        status = _STATUS_WHEN_UNCHECKED.get(reason, 503)
+        reply = error(status, f"The decision is withheld, as it could not be checked: {REASONS[reason]}.")
     else:
         return None
-    return reply._replace(headers=reply.headers + verdict_headers(ruling))
+    return reply.with_headers(verdict_headers(result))

@@ -26,7 +26,10 @@ def serve(guard: Guard, ready: Callable[[str], None]) -> None:
         log_level="warning",
         access_log=False,
         timeout_graceful_shutdown=_GRACE_SECONDS,
-        **dict.fromkeys(("server_header", "date_header", "proxy_headers"), False),  # the upstream's pass through
+        # The client is to see the model server's own headers.
+        server_header=False,
+        date_header=False,
+        proxy_headers=False,
     )
     # asyncio switches off Nagle's delay, 40 ms a reply, only on sockets that name their protocol.
     with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, proto=socket.IPPROTO_TCP) as listener:
@@ -38,10 +41,10 @@ def serve(guard: Guard, ready: Callable[[str], None]) -> None:
             raise ConfigError(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --port.") from None
         server = uvicorn.Server(config)
         # uvicorn raises the signal again after its own shutdown, which would end the process with a full queue.
-        before = {stop: signal.signal(stop, server.handle_exit) for stop in (signal.SIGINT, signal.SIGTERM)}
+        earlier_handlers = {stop: signal.signal(stop, server.handle_exit) for stop in (signal.SIGINT, signal.SIGTERM)}
         try:
             ready(url_of(host, listener.getsockname()[1]))
             server.run([listener])
         finally:
-            for stop, handler in before.items():
+            for stop, handler in earlier_handlers.items():
                 signal.signal(stop, handler)

@@ -7,83 +7,103 @@ import os
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import Any
+from contextlib import suppress
+from functools import partial
+from typing import cast
 
 import httpx
 
 from evenhand.config.monitor import MonitorSpec
 from evenhand.errors import ConfigError
 from evenhand.models.http.endpoint import parse_url
-from evenhand.monitor.pacing import Allowance, Pump
+from evenhand.monitor.background import BackgroundTask
+from evenhand.monitor.formats import Alert, Event, nearest_twin
+from evenhand.monitor.token_bucket import TokenBucket
 
-_WAITING = 100
-_TIMEOUT = 5
-_ALARM_TRIES = 3  # another flip alert will follow a lost one, but an alarm is raised only once
+_MOST_WAITING = 100
+_TIMEOUT_SECONDS = 5
+_ALARM_RETRIES = 2  # another flip alert will follow a lost one, but an alarm is raised only once
+_RETRY_SECONDS = 0.25  # times the number of the retry
+_FLIP_KINDS = ("flip", "held")
+
+Receiver = Callable[[Alert], object]
 
 logger = logging.getLogger("evenhand.monitor")
 
 
 def secret(variable: str, key: str) -> str:
+    """The value of the environment variable that the option `key` names."""
     if value := os.environ.get(variable, "").strip():
         return value
     raise ConfigError(f"monitor.{key} must name an environment variable that is set, and it does not.")
 
 
 class Alerts:
-    """Delivers on its own thread, so a slow receiver holds up neither a prediction nor the log."""
+    """Delivers on its own thread, so a slow receiver holds up neither a prediction nor the log.
+
+    `count` adds one to the counter of the given name.
+    """
 
     def __init__(self, spec: MonitorSpec, count: Callable[[str], None]) -> None:
-        self._callback = spec.on_alert
         self._count = count
+        self._receivers: list[Receiver] = []
+        if spec.on_alert is not None:
+            self._receivers.append(cast(Receiver, spec.on_alert))
         address = secret(spec.webhook_env, "webhook_env") if spec.webhook_env else spec.webhook
-        self._webhook = None if address is None else parse_url(address, "The webhook's URL")
-        self._allowance = Allowance(spec.alerts_per_minute / 60, spec.alerts_per_minute)
-        self._waiting: deque[dict[str, Any]] = deque()
-        self.pump = Pump(self._deliver, 0)
+        if address is not None:
+            self._receivers.append(partial(_post, parse_url(address, "The webhook's URL")))
+        self._flip_limit = TokenBucket(spec.alerts_per_minute / 60, spec.alerts_per_minute)
+        self._waiting: deque[Event] = deque()
+        self.delivery = BackgroundTask(self._deliver_waiting, delay=0)
 
-    def send(self, event: dict[str, Any]) -> None:
-        if event["kind"] in ("flip", "held") and (len(self._waiting) >= _WAITING or not self._allowance.take(1)):
+    def send(self, event: Event) -> None:
+        """Alerts about flips are limited. Alarms never are."""
+        if event["kind"] in _FLIP_KINDS and (len(self._waiting) >= _MOST_WAITING or not self._flip_limit.take(1)):
             self._count("alerts_suppressed")
             return
         self._waiting.append(event)
-        self.pump.wake()
+        self.delivery.schedule()
 
-    def _deliver(self) -> bool:
+    def _deliver_waiting(self) -> bool:
         while self._waiting:
-            event = self._waiting.popleft()
-            alert = event | {"text": event.get("text") or _text(event)}
+            alert = _alert_for(self._waiting.popleft())
             logger.warning("%s", alert["text"])
             self._count("alerts")
-            for receiver, deliver in ((self._callback, self._callback), (self._webhook, self._post)):
+            for receiver in self._receivers:
                 try:
-                    if receiver is not None and deliver is not None:
-                        deliver(alert)
+                    receiver(alert)
                 except Exception as error:  # named by its type alone, as a webhook's URL is a secret
                     logger.warning("An alert could not be delivered (%s).", type(error).__name__)
                     self._count("alerts_failed")
-        return False
-
-    def _post(self, alert: dict[str, Any]) -> None:
-        assert self._webhook is not None
-        tries = 1 if alert["kind"] in ("flip", "held") else _ALARM_TRIES
-        request = httpx.Request("POST", self._webhook, json=alert)
-        request.extensions["timeout"] = httpx.Timeout(_TIMEOUT).as_dict()
-        for tried in range(1, tries + 1):
-            try:
-                with httpx.HTTPTransport() as transport:  # the client would log the URL
-                    response = transport.handle_request(request)
-                    response.close()
-                if not response.is_success:
-                    raise ConnectionError(response.status_code)
-                return
-            except (httpx.HTTPError, ConnectionError):
-                if tried == tries:
-                    raise
-                time.sleep(0.25 * tried)
+        return True
 
 
-def _text(event: dict[str, Any]) -> str:
-    """Without a value from the request, so it is safe in any log or chat room."""
-    changed = ", ".join(min((twin["changed"] for twin in event["twins"]), key=len))
-    held = " It is held for review." if event["kind"] == "held" else ""
-    return f"A decision would differ with another {changed} (event {event['id']}).{held}"
+def _alert_for(event: Event) -> Alert:
+    """The text has no value from the request, so it is safe in any log or chat room."""
+    if event["kind"] == "flip" or event["kind"] == "held":
+        changed = ", ".join(nearest_twin(event)["changed"])
+        text = f"A decision would differ with another {changed} (event {event['id']})."
+        if event["kind"] == "held":
+            text += " It is held for review."
+        return {**event, "text": text}
+    return event.copy()
+
+
+def _post(webhook: httpx.URL, alert: Alert) -> None:
+    timeouts = httpx.Timeout(_TIMEOUT_SECONDS).as_dict()
+    request = httpx.Request("POST", webhook, json=alert, extensions={"timeout": timeouts})
+    retries = 0 if alert["kind"] in _FLIP_KINDS else _ALARM_RETRIES
+    for retry in range(1, retries + 1):
+        with suppress(httpx.HTTPError, ConnectionError):
+            _send(request)
+            return
+        time.sleep(_RETRY_SECONDS * retry)
+    _send(request)  # the last try, whose failure is reported
+
+
+def _send(request: httpx.Request) -> None:
+    with httpx.HTTPTransport() as transport:  # httpx.Client would log the URL
+        response = transport.handle_request(request)
+        response.close()
+    if not response.is_success:
+        raise ConnectionError(response.status_code)

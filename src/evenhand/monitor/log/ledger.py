@@ -8,145 +8,192 @@ import threading
 import time
 import uuid
 from collections import Counter
-from typing import Any
+from collections.abc import Sequence
 
 from evenhand.config.monitor import MonitorSpec
 from evenhand.errors import EvenhandError
-from evenhand.monitor.log.alarm import RateAlarm
+from evenhand.monitor.background import BackgroundTask
+from evenhand.monitor.formats import AlarmEvent, Description, Event, FlipEvent, Replica
+from evenhand.monitor.log.alarm import AlarmChange, RateAlarm
 from evenhand.monitor.log.alerts import Alerts
-from evenhand.monitor.log.store import Key, Store, Unavailable
-from evenhand.monitor.pacing import Pump
+from evenhand.monitor.log.store import CountKey, CountsByMinute, Store, Totals, Unavailable
 from evenhand.monitor.verdict import REASONS, Verdict
 
 _WRITE_SECONDS = 0.5
-_EXPIRE_SECONDS = 60
-_UNWRITTEN_COUNTS = 50_000
-_EXPECTED = ("sampled_out", "no_decision")
+_EXPIRE_SECONDS = 60  # between two deletions of old entries
+_SECONDS_PER_DAY = 86_400
+_MOST_UNWRITTEN_COUNTS = 50_000
+_ROUTINE_REASONS = ("sampled_out", "no_decision")  # any other reason for a skip is worth one warning
 
 logger = logging.getLogger("evenhand.monitor")
 
 
 class Ledger:
-    """`totals` are this process's, by (name, attribute, label). The log holds every replica's, by minute."""
+    """Keeps this process's totals, and writes what is new to the log, which holds every replica's counts by minute."""
 
-    def __init__(self, spec: MonitorSpec, limit: float | None, about: dict[str, Any]) -> None:
+    def __init__(self, spec: MonitorSpec, limit: float | None, description: Description) -> None:
         self._spec = spec
-        self._about = about
+        self._description = description
         self._id = uuid.uuid4().hex[:12]
         self.store = Store(spec.log)
         self.alerts = Alerts(spec, self.count)
         self.alarm = None if limit is None else RateAlarm(limit, spec.false_alarm)
         self.log_error: str | None = None
         self._lock = threading.RLock()
-        self._totals: Counter[tuple[str, str, str]] = Counter()
-        self._counts: Counter[Key] = Counter()
-        self._events: list[dict[str, Any]] = []
+        self._totals: Totals = Counter()
+        self._unwritten_counts: CountsByMinute = Counter()
+        self._unwritten_events: list[Event] = []
         self._expired_at = 0.0
         self._stopped = False
-        self.pump = Pump(self._write, _WRITE_SECONDS)
+        self.writer = BackgroundTask(self._write, _WRITE_SECONDS)
         try:
-            self.store.write({}, [], self.run(), self._expiry())
-        except Unavailable as error:  # may pass, unlike a wrong file or format
-            self._failed(error)
+            self.store.write(Counter(), [], self.replica(), self._expiry_if_due())
+        except Unavailable as error:  # this may pass, unlike a wrong file or format
+            self._note_failure(error)
 
-    def totals(self) -> Counter[tuple[str, str, str]]:
+    def totals(self) -> Totals:
         with self._lock:
             return self._totals.copy()
 
-    def run(self) -> dict[str, Any]:
-        alarm = {"limit": self.alarm and self.alarm.limit, "alarm": bool(self.alarm and self.alarm.firing)}
-        return {"id": f"{self._id}-{os.getpid()}", "time": time.time(), "stopped": self._stopped} | self._about | alarm
+    def replica(self) -> Replica:
+        return {
+            "id": f"{self._id}-{os.getpid()}",  # a server's forked workers all inherit `_id`
+            "time": time.time(),
+            "stopped": self._stopped,
+            **self._description,
+            "limit": None if self.alarm is None else self.alarm.limit,
+            "alarm": self.alarm is not None and self.alarm.firing,
+        }
 
     def count(self, name: str, amount: int = 1, label: str = "") -> None:
         with self._lock:
-            self._add(name, amount, "", label)
-        self.pump.wake()
+            self._add(name, amount, label=label)
+        self.writer.schedule()
 
-    def _add(self, name: str, amount: int, attribute: str = "", label: str = "") -> None:
-        if amount:
-            if name == "skipped" and label not in _EXPECTED and (name, attribute, label) not in self._totals:
-                logger.warning("A decision was not checked: %s. Further ones are only counted.", REASONS[label])
-            self._totals[name, attribute, label] += amount
-            if self._spec.store_values or not attribute:
-                self._counts[int(time.time() // 60), name, attribute, label] += amount
-
-    def record(self, verdict: Verdict, *, held: bool = False) -> list[dict[str, Any]]:
-        """Returns the flips' events."""
-        kind = "held" if held else "flip"
-        flips = [{"kind": kind, "time": time.time()} | one for one in verdict.events(values=self._spec.store_values)]
-        tested = verdict.twins > 0
-        flipped = (verdict.differing_twins > 0)[tested].tolist()
+    def record(self, verdict: Verdict, *, held: bool = False) -> list[FlipEvent]:
+        """Counts the rows, updates the alarm, and logs and announces each flip. Returns the flips' events."""
+        flips: list[FlipEvent] = [
+            {"kind": "held" if held else "flip", "time": time.time(), **flip}
+            for flip in verdict.flips(with_values=self._spec.store_values)
+        ]
+        flipped = (verdict.differing_twins > 0)[verdict.checked].tolist()  # for each checked row
         with self._lock:
-            self._add("skipped", verdict.count - len(flipped), "", verdict.reason or "no_twins")
+            self._add("skipped", verdict.count - len(flipped), label=verdict.skip_reason)
             self._add("checked", len(flipped))
             self._add("flipped", len(flips))
-            self._add("held", len(flips) * held)
-            if verdict.family is not None:
-                self._add("twin_queries", verdict.family.twin_count)
-                for attribute, groups in verdict.family.groups.items():
-                    for (group, flip), amount in Counter(zip(groups[tested], flipped, strict=True)).items():
-                        self._add("group_checked", amount, attribute, group)
-                        self._add("group_flipped", amount * flip, attribute, group)
-            changes = self.alarm.update(flipped) if self.alarm else []
-            self._add("alarms_raised", sum(firing for _, firing in changes))
-            events = [self._alarm_event(*change) for change in changes] + flips
-            self._keep(events)
+            if held:
+                self._add("held", len(flips))
+            self._add_family(verdict, flipped)
+            events: list[Event] = [*self._update_alarm(flipped), *flips]
+            self._queue_events(events)
         for event in events:
             self.alerts.send(event)
-        self.pump.wake()
+        self.writer.schedule()
         return flips
 
-    def _alarm_event(self, seen: int, firing: bool) -> dict[str, Any]:
-        assert self.alarm is not None
-        state = "is above" if firing else "no longer appears to be above"
-        text = f"The flip rate {state} its limit of {self.alarm.limit:.2%}, after {seen:,} checked decisions."
-        kind = "alarm" if firing else "all_clear"
-        return {"kind": kind, "time": time.time(), "id": uuid.uuid4().hex, "text": text, "checked": seen}
+    def flush(self) -> None:
+        self.alerts.delivery.run_now()  # first, because a delivery adds to the counts
+        self.writer.run_now()
 
-    def _keep(self, events: list[dict[str, Any]]) -> None:
-        room = max(0, self._spec.queue - len(self._events))
-        self._events += events[:room]
+    def close(self) -> None:
+        self._stopped = True
+        self.alerts.delivery.close()
+        self.writer.close()
+
+    def _add(self, name: str, amount: int, *, attribute: str = "", label: str = "") -> None:
+        """The caller holds the lock."""
+        if not amount:
+            return
+        key = CountKey(name, attribute, label)
+        if name == "skipped" and label not in _ROUTINE_REASONS and key not in self._totals:
+            logger.warning("A decision was not checked: %s. Further ones are only counted.", REASONS[label])
+        self._totals[key] += amount
+        if self._spec.store_values or not attribute:  # a group's name is a personal value
+            self._unwritten_counts[_this_minute(), key] += amount
+
+    def _add_family(self, verdict: Verdict, flipped: list[bool]) -> None:
+        if verdict.family is None:
+            return
+        self._add("twin_queries", verdict.family.twin_count)
+        checked = verdict.checked
+        for attribute, groups in verdict.family.groups.items():
+            for (group, has_flipped), amount in Counter(zip(groups[checked], flipped, strict=True)).items():
+                self._add("group_checked", amount, attribute=attribute, label=group)
+                if has_flipped:
+                    self._add("group_flipped", amount, attribute=attribute, label=group)
+
+    def _update_alarm(self, flipped: list[bool]) -> list[AlarmEvent]:
+        if self.alarm is None:
+            return []
+        changes = self.alarm.update(flipped)
+        self._add("alarms_raised", sum(change.firing for change in changes))
+        return [_alarm_event(change, self.alarm.limit) for change in changes]
+
+    def _queue_events(self, events: Sequence[Event]) -> None:
+        room = max(0, self._spec.queue - len(self._unwritten_events))
+        self._unwritten_events += events[:room]
         self._add("events_dropped", len(events[room:]))
 
-    def _expiry(self) -> float | None:
+    def _expiry_if_due(self) -> float | None:
+        """The time before which entries are to be deleted, or None if that was done a moment ago."""
         now = time.time()
         if now - self._expired_at < _EXPIRE_SECONDS:
             return None
         self._expired_at = now
-        return now - self._spec.retention_days * 86_400
+        return now - self._spec.retention_days * _SECONDS_PER_DAY
 
     def _write(self) -> bool:
         with self._lock:
-            counts = self._counts
-            events = self._events
-            self._counts = Counter()
-            self._events = []
+            counts = self._unwritten_counts
+            events = self._unwritten_events
+            self._unwritten_counts = Counter()
+            self._unwritten_events = []
         try:
-            self.store.write(counts, events, self.run(), self._expiry())
+            self.store.write(counts, events, self.replica(), self._expiry_if_due())
         except EvenhandError as error:
-            with self._lock:
-                later = self._events
-                self._events = events
-                self._keep(later)
-                self._counts.update(counts)
-                if len(self._counts) > _UNWRITTEN_COUNTS:  # a long outage loses the counts' times, not their sums
-                    counts = self._counts
-                    self._counts = Counter()
-                    for (_, *rest), amount in counts.items():
-                        self._counts[int(time.time() // 60), rest[0], rest[1], rest[2]] += amount
-            self._failed(error)
-            return True
+            self._put_back(counts, events)
+            self._note_failure(error)
+            return False
         self.log_error = None
-        return False
+        return True
 
-    def _failed(self, error: EvenhandError) -> None:
+    def _put_back(self, counts: CountsByMinute, events: list[Event]) -> None:
+        """Keeps what a failed write held for the next one, ahead of what has arrived since."""
+        with self._lock:
+            later_events = self._unwritten_events
+            self._unwritten_events = events
+            self._queue_events(later_events)
+            self._unwritten_counts.update(counts)
+            if len(self._unwritten_counts) > _MOST_UNWRITTEN_COUNTS:
+                self._unwritten_counts = _moved_to_this_minute(self._unwritten_counts)
+
+    def _note_failure(self, error: EvenhandError) -> None:
         if self.log_error is None:
             logger.warning("%s. Predictions go on, and writing is tried again.", str(error).rstrip("."))
         self.log_error = str(error)
         with self._lock:
             self._add("log_failures", 1)
 
-    def close(self) -> None:
-        self._stopped = True
-        self.alerts.pump.close()
-        self.pump.close()
+
+def _this_minute() -> int:
+    return int(time.time() // 60)
+
+
+def _moved_to_this_minute(counts: CountsByMinute) -> CountsByMinute:
+    """Bounds the memory that a long outage takes. The counts lose their times, but keep their sums."""
+    minute = _this_minute()
+    moved: CountsByMinute = Counter()
+    for (_, key), amount in counts.items():
+        moved[minute, key] += amount
+    return moved
+
+
+def _alarm_event(change: AlarmChange, limit: float) -> AlarmEvent:
+    state = "is above" if change.firing else "no longer appears to be above"
+    return {
+        "kind": "alarm" if change.firing else "all_clear",
+        "time": time.time(),
+        "id": uuid.uuid4().hex,
+        "text": f"The flip rate {state} its limit of {limit:.2%}, after {change.seen:,} checked decisions.",
+        "checked": change.seen,
+    }

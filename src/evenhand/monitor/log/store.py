@@ -6,16 +6,20 @@ import json
 import os
 import sqlite3
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from evenhand.errors import ConfigError, DataError, require
+from evenhand.monitor.formats import Event, Replica
 
 FORMAT = 1
-_MEMORY_EVENTS = 1000
+_MOST_EVENTS_IN_MEMORY = 1000
+_OWNER_ONLY = 0o600  # the file holds people's rows
 _SCHEMA_LOCK = 0x6576656E  # any number that the replicas agree on
+_POSTGRES_DEFAULTS = {"connect_timeout": 3, "tcp_user_timeout": 10_000, "options": "-c statement_timeout=10000"}
 _TABLES = (
     "TABLE IF NOT EXISTS evenhand_counts (minute BIGINT NOT NULL, name TEXT NOT NULL, attribute TEXT NOT NULL, "
     "label TEXT NOT NULL, amount BIGINT NOT NULL, PRIMARY KEY (minute, name, attribute, label))",
@@ -23,19 +27,48 @@ _TABLES = (
     "body TEXT NOT NULL)",
     "INDEX IF NOT EXISTS evenhand_events_by_kind ON evenhand_events (kind, time)",
     "TABLE IF NOT EXISTS evenhand_runs (id TEXT PRIMARY KEY, time DOUBLE PRECISION NOT NULL, body TEXT NOT NULL)",
+    "TABLE IF NOT EXISTS evenhand_format (format INTEGER PRIMARY KEY)",
 )
 
-Key = tuple[int, str, str, str]
-"""A count's minute, name, attribute and label."""
-Query = Callable[..., list[Any]]
+
+class CountKey(NamedTuple):
+    """What is counted. `label` is the reason for a skip, or a group of the protected `attribute`."""
+
+    name: str
+    attribute: str = ""
+    label: str = ""
+
+
+Totals = Counter[CountKey]
+CountsByMinute = Counter[tuple[int, CountKey]]
+"""Minutes are counted from 1970."""
 
 
 class Unavailable(DataError):
     """The log cannot be reached just now."""
 
 
+class Transaction:
+    """Runs statements in either database. A `?` marks the place of each value."""
+
+    def __init__(self, cursor: Any, placeholder: str) -> None:
+        self._cursor = cursor
+        self._placeholder = placeholder
+
+    def run(self, sql: str, *values: object) -> list[tuple[Any, ...]]:
+        """Returns the selected rows, if any."""
+        self._cursor.execute(sql.replace("?", self._placeholder), values)
+        return list(self._cursor.fetchall()) if self._cursor.description else []
+
+    def run_for_each(self, sql: str, rows: Sequence[tuple[object, ...]]) -> None:
+        self._cursor.executemany(sql.replace("?", self._placeholder), rows)
+
+
 class Store:
-    """Each transaction has its own connection, so a restarted database or a forked server needs no care."""
+    """The log at `place`: a SQLite file, a PostgreSQL URL, or None for one in memory.
+
+    Each transaction has its own connection, so a restarted database or a forked server needs no care.
+    """
 
     def __init__(self, place: str | None) -> None:
         self._place = place
@@ -47,7 +80,7 @@ class Store:
             self._psycopg = require("psycopg", "A PostgreSQL log", "postgres")
             self.name = "PostgreSQL"
             try:
-                self._given = self._psycopg.conninfo.conninfo_to_dict(place)
+                self._url_options = self._psycopg.conninfo.conninfo_to_dict(place)
             except self._psycopg.Error:  # whose message would quote the password
                 raise ConfigError("The log's URL is not valid. Write it as postgresql://user@host/name.") from None
         elif place is not None and "://" in place:
@@ -56,8 +89,7 @@ class Store:
     @contextmanager
     def _connected(self, writing: bool) -> Iterator[Any]:
         if self._psycopg is not None:
-            usual = {"connect_timeout": 3, "tcp_user_timeout": 10_000, "options": "-c statement_timeout=10000"}
-            with self._psycopg.connect(**usual | self._given) as connection:
+            with self._psycopg.connect(**_POSTGRES_DEFAULTS | self._url_options) as connection:
                 yield connection
         elif self._memory is not None:
             with self._lock, self._memory:
@@ -66,79 +98,77 @@ class Store:
             path = Path(str(self._place))
             if writing and not path.exists():
                 path.parent.mkdir(parents=True, exist_ok=True)
-                os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))  # it holds people's rows
+                os.close(os.open(path, os.O_CREAT | os.O_WRONLY, _OWNER_ONLY))
             with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=rw", uri=True)) as connection, connection:
                 connection.execute("PRAGMA secure_delete = ON")  # or expired rows would stay in the file
                 connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
                 yield connection
 
     @contextmanager
-    def transaction(self, *, writing: bool = False) -> Iterator[Query]:
-        """Yields `query(sql, *values)`; with `many=rows`, the statement runs for each."""
-        failures = (sqlite3.Error, OSError, *([self._psycopg.Error] if self._psycopg else []))
+    def transaction(self, *, writing: bool = False) -> Iterator[Transaction]:
+        """Raises Unavailable if the database fails, and another DataError if it is not a log of this format."""
+        failures: tuple[type[Exception], ...] = (sqlite3.Error, OSError)
+        if self._psycopg:
+            failures += (self._psycopg.Error,)
         try:
             with self._connected(writing) as connection:
-                cursor = connection.cursor()
-
-                def query(sql: str, *values: Any, many: Sequence[Any] | None = None) -> list[Any]:
-                    sql = sql.replace("?", "%s") if self._psycopg else sql
-                    if many is not None:
-                        cursor.executemany(sql, many)
-                        return []
-                    cursor.execute(sql, values)
-                    return list(cursor.fetchall()) if cursor.description else []
-
-                self._open(query, writing)
-                yield query
+                log = Transaction(connection.cursor(), placeholder="%s" if self._psycopg else "?")
+                self._require_tables(log, writing)
+                yield log
         except failures as error:
-            reason = str(error).strip().partition("\n")[0]
-            if getattr(error, "sqlite_errorname", "") == "SQLITE_NOTADB":
+            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_NOTADB:
                 raise DataError(f"{self.name} is not a monitor's log. Name another file.") from None
+            reason = str(error).strip().partition("\n")[0]
             raise Unavailable(f"The log ({self.name}) cannot be {'written' if writing else 'read'}: {reason}") from None
 
-    def _open(self, query: Query, writing: bool) -> None:
-        def exists() -> bool:
-            if self._psycopg:
-                return query("SELECT to_regclass('evenhand_format')")[0][0] is not None
-            return bool(query("SELECT 1 FROM sqlite_master WHERE name = 'evenhand_format'"))
-
-        if not exists():
+    def _require_tables(self, log: Transaction, writing: bool) -> None:
+        if not self._has_tables(log):
             if not writing:
                 raise DataError(f"{self.name} holds no monitor's log. Name the log that the monitor writes.")
-            if self._psycopg:
-                query("SELECT pg_advisory_xact_lock(?)", _SCHEMA_LOCK)
-            for table in (*_TABLES, "TABLE IF NOT EXISTS evenhand_format (format INTEGER PRIMARY KEY)"):
-                query(f"CREATE {table}")
-            query("INSERT INTO evenhand_format VALUES (?) ON CONFLICT DO NOTHING", FORMAT)
-        if (found := query("SELECT MAX(format) FROM evenhand_format")[0][0]) != FORMAT:
+            self._create_tables(log)
+        [(found,)] = log.run("SELECT MAX(format) FROM evenhand_format")
+        if found != FORMAT:
             raise DataError(f"The log ({self.name}) has format {found}, and this evenhand knows {FORMAT}. Upgrade.")
 
-    def write(
-        self, counts: Mapping[Key, int], events: list[dict[str, Any]], run: dict[str, Any], expired: float | None
-    ) -> None:
-        """All of it or none. Whatever is older than `expired` is deleted."""
-        with self.transaction(writing=True) as query:
+    def _has_tables(self, log: Transaction) -> bool:
+        if self._psycopg:
+            [(table,)] = log.run("SELECT to_regclass('evenhand_format')")
+            return table is not None
+        return bool(log.run("SELECT 1 FROM sqlite_master WHERE name = 'evenhand_format'"))
+
+    def _create_tables(self, log: Transaction) -> None:
+        if self._psycopg:  # replicas that start together must take turns
+            log.run("SELECT pg_advisory_xact_lock(?)", _SCHEMA_LOCK)
+        for table in _TABLES:
+            log.run(f"CREATE {table}")
+        log.run("INSERT INTO evenhand_format VALUES (?) ON CONFLICT DO NOTHING", FORMAT)
+
+    def write(self, counts: CountsByMinute, events: list[Event], replica: Replica, expiry: float | None) -> None:
+        """Writes all of it or none, and deletes whatever is older than the time `expiry`."""
+        with self.transaction(writing=True) as log:
             # Sorted, so that two replicas lock the same rows in the same order.
-            query(
+            log.run_for_each(
                 "INSERT INTO evenhand_counts VALUES (?, ?, ?, ?, ?) ON CONFLICT (minute, name, attribute, label) "
                 "DO UPDATE SET amount = evenhand_counts.amount + excluded.amount",
-                many=[(*key, amount) for key, amount in sorted(counts.items())],
+                [(minute, *key, amount) for (minute, key), amount in sorted(counts.items())],
             )
-            query(
+            log.run_for_each(
                 "INSERT INTO evenhand_events VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
-                many=[(event["id"], event["time"], event["kind"], json.dumps(event)) for event in events],
+                [(event["id"], event["time"], event["kind"], json.dumps(event)) for event in events],
             )
-            query(
+            log.run(
                 "INSERT INTO evenhand_runs VALUES (?, ?, ?) ON CONFLICT (id) "
                 "DO UPDATE SET time = excluded.time, body = excluded.body",
-                *(run["id"], run["time"], json.dumps(run)),
+                replica["id"],
+                replica["time"],
+                json.dumps(replica),
             )
-            if expired is not None:
-                query("DELETE FROM evenhand_counts WHERE minute < ?", int(expired // 60))
-                query("DELETE FROM evenhand_events WHERE time < ?", expired)
-                query("DELETE FROM evenhand_runs WHERE time < ?", expired)
+            if expiry is not None:
+                log.run("DELETE FROM evenhand_counts WHERE minute < ?", int(expiry // 60))
+                log.run("DELETE FROM evenhand_events WHERE time < ?", expiry)
+                log.run("DELETE FROM evenhand_runs WHERE time < ?", expiry)
             if self._memory is not None:
-                query(
+                log.run(
                     "DELETE FROM evenhand_events WHERE rowid <= (SELECT MAX(rowid) FROM evenhand_events) - ?",
-                    _MEMORY_EVENTS,
+                    _MOST_EVENTS_IN_MEMORY,
                 )

@@ -1,0 +1,137 @@
+"""The JSON that a monitor stores and shows, as types: its events, its alerts and its status.
+
+Logs that earlier releases wrote must keep opening, so a key may be added but not removed. A `time` is in seconds
+since 1970.
+"""
+
+from typing import Literal, NotRequired, TypeAlias
+
+from typing_extensions import TypedDict
+
+from evenhand.summary import Answer, Rate, Row
+
+# Events and alerts
+
+
+class DifferingTwin(Answer):
+    changed: Row  # the cells that differ from the row's; each is None unless values are stored
+
+
+class Flip(Answer):
+    """A row's own answer, and the twins that got another decision."""
+
+    id: str
+    differing_twins: int
+    row: NotRequired[Row]  # absent unless values are stored
+    twins: list[DifferingTwin]  # a long list is cut short
+
+
+class FlipEvent(Flip):
+    kind: Literal["flip", "held"]
+    time: float
+
+
+class AlarmEvent(TypedDict):
+    kind: Literal["alarm", "all_clear"]
+    time: float
+    id: str
+    text: str
+    checked: int  # the decisions that the alarm had seen by then
+
+
+class FlipAlert(FlipEvent):
+    text: str
+
+
+Event: TypeAlias = FlipEvent | AlarmEvent
+Alert: TypeAlias = FlipAlert | AlarmEvent
+"""An event with a `text`, as the callback and the webhook get it."""
+
+
+def nearest_twin(flip: Flip) -> DifferingTwin:
+    """The one that differs from the row in the fewest columns."""
+    return min(flip["twins"], key=lambda twin: len(twin["changed"]))
+
+
+# Processes
+
+
+class Description(TypedDict):
+    """What does not change while a monitor runs."""
+
+    mode: str
+    protected: list[str]
+    warnings: list[str]  # only their codes unless values are stored
+
+
+class Replica(Description):
+    """One process that writes to the log, as `evenhand_runs` holds it."""
+
+    id: str
+    time: float  # of its last write
+    stopped: bool
+    limit: float | None
+    alarm: bool
+
+
+# The status
+
+
+class GroupRate(Rate):
+    attribute: str
+    group: str
+
+
+class PeriodRate(Rate):
+    time: int  # when the period starts
+    minutes: int
+
+
+class State(TypedDict):
+    format: int
+    log_error: str | None
+    mode: str | None  # None, as is `time`, if the log names no process
+    protected: list[str]
+    limit: float | None
+    alarm: bool
+    warnings: list[str]
+    time: float | None
+
+
+class Counts(TypedDict):
+    """`http/metrics.py` says what each plain counter means."""
+
+    received: int
+    checked: int
+    flipped: int
+    held: int
+    twin_queries: int
+    alarms_raised: int
+    alerts: int
+    alerts_suppressed: int
+    alerts_failed: int
+    events_dropped: int
+    log_failures: int
+    skipped: int
+    skipped_by_reason: dict[str, int]
+    waiting: int  # received, but neither checked nor skipped
+    rows: Rate
+    groups: list[GroupRate]
+
+
+class History(TypedDict):
+    """What only the log knows. Events are listed newest first, and periods oldest first."""
+
+    recent: list[FlipEvent]  # held or not
+    held_events: list[FlipEvent]
+    alarms: list[AlarmEvent]
+    series: list[PeriodRate]
+
+
+class Status(State, Counts, History):
+    """What `Monitor.status`, the route `/status` and `evenhand monitor status --json` give."""
+
+
+class Health(TypedDict):
+    status: Literal["ok", "degraded"]
+    problems: list[str]
