@@ -44,9 +44,8 @@ class Checker:
         """Verdicts that cover the rows in order. A failure becomes a reason, and is never raised."""
         size = self.rows_per_call
         for start in range(0, len(selected), size):
-            yield from self._check_by_halving(
-                selected if len(selected) <= size else selected.iloc[start : start + size]
-            )
+            batch = selected if len(selected) <= size else selected.iloc[start : start + size]
+            yield from self._check_by_halving(batch)
 
     def _check_by_halving(self, batch: pd.DataFrame) -> Iterator[Verdict]:
         """Halves whatever fails, so that one bad row does not cost the others their check."""

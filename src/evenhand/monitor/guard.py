@@ -94,7 +94,7 @@ class Guard:
         self._background_checks.schedule()
 
     def reason_to_skip(self, count: int) -> SkipReason | None:
-        """Why a request of `count` rows is not to be checked. If there is no reason, its twins are taken off the cap."""
+        """Why a request of `count` rows is not to be checked. With no reason, its twins count towards the cap."""
         with self._lock:
             if self._rng.random() >= self.spec.sample:
                 return "sampled_out"
