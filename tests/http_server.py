@@ -13,10 +13,11 @@ PATHS = {"mlflow": "/invocations", "v2": "/v2/models/m/infer", "kserve": "/v1/mo
 class Server:
     """`fault(call)` may return (status, body) or (status, body, headers) in place of the answer, or "hang up"."""
 
-    def __init__(self, predict, proba=None, fault=None):
+    def __init__(self, predict, proba=None, fault=None, tls=None):
         self.predict = predict
         self.proba = proba
         self.fault = fault
+        self._tls = tls
         self.calls = []
         self.closing = threading.Event()
         self._lock = threading.Lock()
@@ -26,6 +27,8 @@ class Server:
     def start(self):
         self._httpd = _Listener(("127.0.0.1", self.port), _Handler)
         self._httpd.owner = self
+        if self._tls:
+            self._httpd.socket = self._tls.wrap_socket(self._httpd.socket, server_side=True)
         self.port = self._httpd.server_port
         threading.Thread(target=self._httpd.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -34,7 +37,8 @@ class Server:
         self._httpd.server_close()
 
     def url(self, protocol="mlflow"):
-        return f"http://127.0.0.1:{self.port}{PATHS[protocol]}"
+        scheme = "https" if self._tls else "http"
+        return f"{scheme}://127.0.0.1:{self.port}{PATHS[protocol]}"
 
     @property
     def rows(self):

@@ -3,7 +3,10 @@
 import _thread
 import json
 import logging
+import shutil
 import sqlite3
+import ssl
+import subprocess
 import threading
 import time
 from contextlib import closing
@@ -276,6 +279,22 @@ def test_redirects_stay_on_the_server(serve, monkeypatch):
     with pytest.raises(ModelError, match="another server"):
         model.predict(PEOPLE)
     assert not other.calls
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="openssl makes the certificate")
+def test_a_certificate_is_trusted_only_through_ca_file():
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out ca.pem"
+    names = "-subj /CN=model -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*command.split(), *names.split()], check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain("ca.pem", "key.pem")
+    server = Server(decide, tls=tls)
+    try:
+        with pytest.raises(ModelError, match="is not trusted"):
+            remote(server.url()).predict(PEOPLE)
+        assert remote(server.url(), ca_file="ca.pem").predict(PEOPLE).tolist() == decide(PEOPLE).tolist()
+    finally:
+        server.stop()
 
 
 def test_only_a_named_proxy_is_used(serve, monkeypatch):

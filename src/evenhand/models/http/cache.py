@@ -10,15 +10,18 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from evenhand.errors import ConfigError
 from evenhand.models.http.layouts import cells
+from evenhand.summary import Value
 
 FORMAT = 1
-_APPLICATION = int.from_bytes(b"evhc", "big")
+_APPLICATION_ID = int.from_bytes(b"evhc", "big")  # marks the SQLite file as ours
+_DIGEST_BYTES = 16
+_HASH_ROUNDS = 50_000
+_BUSY_SECONDS = 30  # how long to wait for another run that is writing
 _KEYS_PER_LOOKUP = 500
 _TABLE = """
     CREATE TABLE answers (
@@ -27,24 +30,29 @@ _TABLE = """
     ) WITHOUT ROWID
 """
 
+AnswersByKey = dict[bytes, Value]
+"""A label, a number or a list of probabilities for each of `row_keys`."""
+
 
 def row_keys(frame: pd.DataFrame) -> list[bytes]:
     """A digest of each row's column names and values. The rows themselves are never stored."""
     names = json.dumps(list(map(str, frame.columns)))
     rows = zip(*(cells(column) for _, column in frame.items()), strict=True)
-    return [hashlib.blake2b((names + json.dumps(row)).encode(), digest_size=16).digest() for row in rows]
+    return [hashlib.blake2b((names + json.dumps(row)).encode(), digest_size=_DIGEST_BYTES).digest() for row in rows]
 
 
 class Cache:
+    """One endpoint's answers in a SQLite file, which others may share. Opening it deletes those older than `hours`."""
+
     def __init__(self, path: Path, endpoint: str, hours: float) -> None:
         self.path = path
         # A slow hash, because the query of a URL may hold a key.
-        self._endpoint = hashlib.pbkdf2_hmac("sha256", endpoint.encode(), b"evenhand", 50_000, 16)
+        self._endpoint = hashlib.pbkdf2_hmac("sha256", endpoint.encode(), b"evenhand", _HASH_ROUNDS, _DIGEST_BYTES)
         oldest = time.time() - 3600 * hours
         self._lock = threading.Lock()
-        with self._guarded():
+        with self._locked():
             path.parent.mkdir(parents=True, exist_ok=True)
-            self._db = sqlite3.connect(path, timeout=30, check_same_thread=False)
+            self._db = sqlite3.connect(path, timeout=_BUSY_SECONDS, check_same_thread=False)
             with self._db:
                 self._db.execute("BEGIN IMMEDIATE")
                 self._check_format()
@@ -55,39 +63,42 @@ class Cache:
             self._db.execute("PRAGMA synchronous = NORMAL")
 
     def _check_format(self) -> None:
-        queries = ("PRAGMA application_id", "PRAGMA user_version", "SELECT count(*) FROM sqlite_master")
-        application, version, tables = (self._db.execute(query).fetchone()[0] for query in queries)
-        if (application, version, tables) == (0, 0, 0):
+        (application,) = self._db.execute("PRAGMA application_id").fetchone()
+        (version,) = self._db.execute("PRAGMA user_version").fetchone()
+        (tables,) = self._db.execute("SELECT count(*) FROM sqlite_master").fetchone()
+        is_new_file = not (application or version or tables)
+        if is_new_file:
             self._db.execute(_TABLE)
-            self._db.execute(f"PRAGMA application_id = {_APPLICATION}")
+            self._db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
             self._db.execute(f"PRAGMA user_version = {FORMAT}")
-        elif application != _APPLICATION:
+        elif application != _APPLICATION_ID:
             raise ConfigError(f"{self.path} is not an evenhand cache. Give --cache another file.")
         elif version != FORMAT:
             raise ConfigError(f"The cache {self.path} has format {version}, from a newer evenhand. Upgrade.")
 
     @contextmanager
-    def _guarded(self) -> Iterator[None]:
+    def _locked(self) -> Iterator[None]:
+        """Takes the lock, and reports any failure of the file as a ConfigError."""
         try:
             with self._lock:
                 yield
         except (sqlite3.Error, OSError, json.JSONDecodeError) as error:
             raise ConfigError(f"Cannot use the cache {self.path} ({error}). Give --cache another file.") from None
 
-    def get(self, keys: list[bytes]) -> dict[bytes, Any]:
-        found: dict[bytes, Any] = {}
-        with self._guarded():
+    def get(self, keys: list[bytes]) -> AnswersByKey:
+        found: AnswersByKey = {}
+        with self._locked():
             for start in range(0, len(keys), _KEYS_PER_LOOKUP):
                 part = keys[start : start + _KEYS_PER_LOOKUP]
                 query = f"SELECT row, answer FROM answers WHERE endpoint = ? AND row IN ({','.join('?' * len(part))})"
                 found |= {key: json.loads(text) for key, text in self._db.execute(query, (self._endpoint, *part))}
         return found
 
-    def put(self, answers: dict[bytes, Any]) -> None:
+    def put(self, answers: AnswersByKey) -> None:
         """In one transaction, which outlasts a kill."""
         now = time.time()
         rows = [(self._endpoint, key, json.dumps(answer), now) for key, answer in answers.items()]
-        with self._guarded(), self._db:
+        with self._locked(), self._db:
             self._db.executemany("INSERT OR IGNORE INTO answers VALUES (?, ?, ?, ?)", rows)
 
     def close(self) -> None:

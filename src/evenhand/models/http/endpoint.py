@@ -18,20 +18,32 @@ from evenhand.version import __version__
 _MAX_REDIRECTS = 3
 _MAX_REPLY_BYTES = 256 << 20
 _CREDENTIAL_HEADER = re.compile(r"authorization|cookie|api-?key|token|secret", re.IGNORECASE)
+_HEADER_NAME = re.compile(r"[A-Za-z0-9_.-]+")
+_HEADER_VALUE = re.compile(r"[!-~]([ -~]*[!-~])?")  # printable ASCII, with no space at either end
+_VARIABLE_NAME = re.compile(r"[A-Z]+[0-9]?(_[A-Z0-9]+)*")
+# In http://me:12#34@host, a "#" or "?" in the password ends the address early, and "me" is taken for the host.
+_CUT_PASSWORD = re.compile(r"[^/]*//[^/?#]*(#|\?[^=]*@)")
+_HIGHEST_PORT = 65535
+_QUOTED_BYTES = 2000  # of a reply, before its white space is collapsed
+_QUOTED_CHARACTERS = 240
+_SHORTEST_SECRET = 4  # a shorter value would match ordinary words
+_SECRET_PREFIX = 8  # characters by which a secret is recognised where a message has cut it short
 
 
 class ModelReply(NamedTuple):
+    """What the sender needs of a response."""
+
     status: int
     content: bytes
     retry_after: str | None
 
 
 def parse_url(text: str, what: str = "The model's URL") -> httpx.URL:
+    """The error names the URL only as `what`, since it may hold a password."""
     try:
         url = httpx.URL(text)
-        # An "@" after the host means that a "/", "?" or "#" in a password has cut the address short.
-        cut = not url.userinfo and url.port is not None and re.match(r"[^/]*//[^/?#]*(#|\?[^=]*@)", text)
-        if url.scheme in ("http", "https") and url.host and (url.port or 0) < 65536 and not cut:
+        is_cut = not url.userinfo and url.port is not None and _CUT_PASSWORD.match(text)
+        if url.scheme in ("http", "https") and url.host and (url.port or 0) <= _HIGHEST_PORT and not is_cut:
             return url
     except (httpx.InvalidURL, ValueError):
         pass
@@ -44,7 +56,7 @@ def public(url: httpx.URL) -> str:
 
 
 class Endpoint:
-    """Uses httpx's transport without its client, which logs whole URLs and reads proxies from the environment."""
+    """Posts to the URL. It uses httpx's transport without its client, which logs each URL with its query."""
 
     def __init__(self, url: httpx.URL, spec: HttpSpec) -> None:
         self._url = url
@@ -58,9 +70,9 @@ class Endpoint:
             url.userinfo or url.query or spec.token_env or spec.header_env or spec.headers or spec.proxy_env
         )
         limits = httpx.Limits(max_connections=None, max_keepalive_connections=spec.concurrency, keepalive_expiry=1)
-        self._transport = httpx.HTTPTransport(verify=self._trust(), proxy=proxy, limits=limits)
+        self._transport = httpx.HTTPTransport(verify=self._trusted_certificates(), proxy=proxy, limits=limits)
 
-    def _trust(self) -> ssl.SSLContext | bool:
+    def _trusted_certificates(self) -> ssl.SSLContext | bool:
         try:
             return True if self._spec.ca_file is None else ssl.create_default_context(cafile=self._spec.ca_file)
         except OSError:
@@ -82,9 +94,9 @@ class Endpoint:
             raise ConfigError("http.headers holds a credential. Name its environment variable under http.header_env.")
         given: dict[str, str] = {}
         for name, value in [*self._spec.headers.items(), *self._credentials()]:
-            if not re.fullmatch(r"[A-Za-z0-9_.-]+", name):
+            if not _HEADER_NAME.fullmatch(name):
                 raise ConfigError("A header's name under [http] is not valid. Use letters, digits and hyphens.")
-            if not re.fullmatch(r"[!-~]([ -~]*[!-~])?", value):
+            if not _HEADER_VALUE.fullmatch(value):
                 raise ConfigError(f"The value for the header {name} must be one line of ASCII text.")
             if name.lower() in given:
                 raise ConfigError(f"The header {name} is given twice, by [http] or the URL. Keep one.")
@@ -140,16 +152,16 @@ class Endpoint:
         return target.copy_with(userinfo=b"")
 
     def quote(self, content: bytes) -> str:
-        """The server's words, for a message. None if a credential was sent, as it could come back in any encoding."""
-        text = " ".join(content[:2000].decode(errors="replace").split())[:240]
+        """The server's words, for a message. Empty if a credential was sent, as it may come back in any encoding."""
+        text = " ".join(content[:_QUOTED_BYTES].decode(errors="replace").split())[:_QUOTED_CHARACTERS]
         return "" if self._confidential or not text else f" ({text!r})"
 
     def scrubbed(self, message: str) -> str:
-        """For messages that name a reply's fields."""
+        """Hides the credentials in a message that names a reply's fields."""
         secrets = [value.split()[-1] for _, value in self._credentials()]
         for secret in (*secrets, self._url.password, *self._url.params.values()):
-            if len(secret) > 3:
-                message = re.sub(f"{re.escape(secret)}|{re.escape(secret[:8])}[^']*", "***", message)
+            if len(secret) >= _SHORTEST_SECRET:
+                message = re.sub(f"{re.escape(secret)}|{re.escape(secret[:_SECRET_PREFIX])}[^']*", "***", message)
         return message
 
     def close(self) -> None:
@@ -160,5 +172,5 @@ def _variable(name: str, key: str) -> str:
     if value := os.environ.get(name, "").strip():
         return value
     # The user may have pasted the secret itself in place of a name.
-    shown = f" {name}" if re.fullmatch(r"[A-Z]+[0-9]?(_[A-Z0-9]+)*", name) else ""
+    shown = f" {name}" if _VARIABLE_NAME.fullmatch(name) else ""
     raise ConfigError(f"http.{key} must name an environment variable that is set, and the variable{shown} is not.")

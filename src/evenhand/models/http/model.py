@@ -6,8 +6,8 @@ import json
 import threading
 import weakref
 from pathlib import Path
-from typing import Any
 
+import httpx
 import numpy as np
 import pandas as pd
 
@@ -15,20 +15,35 @@ from evenhand.config.http import HttpSpec
 from evenhand.errors import ModelError
 from evenhand.models.base import Model
 from evenhand.models.http.batches import Batcher
-from evenhand.models.http.cache import Cache, row_keys
+from evenhand.models.http.cache import AnswersByKey, Cache, row_keys
 from evenhand.models.http.endpoint import Endpoint, parse_url, public
-from evenhand.models.http.memory import Memory
 from evenhand.models.http.open_inference import OpenInference
 from evenhand.models.http.protocols import protocol_for
 from evenhand.models.http.sender import Sender
+from evenhand.models.http.verified_cache import VerifiedCache
 from evenhand.models.http.wire import BadReply, answer_array
 from evenhand.numerics.arrays import Array
+from evenhand.summary import Value
 
-_SHAPE_THE_ANSWER = {"layout", "request_key", "reply_key", "output", "classes", "missing", "extra", "headers"}
+# Answers that were cached under other values of these options are not used.
+_CACHE_OPTIONS = {
+    "layout",
+    "request_key",
+    "reply_key",
+    "output",
+    "classes",
+    "missing",
+    "extra",
+    "headers",
+    "model_version",
+}
 
 
 class HttpModel(Model):
-    """`scores` asks for probabilities, where the protocol has a way to."""
+    """Asks a server, in batches and with retries. With `cache`, answers are kept in that file.
+
+    `scores` asks for probabilities, where the protocol has a way to.
+    """
 
     remote = True
 
@@ -38,70 +53,78 @@ class HttpModel(Model):
         self.url = public(address)
         self.protocol = protocol_for(self.url, spec)
         if isinstance(self.protocol, OpenInference) and spec.output is None and (scores or spec.classes):
-            self.protocol = OpenInference(spec := spec.model_copy(update={"output": "predict_proba"}))
+            spec = spec.model_copy(update={"output": "predict_proba"})
+            self.protocol = OpenInference(spec)
         self.description = f"{self.protocol.name} endpoint"
         self.classes = spec.classes
-        self.reused = 0
-        """Rows that the cache answered."""
-        self._fractions = False
-        self._batcher = Batcher(Sender(Endpoint(address, spec), self.protocol), spec)
-        self._memory: Memory | None = None
+        self._has_given_fractions = False  # after which a batch of only 0 and 1 is read as probabilities too
+        endpoint = Endpoint(address, spec)
+        weakref.finalize(self, endpoint.close)
+        self._sender = Sender(endpoint, self.protocol)
+        self._batcher = Batcher(self._sender, spec)
         self._lock = threading.Lock()
-        weakref.finalize(self, self._batcher.sender.endpoint.close)
+        self._cache: VerifiedCache | None = None
         if cache is not None:
-            options = spec.model_dump(include=_SHAPE_THE_ANSWER | {"model_version"}, exclude_defaults=True)
-            identity = [self.url, address.query.decode(), self.protocol.name, options]
-            self._memory = Memory(Cache(cache, json.dumps(identity, sort_keys=True, default=str), spec.cache_hours))
-            weakref.finalize(self, self._memory.cache.close)
+            self._cache = VerifiedCache(Cache(cache, self._cache_identity(address), spec.cache_hours))
+            weakref.finalize(self, self._cache.close)
+
+    def _cache_identity(self, address: httpx.URL) -> str:
+        """Part of the cache's stored format: any change to this text orphans the answers in users' files."""
+        options = self.protocol.spec.model_dump(include=_CACHE_OPTIONS, exclude_defaults=True)
+        return json.dumps([self.url, address.query.decode(), self.protocol.name, options], sort_keys=True, default=str)
 
     @property
     def resent(self) -> int:
         """Rows that may have reached the model on top of those asked for: failed tries, diagnosis and padding."""
-        return self._batcher.sender.wasted
+        return self._sender.resent
 
     def allow_resending(self, rows: int | None) -> None:
-        self._batcher.sender.most_wasted = None if rows is None else self.resent + rows
+        self._sender.most_resent = None if rows is None else self.resent + rows
 
     def trust_cache(self) -> None:
-        if self._memory is not None:
-            self._memory.end_set_up()
+        if self._cache is not None:
+            self._cache.end_set_up()
 
     def predict(self, frame: pd.DataFrame) -> Array:
         with self._lock:  # callers take turns, so that `concurrency` holds for them all together
-            found = self._ask(frame) if self._memory is None else self._ask_or_recall(frame, self._memory)
+            found = self._ask(frame) if self._cache is None else self._ask_or_recall(frame, self._cache)
         try:
             answers = answer_array(found, len(frame))
         except BadReply:
             raise ModelError(f"The answers of {self.url} changed form between batches. Was it redeployed?") from None
-        self._fractions |= answers.dtype.kind == "f"
-        if self._fractions and answers.ndim == 1 and answers.dtype.kind in "fi" and len(self.classes or []) == 2:
+        if answers.dtype.kind == "f":
+            self._has_given_fractions = True
+        is_lone_probability = self._has_given_fractions and answers.ndim == 1 and answers.dtype.kind in "fi"
+        if is_lone_probability and len(self.classes or []) == 2:
             return np.column_stack([1 - answers, answers])
         return answers
 
-    def _ask(self, frame: pd.DataFrame, keys: list[bytes] | None = None) -> list[Any]:
-        found: list[Any] = [None] * len(frame)
+    def _ask(self, frame: pd.DataFrame, keys: list[bytes] | None = None) -> list[Value]:
+        """Asks the server. With the rows' `keys`, each batch is cached as it arrives."""
+        found: list[Value] = [None] * len(frame)
 
         def deliver(start: int, answers: Array) -> None:
             place = slice(start, start + len(answers))
             found[place] = answers.tolist()
-            if keys is not None and self._memory is not None:
-                self._memory.record(dict(zip(keys[place], found[place], strict=True)))
+            if keys is not None and self._cache is not None:
+                self._cache.record(dict(zip(keys[place], found[place], strict=True)))
 
         self._batcher.run(frame, deliver)
         return found
 
-    def _ask_or_recall(self, frame: pd.DataFrame, memory: Memory) -> list[Any]:
+    def _ask_or_recall(self, frame: pd.DataFrame, cache: VerifiedCache) -> list[Value]:
         keys = row_keys(frame)
-        if memory.needed is None:
+        if cache.in_set_up:
             return self._ask(frame, keys)
-        positions = {key: at for at, key in enumerate(keys)}
+        positions = {key: at for at, key in enumerate(keys)}  # equal rows share one key, and are asked once
 
-        def live(wanted: list[bytes]) -> dict[bytes, Any]:
-            return dict(zip(wanted, self._ask(frame.iloc[[positions[key] for key in wanted]], wanted), strict=True))
+        def ask_live(wanted: list[bytes]) -> AnswersByKey:
+            rows = frame.iloc[[positions[key] for key in wanted]]
+            return dict(zip(wanted, self._ask(rows, wanted), strict=True))
 
-        fresh = live(memory.to_confirm(list(positions)))
-        known = memory.recall([key for key in positions if key not in fresh])
-        self.reused += len(known)
-        known |= fresh
-        known |= live([key for key in positions if key not in known])
+        known = ask_live(cache.to_confirm(list(positions)))
+        recalled = cache.recall([key for key in positions if key not in known])
+        self.reused += len(recalled)
+        known |= recalled
+        known |= ask_live([key for key in positions if key not in known])
         return [known[key] for key in keys]

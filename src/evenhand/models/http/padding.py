@@ -12,12 +12,15 @@ class Padding:
     """
 
     def __init__(self) -> None:
-        self._usual: dict[object, pd.Series] = {}
+        self._usual: dict[object, pd.Series] = {}  # by column, one cell with its commonest value
 
     def learn(self, frame: pd.DataFrame) -> None:
+        """Notes a value to pad each column with."""
         for name, column in frame.items():
-            if name not in self._usual and len(present := column.dropna()):
-                self._usual[name] = present[present == present.value_counts().index[0]][:1].reset_index(drop=True)
+            if name not in self._usual and column.notna().any():
+                present = column.dropna()
+                commonest = present.value_counts().index[0]
+                self._usual[name] = present[present == commonest][:1].reset_index(drop=True)
 
     def padded(self, frame: pd.DataFrame) -> pd.DataFrame:
         empty = [name for name, column in frame.items() if name in self._usual and column.isna().all()]

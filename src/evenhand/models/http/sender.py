@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import random
+import ssl
 import threading
 import time
 from datetime import UTC
@@ -18,9 +19,12 @@ from evenhand.models.http.padding import Padding
 from evenhand.models.http.wire import BadReply, WireProtocol
 from evenhand.numerics.arrays import Array
 
-_REFUSING = (400, 413, 422)
-_PASSING = (408, 425, 429, 502, 503, 504)
-_BEFORE_THE_MODEL = (413, 429, 503)
+_REFUSING = (400, 413, 422)  # statuses that blame the rows
+_TRANSIENT_CLIENT_ERRORS = (408, 425, 429)
+_LASTING_SERVER_ERRORS = (501, 505)
+_BEFORE_THE_MODEL = (413, 429, 503)  # the model did not see the rows, so they cost no queries
+_MOST_DOUBLINGS = 30  # of the pause, which would otherwise overflow
+_MOST_JITTER = 1.25  # a pause is stretched at random, so that threads do not retry in step
 _FIRST_CONTACT_RETRIES = 2  # a server that has never answered is more likely a wrong address than a restart
 _CREDENTIALS = "Check the credentials: token_env or header_env under [http]."
 _PATHS = "Give the whole path, such as /invocations, /v2/models/NAME/infer or /v1/models/NAME:predict."
@@ -36,64 +40,73 @@ class Refused(Exception):
 
     def __init__(self, status: int, words: str) -> None:
         self.status = status
-        self.words = words
+        self.words = words  # the server's own, as `Endpoint.quote` gives them
 
 
-class _Passing(Exception):
+class _Transient(Exception):
     """A failure that may be gone at the next try."""
 
-    def __init__(self, cause: str, reply: ModelReply | None = None, *, reached: bool = True) -> None:
+    def __init__(self, cause: str, reply: ModelReply | None = None, *, reached_model: bool = True) -> None:
         self.cause = cause
         self.reply = reply
-        self.reached = reached
+        self.reached_model = reached_model
 
 
 class Sender:
+    """All threads that ask one endpoint share a sender, so that they keep to one rate limit."""
+
     def __init__(self, endpoint: Endpoint, protocol: WireProtocol) -> None:
         self.endpoint = endpoint
         self._protocol = protocol
         self._spec = protocol.spec
-        self.wasted = 0  # rows that may have reached the model without giving an answer that the run could use
-        self.most_wasted: int | None = None
+        self.resent = 0  # rows that may have reached the model without giving an answer that the run could use
+        self.most_resent: int | None = None
         self.padding = Padding()
         self._lock = threading.Lock()
         self._next_start = 0.0
         self._contacted = False
 
-    def waste(self, rows: int) -> None:
+    def count_resent(self, rows: int) -> None:
         with self._lock:
-            self.wasted += rows
+            self.resent += rows
 
-    def ask(self, frame: pd.DataFrame, stop: threading.Event, crashes: int) -> Array:
-        """After `crashes` retries of a 500, the rows count as refused: servers report a bad row that way too."""
-        count = len(frame)
-        if self._protocol.infers_types:
-            frame = self.padding.padded(frame)
-        body = json.dumps(self._protocol.encode(frame), separators=(",", ":"), default=str).encode()
+    def ask(self, frame: pd.DataFrame, stop: threading.Event, retries_of_500: int) -> Array:
+        """Once a 500 has outlasted its retries, the rows count as refused: servers report a bad row that way too."""
+        sent = self.padding.padded(frame) if self._protocol.infers_types else frame
+        body = json.dumps(self._protocol.encode(sent), separators=(",", ":"), default=str).encode()
         retried = 0
         while True:
-            if self.most_wasted is not None and self.wasted > self.most_wasted:
+            if self.most_resent is not None and self.resent > self.most_resent:
                 raise OverBudget(f"Asking {self.endpoint.name} again would pass the limit on queries. Raise the limit.")
             self._wait_for_turn(stop)
             try:
-                answers = self._try(body, len(frame))
-                self.waste(len(frame) - count)
-                return answers[:count]
-            except _Passing as caught:
+                answers = self._try(body, len(sent))
+            except _Transient as caught:
                 failure = caught
-            self.waste(len(frame) * failure.reached)
-            reply = failure.reply
-            retries = self._spec.retries
-            if reply is not None and (asked := _seconds(reply.retry_after)) is not None:
-                self._hold_back(asked)
-            if reply is not None and reply.status == 500 and retried >= min(crashes, retries):
-                raise Refused(500, self.endpoint.quote(reply.content))
-            if retried >= (retries if self._contacted or failure.reached else min(retries, _FIRST_CONTACT_RETRIES)):
-                tries = f"{retried + 1} tries" if retried else "one try"
-                raise ModelError(f"{self.endpoint.name} gave no usable answer in {tries}. {failure.cause}")
-            pause = self._spec.backoff * 2 ** min(retried, 30) * random.SystemRandom().uniform(1, 1.25)
-            stop.wait(min(pause, self._spec.max_wait))
+            else:
+                self.count_resent(len(sent) - len(frame))
+                return answers[: len(frame)]
+            if failure.reached_model:
+                self.count_resent(len(sent))
+            if failure.reply is not None:
+                self._obey_retry_after(failure.reply)
+            self._give_up_if_due(failure, retried, retries_of_500)
+            stop.wait(self._pause(retried))
             retried += 1
+
+    def _give_up_if_due(self, failure: _Transient, retried: int, retries_of_500: int) -> None:
+        retries = self._spec.retries
+        if failure.reply is not None and failure.reply.status == 500 and retried >= min(retries_of_500, retries):
+            raise Refused(500, self.endpoint.quote(failure.reply.content))
+        if not self._contacted and not failure.reached_model:
+            retries = min(retries, _FIRST_CONTACT_RETRIES)
+        if retried >= retries:
+            tries = f"{retried + 1} tries" if retried else "one try"
+            raise ModelError(f"{self.endpoint.name} gave no usable answer in {tries}. {failure.cause}")
+
+    def _pause(self, retried: int) -> float:
+        jitter = random.SystemRandom().uniform(1, _MOST_JITTER)
+        return min(self._spec.backoff * 2.0 ** min(retried, _MOST_DOUBLINGS) * jitter, self._spec.max_wait)
 
     def _try(self, body: bytes, count: int) -> Array:
         reply = self._post(body)
@@ -102,13 +115,14 @@ class Sender:
         if 200 <= status < 300:
             return self._answers(reply, count)
         words = self.endpoint.quote(reply.content)
-        reached = status not in _BEFORE_THE_MODEL
+        reached_model = status not in _BEFORE_THE_MODEL
         if status in _REFUSING:
-            self.waste(count * reached)
+            if reached_model:
+                self.count_resent(count)
             raise Refused(status, words)
-        if status in _PASSING or (status >= 500 and status not in (501, 505)):
+        if status in _TRANSIENT_CLIENT_ERRORS or (status >= 500 and status not in _LASTING_SERVER_ERRORS):
             remedy = "Lower rate_limit or concurrency under [http]." if status == 429 else "Check the server's log."
-            raise _Passing(f"The last status was {status}{words}. {remedy}", reply, reached=reached)
+            raise _Transient(f"The last status was {status}{words}. {remedy}", reply, reached_model=reached_model)
         remedy = _REMEDIES.get(status, f"Does it speak {self._protocol.name}? If not, set protocol under [http].")
         raise ModelError(f"{self.endpoint.name} answered with status {status}{words}. {remedy}")
 
@@ -116,33 +130,39 @@ class Sender:
         # httpx's errors can quote a garbled reply, so none is chained to ours.
         try:
             return self.endpoint.post(body)
-        except httpx.RequestError as error:
-            kind = type(error)
-            text = str(error)
-        if "CERTIFICATE_VERIFY_FAILED" in text:
+        except httpx.RequestError as caught:
+            error = caught
+        if _is_untrusted_certificate(error):
             raise ModelError(f"The certificate of {self.endpoint.name} is not trusted. Check it, or set http.ca_file.")
-        if issubclass(kind, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):
-            words = self.endpoint.quote(text.encode())
-            raise _Passing(f"Cannot connect{words}. Is the server running at that address?", reached=False)
-        if issubclass(kind, httpx.TimeoutException):
-            raise _Passing(f"It timed out after {self._spec.timeout:g} s. Raise http.timeout or lower http.batch_size.")
-        raise _Passing(f"The connection broke ({kind.__name__}). Check the server's log, or lower http.batch_size.")
+        if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):
+            words = self.endpoint.quote(str(error).encode())
+            raise _Transient(f"Cannot connect{words}. Is the server running at that address?", reached_model=False)
+        if isinstance(error, httpx.TimeoutException):
+            raise _Transient(
+                f"It timed out after {self._spec.timeout:g} s. Raise http.timeout or lower http.batch_size."
+            )
+        kind = type(error).__name__
+        raise _Transient(f"The connection broke ({kind}). Check the server's log, or lower http.batch_size.")
 
     def _answers(self, reply: ModelReply, count: int) -> Array:
         try:
             return self._protocol.answers(json.loads(reply.content), count)
         except (ValueError, RecursionError, OverflowError):
             cause = "The reply is not valid JSON."
-            passing = True
+            is_transient = True
         except ModelError as error:
             cause = self.endpoint.scrubbed(str(error))
-            passing = isinstance(error, BadReply)
-        if passing:
-            raise _Passing(cause + self.endpoint.quote(reply.content), reply)
+            is_transient = isinstance(error, BadReply)
+        # Raised out here, so that the first error, which may hold a secret, is not chained to it.
+        if is_transient:
+            raise _Transient(cause + self.endpoint.quote(reply.content), reply)
         raise ModelError(cause)
 
-    def _hold_back(self, seconds: float) -> None:
+    def _obey_retry_after(self, reply: ModelReply) -> None:
         """Retry-After binds every thread, not only the one that was told."""
+        seconds = _seconds(reply.retry_after)
+        if seconds is None:
+            return
         if seconds > self._spec.max_wait:
             raise ModelError(
                 f"{self.endpoint.name} asks for a pause of {seconds:,.0f} s, and http.max_wait is "
@@ -155,11 +175,19 @@ class Sender:
         while not stop.is_set():
             with self._lock:
                 now = time.monotonic()
-                if (pause := self._next_start - now) <= 0:
+                pause = self._next_start - now
+                if pause <= 0:
                     self._next_start = now + (1 / self._spec.rate_limit if self._spec.rate_limit else 0)
                     return
             stop.wait(pause)
         raise Abandoned
+
+
+def _is_untrusted_certificate(error: BaseException | None) -> bool:
+    """httpx has no error of its own for this, but keeps the one that it replaced."""
+    while error is not None and not isinstance(error, ssl.SSLCertVerificationError):
+        error = error.__cause__ or error.__context__
+    return error is not None
 
 
 def _seconds(retry_after: str | None) -> float | None:

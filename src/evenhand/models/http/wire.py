@@ -17,6 +17,8 @@ from evenhand.numerics.arrays import Array
 from evenhand.summary import Value
 from evenhand.values import locate
 
+_LONGEST_NAME = 40  # of an output, in a message
+
 
 class BadReply(ModelError):
     """A reply that is short or garbled, which a second try may cure."""
@@ -49,7 +51,7 @@ class WireProtocol(ABC):
         if self.spec.output is not None and self.spec.output in outputs:
             return outputs[self.spec.output]
         raise ModelError(
-            f"The model's outputs are {listing(name[:40] for name in outputs)}. Name the decision or the "
+            f"The model's outputs are {listing(name[:_LONGEST_NAME] for name in outputs)}. Name the decision or the "
             "probabilities with output under [http] or, if they are the classes, list them as classes."
         )
 
