@@ -9,6 +9,7 @@ os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 # A job started in the background ignores Ctrl-C, and so would the processes that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+import joblib  # noqa: E402
 import pandas as pd  # noqa: E402
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
@@ -62,3 +63,11 @@ def lender(loans):
 
     network = MLPClassifier((16, 8, 8), max_iter=60, learning_rate_init=0.01, random_state=0)
     return support.fitted(network, loans, "outcome", scale=True)
+
+
+@pytest.fixture
+def files(loans, lender):
+    """Saves the lender and the loans, and gives the arguments of a small audit of them."""
+    joblib.dump(lender, "model.joblib")
+    loans.to_csv("loans.csv", index=False)
+    return "model.joblib", "loans.csv", "--target", "outcome", "--samples", 2000, "--budget", 2000

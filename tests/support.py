@@ -76,7 +76,8 @@ def oracle_of(model, frame, protected="sex", *, limits=None, labels_only=False, 
     from evenhand.study.study import open_study
 
     study = open_study(plan_for(model=model, data=frame, protected=protected, **options))
-    return study, Oracle(study.subject, study.space, limits or Limits(), labels_only=labels_only)
+    space = study.search_space(realistic=False)
+    return study, Oracle(study.subject, space, limits or Limits(), labels_only=labels_only)
 
 
 def brute_force(predict, frame, values, link=None):

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from evenhand.cli.options import STRATEGY_NAMES
+from evenhand.strategies import STRATEGIES
 from tests.support import cli
 
 
@@ -48,3 +50,7 @@ def test_help_imports_nothing_heavy():
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"numpy", "pandas", "pydantic", "sklearn", "numba"}
+
+
+def test_the_help_names_every_strategy():
+    assert list(STRATEGY_NAMES) == list(STRATEGIES)

@@ -17,7 +17,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 
 import evenhand
-from evenhand.errors import ConfigError, DataError, ModelError
+from evenhand.errors import DataError, ModelError
 from tests import support
 from tests.support import ROWS_ONLY
 
@@ -303,10 +303,10 @@ def test_a_pickle_finds_the_module_beside_it():
     assert len(evenhand.audit("models/model.pkl", TEXT, protected="sex", **ROWS_ONLY).flips) == len(TEXT)
 
 
-def test_an_mlflow_folder_says_how_to_install_its_reader(monkeypatch):
+def test_a_damaged_mlflow_manifest_is_named():
     folder = CASES["mlflow-sklearn"]().model
-    monkeypatch.setitem(sys.modules, "yaml", None)
-    with pytest.raises(ConfigError, match=r"pip install .*\[mlflow\]"):
+    Path(folder, "MLmodel").write_text("flavors: [unclosed")
+    with pytest.raises(ModelError, match="Cannot load"):
         evenhand.audit(folder, TEXT, protected="sex", **ROWS_ONLY)
 
 

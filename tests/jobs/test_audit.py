@@ -6,7 +6,6 @@ import sys
 import time
 from pathlib import Path
 
-import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -66,13 +65,6 @@ def test_an_audit_keeps_to_its_plan(loans, lender):
     assert model.rows == 0
 
 
-@pytest.fixture
-def files(loans, lender):
-    joblib.dump(lender, "model.joblib")
-    loans.to_csv("loans.csv", index=False)
-    return "model.joblib", "loans.csv", "--target", "outcome", "--samples", 2000, "--budget", 2000
-
-
 def test_the_folder_holds_what_the_command_printed(files):
     done = cli("audit", *files, "--protected", "sex,race", "--out", "out", "--json")
     assert done.status == 0
@@ -93,7 +85,7 @@ def test_a_failed_save_leaves_the_old_result_whole(loans, lender, monkeypatch):
         raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr("evenhand.results.result.as_json", full_disk)
+        patch.setattr("evenhand.results.storage.as_json", full_disk)
         with pytest.raises(evenhand.ConfigError, match="No space"):
             evenhand.audit(lender, loans, protected="race", **options)
     assert {path.name: path.read_bytes() for path in Path("out").iterdir()} == before

@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 import evenhand
-from evenhand.report.combinatorial import lines
 from tests.support import Counted, twins_of
 
 COLUMNS = {
@@ -20,8 +19,7 @@ COLUMNS = {
 
 def search(model, data=None, **options):
     result = evenhand.search(model, data, strategy="tway", **options)
-    summary = result.to_dict()
-    return result, summary["search"]["tway"], " ".join(" ".join(lines(summary)).split())
+    return result, result.to_dict()["search"]["tway"], " ".join(str(result).split())
 
 
 def test_a_violation_goes_to_the_smallest_set_of_attributes():
@@ -85,7 +83,3 @@ def test_a_budget_that_cuts_the_tests_short_is_reported(loans):
 def test_too_high_a_strength_is_refused(adult):
     with pytest.raises(evenhand.ConfigError, match=r"needs about [\d,]+ rows"):
         evenhand.search(sexist, adult[:2000], protected="sex", target="income", strategy="tway", set={"t": 6})
-
-
-def test_other_searches_have_no_lines():
-    assert not [*lines({}), *lines({"search": {"strategy": "eidig"}})]

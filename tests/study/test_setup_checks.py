@@ -15,7 +15,7 @@ from sklearn.svm import LinearSVC
 
 import evenhand
 from evenhand.errors import ConfigError, DataError, ModelError
-from evenhand.study import checks
+from evenhand.study import answer_checks
 from evenhand.study.decisions import DecisionRule
 from tests import support
 from tests.support import ROWS_ONLY, brute_force, warning_codes
@@ -172,9 +172,9 @@ def test_an_assumed_class_order_is_checked_against_the_outcomes():
     rule = DecisionRule("probabilities", ["approved", "refused"], "approved", assumed=True)
     scores = np.array([0.9, 0.8, 0.2, 0.1])
     targets = np.array([0, 0, 1, 1])
-    checks.class_order(rule, scores, targets)
+    answer_checks.class_order(rule, scores, targets)
     with pytest.raises(ConfigError, match="--favourable 1"):
-        checks.class_order(rule, 1 - scores, targets)
+        answer_checks.class_order(rule, 1 - scores, targets)
 
 
 def test_what_weakens_a_test_is_a_warning_in_the_result(lender, loans):

@@ -31,7 +31,7 @@ class MonitorSpec(Section):
     max_increase: Share = 0.0
     false_alarm: Annotated[Number, Field(gt=0, lt=1)] = 0.05
     alerts_per_minute: Count = 6
-    on_alert: Callable[[dict[str, Any]], Any] | None = None
+    on_alert: Callable[[Any], object] | None = None
     webhook: str | None = None
     webhook_env: str | None = None
 

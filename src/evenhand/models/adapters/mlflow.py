@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import yaml
 
 from evenhand.errors import ModelError, require
 from evenhand.models.base import Model
@@ -23,7 +24,6 @@ def stored_file(folder: Path) -> Path | None:
     manifest_file = folder / "MLmodel"
     if not manifest_file.is_file():
         raise ModelError(f"{folder} is a folder without an MLmodel file. Name the model file inside it.")
-    yaml = require("yaml", f"The MLflow model {folder}", "mlflow")
     manifest = yaml.safe_load(manifest_file.read_text(encoding="utf-8-sig")) or {}
     for flavour, settings in manifest.get("flavors", {}).items():
         if flavour in _KNOWN_FLAVOURS:

@@ -9,7 +9,6 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import cast
 
 import httpx
 
@@ -48,7 +47,7 @@ class Alerts:
         self._count = count
         self._receivers: list[Receiver] = []
         if spec.on_alert is not None:
-            self._receivers.append(cast(Receiver, spec.on_alert))
+            self._receivers.append(spec.on_alert)
         address = secret(spec.webhook_env, "webhook_env") if spec.webhook_env else spec.webhook
         if address is not None:
             self._receivers.append(partial(_post, parse_url(address, "The webhook's URL")))
