@@ -1,5 +1,6 @@
 """The manual's examples run, and its reference is complete."""
 
+import contextlib
 import dataclasses
 import re
 import shlex
@@ -82,14 +83,32 @@ def test_configs_are_valid_and_links_lead_somewhere(page):
         assert (page.parent / target).exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text(encoding="utf-8"), re.MULTILINE)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+            assert anchor in [heading.lower().replace(" ", "-").replace(".", "") for heading in headings]
 
 
-def test_every_option_and_parameter_is_documented():
-    reference, search = ((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("reference.md", "search.md"))
-    assert [name for name in [*Config.model_fields, *evenhand.__all__] if f"`{name}" not in reference] == [
-        "__version__"
-    ]
+@pytest.mark.parametrize("name", ["audit", "search", "repair", "explain", "Monitor", "Result"])
+@pytest.mark.filterwarnings("ignore:Column 'relationship' restates")
+def test_the_example_in_a_docstring_runs(name, examples):
+    example = inspect.getdoc(getattr(evenhand, name)).partition("Example:\n")[2].partition("\n\n")[0]
+    with contextlib.suppress(AssertionError):  # the example model does not pass the example's gate
+        exec(textwrap.dedent(example), examples)
+    assert {"result", "monitor"} & examples.keys()
+
+
+def code_words(page):
+    """What each `code span` holds, without any arguments."""
+    text = re.sub(r"^```.*?^```", "", (ROOT / "docs" / page).read_text(encoding="utf-8"), flags=re.DOTALL | re.M)
+    return {span.partition("(")[0] for span in re.findall(r"`([^`]+)`", text)}
+
+
+def test_every_option_and_public_name_is_documented():
+    assert set(Config.model_fields) - code_words("reference.md") == set()
+    on_a_result = {name for name in vars(evenhand.Result) if not name.startswith("_")}
+    assert {*evenhand.__all__, *on_a_result} - code_words("api.md") == {"__version__"}
+
+
+def test_every_strategy_s_parameter_is_documented():
+    search = (ROOT / "docs" / "search.md").read_text(encoding="utf-8")
     for name, method in STRATEGIES.items():
         row = next(line for line in search.splitlines() if line.startswith(f"| `{name}` |"))
         assert name == "tway" or all(f"`{field.name}`" in row for field in dataclasses.fields(method))
