@@ -1,4 +1,4 @@
-import pickle
+import gzip
 
 import pytest
 
@@ -16,4 +16,4 @@ def test_the_named_codec_gives_the_text_back(text, encoding):
 
 
 def test_binary_content_has_no_encoding():
-    assert encoding_of(pickle.dumps(list(range(100)))) is None
+    assert encoding_of(gzip.compress(TEXT.encode(), mtime=0)) is None

@@ -17,7 +17,7 @@ import pyarrow as pa
 import pytest
 from pandas.testing import assert_frame_equal
 
-from evenhand.config import ReadSpec
+from evenhand.config import ReadSpec, load_config
 from evenhand.errors import ConfigError, DataError
 from evenhand.tables.dataset import open_dataset
 from evenhand.tables.files import TableFile, limits
@@ -200,7 +200,7 @@ def test_options(read):
 @pytest.mark.parametrize("bad", [{"separator": ";;"}, {"decimal": "x"}, {"header_row": 0}, {"encoding": "utf-9"}])
 def test_bad_options(bad):
     with pytest.raises(ConfigError, match=next(iter(bad))):
-        ReadSpec(**bad)
+        load_config(read=bad)
 
 
 @pytest.mark.parametrize(
