@@ -34,7 +34,6 @@ class Survey:
     counts: Counter[str] = field(default_factory=Counter)
     examples: dict[str, str] = field(default_factory=dict)
     partition_of_example: dict[str, int] = field(default_factory=dict)
-    overflows: bool = False  # whether a whole number is beyond int64
     categories: list[str] = field(default_factory=list)  # the first distinct texts
 
     def add(self, column: pa.DictionaryArray, partition: int) -> None:
@@ -45,8 +44,6 @@ class Survey:
                 self.counts[sort] += int(counts[chosen].sum())
                 example = self.examples.setdefault(sort, texts[chosen.argmax()].as_py())
                 self.partition_of_example.setdefault(example, partition)
-            if sort == "whole":
-                self.overflows |= numbers.overflows(texts.filter(chosen))
         distinct = dict.fromkeys(self.categories + texts[: _MOST_CATEGORIES + 1].to_pylist())
         self.categories = list(distinct)[: _MOST_CATEGORIES + 1]
 
@@ -61,14 +58,13 @@ def _sorts(texts: pa.Array) -> Iterator[tuple[str, Array]]:
         return found
 
     digits = np.asarray(pc.ascii_is_decimal(texts))  # the common case needs no patterns
-    point = matching(numbers.pattern("."), ~digits)
-    comma = matching(numbers.pattern(","), ~digits)
-    number = digits | point | comma
+    fits = {mark: matching(numbers.pattern(mark), ~digits) for mark in ".,"}
+    number = digits | fits["."] | fits[","]
     token = np.asarray(numbers.is_token(texts))
     word = ~number & ~token
-    point_fraction = matching("[.eEiI]", point)
-    comma_fraction = matching("[,eEiI]", comma)
-    styled = (point | comma) & ~matching(numbers.PLAIN, point | comma)
+    fraction = {mark: matching(f"[{mark}eEiI]", fits[mark]) for mark in ".,"}
+    whole = digits | (fits["."] & ~fraction["."]) | (fits[","] & ~fraction[","])
+    styled = number & ~digits & ~matching(numbers.PLAIN, number & ~digits)
     yield "filled", number | token | word
     yield "number", number
     yield "token", token
@@ -76,15 +72,13 @@ def _sorts(texts: pa.Array) -> Iterator[tuple[str, Array]]:
     yield "boolean", matching(_BOOLEAN, word)
     yield "amount", matching(numbers.AMOUNT, word)  # $5 or 5%
     yield "code", matching("^0.", digits & np.asarray(pc.starts_with(texts, "0")))  # 007
-    yield "whole", digits | (point & ~point_fraction) | (comma & ~comma_fraction)
+    yield "overflow", whole & numbers.overflows(texts.filter(whole))  # every whole number, if one is beyond int64
     yield "styled", styled  # 1,234.5 or 5-, which Arrow cannot parse as they stand
     yield "bracketed", matching(r"^\(", styled)
-    yield "needs .", point & ~comma  # 1.5 is a number only if the decimal mark is a point
-    yield "needs ,", comma & ~point
-    yield "ambiguous .", matching("[.]", point & comma)  # 1.234 is a number with either mark
-    yield "ambiguous ,", matching("[,]", point & comma)
-    yield "fraction .", point_fraction  # a float if the decimal mark is a point
-    yield "fraction ,", comma_fraction
+    for mark, other in numbers.OTHER_MARK.items():
+        yield f"needs {mark}", fits[mark] & ~fits[other]  # 1.5 is a number only if the decimal mark is a point
+        yield f"ambiguous {mark}", matching(f"[{mark}]", fits[mark] & fits[other])  # 1.234 is one with either mark
+        yield f"fraction {mark}", fraction[mark]  # a float if this is the decimal mark
 
 
 @dataclass(frozen=True)
@@ -100,7 +94,7 @@ class ColumnType:
             return column.dictionary_decode().to_pandas()
         texts = pc.if_else(numbers.is_token(column.dictionary), None, column.dictionary)
         texts = numbers.standardise(texts, self.decimal) if self.decimal else texts
-        values = numbers.parse(texts, self.kind).take(column.indices).to_pandas()
+        values = pc.cast(pc.ascii_ltrim(texts, "+"), self.kind).take(column.indices).to_pandas()
         return values.astype(object).where(values.notna(), np.nan) if self.kind == "bool" and self.has_gaps else values
 
 
@@ -137,18 +131,18 @@ class TypeChooser:
             )
         decimal = self._decimal_mark(name)
         is_whole = not counts[f"fraction {decimal}"]
-        if is_whole and survey.overflows:
+        if is_whole and counts["overflow"]:
             return ColumnType("text")
         self._note_tokens(name)
         rewritten = survey.examples.get("styled") or (decimal == "," and survey.examples.get("ambiguous ."))
-        if rewritten and not (self.options.decimal or self.source.decimal):
+        if rewritten and not self.options.decimal:
             value = numbers.standardise(pa.array([rewritten]), decimal)[0].as_py()
             self.notes.append(f"In column {name!r}, numbers such as {rewritten!r} were read as {value}.")
         return ColumnType("int64" if is_whole and not has_gaps else "float64", has_gaps, decimal if rewritten else None)
 
     def _decimal_mark(self, name: str) -> str:
         counts = self.surveys[name].counts
-        decimal = self.options.decimal or self.source.decimal
+        decimal = self.options.decimal
         if not decimal and (counts["needs ."] or counts["needs ,"]):
             decimal = "." if counts["needs ."] >= counts["needs ,"] else ","
         if not decimal:
@@ -185,12 +179,10 @@ class TypeChooser:
         return self.source.place(self.surveys[name].partition_of_example[example], name, example)
 
     def _note_tokens(self, name: str) -> None:
-        count = self.surveys[name].counts["token"]
-        token = self.surveys[name].examples.get("token")
-        if count == 1:
-            self.notes.append(f"In column {name!r}, one cell, {token!r}, was read as missing.")
-        elif count:
-            self.notes.append(f"In column {name!r}, {count:,} cells such as {token!r} were read as missing.")
+        if count := self.surveys[name].counts["token"]:
+            token = self.surveys[name].examples["token"]
+            cells = f"one cell, {token!r}, was" if count == 1 else f"{count:,} cells such as {token!r} were"
+            self.notes.append(f"In column {name!r}, {cells} read as missing.")
 
     def _note_text(self, name: str) -> None:
         survey = self.surveys[name]

@@ -4,6 +4,7 @@ import csv
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -35,14 +36,11 @@ class Record(NamedTuple):
 class Delimited:
     """The rows between two offsets of a file. The header has a name for each cell, empty where there is none."""
 
-    decimal = None  # the format does not fix the decimal mark
-
     def __init__(self, file: Stored, separator: str, header: list[str], start: int, end: int) -> None:
         self.file = file
         self.separator = separator
         self.header = header
         self.names = [name or f"Unnamed: {i}" for i, name in enumerate(header)]  # as pandas names them
-        self.unnamed = set(self.names) - set(header)
         limits.check_columns(file.name, self.names)
         self.ranges = cut(file, start, end, separator)
 
@@ -105,14 +103,12 @@ def records(data: bytes, separator: str) -> Iterator[Record]:
 
     reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True)
     lines_above = 0
-    try:
+    with suppress(csv.Error):  # a cell above the csv module's size limit, which Arrow does not share
         for cells in reader:
             # One column past the limit is enough to refuse the file, so the rest need no cleaning.
             cells[: limits.COLUMNS + 1] = map(clean_cell, cells[: limits.COLUMNS + 1])
             yield Record(lines_above + 1, line_starts[lines_above], line_starts[-1], cells)
             lines_above = reader.line_num
-    except csv.Error:  # a cell above the csv module's size limit, which Arrow does not share
-        return
 
 
 def cut(file: Stored, start: int, end: int, separator: str | None) -> list[tuple[int, int]]:

@@ -39,9 +39,8 @@ def _open(file: Stored) -> CalamineWorkbook:
 def _sheets_as_xml(file: Stored) -> Iterator[IO[bytes]]:
     if file.read(0, 2) == b"PK":
         with zipfile.ZipFile(file.path()) as archive:
-            for name in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, archive.namelist()):
-                with archive.open(name) as xml:
-                    yield xml
+            sheets = [name for name in archive.namelist() if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name)]
+            yield from map(archive.open, sheets)
 
 
 def _check_size(file: Stored) -> None:

@@ -20,8 +20,6 @@ class JsonLines:
     """One flat object per line. Its keys name the columns."""
 
     separator = None
-    decimal = "."
-    unnamed = ()
 
     def __init__(self, file: Stored) -> None:
         self.file = file

@@ -33,10 +33,6 @@ def standardise(texts: pa.Array, decimal: str) -> pa.Array:
     return pc.replace_substring(pc.replace_substring(texts, "\u2212", "-"), decimal, ".")
 
 
-def parse(texts: pa.Array, dtype: str) -> pa.Array:
-    return pc.cast(pc.ascii_ltrim(texts, "+"), dtype)
-
-
 def is_token(texts: pa.Array) -> pa.Array:
     return pc.is_in(pc.ascii_lower(texts), pa.array(sorted(MISSING_TOKENS)))
 
@@ -45,7 +41,7 @@ def overflows(texts: pa.Array) -> bool:
     """Whether any of these whole numbers is beyond int64."""
     long = texts.filter(pc.greater(pc.binary_length(texts), _DIGITS_THAT_FIT_INT64))
     try:
-        parse(pc.replace_substring_regex(long, r"[^\d-]|-$", ""), "int64")
+        pc.cast(pc.replace_substring_regex(long, r"[^\d-]|-$", ""), "int64")
     except pa.ArrowInvalid:
         return True
     return False

@@ -2,7 +2,6 @@
 
 import bz2
 import codecs
-import difflib
 import gzip
 import lzma
 import os
@@ -21,7 +20,7 @@ from typing import IO, Any
 import pyarrow as pa
 
 from evenhand.decoding import WITH_BYTE_ORDER_MARK, encoding_of
-from evenhand.errors import DataError, listing
+from evenhand.errors import DataError, listing, suggestion
 from evenhand.tables.files import limits
 from evenhand.tables.files.limits import MB, setting
 
@@ -188,9 +187,8 @@ def _check_path(path: Path) -> None:
     if path.is_dir():
         raise DataError(f"{path} is a folder. Name one table file.")
     if not path.exists():
-        names = {entry.name.lower(): entry for entry in path.parent.glob("*")}
-        near = difflib.get_close_matches(path.name.lower(), names, n=1)
-        remedy = f"Did you mean {names[near[0]]}?" if near else f"Check the path; the working folder is {Path.cwd()}."
+        near = suggestion(path.name, (entry.name for entry in path.parent.glob("*")))
+        remedy = near or f"Check the path; the working folder is {Path.cwd()}."
         raise DataError(f"{path} does not exist. {remedy}")
     if not path.is_file():
         raise DataError(f"{path} is a pipe or a device, which cannot be read twice. Save it to a file first.")

@@ -55,7 +55,7 @@ def _open(path: Path, options: ReadSpec, expect: Collection[str], notes: list[st
     file = as_utf8(file, options.encoding, notes)
     head = file.read(0, 4096)
     if _JSON.match(head):
-        return TextTable(JsonLines(file), options, notes)
+        return TextTable(JsonLines(file), options.model_copy(update={"decimal": options.decimal or "."}), notes)
     if _NOT_A_TABLE.match(head):
         raise DataError(f"{path} is a web page, XML or a Git LFS pointer, not a table. Download or export it again.")
     return TextTable(find_table(file, options.separator_character, options.header_row, expect, notes), options, notes)

@@ -20,22 +20,22 @@ class TextTable:
     def __init__(self, source: Delimited | JsonLines, options: ReadSpec, notes: list[str]) -> None:
         self._source = source
         self._missing = pa.array(["", *map(clean_cell, options.missing)])
-        self._with_rows: list[int] = []
-        self.rows = 0
+        sizes = []
         repeats = 0
         surveys: dict[str, Survey] = defaultdict(Survey)
         for partition in range(len(source.ranges)):
             table, repeated = self._data_rows(partition)
             for name in table.column_names:
                 surveys[name].add(self._distinct_texts(table, name), partition)
-            self.rows += len(table)
+            sizes.append(len(table))
             repeats += repeated
-            if len(table):
-                self._with_rows.append(partition)
         if repeats:
             notes.append(f"Rows that repeat the header were dropped ({repeats:,}).")
+        self.rows = sum(sizes)
+        self._with_rows = [partition for partition, size in enumerate(sizes) if size]
         self.partitions = len(self._with_rows)
-        self.names = [name for name in surveys if surveys[name].counts["filled"] or name not in source.unnamed]
+        named = set(source.header or surveys)  # JSON Lines has no header, and names all its columns
+        self.names = [name for name in surveys if surveys[name].counts["filled"] or name in named]
         chooser = TypeChooser(source, surveys, self.rows, options, notes)
         self._types = {name: chooser.choose(name) for name in self.names}
 
