@@ -1,5 +1,3 @@
-import gzip
-
 import pytest
 
 from evenhand.decoding import encoding_of
@@ -15,5 +13,6 @@ def test_the_named_codec_gives_the_text_back(text, encoding):
     assert content.decode(encoding_of(content)) == text
 
 
-def test_binary_content_has_no_encoding():
-    assert encoding_of(gzip.compress(TEXT.encode(), mtime=0)) is None
+@pytest.mark.parametrize("content", [bytes(range(256)), bytes(range(32)) * 4, b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"])
+def test_binary_content_has_no_encoding(content):
+    assert encoding_of(content) is None

@@ -6,6 +6,7 @@ import gzip
 import io
 import lzma
 import pickle
+import tarfile
 import tempfile
 import zipfile
 from pathlib import Path
@@ -32,6 +33,7 @@ Male,41,clerk,18.0,False,3
 HEADER, *ROWS = CLEAN.splitlines(keepends=True)
 BODY = "".join(ROWS)
 FRAME = pd.read_csv(io.StringIO(CLEAN))
+JSON_LINES = FRAME.to_json(orient="records", lines=True)
 
 
 @pytest.fixture
@@ -65,6 +67,12 @@ def zipped(members):
     return buffer.getvalue()
 
 
+def tarred(text):
+    member = tarfile.TarInfo("a.csv")
+    member.size = len(text.encode())
+    return member.tobuf() + text.encode()
+
+
 def workbook(**sheets):
     book = openpyxl.Workbook()
     book.remove(book.active)
@@ -87,6 +95,7 @@ SAME = {
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "no final newline": CLEAN.rstrip(),
+    "ctrl-z at the end": CLEAN + "\x1a\x1a\x1a",
     "tabs": FRAME.to_csv(sep="\t", index=False),
     "pipes": FRAME.to_csv(sep="|", index=False),
     "decimal comma": FRAME.to_csv(sep=";", decimal=",", index=False),
@@ -109,11 +118,13 @@ SAME = {
     **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")},
     "utf-32 without a mark": CLEAN.encode("utf-32-le"),
     "gz": gzip.compress(CLEAN.encode()),
+    "gz padded with zeros": gzip.compress(CLEAN.encode()) + bytes(512),
     "bz2": bz2.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode()),
     "zst": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
     "zip": zipped({"a.csv": CLEAN, "__MACOSX/._a.csv": "x", "README.md": "x"}),
-    "jsonl": FRAME.to_json(orient="records", lines=True),
+    "jsonl": JSON_LINES,
+    "jsonl files joined": JSON_LINES.replace("}\n", "}", 2),
     "parquet": FRAME.set_axis([9, 3, 5, 1]).to_parquet(),
     "excel": workbook(About=[["Loans"]], Data=[["Report"], [], *CELLS, ["Total", 158]]),
 }
@@ -227,6 +238,29 @@ def test_the_first_accent_may_come_late_and_at_the_edge_of_a_block(read, encodin
     assert read(content.encode(encoding)).x.tolist()[-2:] == ["café", "Größe"]
 
 
+def test_a_code_page_is_detected_below_many_plain_rows(read):
+    cells = ["clerk"] * 30_000 + ["работает главным бухгалтером", "живёт в собственной квартире"] * 20
+    assert read(column(*cells).encode("cp1251")).x.tolist() == cells
+
+
+@pytest.mark.parametrize("control", ["\x01", "\x0c", "\x1b"])
+def test_a_stray_control_character_brings_no_note_on_the_encoding(notes, control):
+    assert notes(CLEAN.replace("nurse", f"nu{control}rse")) == ""
+
+
+def test_colour_codes_do_not_make_a_file_binary(read):
+    cells = ["\x1b[1mno\x1b[0m"] * 5
+    assert read(column(*cells)).x.tolist() == cells
+
+
+def test_the_unit_separator_needs_no_encoding(read):
+    assert_frame_equal(read(FRAME.to_csv(sep="\x1f", index=False), separator="\x1f"), FRAME)
+
+
+def test_braces_in_a_json_string_do_not_end_the_object(read):
+    assert read('{"a": "x}{", "b": "}{\\"y"}\n').to_numpy().tolist() == [["x}{", '}{"y']]
+
+
 def test_a_byte_order_mark_overrides_the_named_encoding(read):
     assert read(column("café").encode("utf-16"), encoding="cp1252").x.tolist() == ["café"]
 
@@ -277,6 +311,7 @@ REFUSED = {
     "empty parquet": (FRAME[:0].to_parquet(), "no rows"),
     "cut parquet": (FRAME.to_parquet()[:-20], "Parquet"),
     "binary": (bytes(range(256)) * 4, "binary"),
+    "tar": (tarred(column(*["café"] * 1000)), "binary"),
     "pickle": (pickle.dumps(FRAME), "binary"),
     "web page": ("<!DOCTYPE html>\n<p>Sign in, please</p>\n", "web page"),
     "cut gzip": (SAME["gz"][:-12], "cannot be unpacked"),

@@ -1,6 +1,5 @@
 """JSON Lines, as partitions of text cells, so that its columns are typed as those of a CSV are."""
 
-import codecs
 import json
 import re
 from collections.abc import Iterator
@@ -24,7 +23,7 @@ class JsonLines:
     def __init__(self, file: Stored) -> None:
         self.file = file
         self.header: list[str] = []
-        self.ranges = cut(file, 3 if file.read(0, 3) == codecs.BOM_UTF8 else 0, file.size(), None)
+        self.ranges = cut(file, 3 if file.read(0, 3) == "\ufeff".encode() else 0, file.size(), None)
 
     def cells(self, partition: int) -> pa.Table:
         rows = [row for _, row in self._rows(partition)]
@@ -45,7 +44,8 @@ class JsonLines:
 
     def _rows(self, partition: int) -> Iterator[tuple[int, dict[str, str | None]]]:
         start, length = self.ranges[partition]
-        for line in re.finditer(rb"\S[^\r\n]*", self.file.read(start, length)):
+        # A line, or one object of a line such as {"a": 1}{"a": 2}, which joining two files can leave.
+        for line in re.finditer(rb'\S(?:[^\r\n}]+|\}(?! *\{"\w))*+\}?', self.file.read(start, length)):
             offset = start + line.start()
             try:
                 row = _DECODER.decode(line[0].decode())

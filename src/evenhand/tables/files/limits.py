@@ -15,7 +15,8 @@ UNPACK_FREE_BYTES = 256 * MB
 PARTITION_BYTES = 16 * MB
 PARTITION_ROWS = 150_000
 LINE_BYTES = PARTITION_BYTES  # a row must fit in a partition
-ENCODING_BLOCK_BYTES = 16 * 1024
+ENCODING_BLOCK_BYTES = 1024
+ENCODING_SAMPLE_BYTES = 32 * 1024
 
 
 def check_width(file: str, columns: int) -> None:

@@ -128,10 +128,11 @@ def as_utf8(file: Stored, named: str | None, notes: list[str]) -> Stored:
     with file.path().open("rb") as stream:
         head = stream.read(limits.ENCODING_BLOCK_BYTES)
         blocks = iter(partial(stream.read, limits.ENCODING_BLOCK_BYTES), b"")
-        # Blocks of plain ASCII say nothing about the encoding, and a large file can begin with many.
-        telling = dropwhile(bytes.isascii, blocks)
-        sample = head + next(telling, b"") + next(telling, b"")  # two, as the first may end inside a character
-    detected = encoding_of(sample)
+        # Blocks of plain ASCII say nothing about the encoding, and many of them would drown the rest.
+        sample = head + next(dropwhile(bytes.isascii, blocks), b"") + stream.read(limits.ENCODING_SAMPLE_BYTES)
+    # A table can hold Ctrl-Z, colour codes and the ASCII separators, which chardet counts as signs of a binary file.
+    controls_as_spaces = bytes.maketrans(b"\x1a\x1b\x1c\x1d\x1e\x1f", b" " * 6)
+    detected = encoding_of(sample.translate(controls_as_spaces))
     encoding = named if named and detected not in WITH_BYTE_ORDER_MARK else detected
     if encoding is None:
         raise DataError(
@@ -141,11 +142,10 @@ def as_utf8(file: Stored, named: str | None, notes: list[str]) -> Stored:
     if encoding in ("ascii", "utf-8", "utf-8-sig"):
         _recode(file, Path(os.devnull), "utf-8")  # only to check every line
         return file
-    if not named and not encoding.startswith("utf"):
-        cells = re.split(r'[,;\t\r\n"]', sample.decode(encoding, "replace"))
-        example = next((cell for cell in cells if not cell.isascii()), "")
+    examples = [cell for cell in re.split(r'[,;\t\r\n"]', sample.decode(encoding, "replace")) if not cell.isascii()]
+    if examples and not named and not encoding.startswith("utf"):
         notes.append(
-            f"The file is not UTF-8 and was read as {encoding}, which gives {example[:40]!r}. "
+            f"The file is not UTF-8 and was read as {encoding}, which gives {examples[0][:40]!r}. "
             f"If that is wrong, {setting('encoding')}."
         )
     return Derived(file, partial(_recode, encoding=encoding))
