@@ -2,8 +2,10 @@
 
 import contextlib
 import dataclasses
+import inspect
 import re
 import shlex
+import textwrap
 import tomllib
 
 import joblib
