@@ -265,7 +265,7 @@ def test_a_byte_order_mark_overrides_the_named_encoding(read):
     assert read(column("café").encode("utf-16"), encoding="cp1252").x.tolist() == ["café"]
 
 
-@pytest.mark.parametrize(("encoding", "text"), [("cp1250", "mężczyzna"), ("mac_roman", "café")])
+@pytest.mark.parametrize(("encoding", "text"), [("iso8859_2", "średnie"), ("mac_roman", "café")])
 def test_an_undetected_code_page_is_shown_in_a_note_and_can_be_named(read, notes, encoding, text):
     content = column(text).encode(encoding)
     assert f"which gives {read(content).x[0]!r}. If that is wrong, set encoding" in notes(content)
