@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from sklearn.neural_network import MLPClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 import evenhand
 from evenhand.strategies import STRATEGIES
-from tests.support import Counted, assert_real_flips, fitted, twins_of
+from tests.support import Counted, assert_real_flips, brute_force, fitted, twins_of
 
 every_strategy = pytest.mark.parametrize("strategy", STRATEGIES)
 SEX = {"protected": "sex", "target": "outcome"}
@@ -91,6 +91,8 @@ def test_findings_are_sound_for_any_schema_and_model(tmp_path_factory, strategy,
     if tree and STRATEGIES[strategy].needs != "activations":
         estimator = DecisionTreeClassifier(random_state=seed)
     model = fitted(estimator, inputs.assign(y=labels), "y", scale=True)
+    # A network that has learnt nothing has nothing to find.
+    assume(brute_force(model.predict, inputs, {"group": inputs.group.unique()}).mean() > 0.05)
     out = tmp_path_factory.mktemp("property")
     short = {"local_steps": 8} if hasattr(STRATEGIES[strategy], "local_steps") else {}
     evenhand.search(model, inputs, protected=protected, strategy=strategy, budget=800, seed=seed, out=out, set=short)

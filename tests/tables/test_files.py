@@ -21,7 +21,8 @@ from pandas.testing import assert_frame_equal
 from evenhand.config import ReadSpec, load_config
 from evenhand.errors import ConfigError, DataError
 from evenhand.tables.dataset import open_dataset
-from evenhand.tables.files import TableFile, limits
+from evenhand.tables.files import limits
+from evenhand.tables.files.table import TableFile
 
 CLEAN = """\
 sex,age,job,balance,owner,debt

@@ -137,7 +137,7 @@ def test_a_streamed_file_gives_what_a_loaded_one_does(loans, lender, monkeypatch
     monkeypatch.setattr("evenhand.tables.files.limits.PARTITION_BYTES", 8000)
     monkeypatch.setattr("evenhand.tables.dataset.SAMPLE_ROWS", 200)
     monkeypatch.setattr("evenhand.workers.spool._CELLS_IN_MEMORY", 2000)
-    from evenhand.tables.files import TableFile
+    from evenhand.tables.files.table import TableFile
 
     assert TableFile(Path("rows.csv")).partitions > 5
     streamed = evenhand.audit(lender, "rows.csv", out="out", **options)

@@ -14,7 +14,7 @@ from evenhand.monitor.http.bodies import holds_table, parse
 from evenhand.monitor.http.exchange import Exchange
 from evenhand.monitor.verdict import Verdict
 from evenhand.summary import Row
-from evenhand.tables.files import TableFile
+from evenhand.tables.files.table import TableFile
 
 _BATCH_ROWS = 10_000
 _LONGEST_FIRST_LINE = 64 << 20

@@ -15,7 +15,7 @@ from evenhand.config import ReadSpec
 from evenhand.errors import DataError
 from evenhand.numerics.arrays import Array
 from evenhand.numerics.randomness import stream
-from evenhand.tables.files import TableFile
+from evenhand.tables.files.table import TableFile
 from evenhand.tables.frames import MAX_LEVELS, as_frame
 
 SAMPLE_ROWS = 200_000
