@@ -6,11 +6,13 @@ from enum import IntEnum, auto
 from typing import Literal, NamedTuple
 
 Code = Literal[
+    "assumed",
     "baseline",
     "cache",
     "constant-decision",
     "constraints",
     "extra-columns",
+    "fast-path",
     "file",
     "incomplete",
     "link-mismatch",
@@ -18,6 +20,7 @@ Code = Literal[
     "no-effect",
     "one-hot",
     "outside-domain",
+    "target",
     "undeclared-link",
     "unseen-values",
     "version",
@@ -51,6 +54,12 @@ MEANINGS: dict[Code, Meaning] = {
     "extra-columns": Meaning(Weight.ROUTINE, quotes_no_row=True),
     # The reader decided something about a file, such as its encoding.
     "file": Meaning(Weight.NOTE),
+    # The model does not say how its output is to be read, so one reading was chosen.
+    "assumed": Meaning(Weight.NOTE, quotes_no_row=True),
+    # The model contradicted the fast path, and so answered every row itself.
+    "fast-path": Meaning(Weight.NOTE, quotes_no_row=True),
+    # The target's values match none of the model's classes, so no accuracy is given.
+    "target": Meaning(Weight.MINOR),
     # A column holds some values that the model never saw.
     "unseen-values": Meaning(Weight.MINOR),
     # Some real rows lie outside the declared domain.

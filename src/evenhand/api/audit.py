@@ -7,7 +7,7 @@ from typing import Never
 
 from evenhand.api.keywords import Column, Columns, Place, Table, TablesByColumn, config_from
 from evenhand.config.jobs import AuditOptions
-from evenhand.config.keys import SeedKind
+from evenhand.config.keys import OutputReading, SeedKind
 from evenhand.jobs.audit import run_audit
 from evenhand.results.result import Result
 
@@ -22,6 +22,7 @@ def audit(
     id: Column | None = None,
     favourable: object = None,
     threshold: float | None = None,
+    output: OutputReading | None = None,
     twins: TablesByColumn | None = None,
     inputs: Columns | None = None,
     columns: TablesByColumn | None = None,
@@ -33,6 +34,7 @@ def audit(
     baseline: Place | None = None,
     max_increase: float | None = None,
     limits: TablesByColumn | None = None,
+    accept: str | Sequence[str] | None = None,
     junit: Place | None = None,
     markdown: Place | None = None,
     samples: int | None = None,
@@ -76,6 +78,8 @@ def audit(
         id: The column that names each row in the output.
         favourable: The decision that people want. It gives each flip a direction.
         threshold: The deployed cut-off on the score. Default: the model's own decision.
+        output: How to read the model's output: "labels", "probabilities", "logits" or "values". Default: as the model
+            records or shows.
         twins: For each protected column, its `values`, `within`, `links`, `ignore` or `one_hot`.
         inputs: The columns that the model takes, in order. Default: those that it names.
         columns: For any column, its `type`, `values`, `min` or `max`. Default: as in the data.
@@ -87,6 +91,7 @@ def audit(
         baseline: Gate: the folder of an earlier audit to compare with.
         max_increase: Gate: the rise in the rate that is allowed over the baseline. Default: 0.01.
         limits: Gate: for any protected column, its own `max_rate`, `max_flips` or `max_increase`.
+        accept: Gate: the doubts that you have checked and accept, by the names that the output gives.
         junit: A file for the gate's checks as JUnit XML.
         markdown: A file for a summary in Markdown.
         samples: Uniform rows for the domain rate. Default: 100,000; 0 skips it.

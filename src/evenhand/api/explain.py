@@ -7,6 +7,7 @@ from typing import Never
 
 from evenhand.api.keywords import Column, Columns, Place, Table, TablesByColumn, config_from
 from evenhand.config.jobs import ExplainOptions
+from evenhand.config.keys import OutputReading
 from evenhand.jobs.explain import run_explain
 from evenhand.results.result import Result
 
@@ -23,6 +24,7 @@ def explain(
     id: Column | None = None,
     favourable: object = None,
     threshold: float | None = None,
+    output: OutputReading | None = None,
     twins: TablesByColumn | None = None,
     inputs: Columns | None = None,
     columns: TablesByColumn | None = None,

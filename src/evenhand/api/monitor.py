@@ -10,6 +10,7 @@ import pandas as pd
 
 from evenhand.api.keywords import Column, Columns, Place, Table, TablesByColumn, monitor_config_from
 from evenhand.config.jobs import MonitorOptions
+from evenhand.config.keys import OutputReading
 from evenhand.errors import DataError
 from evenhand.monitor import inline
 from evenhand.monitor.formats import Status
@@ -70,6 +71,7 @@ class Monitor:
         id: Column | None = None,
         favourable: object = None,
         threshold: float | None = None,
+        output: OutputReading | None = None,
         twins: TablesByColumn | None = None,
         inputs: Columns | None = None,
         columns: TablesByColumn | None = None,

@@ -7,6 +7,7 @@ from typing import Never
 
 from evenhand.api.keywords import Column, Columns, Place, Table, TablesByColumn, Train, config_from
 from evenhand.config.jobs import RepairOptions
+from evenhand.config.keys import OutputReading
 from evenhand.jobs.repair import run_repair
 from evenhand.results.result import Result
 
@@ -21,6 +22,7 @@ def repair(
     id: Column | None = None,
     favourable: object = None,
     threshold: float | None = None,
+    output: OutputReading | None = None,
     twins: TablesByColumn | None = None,
     inputs: Columns | None = None,
     columns: TablesByColumn | None = None,

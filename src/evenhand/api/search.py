@@ -7,7 +7,7 @@ from typing import Never
 
 from evenhand.api.keywords import Column, Columns, Place, Table, TablesByColumn, config_from
 from evenhand.config.jobs import SearchOptions
-from evenhand.config.keys import SeedKind
+from evenhand.config.keys import OutputReading, SeedKind
 from evenhand.jobs.search import run_search
 from evenhand.results.result import Result
 
@@ -22,6 +22,7 @@ def search(
     id: Column | None = None,
     favourable: object = None,
     threshold: float | None = None,
+    output: OutputReading | None = None,
     twins: TablesByColumn | None = None,
     inputs: Columns | None = None,
     columns: TablesByColumn | None = None,

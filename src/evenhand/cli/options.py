@@ -27,6 +27,9 @@ Target = Annotated[str | None, Option(metavar="COLUMN", help="The true outcome; 
 Id = Annotated[str | None, Option("--id", metavar="COLUMN", help="The column that names each row.")]
 Favourable = Annotated[str | None, Option(metavar="LABEL", help="The decision that people want.")]
 Threshold = Annotated[float | None, Option(metavar="P", help="The deployed cut-off. Default: the model's own.")]
+Output = Annotated[
+    str | None, Option(metavar="KIND", help="Read the model's output as labels, probabilities, logits or values.")
+]
 Seed = Annotated[int | None, Option(metavar="N", help="The random seed. Default: 0.")]
 Jobs = Annotated[int | None, Option(metavar="N", help="Cores to use; 1 means one thread.")]
 Cluster = Annotated[
@@ -46,6 +49,7 @@ Budget = Annotated[int | None, Option(metavar="QUERIES", help="The search's quer
 MaxQueries = Annotated[int | None, Option(metavar="N", help="Refuse to start if the whole run could need more.")]
 MaxRate = Annotated[float | None, Option(metavar="R", help="Gate: the highest flip rate, such as 0.01.")]
 MaxFlips = Annotated[int | None, Option(metavar="N", help="Gate: the most real rows that may flip.")]
+Accept = Annotated[list[str] | None, Option(metavar="DOUBT", help="Gate: accept this doubt. Repeat it for several.")]
 Baseline = Annotated[Path | None, Option(metavar="DIR", help="Gate: an earlier result to compare with.")]
 MaxIncrease = Annotated[float | None, Option(metavar="R", help="The rise allowed over the baseline. Default: 0.01.")]
 Junit = Annotated[Path | None, Option(metavar="FILE", help="Write the gate's checks as JUnit XML.")]

@@ -15,6 +15,7 @@ from evenhand.config.sections import AttributeLimits, ColumnSpec, ReadSpec, Twin
 FORMAT: Final = 1
 
 SeedKind = Literal["cluster", "random", "uniform", "fipser", "tway", "synthetic"]
+OutputReading = Literal["labels", "probabilities", "logits", "values"]
 Group = TypeVar("Group", bound=Section)
 
 
@@ -28,6 +29,7 @@ class Setup(Section):
     protected: Names = []
     favourable: Any = None
     threshold: Number | None = None
+    output: OutputReading | None = None
     inputs: Names | None = None
     columns: dict[Name, ColumnSpec] = {}
     twins: dict[Name, TwinSpec] = {}
@@ -80,6 +82,7 @@ class GateSpec(AttributeLimits):
     """The limits that an audit is held to, and the files in which CI gets the verdict."""
 
     limits: dict[Name, AttributeLimits] = {}
+    accept: Names = []
     baseline: Path | None = None
     junit: Path | None = None
     markdown: Path | None = None

@@ -107,7 +107,7 @@ class Run:
 
     def _summary(self, sections: Sections, evidence: Mapping[str, EvidenceTable]) -> Summary:
         plan = self._study.plan
-        notices = list(self.warnings)
+        notices = self.warnings + [Notice("assumed", sentence) for sentence in plan.model.assumptions]
         if reused := plan.model.reused:
             message = f"{reused:,} answers came from the cache, and hold only if the model is unchanged."
             notices.append(Notice("cache", message))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from types import ModuleType
 from typing import Any, NamedTuple, Protocol
 
@@ -88,6 +89,7 @@ class Model(ABC):
     classes: list[Value] | None = None  # in the order of the columns of its probabilities
     regression = False  # whether it answers with values, which need a threshold to become decisions
     remote = False  # whether it is behind a URL
+    assumptions: tuple[str, ...] = ()  # sentences for the user, on what the model left open and the adapter chose
     reused = 0  # rows that a cache has answered
 
     separate_scores = False
@@ -131,6 +133,14 @@ class Model(ABC):
 
     def trust_cache(self) -> None:  # noqa: B027
         """Called once the set-up checks have passed. Until then, a model with a cache must ask every row live."""
+
+    def asking_live(self) -> AbstractContextManager[None]:
+        """Within this, a model with a cache asks every row itself, and keeps none of the answers."""
+        return nullcontext()
+
+    def probing(self) -> AbstractContextManager[None]:
+        """Within this, rows are odd on purpose and may well be refused. They are asked live, and not tried again."""
+        return nullcontext()
 
     def limit_threads(self, threads: int) -> None:  # noqa: B027
         """Keep the model's own thread pool, where it has one, to this size."""

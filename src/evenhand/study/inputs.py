@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from evenhand.config import Setup
+from evenhand.doubts import Doubt
 from evenhand.errors import ConfigError, DataError, listing, suggestion
 from evenhand.models.base import Model
 from evenhand.notices import Notice
@@ -71,7 +72,16 @@ def _by_position(model: Model, setup: Setup, available: list[str]) -> list[str]:
     return usable
 
 
-def as_in_training(dataset: Dataset, model: Model, inputs: list[Any]) -> tuple[Dataset, list[Notice]]:
+class Reading(NamedTuple):
+    """The data as the model is to receive it, and what it took to settle that."""
+
+    dataset: Dataset
+    notices: list[Notice]
+    doubts: list[Doubt]
+    queries: int
+
+
+def as_in_training(dataset: Dataset, model: Model, inputs: list[Any], setup: Setup) -> Reading:
     """A file cannot say whether 01 is a number or NA a category. This reads such cells as the model knows them."""
     frame = dataset.frame
     known = model.known_values(frame[inputs])
@@ -85,7 +95,7 @@ def as_in_training(dataset: Dataset, model: Model, inputs: list[Any]) -> tuple[D
                 message = f"In {name!r}, {list(to_missing)} was read as missing, as the model knows it."
                 notices.append(Notice("file", message))
     dataset = dataset.adjusted(partial(alignment.respell, changes))
-    return dataset.adjusted(partial(_in_the_models_dtypes, model, inputs)), notices
+    return Reading(dataset.adjusted(partial(_in_the_models_dtypes, model, inputs)), notices, [], 0)
 
 
 def _in_the_models_dtypes(model: Model, inputs: list[Any], frame: pd.DataFrame) -> pd.DataFrame:

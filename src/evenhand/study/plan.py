@@ -17,6 +17,7 @@ from evenhand.domain.inference import declared_frame
 from evenhand.domain.one_hot import OneHot
 from evenhand.domain.schema import Schema
 from evenhand.domain.twins import Twins
+from evenhand.doubts import Doubt
 from evenhand.errors import ConfigError
 from evenhand.models.base import Model
 from evenhand.models.loading import Loaded, LoadOptions, load_model
@@ -25,7 +26,7 @@ from evenhand.numerics.arrays import Rows
 from evenhand.numerics.randomness import stream
 from evenhand.study import checks
 from evenhand.study.columns import build_column
-from evenhand.study.inputs import as_in_training, model_inputs
+from evenhand.study.inputs import Reading, as_in_training, model_inputs
 from evenhand.study.names import check_names, names_by_position, renamed
 from evenhand.summary import Value
 from evenhand.tables.dataset import Dataset, open_dataset
@@ -57,6 +58,8 @@ class Plan:
     suggested: dict[str, Links]  # the links that the data shows and the options lack, by attribute
     aliases: dict[str, str]  # for an array, the name of each column that the options may give by position
     warnings: list[Notice]
+    doubts: list[Doubt]
+    queries: int  # spent on settling how to read a file
 
     @property
     def model(self) -> Model:
@@ -104,9 +107,11 @@ def make_plan(setup: Setup, *, needs_data: bool = True, whole: bool = False) -> 
     groups = [OneHot.of(name, spec, dataset.frame) for name, spec in specs.items() if spec.one_hot is not None]
     check_names(setup, dataset.frame, [group.name for group in groups])
     inputs = model_inputs(model, setup, dataset.frame)
+    reading = Reading(dataset, [], [], 0)
     if dataset.path is not None or not has_data:
-        dataset, respelt = as_in_training(dataset, model, inputs)
-        warnings += respelt
+        reading = as_in_training(dataset, model, inputs, setup)
+    dataset = reading.dataset
+    warnings += reading.notices
     known = model.known_values(dataset.frame[inputs])
 
     # A one-hot group becomes one more column, to which its indicators are linked.
@@ -149,6 +154,8 @@ def make_plan(setup: Setup, *, needs_data: bool = True, whole: bool = False) -> 
         suggested=suggested,
         aliases=aliases,
         warnings=checks.undeclared_links(suggested) + warnings,
+        doubts=reading.doubts,
+        queries=reading.queries,
     )
 
 

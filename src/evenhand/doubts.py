@@ -1,0 +1,45 @@
+"""The one list of reasons why a test may have missed something. While a doubt stands, no gate passes.
+
+docs/doubts.md explains each to users.
+"""
+
+from __future__ import annotations
+
+import json
+from typing import Literal, NamedTuple
+
+DoubtCode = Literal[
+    "incomplete",  # the run was interrupted, or the model failed midway
+    "constant-decision",  # the model never decides otherwise, so it cannot flip
+    "no-effect",  # the model reads a protected column, but answers to none of the compared values
+    "reading",  # a file's cells can be read in two ways, and the model's answers depend on which
+    "unconfirmed",  # `max_queries` left no room for the model to confirm the result
+    "undeclared-link",  # a column restates a protected one, and stays the same in each twin
+    "link-mismatch",  # real rows contradict a declared link
+    "one-hot",  # a protected column is one indicator of a group, and changes without the others
+    "revealing-input",  # a column all but gives a protected one away, and stays the same in each twin
+    "left-out-group",  # the model knows a group that no twin holds
+    "window-edge",  # twins stop at the data's lowest or highest value, and decisions change just beyond it
+]
+
+
+class Doubt(NamedTuple):
+    code: DoubtCode
+    column: str | None  # the column that it is about
+    reason: str  # completes "No check can pass, because ..."
+    mend: str | None = None  # a config line that removes the cause
+    attribute: str | None = None  # the protected attribute whose twins it concerns
+    redacted_reason: str | None = None  # needed where `reason` quotes the data; `mend` is then left out too
+
+    @property
+    def name(self) -> str:
+        """What the user lists under `accept`."""
+        return self.code if self.column is None else f"{self.code}:{self.column}"
+
+    @property
+    def can_be_accepted(self) -> bool:
+        return self.code != "incomplete"
+
+
+def accepting_line(names: list[str]) -> str:
+    return f"accept = {json.dumps(names, ensure_ascii=False)}"
