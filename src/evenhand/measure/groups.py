@@ -40,13 +40,12 @@ def grouping(column: Column, codes: Array) -> Grouping:
     _, band_of_value = np.unique(
         np.where(np.isnan(distinct), _BANDS, np.searchsorted(edges, distinct)), return_inverse=True
     )
-    names = [_band_name(column, distinct[band_of_value == band]) for band in range(band_of_value.max() + 1)]
+    names = [_band_name(distinct[band_of_value == band]) for band in range(band_of_value.max() + 1)]
     return Grouping(band_of_value[of_row], names)
 
 
-def _band_name(column: Column, codes: Array) -> str:
-    lowest = column.value_of(codes[0])
-    return MISSING if lowest is None else f"{lowest:g} to {column.value_of(codes[-1]):g}"
+def _band_name(codes: Array) -> str:
+    return MISSING if np.isnan(codes[0]) else f"{codes[0]:g} to {codes[-1]:g}"
 
 
 def intersection(groupings: list[Grouping]) -> Grouping:

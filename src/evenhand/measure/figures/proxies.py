@@ -47,9 +47,12 @@ def proxies(schema: Schema, twins: Twins, rows: Rows) -> list[Proxy]:
     names = [schema.names[column] for column in columns]
     found = []
     for attribute in twins.attributes:
-        memberships = _memberships(grouping(attribute.column, rows[:, attribute.position]))
+        # A row without a protected value belongs to some group too, so it would count against any good guess.
+        codes = rows[:, attribute.position]
+        has_value = attribute.column.decode(codes).notna().to_numpy()
+        memberships = _memberships(grouping(attribute.column, codes[has_value]))
         if memberships:
-            found.append(_proxy(attribute.name, memberships, bins, names))
+            found.append(_proxy(attribute.name, memberships, bins[has_value], names))
     return found
 
 
