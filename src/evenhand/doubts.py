@@ -5,7 +5,7 @@ docs/doubts.md explains each to users.
 
 from __future__ import annotations
 
-import json
+from collections.abc import Collection
 from typing import Literal, NamedTuple
 
 DoubtCode = Literal[
@@ -21,6 +21,7 @@ DoubtCode = Literal[
     "left-out-group",  # the model knows a group that no twin holds
     "window-edge",  # twins stop at the data's lowest or highest value, and decisions change just beyond it
 ]
+NEVER_ACCEPTED: DoubtCode = "incomplete"
 
 
 class Doubt(NamedTuple):
@@ -28,7 +29,7 @@ class Doubt(NamedTuple):
     column: str | None  # the column that it is about
     reason: str  # completes "No check can pass, because ..."
     mend: str | None = None  # a config line that removes the cause
-    attribute: str | None = None  # the protected attribute whose twins it concerns
+    section: str | None = None  # the config's section in which that line belongs
     redacted_reason: str | None = None  # needed where `reason` quotes the data; `mend` is then left out too
 
     @property
@@ -36,10 +37,6 @@ class Doubt(NamedTuple):
         """What the user lists under `accept`."""
         return self.code if self.column is None else f"{self.code}:{self.column}"
 
-    @property
-    def can_be_accepted(self) -> bool:
-        return self.code != "incomplete"
-
-
-def accepting_line(names: list[str]) -> str:
-    return f"accept = {json.dumps(names, ensure_ascii=False)}"
+    def is_accepted(self, accept: Collection[str]) -> bool:
+        """A code alone accepts that doubt for every column."""
+        return self.code != NEVER_ACCEPTED and (self.name in accept or self.code in accept)

@@ -9,6 +9,7 @@ Code = Literal[
     "assumed",
     "baseline",
     "cache",
+    "codes",
     "constant-decision",
     "constraints",
     "extra-columns",
@@ -16,6 +17,7 @@ Code = Literal[
     "file",
     "incomplete",
     "link-mismatch",
+    "looser-limit",
     "missing-protected",
     "no-effect",
     "one-hot",
@@ -40,13 +42,11 @@ class Weight(IntEnum):
     MINOR = auto()  # printed as a warning
     MAJOR = auto()  # stands at the top of the report
     INCONCLUSIVE = auto()  # a result without flips is not called good
-    TWINS_INCOMPLETE = auto()  # even a gate that passed is not called good
 
 
 class Meaning(NamedTuple):
     weight: Weight
     quotes_no_row: bool = False  # only then does a redacted result keep the message
-    doubt: str | None = None  # if given, no gate passes; it completes "No check can pass, because ..."
 
 
 MEANINGS: dict[Code, Meaning] = {
@@ -60,6 +60,8 @@ MEANINGS: dict[Code, Meaning] = {
     "fast-path": Meaning(Weight.NOTE, quotes_no_row=True),
     # The target's values match none of the model's classes, so no accuracy is given.
     "target": Meaning(Weight.MINOR),
+    # A protected number skips values, so it may name categories.
+    "codes": Meaning(Weight.MINOR, quotes_no_row=True),
     # A column holds some values that the model never saw.
     "unseen-values": Meaning(Weight.MINOR),
     # Some real rows lie outside the declared domain.
@@ -72,6 +74,8 @@ MEANINGS: dict[Code, Meaning] = {
     "constraints": Meaning(Weight.MAJOR, quotes_no_row=True),
     # The baseline's data held other protected values.
     "baseline": Meaning(Weight.MAJOR, quotes_no_row=True),
+    # An attribute's own limit is looser than the general one.
+    "looser-limit": Meaning(Weight.MAJOR, quotes_no_row=True),
     # Some answers came from the query cache.
     "cache": Meaning(Weight.MAJOR, quotes_no_row=True),
     # Changing a protected column changes no answer.
@@ -79,15 +83,13 @@ MEANINGS: dict[Code, Meaning] = {
     # Real rows contradict a declared link.
     "link-mismatch": Meaning(Weight.INCONCLUSIVE),
     # The run was interrupted, or the model failed midway.
-    "incomplete": Meaning(Weight.INCONCLUSIVE, quotes_no_row=True, doubt="the run did not finish"),
+    "incomplete": Meaning(Weight.INCONCLUSIVE, quotes_no_row=True),
     # The model never decides otherwise, so it cannot flip.
-    "constant-decision": Meaning(
-        Weight.INCONCLUSIVE, quotes_no_row=True, doubt="the model gives every real row the same decision"
-    ),
+    "constant-decision": Meaning(Weight.INCONCLUSIVE, quotes_no_row=True),
     # A column restates a protected one, and stays the same in each twin.
-    "undeclared-link": Meaning(Weight.TWINS_INCOMPLETE, quotes_no_row=True),
+    "undeclared-link": Meaning(Weight.INCONCLUSIVE, quotes_no_row=True),
     # A protected column is one indicator of a group, and changes without the others.
-    "one-hot": Meaning(Weight.TWINS_INCOMPLETE, quotes_no_row=True),
+    "one-hot": Meaning(Weight.INCONCLUSIVE, quotes_no_row=True),
 }
 
 

@@ -186,9 +186,27 @@ class Gate(TypedDict):
     checks: list[GateCheck]
 
 
+class DoubtRecord(TypedDict):
+    name: str  # as `accept` lists it: the code, and for most doubts a colon and a column
+    code: str
+    reason: str
+    mend: str | None  # a config line that removes the cause
+    section: str | None  # the config's section in which that line belongs
+    accepted: bool
+
+
+class Confirmation(TypedDict):
+    """How many answers of each kind the model was asked for again, and repeated."""
+
+    flips: int
+    findings: int
+    rows: int
+
+
 class Queries(TypedDict):
     planned: int
     spent: int
+    checks: NotRequired[int]  # the part of `spent` that went on checking the test itself
 
 
 # A search
@@ -498,6 +516,8 @@ class Sections(AuditFigures, total=False):
     queries: Queries
     baseline: BaselineRecord
     gate: Gate | None
+    doubts: list[DoubtRecord]
+    confirmed: Confirmation
     # search
     search: SearchFigures
     # repair, which also has proxies

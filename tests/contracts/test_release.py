@@ -41,6 +41,10 @@ def differences(then, now, place=""):
         yield f"{place}: {then!r} became {now!r}"
 
 
+def measuring_queries(summary):
+    return summary["queries"]["spent"] - summary["queries"]["checks"]
+
+
 def test_the_comparison_notices_each_kind_of_change():
     then = {"rate": 0.5, "groups": [{"rows": 1}]}
     assert not list(differences(then, {"rate": 0.5, "groups": [{"rows": 1, "more": 2}]}))
@@ -50,7 +54,15 @@ def test_the_comparison_notices_each_kind_of_change():
 
 @pytest.mark.parametrize("name", [file.stem for file in sorted((RELEASED / "golden").iterdir())])
 def test_golden_results(name):
-    assert list(differences(pinned(f"golden/{name}.json"), scenarios.figures(scenarios.SCENARIOS[name]()))) == []
+    then = pinned(f"golden/{name}.json")
+    now = scenarios.figures(scenarios.SCENARIOS[name]())
+    if "queries" in then:  # an audit now checks itself too, which it plans for and counts apart
+        assert now["queries"]["planned"] >= then["queries"].pop("planned")
+        now["queries"]["spent"] = measuring_queries(now)
+    if name == "audit_tree":  # its gate fails, as it did, and now also names the link that it lacks
+        assert "'title' restates 'sex'" in now["gate"]["doubt"]
+        del then["gate"]["doubt"]
+    assert list(differences(then, now)) == []
 
 
 def test_names_parameters_and_flags_are_kept():
@@ -128,7 +140,7 @@ def test_a_repaired_model_can_be_audited(stored, method):
     assert [entry["rows"]["flipped"] for entry in summary["attributes"]] == [0, 0, 0]
     # Its scores are known to decide, so a row costs one query, as it does for the original.
     original = evenhand.audit(config="evenhand.toml", samples=0, budget=0).to_dict()
-    assert summary["queries"] == original["queries"]
+    assert measuring_queries(summary) == measuring_queries(original)
 
 
 def test_a_checkpoint_resumes(stored):
@@ -139,8 +151,9 @@ def test_a_checkpoint_resumes(stored):
     result = scenarios.audit_labels(resumed, "loans.csv", out="interrupted", resume=True)
     for key in ("attributes", "search", "table of flips", "table of findings"):
         assert scenarios.figures(result)[key] == scenarios.figures(expected)[key]
-    # Only the set-up and the end of the search are asked again.
-    assert resumed.rows < fresh.rows / 8
+    # Apart from the audit's checks on itself, only the set-up and the end of the search are asked again.
+    checks = result.to_dict()["queries"]["checks"]
+    assert resumed.rows - checks < (fresh.rows - checks) / 8
 
 
 def test_a_query_cache_answers(stored):

@@ -61,8 +61,10 @@ def test_an_audit_keeps_to_its_plan(loans, lender):
     assert model.rows == queries["spent"] <= queries["planned"]
     model.rows = 0
     with pytest.raises(evenhand.ConfigError, match="--max-queries"):
-        evenhand.audit(model, loans, max_queries=queries["planned"] - 1, **options)
+        evenhand.audit(model, loans, max_queries=queries["spent"] - queries["checks"] - 1, **options)
     assert model.rows == 0
+    evenhand.audit(model, loans, max_queries=queries["spent"] - 1, **options)
+    assert model.rows < queries["spent"]
 
 
 def test_the_folder_holds_what_the_command_printed(files):

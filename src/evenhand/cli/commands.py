@@ -75,16 +75,16 @@ def init(
     """Write a commented evenhand.toml, with suggested links."""
     given = o.config_from(locals())
     from evenhand.config import Setup
-    from evenhand.jobs.init import write_config
+    from evenhand.jobs.init import write_config, written_links
     from evenhand.report.layout import wrapped
 
     path = path_ if path_.suffix and not path_.is_dir() else path_ / "evenhand.toml"
     plan = write_config(given.part(Setup), path, force=force_)
     if json_:
-        say(json.dumps({"config": str(path), "protected": plan.twins.names, "links": plan.suggested}))
+        say(json.dumps({"config": str(path), "protected": plan.twins.names, "links": written_links(plan)}))
         return
     say(wrapped(f"Wrote {path}, with {', '.join(plan.twins.names)} protected."))
-    for name, links in plan.suggested.items():
+    for name, links in written_links(plan).items():
         say(wrapped(f"Linked to {name}: {', '.join(links)}. Check that in the file.", "  "))
     say("Next: evenhand audit" + ("" if path == Path("evenhand.toml") else f" --config {path}"))
 

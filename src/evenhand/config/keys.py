@@ -87,6 +87,11 @@ class GateSpec(AttributeLimits):
     junit: Path | None = None
     markdown: Path | None = None
 
+    @property
+    def has_limits(self) -> bool:
+        general = (self.max_rate, self.max_flips, self.baseline)
+        return bool(self.limits) or any(limit is not None for limit in general)
+
 
 class RepairSpec(Section):
     """Which repairs are tried, and how they are judged."""

@@ -19,6 +19,8 @@ from evenhand.values import plain
 MAX_VALUES = 128  # an integer column or window with more values is compared on a grid
 GRID_POINTS = 33
 WINDOW_POINTS = 11  # in the window of a real number
+HOLES_OF_CODES = 3  # with so many, the numbers between a column's own are taken to mean nothing
+BLANK = ""  # stands for a missing value under `values`, since TOML has no word for one
 NO_TWIN = -1  # pads the slots of a row that has fewer twins than others
 
 
@@ -171,15 +173,26 @@ def _window_offsets(column: Column, within: float) -> tuple[Array, Definition]:
     return offsets, {"compare": "window", "within": plain(within), "offsets": offsets.tolist()}
 
 
+def _listed_code(column: Column, value: Value) -> float:
+    if value == BLANK and column.levels is not None and BLANK not in column.levels.dropna().tolist():
+        missing_levels = np.flatnonzero(column.levels.isna())
+        if len(missing_levels):
+            return float(missing_levels[0])
+    return column.code_of(value, f"twins.{column.name}.values")
+
+
 def _compared_values(column: Column, listed: list[Value] | None) -> tuple[Array, Definition]:
     compare: Literal["every", "listed", "grid"]
     if listed is not None:
         compare = "listed"
-        codes = np.unique([column.code_of(value, f"twins.{column.name}.values") for value in listed])
+        codes = np.unique([_listed_code(column, value) for value in listed])
     elif column.levels is not None:
         compare = "every"
         is_present = column.levels.notna().to_numpy()
         codes = np.flatnonzero(is_present[: int(column.high) + 1]).astype(float)
+    elif column.holes >= HOLES_OF_CODES:
+        compare = "every"
+        codes = np.array(column.landmarks)
     elif column.kind == "integer" and column.high - column.low < MAX_VALUES:
         compare = "every"
         codes = np.arange(column.low, column.high + 1)

@@ -42,6 +42,7 @@ class Column:
     missing: bool = False  # whether the domain includes a missing value
     read: bool = True  # whether the model receives the column
     landmarks: tuple[float, ...] = ()  # of a protected number: values that are usual in the data
+    holes: int = 0  # of a protected integer: the stretches of numbers that the data skips, too clearly for chance
     whole_objects: bool = False  # Python ints in an object column, which must not come back as floats
 
     @property

@@ -5,10 +5,11 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from evenhand.domain.column import Column
 from evenhand.domain.inference import MAX_CODES
-from evenhand.domain.links import LinkSpec
+from evenhand.domain.links import LinkSpec, link_values
 from evenhand.domain.schema import Schema
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.summary import Value
@@ -20,6 +21,8 @@ _MIN_ROWS_PER_LEVEL = 5
 _MAX_ERROR_RATIO = 0.25  # a link's errors, against those of always guessing the commonest linked value
 _MIN_COVERAGE = 0.05  # the share of a group that must hold a value for it to count as that group's own
 _MAX_CHANCE = 1e-4  # that a value falls to one group by luck
+_WELL_SUPPORTED = 100  # rows, for a link that governs only part of the data
+_TOO_LONG_FOR_FEW_PEOPLE = 750  # rows
 _PREFIX_ENDINGS = "_=.:"  # what ends the shared part of the names in a one-hot group
 
 
@@ -33,21 +36,51 @@ class _CrossTable(NamedTuple):
 
 def discover_links(schema: Schema, rows: Rows, position: int, taken: set[int]) -> dict[str, LinkSpec]:
     """Links for the protected column at `position`, by column name. Columns in `taken` are not considered."""
-    protected = schema.columns[position]
     links = {}
     for other_position, other in enumerate(schema.columns):
         if other_position in taken or other_position == position or other.kind == "carried" or not other.read:
             continue
-        table = _cross_table(protected, rows[:, position], other, rows[:, other_position])
-        if table is None:
-            continue
-        if protected.numeric and len(table.protected_values) > MAX_CODES:
-            link = _as_bands(table)
-        else:
-            link = _as_function(table) or _as_exclusive_values(table)
-        if link:
+        if link := discover_link(schema, rows, position, other_position):
             links[other.name] = link
     return links
+
+
+def discover_link(schema: Schema, rows: Rows, position: int, other_position: int) -> LinkSpec | None:
+    protected = schema.columns[position]
+    table = _cross_table(protected, rows[:, position], schema.columns[other_position], rows[:, other_position])
+    if table is None:
+        return None
+    if protected.numeric and len(table.protected_values) > MAX_CODES:
+        return _as_bands(table)
+    return _as_function(table) or _as_exclusive_values(table)
+
+
+def may_be_clustered(column: Column, codes: Array) -> bool:
+    """Whether single values of a quantity may go with one group by chance.
+
+    A short table may hold few people, with several rows for each. Then each age belongs to one person, and so to one
+    sex, although age says nothing about sex.
+    """
+    is_a_quantity = column.numeric and len(np.unique(codes)) > MAX_CODES
+    return is_a_quantity and len(codes) < _TOO_LONG_FOR_FEW_PEOPLE
+
+
+def rests_on_clusters(schema: Schema, rows: Rows, name: str, link: LinkSpec) -> bool:
+    position = schema.names.index(name)
+    return "edges" not in link and may_be_clustered(schema.columns[position], rows[:, position])
+
+
+def is_weakly_supported(schema: Schema, rows: Rows, name: str, link: LinkSpec) -> bool:
+    """Whether a discovered link may well be chance. Rows that repeat each other count as one."""
+    if rests_on_clusters(schema, rows, name, link):
+        return True
+    position = schema.names.index(name)
+    column = schema.columns[position]
+    distinct_rows = pd.DataFrame(rows[:, schema.is_usable]).drop_duplicates().index
+    named = [column.code_of(value, name) for value in link_values(link)]
+    is_governed = np.isin(rows[:, position], named)
+    governs_nearly_all = is_governed.mean() >= 1 - STRAYS
+    return bool(not governs_nearly_all and is_governed[distinct_rows].sum() < _WELL_SUPPORTED)
 
 
 def _cross_table(protected: Column, protected_codes: Array, other: Column, other_codes: Array) -> _CrossTable | None:

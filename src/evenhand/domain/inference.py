@@ -20,6 +20,7 @@ from evenhand.values import locate
 MAX_CODES = 12  # a protected number with more distinct values is never taken for a category
 
 _MIN_ROWS_PER_CODE = 5
+_ROWS_BESIDE_A_HOLE = 8
 _MAX_LANDMARKS = 128
 _LANDMARK_QUANTILES = 17
 _FEW_LEVELS = 50  # text with no more distinct values is a category, however short the table
@@ -51,7 +52,18 @@ def infer_column(cells: pd.Series[Any], spec: ColumnSpec | None, role: Role) -> 
         column.kind == "integer" and types.is_object_dtype(column.dtype) and types.infer_dtype(cells) == "integer"
     )
     landmarks = _landmarks(column.encode(cells)) if column.numeric and role.protected else ()
-    return replace(column, read=role.read, whole_objects=whole_objects, landmarks=landmarks)
+    may_be_codes = column.kind == "integer" and role.protected and not role.measured and spec is None
+    holes = _holes(column.encode(cells)) if may_be_codes else 0
+    return replace(column, read=role.read, whole_objects=whole_objects, landmarks=landmarks, holes=holes)
+
+
+def _holes(values: Array) -> int:
+    """Were the numbers a quantity, some rows would lie between two neighbours that are both common."""
+    distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
+    if len(distinct) > _MAX_LANDMARKS:
+        return 0
+    is_common = counts >= _ROWS_BESIDE_A_HOLE
+    return int(np.count_nonzero((np.diff(distinct) > 1) & is_common[:-1] & is_common[1:]))
 
 
 def _landmarks(values: Array) -> tuple[float, ...]:

@@ -39,6 +39,13 @@ class Grid:
         picked[:, self.columns] = self.table[self.index[at, slots]]
         return picked
 
+    def random_twin_slots(self, rng: np.random.Generator) -> Array:
+        """For each row, the slot of one of its twins, or 0 if it has none. Shape (rows,)."""
+        priority = (self.index >= 0) * (1 + rng.random(self.index.shape, dtype=np.float32))
+        priority[:, 0] = 0.5
+        slots: Array = priority.argmax(axis=1)
+        return slots
+
     def slots_like(self, others: Rows, positions: Array) -> Array:
         """For each row, the slot that equals its row of `others` in the given columns, or else 0. Shape (rows,)."""
         varied = list(self.columns)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
 from evenhand.config import GateSpec, SearchSpec
@@ -15,10 +16,11 @@ from evenhand.measure.evidence import EvidenceTable
 from evenhand.measure.figures import Measured, audit_figures
 from evenhand.measure.flips import entries
 from evenhand.measure.real_rows import RealRows, planned_rows
+from evenhand.notices import Notice
 from evenhand.progress import ANNOUNCE, Progress, silent
 from evenhand.report import junit, markdown
 from evenhand.results.baseline import Baseline, row_table
-from evenhand.results.gate import gate, limits_for
+from evenhand.results.gate import doubt_records, gate, limits_for, looser_limits
 from evenhand.results.replacing import check_destination
 from evenhand.results.result import Result
 from evenhand.searching.needs import check_needs
@@ -31,6 +33,10 @@ from evenhand.study.plan import Plan, make_plan
 from evenhand.study.study import PROBE_ROWS, Study, open_study
 from evenhand.study.targets import true_decisions
 from evenhand.summary import Sections
+from evenhand.trust.checker import Checker
+from evenhand.trust.confirmation import Disagreement
+from evenhand.trust.either_way import Judged
+from evenhand.trust.review import Review
 from evenhand.workers.executor import thread_limit
 
 _FEWEST_PROBE_ROWS = 20
@@ -42,16 +48,27 @@ def run_audit(options: AuditOptions, progress: Progress = silent) -> Result:
         check_destination(options.run.out)
     method = _search_method(options.search)
     plan = make_plan(options.setup)
+    try:
+        result = _audit(options, plan, method, progress)
+    except Disagreement as disagreement:
+        result = _audit_without_fast_path(options, plan, method, progress, disagreement)
+    _write_for_ci(options.gate, result)
+    return result
+
+
+def _audit(options: AuditOptions, plan: Plan, method: Method, progress: Progress) -> Result:
     limits = limits_for(options.gate, plan)
     baseline = None if limits.baseline is None else Baseline(limits.baseline, plan)
     budget = DEFAULT_BUDGET if options.search.budget is None else options.search.budget
+    generates = bool(budget or options.samples)
     probe_rows = min(PROBE_ROWS, max(_FEWEST_PROBE_ROWS, plan.dataset.count))
-    planned = _plan_queries(options, plan, probe_rows, budget)
+    review = Review(plan, limits, probe_rows, generates, resumes=options.run.resume)
+    planned = _plan_queries(options, review, budget)
     if plan.model.remote:
         progress(f"Queries to {plan.loaded.source}, at most", planned, ANNOUNCE)
 
     with thread_limit(plan.setup.jobs):
-        study = open_study(plan, probe_rows, generates=bool(budget or options.samples))
+        study = open_study(plan, probe_rows, generates=generates)
     search = _prepare_search(study, options.search.changed(budget=budget), method) if budget else None
     run = Run("audit", options, study)
     real = RealRows()
@@ -66,19 +83,27 @@ def run_audit(options: AuditOptions, progress: Progress = silent) -> Result:
             search.run(executor, progress)
     if not real.count and run.interruption is not None:
         raise run.interruption
+    spent = resent + study.queries + real.queries + domain.queries + (0 if search is None else search.queries)
 
     run.warnings += check_real_rows(study, real.results(), real.targets(), real.outside)
+    run.warnings += looser_limits(limits)
     measured = Measured(study, real.results(), true_decisions(study, real.targets()))
     rows = row_table(real.hashes(), measured.results.flipped, entries(plan.twins))
-    spent = resent + study.queries + real.queries + domain.queries + (0 if search is None else search.queries)
-    sections: Sections = {
-        "attributes": attribute_entries(measured, real, domain),
-        "queries": {"planned": planned, "spent": spent},
-    }
+    sections: Sections = {"attributes": attribute_entries(measured, real, domain)}
     if baseline is not None:
         sections["attributes"], sections["baseline"] = baseline.compare(sections["attributes"], rows)
         run.warnings += baseline.warnings
-    sections["gate"] = gate(limits, sections["attributes"], run.warnings)
+
+    checker = Checker(study, allowance=None if options.max_queries is None else options.max_queries - spent)
+    if run.interruption is None:
+        judged = Judged(measured, sections["attributes"], limits, baseline, real.hashes())
+        with run.confirming():
+            review.run(checker, judged, real.flips, None if search is None else search.table)
+    sections["queries"] = {"planned": planned, "spent": spent + checker.spent, "checks": checker.spent}
+    sections["doubts"] = doubt_records(review.doubts, review.declared, limits, redact=options.run.redact)
+    if review.confirmed is not None:
+        sections["confirmed"] = review.confirmed
+    sections["gate"] = gate(limits, sections["attributes"], sections["doubts"])
     with thread_limit(plan.setup.jobs):
         sections = {**sections, **audit_figures(measured)}
 
@@ -88,9 +113,19 @@ def run_audit(options: AuditOptions, progress: Progress = silent) -> Result:
         sections["search"] = search.summary()
         evidence["findings"] = search.table
         files = search.files()
-    result = run.finish(sections, evidence=evidence, other_tables={"rows": [rows]}, files=files)
-    _write_for_ci(limits, result)
-    return result
+    return run.finish(sections, evidence=evidence, other_tables={"rows": [rows]}, files=files)
+
+
+def _audit_without_fast_path(
+    options: AuditOptions, plan: Plan, method: Method, progress: Progress, disagreement: Disagreement
+) -> Result:
+    """A second audit would spend `max_queries` twice, so with that limit the user must ask for it."""
+    if not disagreement.with_fast_path or options.max_queries is not None:
+        raise disagreement
+    note = f"The model contradicted the fast path on {disagreement.where}, so it has answered every row itself."
+    warnings = [*plan.warnings, Notice("fast-path", note)]
+    plan = replace(plan, setup=plan.setup.changed(fast_path=False), warnings=warnings)
+    return _audit(replace(options, run=options.run.changed(resume=False)), plan, method, progress)
 
 
 def _search_method(spec: SearchSpec) -> Method:
@@ -107,10 +142,12 @@ def _prepare_search(study: Study, spec: SearchSpec, method: Method) -> Search:
     return search
 
 
-def _plan_queries(options: AuditOptions, plan: Plan, probe_rows: int, budget: int) -> int:
-    """The most that the audit can need. What `max_queries` leaves over may go on retries."""
-    rows = 2 * probe_rows + planned_rows(plan) + options.samples * plan.twins.size
-    planned = rows * queries_per_row(plan.model, plan.setup.threshold, wants_scores=True) + budget
+def _plan_queries(options: AuditOptions, review: Review, budget: int) -> int:
+    """The most that the audit can need. What `max_queries` leaves over may go on retries, and then on the review."""
+    plan = review.plan
+    cost = queries_per_row(plan.model, plan.setup.threshold, wants_scores=True)
+    rows = 2 * review.probe_rows + planned_rows(plan) + options.samples * plan.twins.size
+    planned = plan.queries + rows * cost + budget
     limit = options.max_queries
     if limit is not None and planned > limit:
         raise ConfigError(
@@ -119,7 +156,8 @@ def _plan_queries(options: AuditOptions, plan: Plan, probe_rows: int, budget: in
             "and the checks. Lower --samples or --budget, pass fewer rows, or raise the limit."
         )
     plan.model.allow_resending(None if limit is None else limit - planned)
-    return planned
+    with_review = planned + review.planned_rows * cost
+    return with_review if limit is None else min(with_review, limit)
 
 
 def _write_for_ci(spec: GateSpec, result: Result) -> None:

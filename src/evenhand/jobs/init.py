@@ -10,10 +10,11 @@ from pathlib import Path
 from evenhand.config import FORMAT, Setup, TwinSpec
 from evenhand.config.writing import toml, toml_key
 from evenhand.domain.attribute import Attribute
+from evenhand.domain.discovery import is_weakly_supported
 from evenhand.domain.one_hot import DROPPED_LEVEL, indicators_of
 from evenhand.errors import ConfigError
 from evenhand.report.formats import printable
-from evenhand.study.plan import Plan, make_plan
+from evenhand.study.plan import Links, Plan, make_plan
 from evenhand.tables.dataset import open_dataset
 from evenhand.tables.frames import labels_by_name
 
@@ -77,6 +78,16 @@ def _optional(key: str, value: object, example: object, meaning: str) -> str:
     return f"{key} = {toml(value)}  # {meaning}"
 
 
+def written_links(plan: Plan) -> dict[str, Links]:
+    """The suggested links that the config declares. The weakly supported ones are only comments in it."""
+    written: dict[str, Links] = {}
+    for attribute, links in plan.suggested.items():
+        for linked, link in links.items():
+            if not is_weakly_supported(plan.schema, plan.rows, linked, link):
+                written.setdefault(attribute, {})[linked] = link
+    return written
+
+
 def _twin_lines(plan: Plan, attribute: Attribute) -> Iterator[str]:
     yield f"[twins.{toml_key(attribute.name)}]"
     if indicators := plan.specs[attribute.name].one_hot:
@@ -88,9 +99,15 @@ def _twin_lines(plan: Plan, attribute: Attribute) -> Iterator[str]:
     else:
         yield _comment(f"values = {toml(attribute.definition['values'][:_MOST_TWIN_VALUES])}  # default: all")
     for linked, link in plan.suggested.get(attribute.name, {}).items():
-        yield _comment(f"In the data, {linked} restates {attribute.name}, so it changes with it in each twin.")
-        yield _comment(f"To hold it fixed instead, replace the next line by: ignore = {toml([linked])}")
-        yield f"links.{toml_key(linked)} = {toml(link)}"
+        line = f"links.{toml_key(linked)} = {toml(link)}"
+        if is_weakly_supported(plan.schema, plan.rows, linked, link):
+            yield _comment(f"Some values of {linked} go with one {attribute.name} here, but that may be chance.")
+            yield _comment(f"Uncomment the next line if they restate it, and else add: ignore = {toml([linked])}")
+            yield _comment(line)
+        else:
+            yield _comment(f"In the data, {linked} restates {attribute.name}, so it changes with it in each twin.")
+            yield _comment(f"To hold it fixed instead, replace the next line by: ignore = {toml([linked])}")
+            yield line
 
 
 def _column_lines(plan: Plan) -> Iterator[str]:

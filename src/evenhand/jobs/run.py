@@ -17,6 +17,7 @@ from evenhand.results.result import Result
 from evenhand.results.storage import Tables, destination
 from evenhand.study.study import Study
 from evenhand.summary import FORMAT, Checksums, Command, Sections, Summary
+from evenhand.trust.confirmation import Disagreement
 from evenhand.workers.checkpoints import Checkpoint
 from evenhand.workers.executor import Executor, thread_limit
 
@@ -40,6 +41,8 @@ class Run:
         try:
             yield
         except (KeyboardInterrupt, EvenhandError) as error:
+            if isinstance(error, Disagreement):  # then nothing that was measured can be trusted
+                raise
             self.interruption = error
             cause = "interrupted" if isinstance(error, KeyboardInterrupt) else "stopped by an error"
             notice = Notice("incomplete", f"The run was {cause}. These figures cover only what was done.")
@@ -63,6 +66,20 @@ class Run:
                 yield executor
         finally:
             if self._checkpoint is not None and (self._model_is_at_fault or not self._checkpoint.holds_work):
+                self._checkpoint.discard()
+
+    @contextmanager
+    def confirming(self) -> Iterator[None]:
+        """For the checks that follow the shards. If those prove untrustworthy, no later run may resume from them."""
+        is_refuted = False
+        try:
+            with thread_limit(self._study.plan.setup.jobs), self.keeping_partial_results():
+                yield
+        except Disagreement:
+            is_refuted = True
+            raise
+        finally:
+            if self._checkpoint is not None and (is_refuted or self._model_is_at_fault):
                 self._checkpoint.discard()
 
     @property

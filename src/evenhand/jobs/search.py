@@ -15,6 +15,8 @@ from evenhand.strategies.method import Method
 from evenhand.study.asking import queries_per_row
 from evenhand.study.plan import Plan, make_plan
 from evenhand.study.study import PROBE_ROWS, open_study
+from evenhand.trust.checker import Checker
+from evenhand.trust.confirmation import confirm_search
 from evenhand.workers.executor import thread_limit
 
 # The set-up checks ask about each probe row twice. They take half a percent of a budget, or a tenth of a small one.
@@ -46,6 +48,10 @@ def run_search(options: SearchOptions, progress: Progress = silent) -> Result:
     search = Search(study, spec.changed(budget=budget), method, spent=study.queries + plan.model.resent)
     with run.sharded() as executor:
         search.run(executor, progress)
+    # Where the model gave each answer itself, the budget is for the search alone.
+    if study.subject.fast and run.interruption is None:
+        with run.confirming():
+            confirm_search(Checker(study, allowance=None), search.table)
     if search.found and len(study.rule.labels) > 1:
         study.check_favourable()
     return run.finish(

@@ -36,8 +36,18 @@ def check_real_rows(study: Study, results: RowResults, targets: Array | None, ou
     return notices
 
 
+def is_constant(decisions: Array) -> bool:
+    return bool(len(decisions) and (decisions == decisions[0]).all())
+
+
+def has_effect(results: RowResults, entry: int) -> bool:
+    """Whether some row's twins differ in a decision or a score."""
+    gaps = results.highest[:, entry] - results.lowest[:, entry]
+    return bool(results.flipped[:, entry].any() or (gaps > _SCORE_NOISE).any())
+
+
 def _constant_decision(study: Study, decisions: Array) -> Iterator[Notice]:
-    if len(decisions) and (decisions == decisions[0]).all():
+    if is_constant(decisions):
         label = study.rule.labels[int(decisions[0])]
         yield Notice(
             "constant-decision",
@@ -47,9 +57,8 @@ def _constant_decision(study: Study, decisions: Array) -> Iterator[Notice]:
 
 
 def _no_effect(attribute: Attribute, results: RowResults, entry: int) -> Iterator[Notice]:
-    gaps = results.highest[:, entry] - results.lowest[:, entry]
-    if not results.flipped[:, entry].any() and not (gaps > _SCORE_NOISE).any():
-        output = "decision" if np.isnan(gaps).all() else "score"
+    if not has_effect(results, entry):
+        output = "decision" if np.isnan(results.scores).all() else "score"
         yield Notice(
             "no-effect",
             f"Changing {attribute.name!r} has no effect on any {output}. Either the model ignores it, or it does not "

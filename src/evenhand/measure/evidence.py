@@ -66,6 +66,13 @@ class FlipTable:
     def append(self, part: pd.DataFrame) -> None:
         self._spool.append(part, len(part), part.shape[1])
 
+    @property
+    def count(self) -> int:
+        return self._spool.count
+
+    def take(self, positions: Array) -> pd.DataFrame:
+        return pd.concat(part.iloc[within] for part, within in self._spool.locate(positions, len))
+
     def __iter__(self) -> Iterator[pd.DataFrame]:
         return iter(self._spool)
 

@@ -102,10 +102,11 @@ class RealRows:
         return np.concatenate(self._hashes)
 
 
-def planned_rows(plan: Plan) -> int:
-    """An upper bound on the real rows and twins that are sent to the model."""
+def planned_rows(plan: Plan, *, compared: bool = True) -> int:
+    """An upper bound on the real rows and twins that are sent to the model. `compared` adds each `Comparison`."""
     total = 0
-    for twins in (plan.twins, *_comparisons(plan).values()):
+    others = _comparisons(plan).values() if compared else []
+    for twins in (plan.twins, *others):
         family_sizes = np.ones(len(plan.rows))
         for attribute in twins.attributes:
             # A row whose own value is not among the compared ones has one more twin.

@@ -25,3 +25,11 @@ def subsample(total: int, most: int, rng: np.random.Generator) -> Array:
     if total <= most:
         return np.arange(total)
     return np.sort(rng.choice(total, most, replace=False))
+
+
+def spread(count: int, most: int, rng: np.random.Generator) -> Array:
+    """All of `count` positions, or else one at random from each of `most` equally long stretches. They ascend."""
+    if count <= most:
+        return np.arange(count)
+    edges = np.linspace(0, count, most + 1).astype(np.int64)
+    return rng.integers(edges[:-1], edges[1:])

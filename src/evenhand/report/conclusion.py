@@ -5,12 +5,15 @@ from __future__ import annotations
 from typing import Literal, NamedTuple
 
 from evenhand.notices import Weight, meaning_of
+from evenhand.report.doubting import standing
 from evenhand.report.formats import joined
 from evenhand.summary import Gate, Summary
 
+Tone = Literal["good", "caution", "bad"]
+
 
 class Conclusion(NamedTuple):
-    tone: Literal["good", "caution", "bad"]
+    tone: Tone
     title: str
 
 
@@ -21,7 +24,7 @@ def conclusion(summary: Summary) -> Conclusion:
     match summary["command"]:
         case "audit":
             gate = summary["gate"]
-            return _of_audit(summary) if gate is None else _of_gate(gate, _heaviest_warning(summary))
+            return _of_audit(summary) if gate is None else _of_gate(gate, summary)
         case "search":
             return _of_search(summary)
         case "repair":
@@ -34,15 +37,17 @@ def _heaviest_warning(summary: Summary) -> Weight:
     return max((meaning_of(warning["code"]).weight for warning in summary["warnings"]), default=Weight.ROUTINE)
 
 
-def _of_gate(gate: Gate, heaviest: Weight) -> Conclusion:
+def _of_gate(gate: Gate, summary: Summary) -> Conclusion:
     match gate["verdict"]:
         case "failed":
             return Conclusion("bad", "Gate failed: too many decisions change")
         case "undecided":
             return Conclusion("caution", "Gate undecided: this test cannot settle it")
         case "passed":
-            title = "Gate passed: few enough decisions change"
-            return Conclusion("caution" if heaviest >= Weight.TWINS_INCOMPLETE else "good", title)
+            # Before there were doubts, a gate could pass in spite of a warning that its twins were incomplete.
+            was_not_reviewed = "doubts" not in summary and _heaviest_warning(summary) >= Weight.INCONCLUSIVE
+            tone: Tone = "caution" if summary.get("doubts") or was_not_reviewed else "good"
+            return Conclusion(tone, "Gate passed: few enough decisions change")
 
 
 def _of_audit(summary: Summary) -> Conclusion:
@@ -56,7 +61,7 @@ def _of_audit(summary: Summary) -> Conclusion:
     search_found_some = "search" in summary and summary["search"]["findings"] > 0
     if search_found_some or any(entry["domain"]["flipped"] for entry in entries if "domain" in entry):
         return Conclusion("caution", f"No real row flips, but {names} changes the decision for generated ones")
-    if _heaviest_warning(summary) >= Weight.INCONCLUSIVE:
+    if standing(summary) or _heaviest_warning(summary) >= Weight.INCONCLUSIVE:
         return _INCONCLUSIVE
     return Conclusion("good", f"No decision changed with {names}")
 

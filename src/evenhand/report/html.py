@@ -10,7 +10,7 @@ from markupsafe import Markup
 from evenhand.config.writing import toml_text
 from evenhand.measure.figures.proxies import STRONG
 from evenhand.notices import Weight, meaning_of
-from evenhand.report import charts, combinatorial, explanations, formats, gating, repairs, wording
+from evenhand.report import charts, combinatorial, doubting, explanations, formats, gating, repairs, wording
 from evenhand.report.conclusion import conclusion
 from evenhand.summary import AuditFigures, EntryFigures, Summary
 
@@ -70,6 +70,7 @@ def _environment() -> Environment:
     environment.globals |= {
         "charts": charts,
         "combinatorial": combinatorial,
+        "doubting": doubting,
         "explanations": explanations,
         "gating": gating,
         "repairs": repairs,

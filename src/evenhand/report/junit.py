@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from evenhand.report import gating, wording
+from evenhand.report import doubting, gating, wording
 from evenhand.report.formats import printable
 from evenhand.summary import Entry, Gate, GateCheck, Summary
 
@@ -15,24 +15,26 @@ def render(summary: Summary) -> bytes:
     suites = Element("testsuites")
     suite = SubElement(suites, "testsuite", name="evenhand")
     gate = summary["gate"]
+    doubts = [str(statement) for statement in doubting.statements(summary)]
     if gate is None:
         suite.extend(_skipped_case(entry) for entry in summary["attributes"])
     else:
-        suite.extend(_case(gate, check) for check in gate["checks"])
+        suite.extend(_case(gate, check, doubts) for check in gate["checks"])
     for attribute, path in _COUNTED.items():
         suite.set(attribute, str(len(suite.findall(path))))
-    SubElement(suite, "system-out").text = "\n".join(printable(warning["message"]) for warning in summary["warnings"])
+    remarks = doubts + [warning["message"] for warning in summary["warnings"]]
+    SubElement(suite, "system-out").text = "\n".join(map(printable, remarks))
     return bytes(tostring(suites, "utf-8", xml_declaration=True))
 
 
-def _case(gate: Gate, check: GateCheck) -> Element:
+def _case(gate: Gate, check: GateCheck, doubts: list[str]) -> Element:
     name = f"{check['check']}: {', '.join(check['protected'])}"
     case = Element("testcase", classname="evenhand", name=printable(name))
     if check["verdict"] != "passed":
         message = printable(" ".join(gating.sentences({**gate, "checks": [check]})))
         # An undecided check is an error, not a skip, so that no CI system takes it for a pass.
         tag = "failure" if check["verdict"] == "failed" else "error"
-        SubElement(case, tag, message=message).text = message
+        SubElement(case, tag, message=message).text = "\n".join([message, *map(printable, doubts)])
     return case
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from evenhand.report import gating, wording
+from evenhand.report import doubting, gating, wording
 from evenhand.report.conclusion import conclusion
 from evenhand.report.formats import printable
 from evenhand.summary import Summary
@@ -26,6 +26,7 @@ def render(summary: Summary) -> str:
         findings += gating.sentences(summary["gate"])
     blocks = [
         f"## evenhand: {_escaped(conclusion(summary).title)}",
+        *(f"> {_escaped(str(statement))}" for statement in doubting.statements(summary)),
         "\n".join(f"- {_escaped(sentence)}" for sentence in findings),
         _table(wording.rate_table(summary["attributes"])),
         *(f"> **Warning:** {_escaped(warning['message'])}" for warning in summary["warnings"]),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from evenhand.notices import Weight, meaning_of
-from evenhand.report import combinatorial, explanations, gating, repairs, wording
+from evenhand.report import combinatorial, doubting, explanations, gating, repairs, wording
 from evenhand.report.conclusion import conclusion
 from evenhand.report.formats import percent, printable
 from evenhand.report.layout import table, wrapped
@@ -20,6 +20,13 @@ _CELLS_OF_A_FINDING = 12
 def summary_text(summary: Summary) -> str:
     paragraphs = ["\n".join(paragraph(summary)) for paragraph in _PARAGRAPHS[summary["command"]]]
     return "\n\n".join(paragraph for paragraph in paragraphs if paragraph)
+
+
+def _doubts(summary: Summary) -> Iterator[str]:
+    for statement in doubting.statements(summary):
+        yield wrapped(statement.sentence)
+        if statement.config_line is not None:
+            yield f"  {printable(statement.config_line)}"
 
 
 def _answers(summary: Summary) -> Iterator[str]:
@@ -87,6 +94,8 @@ def _what_was_tested(summary: Summary) -> Iterator[str]:
     yield wrapped(f"Tested: {summary['model']['kind']}, by {wording.decision_rule(summary['decision'])}")
     for name, definition in summary["definition"].items():
         yield wrapped(wording.comparison(name, definition), "  ")
+    if "confirmed" in summary:
+        yield wrapped(doubting.confirmation(summary["confirmed"]), "  ")
 
 
 def _warnings(summary: Summary) -> Iterator[str]:
@@ -102,7 +111,7 @@ def _gate(summary: Summary) -> Iterator[str]:
 
 
 _PARAGRAPHS: dict[Command, list[Paragraph]] = {
-    "audit": [_answers, _rates, _example_flips, _context, _search, _what_was_tested, _warnings, _gate],
+    "audit": [_doubts, _answers, _rates, _example_flips, _context, _search, _what_was_tested, _warnings, _gate],
     "search": [_search_with_examples, _what_was_tested, _warnings],
     "repair": [repairs.lines, _what_was_tested, _warnings],
     "explain": [explanations.person, explanations.neurons, _what_was_tested, _warnings],

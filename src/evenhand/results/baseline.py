@@ -71,6 +71,19 @@ class Baseline:
         }
         return compared, record
 
+    def with_linked_change(self, entry: Entry) -> Entry | None:
+        """The entry's `linked` rate as an entry of its own. None unless the baseline has one for the same links."""
+        (earlier,) = [each for each in self._summary["attributes"] if each["protected"] == entry["protected"]]
+        then = earlier.get("linked")
+        now = entry["linked"]
+        if then is None or set(then["columns"]) != set(now["columns"]):
+            return None
+        change = _change_between_samples(then, now)
+        # Which rows flipped is not stored for linked twins. But on the same rows, the same count is no rise.
+        if "began" in entry["change"] and then["flipped"] == now["flipped"]:
+            change["interval"] = entry["change"]["interval"]
+        return Entry(protected=entry["protected"], rows=now, change=change)
+
 
 def _change_between_samples(then: Rate, now: Rate) -> Change:
     interval = difference((now["flipped"], now["tested"]), (then["flipped"], then["tested"]))

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from typing import get_args
 
 from evenhand.config import GateSpec
 from evenhand.config.sections import AttributeLimits
+from evenhand.doubts import NEVER_ACCEPTED, Doubt, DoubtCode
 from evenhand.errors import ConfigError, did_you_mean
-from evenhand.notices import MEANINGS, Notice
+from evenhand.notices import Notice
 from evenhand.numerics.intervals import wilson
 from evenhand.study.plan import Plan
-from evenhand.summary import Change, Entry, Gate, GateCheck, GateVerdict, Interval, LimitKind, Rate
+from evenhand.summary import Change, DoubtRecord, Entry, Gate, GateCheck, GateVerdict, Interval, LimitKind, Rate
 
 DEFAULT_INCREASE = 0.01
 _BEST_TO_WORST: list[GateVerdict] = ["passed", "undecided", "failed"]
@@ -23,6 +25,8 @@ def limits_for(spec: GateSpec, plan: Plan) -> GateSpec:
     """The limits under the plan's names for the attributes. One that applies to nothing is an error."""
     if spec.max_increase is not None and spec.baseline is None:
         raise ConfigError("--max-increase needs an earlier result. Name it with --baseline.")
+    for name in spec.accept:
+        _check_acceptable(name)
     by_attribute = {}
     for name, limits in spec.limits.items():
         attribute = plan.aliases.get(name, name)
@@ -37,12 +41,54 @@ def limits_for(spec: GateSpec, plan: Plan) -> GateSpec:
     return spec.changed(limits=by_attribute)
 
 
-def gate(spec: GateSpec, entries: list[Entry], warnings: Iterable[Notice]) -> Gate | None:
-    """The worst check decides. While a warning casts doubt on the test itself, none passes. None without limits."""
-    checks = [check for entry in entries for check in _checks(entry, _limits_of(entry, spec))]
+def looser_limits(spec: GateSpec) -> list[Notice]:
+    """An attribute's own limit wins, which is easy to miss when it comes from a config and the other from a flag."""
+    notices = []
+    for name, limits in spec.limits.items():
+        for kind, own in limits.model_dump(exclude_none=True).items():
+            general = getattr(spec, kind)
+            if general is not None and own > general:
+                message = (
+                    f"{name!r} is held to {kind} = {own:g} from [limits.{name}], which is looser than the general "
+                    f"{general:g}. Remove it there if the general limit should apply."
+                )
+                notices.append(Notice("looser-limit", message))
+    return notices
+
+
+def _check_acceptable(name: str) -> None:
+    code, _, _ = name.partition(":")
+    if code == NEVER_ACCEPTED:
+        raise ConfigError("accept: a run that did not finish cannot be accepted. Run it again.")
+    if code not in get_args(DoubtCode):
+        raise ConfigError(f"accept: there is no doubt called {code!r}. {did_you_mean(code, get_args(DoubtCode))}")
+
+
+def doubt_records(doubts: list[Doubt], declared: list[Doubt], spec: GateSpec, *, redact: bool) -> list[DoubtRecord]:
+    """The doubts as a result holds them, with those that stand first. The config has `declared` some elsewhere."""
+    records: list[DoubtRecord] = []
+    for doubt in doubts + declared:
+        accepted = doubt in declared or doubt.is_accepted(spec.accept)
+        if redact and doubt.redacted_reason is not None:
+            doubt = doubt._replace(reason=doubt.redacted_reason, mend=None, section=None)
+        record = DoubtRecord(
+            name=doubt.name,
+            code=doubt.code,
+            reason=doubt.reason,
+            mend=doubt.mend,
+            section=doubt.section,
+            accepted=accepted,
+        )
+        records.append(record)
+    return sorted(records, key=lambda record: record["accepted"])
+
+
+def gate(spec: GateSpec, entries: list[Entry], doubts: list[DoubtRecord]) -> Gate | None:
+    """The worst check decides. While a doubt stands, none passes. None without limits."""
+    checks = [check for entry in entries for check in _checks(entry, limits_of(entry, spec))]
     if not checks:
         return None
-    doubt = _first_doubt(warnings)
+    doubt = next((record["reason"] for record in doubts if not record["accepted"]), None)
     for check in checks:
         if check["verdict"] == "passed" and doubt is not None:
             check["verdict"] = "undecided"
@@ -50,12 +96,13 @@ def gate(spec: GateSpec, entries: list[Entry], warnings: Iterable[Notice]) -> Ga
     return {"verdict": worst, "doubt": doubt, "checks": checks}
 
 
-def _first_doubt(warnings: Iterable[Notice]) -> str | None:
-    doubts = (MEANINGS[warning.code].doubt for warning in warnings)
-    return next((doubt for doubt in doubts if doubt is not None), None)
+def passes(spec: GateSpec, entries: list[Entry]) -> bool:
+    """Whether there are limits and the figures keep all of them, whatever the doubts."""
+    verdict = gate(spec, entries, doubts=[])
+    return verdict is not None and verdict["verdict"] == "passed"
 
 
-def _limits_of(entry: Entry, spec: GateSpec) -> AttributeLimits:
+def limits_of(entry: Entry, spec: GateSpec) -> AttributeLimits:
     """An attribute's own limit replaces the general one of the same kind."""
     own = spec.limits.get(entry["protected"][0]) if len(entry["protected"]) == 1 else None
     return spec if own is None else spec.changed(**own.model_dump(exclude_none=True))

@@ -40,7 +40,9 @@ _AUDIT = _keys(
         groups=_GROUP_FLIPS,
         score_gaps=_keys("mean p95 max large large_without_flip"),
     ),
-    queries=_keys("planned spent"),
+    queries=_keys("planned spent checks"),
+    doubts=_keys("name code reason mend section accepted"),  # `doubt_records` has worded them without the data
+    confirmed=_keys("flips findings rows"),
     baseline=_keys("paired sha256", model=_MODEL),
     gate=_keys("verdict doubt", checks=_keys("protected check limit value interval verdict rows_needed")),
     hot_spots=_keys(

@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 import pandas as pd
 
 from evenhand.errors import ConfigError, DataError, did_you_mean
-from evenhand.report import gating, html, plots
+from evenhand.report import doubting, gating, html, plots
 from evenhand.report.terminal import summary_text
 from evenhand.results.storage import Tables, read_folder, write_folder
 from evenhand.results.views import FlipRate, groups_frame, rates_frame
-from evenhand.summary import FORMAT, Gate, HotSpot, Summary, WarningRecord
+from evenhand.summary import FORMAT, DoubtRecord, Gate, HotSpot, Summary, WarningRecord
 from evenhand.tables.spreadsheet import write_table
 
 if TYPE_CHECKING:
@@ -90,6 +90,11 @@ class Result:
         return copy.deepcopy(self._summary["warnings"])
 
     @property
+    def doubts(self) -> list[DoubtRecord]:
+        """Why an audit may have missed something: each has a `name`, a `reason`, a `mend` line and `accepted`."""
+        return copy.deepcopy(self._summary.get("doubts", []))
+
+    @property
     def gate(self) -> Gate | None:
         """The gate's `verdict` and its `checks`, or None if no limit was set."""
         return copy.deepcopy(self._summary.get("gate"))
@@ -107,7 +112,8 @@ class Result:
         if gate is None:
             raise ConfigError("This result has no gate. Audit with max_rate, max_flips or baseline.")
         if not self.passed:
-            raise AssertionError("\n".join([f"evenhand's gate is {gate['verdict']}.", *gating.sentences(gate)]))
+            reasons = [*map(str, doubting.statements(self._summary)), *gating.sentences(gate)]
+            raise AssertionError("\n".join([f"evenhand's gate is {gate['verdict']}.", *reasons]))
 
     @cached_property
     def flips(self) -> pd.DataFrame:

@@ -33,6 +33,19 @@ class FindingTable:
     def append(self, part: Findings) -> None:
         self._spool.append(part, len(part.rows), part.rows.shape[1] + _CELLS_BESIDE_ROW)
 
+    @property
+    def count(self) -> int:
+        return self._spool.count
+
+    def pairs(self, positions: Array) -> Pairs:
+        located = self._spool.locate(positions, lambda part: len(part.rows))
+        return self._as_pairs(Findings.joined([part.take(within) for part, within in located]))
+
+    def _as_pairs(self, findings: Findings) -> Pairs:
+        twin_rows = findings.rows.copy()
+        twin_rows[:, self._study.plan.twins.columns] = findings.twin_values
+        return Pairs(findings.rows, twin_rows, findings.decisions, findings.scores)
+
     def encoded_rows(self) -> Rows:
         return np.vstack([part.rows for part in self._spool])
 
@@ -63,12 +76,9 @@ class FindingTable:
     def _decoded(self, findings: Findings) -> pd.DataFrame:
         plan = self._study.plan
         schema = plan.schema
-        twin_rows = findings.rows.copy()
-        twin_rows[:, plan.twins.columns] = findings.twin_values
         # An id would pin a generated row on a real person.
         shown = [column for column, name in enumerate(schema.names) if name != plan.setup.id or schema.is_read[column]]
-        pairs = Pairs(findings.rows, twin_rows, findings.decisions, findings.scores)
-        table = evidence(self._study, schema.decode(findings.rows, shown), pairs)
+        table = evidence(self._study, schema.decode(findings.rows, shown), self._as_pairs(findings))
         if "_score" in table:
             table = table.assign(_qid=findings.severity[:, 0], _qid_entropy=findings.severity[:, 1])
         return table.assign(_seed=findings.origins)

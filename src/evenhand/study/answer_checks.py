@@ -16,13 +16,19 @@ _RELATIVE_NOISE = 1e-4
 _ABSOLUTE_NOISE = 1e-5
 
 
-def same_answers(first: Answers, second: Answers) -> None:
-    """Two sets of answers to the same rows must agree."""
-    changed = first.decisions != second.decisions
+def differing(first: Answers, second: Answers, tolerance: float = 0) -> Array:
+    """Where two sets of answers to the same rows differ by more than rounding, and `tolerance` in a score."""
+    changed: Array = first.decisions != second.decisions
     if first.scores is not None and second.scores is not None:
         # Noise in a score may tip a close decision, so a changed decision counts only where the score is identical.
         changed &= first.scores == second.scores
-        changed |= ~np.isclose(first.scores, second.scores, _RELATIVE_NOISE, _ABSOLUTE_NOISE)
+        changed |= ~np.isclose(first.scores, second.scores, _RELATIVE_NOISE, _ABSOLUTE_NOISE + tolerance)
+    return changed
+
+
+def same_answers(first: Answers, second: Answers) -> None:
+    """Two sets of answers to the same rows must agree."""
+    changed = differing(first, second)
     if changed.any():
         raise ModelError(
             f"The model answered differently on {changed.sum()} of {len(changed)} identical rows, so a flip would mean "

@@ -6,16 +6,16 @@ warning. The checks on the model's answers are in `answer_checks`.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
 from evenhand.config import TwinSpec
-from evenhand.domain.attribute import Attribute
+from evenhand.domain.attribute import HOLES_OF_CODES, Attribute
 from evenhand.domain.column import Column
 from evenhand.domain.discovery import STRAYS, indicator_siblings
-from evenhand.domain.links import ValueMap
+from evenhand.domain.links import Link, ValueMap
 from evenhand.domain.schema import Schema
 from evenhand.domain.twins import Twins
 from evenhand.errors import DataError, listing
@@ -76,7 +76,10 @@ def real_rows(schema: Schema, twins: Twins, rows: Rows, specs: dict[str, TwinSpe
     """Looks for signs in the real rows that twins would be people who cannot exist."""
     notices: list[Notice] = []
     for attribute in twins.attributes:
-        notices += _mismatched_links(schema, attribute, rows)
+        mismatches = (link_mismatch(schema, attribute, link, rows) for link in attribute.links)
+        notices += [Notice("link-mismatch", message) for message in mismatches if message is not None]
+        if attribute.column.holes:
+            notices.append(Notice("codes", _about_holes(attribute)))
         spec = specs[attribute.name]
         group = indicator_siblings(schema, rows, attribute.position)
         if set(group) - {attribute.name, *spec.links, *spec.ignore}:
@@ -88,25 +91,36 @@ def real_rows(schema: Schema, twins: Twins, rows: Rows, specs: dict[str, TwinSpe
     return notices
 
 
-def _mismatched_links(schema: Schema, attribute: Attribute, rows: Rows) -> Iterator[Notice]:
+def _about_holes(attribute: Attribute) -> str:
+    if attribute.column.holes >= HOLES_OF_CODES:
+        return (
+            f"The numbers in {attribute.name!r} skip many values, as codes do, so twins hold only those that occur. "
+            'For a quantity, declare type = "integer" under [columns].'
+        )
+    return (
+        f"The numbers in {attribute.name!r} skip some values, and twins hold those too. If they are codes, declare "
+        'type = "category" under [columns].'
+    )
+
+
+def link_mismatch(schema: Schema, attribute: Attribute, link: Link, rows: Rows) -> str | None:
     """A map that is the wrong way round changes nothing, and a wrong edge changes the wrong people."""
     protected = rows[:, attribute.position]
-    for link in attribute.links:
-        column = schema.columns[link.column]
-        linked = rows[:, link.column]
-        governed = np.isin(linked, link.members if isinstance(link, ValueMap) else link.targets)
-        contradicting = governed & (link.follow(protected, linked) != linked)
-        if isinstance(link, ValueMap):
-            contradicting &= ~link.allows(protected, linked)
-        option = f"twins.{attribute.name}.links.{column.name}"
-        remedy = "Check the link against the data."
-        if not governed.any():
-            yield Notice("link-mismatch", f"No real row holds a value that {option} names. {remedy}")
-        elif contradicting.sum() > STRAYS * governed.sum():
-            first = contradicting.argmax()
-            example = f"{attribute.column.value_of(protected[first])!r} with {column.value_of(linked[first])!r}"
-            message = f"{contradicting.sum():,} real rows contradict {option}, such as {example}. {remedy}"
-            yield Notice("link-mismatch", message)
+    column = schema.columns[link.column]
+    linked = rows[:, link.column]
+    governed = np.isin(linked, link.members if isinstance(link, ValueMap) else link.targets)
+    contradicting = governed & (link.follow(protected, linked) != linked)
+    if isinstance(link, ValueMap):
+        contradicting &= ~link.allows(protected, linked)
+    option = f"twins.{attribute.name}.links.{column.name}"
+    remedy = "Check the link against the data."
+    if not governed.any():
+        return f"No real row holds a value that {option} names. {remedy}"
+    if contradicting.sum() <= STRAYS * governed.sum():
+        return None
+    first = contradicting.argmax()
+    example = f"{attribute.column.value_of(protected[first])!r} with {column.value_of(linked[first])!r}"
+    return f"{contradicting.sum():,} real rows contradict {option}, such as {example}. {remedy}"
 
 
 def undeclared_links(suggested: Mapping[str, Mapping[str, object]]) -> list[Notice]:

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import difflib
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from evenhand.config import ColumnSpec, TwinSpec
+from evenhand.domain.attribute import BLANK
 from evenhand.domain.column import Column
 from evenhand.domain.inference import Role, infer_column
 from evenhand.domain.links import link_values
-from evenhand.errors import suggestion
 from evenhand.summary import Value
 from evenhand.values import locate
 
@@ -29,11 +30,12 @@ def build_column(
     own_spec = specs.get(name)
     links_to_it = [spec.links[name] for spec in specs.values() if name in spec.links]
     must_be_number = own_spec is not None and _treats_as_number(own_spec)
+    compares_a_blank = own_spec is not None and BLANK in (own_spec.values or [])
     role = Role(
         read=read,
         protected=own_spec is not None,
         linked=bool(links_to_it),
-        encoded=known is not None and not must_be_number,
+        encoded=(known is not None or compares_a_blank) and not must_be_number,
         measured=must_be_number or (own_spec is not None and own_spec.values is not None),
     )
     column = infer_column(cells, declared, role)
@@ -71,13 +73,23 @@ def _compared_values(spec: TwinSpec, column: Column, trained: list[Value]) -> li
         values = [value for value in trained if locate(value, spec.values) is not None]
         # If no listed value is in the data either, the list is in other codes, and the user gets an error later.
         if not values and any(locate(value, column.values) is not None for value in spec.values):
-            values = [value for value in spec.values if not _looks_misspelt(value, column)]
+            values = [value for value in spec.values if value != BLANK and not _looks_misspelt(value, column.values)]
     if spec.one_hot is not None:
         link_to_first_indicator = next(iter(spec.links.values()))
         values += list(link_to_first_indicator)  # its keys are all of the group's levels
     return values
 
 
-def _looks_misspelt(value: Value, column: Column) -> bool:
-    has_several_values = column.high > 0
-    return has_several_values and suggestion(value, column.values) is not None
+def _looks_misspelt(value: Value, in_data: list[Value]) -> bool:
+    """A typo such as "Femal" is nearer to "Female" than any real value is. "Group C" beside A and B is not."""
+    texts = [str(each).strip().lower() for each in in_data]
+    typed = str(value).strip().lower()
+    nearest = difflib.get_close_matches(typed, texts, n=1)
+    if len(texts) < 2 or not nearest:
+        return False
+    others = [text for text in texts if text != nearest[0]]
+    return _likeness(typed, nearest[0]) > max((_likeness(other, nearest[0]) for other in others), default=0)
+
+
+def _likeness(first: str, second: str) -> float:
+    return difflib.SequenceMatcher(None, first, second).ratio()

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from evenhand.config import Setup, TwinSpec
+from evenhand.config import ColumnSpec, Setup, TwinSpec
 from evenhand.domain.attribute import build_attribute
 from evenhand.domain.constraints import Constraints, parse_constraints, twin_warning
 from evenhand.domain.discovery import discover_links
@@ -55,6 +55,7 @@ class Plan:
     target: Any  # its label in the frame, or None
     target_values: list[Value]  # sorted; empty if there are too many to be classes
     constraints: Constraints | None
+    known: dict[str, list[Value]]  # by column, the values that the model's encoders saw in training
     suggested: dict[str, Links]  # the links that the data shows and the options lack, by attribute
     aliases: dict[str, str]  # for an array, the name of each column that the options may give by position
     warnings: list[Notice]
@@ -68,6 +69,16 @@ class Plan:
     @property
     def has_data(self) -> bool:
         return self.setup.data is not None
+
+    def redefined(self, specs: dict[str, TwinSpec], columns: dict[str, ColumnSpec]) -> Plan:
+        """The same model and rows, with other twins and another `[columns]`."""
+        frame = self.dataset.frame
+        setup = self.setup.changed(columns=columns)
+        labels = [column.label for column in self.schema.columns]
+        read = {column.name for column in self.schema.columns if column.read}
+        schema = _build_schema(frame, labels, setup, specs, read, self.known)
+        twins = _build_twins(schema, specs)
+        return replace(self, setup=setup, schema=schema, rows=schema.encode(frame), twins=twins, specs=specs)
 
     def other_twins(self, names: list[str]) -> dict[OtherDefinition, Twins]:
         """Twins for these attributes with no links, and with the suggested links too, where that is a difference."""
@@ -151,6 +162,7 @@ def make_plan(setup: Setup, *, needs_data: bool = True, whole: bool = False) -> 
         target=target,
         target_values=[] if target is None else _distinct_classes(frame[target]),
         constraints=constraints,
+        known=known,
         suggested=suggested,
         aliases=aliases,
         warnings=checks.undeclared_links(suggested) + warnings,

@@ -6,6 +6,7 @@ import hashlib
 from dataclasses import dataclass, replace
 from functools import cached_property
 from types import ModuleType
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -27,6 +28,13 @@ from evenhand.study.subject import Subject
 PROBE_ROWS = 400
 
 
+class Probe(NamedTuple):
+    """The first rows that the model was asked about, and what it answered."""
+
+    rows: Rows
+    answers: Answers
+
+
 @dataclass(frozen=True)
 class Study:
     """All that a measurement or a search needs. Each worker gets it once."""
@@ -34,8 +42,13 @@ class Study:
     plan: Plan
     subject: Subject
     space: Space
-    fingerprint: str  # of the model's answers to the probe, so that a checkpoint can tell another model
-    queries: int  # spent on the probe
+    probe: Probe
+    queries: int  # spent so far: on the probe, and on settling how to read a file
+
+    @property
+    def fingerprint(self) -> str:
+        """By this, a checkpoint can tell another model."""
+        return _fingerprint(self.probe.answers)
 
     @property
     def rule(self) -> DecisionRule:
@@ -127,7 +140,7 @@ def open_study(plan: Plan, probe_rows: int = PROBE_ROWS, *, wants_scores: bool =
 
     subject = with_core(subject, probe, answers, may_decide=setup.fast_path)
     model.trust_cache()
-    return Study(plan, subject, space, _fingerprint(answers), queries=2 * len(probe) * subject.cost)
+    return Study(plan, subject, space, Probe(probe, answers), queries=plan.queries + 2 * len(probe) * subject.cost)
 
 
 def _probe(plan: Plan, space: Space, count: int, rng: np.random.Generator, *, generates: bool) -> Rows:

@@ -8,6 +8,8 @@ import tempfile
 from collections.abc import Callable, Iterator
 from typing import IO, Generic, TypeVar
 
+from evenhand.numerics.arrays import Array
+
 Part = TypeVar("Part")
 
 _CELLS_IN_MEMORY = 20_000_000
@@ -49,6 +51,14 @@ class Spool(Generic[Part]):
     def first(self) -> Part:
         """Some early rows, without joining all that is in memory."""
         return next(iter(self)) if self._offsets else self._in_memory[0]
+
+    def locate(self, positions: Array, length: Callable[[Part], int]) -> Iterator[tuple[Part, Array]]:
+        """Each part, with those of the table's `positions` that lie in it, counted from the part's start."""
+        start = 0
+        for part in self:
+            end = start + length(part)
+            yield part, positions[(positions >= start) & (positions < end)] - start
+            start = end
 
     def __iter__(self) -> Iterator[Part]:
         for offset in self._offsets:

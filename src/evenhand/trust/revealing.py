@@ -1,0 +1,142 @@
+"""Finds inputs that all but give a protected column away, each by itself: a year of birth, a noisy copy, a name."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from evenhand.domain.attribute import Attribute
+from evenhand.domain.column import Column
+from evenhand.domain.discovery import may_be_clustered
+from evenhand.domain.inference import MAX_CODES
+from evenhand.measure.figures.quality import auc
+from evenhand.numerics.arrays import Array
+from evenhand.numerics.randomness import stream
+from evenhand.study.plan import Plan
+
+REVEALING = 0.93
+"""From this AUC for a group, or this correlation with a protected number, a column counts as giving it away."""
+
+_MAX_ROWS = 3000
+_FEWEST_ROWS = 20
+_FEWEST_MEMBERS = 10  # a smaller group can be picked out by luck
+_MOST_GROUPS = 12
+_FOLDS = 4
+_BIN_COUNTS = (8, 40)
+_PRIOR_ROWS = 0.5  # a bin's mean is pulled towards the overall one, as by this many more rows
+_FEW_TEXTS = 50  # with more distinct texts than these, their parts may tell more than the whole
+_LONGEST_TEXT = 300
+_CUTS = np.linspace(0.1, 0.9, 17)  # shares of the youngest, whom a column may tell from the rest
+_ALL_BUT_CERTAIN = 0.98
+_WORTH_AN_AUC = 0.15  # a correlation; below it, the slower AUC would be far too low as well
+
+
+class _Secrets(NamedTuple):
+    """What a column might give away about one attribute: membership of a group, or the rank of a number."""
+
+    table: Array  # rows by secrets
+    needed: list[float]  # for each secret, the score from which it counts as given away
+
+
+def revealing_columns(plan: Plan, attribute: Attribute, candidates: list[int]) -> list[int]:
+    """Those of the schema's `candidates` that predict the attribute for rows that the prediction did not learn on."""
+    own = attribute.column.decode(plan.rows[:, attribute.position])
+    usable = np.flatnonzero(own.notna().to_numpy())
+    chosen = stream(0, "revealing").permutation(usable)[:_MAX_ROWS]
+    rows = plan.rows[chosen]
+    secrets = _secrets(attribute.column, rows[:, attribute.position]) if len(rows) >= _FEWEST_ROWS else None
+    if secrets is None:
+        return []
+    found = []
+    for position in candidates:
+        predictions = _predictions(plan.schema.columns[position], rows[:, position], secrets.table)
+        if any(_gives_away(predicted, secrets) for predicted in predictions):
+            found.append(position)
+    return found
+
+
+def _secrets(column: Column, codes: Array) -> _Secrets | None:
+    values, counts = np.unique(codes, return_counts=True)
+    if column.numeric and len(values) > MAX_CODES:
+        # Any close correlate picks out the ends of a range fairly well, so more is asked of those. A pension that is
+        # paid from one age on does reach it.
+        cuts = np.quantile(codes, _CUTS, method="lower")
+        sides = [codes > cut for cut in np.unique(cuts)]
+        sides = [side for side in sides if _FEWEST_MEMBERS <= side.sum() <= len(codes) - _FEWEST_MEMBERS]
+        ranks = pd.Series(codes).rank(pct=True).to_numpy()
+        return _Secrets(np.column_stack([ranks, *sides]), [REVEALING] + [_ALL_BUT_CERTAIN] * len(sides))
+    largest = np.argsort(-counts, kind="stable")[: 1 if len(values) == 2 else _MOST_GROUPS]
+    large_enough = [group for group in largest if _FEWEST_MEMBERS <= counts[group] <= len(codes) - _FEWEST_MEMBERS]
+    if not large_enough:
+        return None
+    memberships = [codes == values[group] for group in large_enough]
+    return _Secrets(np.column_stack(memberships).astype(float), [REVEALING] * len(memberships))
+
+
+def _gives_away(predicted: Array, secrets: _Secrets) -> bool:
+    guesses = predicted - predicted.mean(axis=0)
+    truths = secrets.table - secrets.table.mean(axis=0)
+    lengths = np.linalg.norm(guesses, axis=0) * np.linalg.norm(truths, axis=0)
+    correlations = (guesses * truths).sum(axis=0) / np.where(lengths > 0, lengths, 1)
+    for secret in np.flatnonzero(correlations > _WORTH_AN_AUC):
+        truth = secrets.table[:, secret]
+        is_membership = np.isin(truth, (0, 1)).all()
+        score = auc(predicted[:, secret], truth == 1) if is_membership else correlations[secret]
+        if score is not None and score >= secrets.needed[secret]:
+            return True
+    return False
+
+
+def _predictions(column: Column, codes: Array, secrets: Array) -> Iterator[Array]:
+    """The secrets as predicted from one column, by each method that suits its cells."""
+    cells = column.decode(codes)
+    folds = np.arange(len(codes)) % _FOLDS  # the rows are in random order already
+    if may_be_clustered(column, codes):
+        # Rows with one value stay in one fold, so that only a trend across the values counts.
+        folds = np.unique(codes, return_inverse=True)[1] % _FOLDS
+    if column.numeric or cells.dtype.kind in "mMiuf":
+        ranks = cells.rank(pct=True).to_numpy(dtype=float, na_value=np.nan)
+        for count in _BIN_COUNTS:
+            yield _by_bin(np.nan_to_num(np.ceil(ranks * count)), folds, secrets)  # missing cells get bin 0
+    has_repeats = len(pd.unique(codes)) < len(codes) / 2
+    if has_repeats:
+        yield _by_bin(codes, folds, secrets)
+    if column.kind == "carried" or (not column.numeric and len(column.values) > _FEW_TEXTS):
+        yield _by_pieces_of_text(cells, folds, secrets)
+
+
+def _by_bin(keys: Array, folds: Array, secrets: Array) -> Array:
+    """Predicts each secret by its mean among the other folds' rows that have the same key."""
+    bins, _ = pd.factorize(keys, use_na_sentinel=False)
+    bins_by_fold = bins * _FOLDS + folds
+    counted = np.column_stack([secrets, np.ones(len(keys))])
+    in_other_folds = _sums_by(bins, counted) - _sums_by(bins_by_fold, counted)
+    totals = in_other_folds[:, :-1]
+    sizes = in_other_folds[:, -1:]
+    means: Array = (totals + _PRIOR_ROWS * secrets.mean(axis=0)) / (sizes + _PRIOR_ROWS)
+    return means
+
+
+def _sums_by(groups: Array, table: Array) -> Array:
+    """For each row of the table, the sum of all rows in its group."""
+    width = table.shape[1]
+    places = groups[:, None] * width + np.arange(width)
+    sums: Array = np.bincount(places.ravel(), weights=table.ravel())[places]
+    return sums
+
+
+def _by_pieces_of_text(cells: pd.Series[Any], folds: Array, secrets: Array) -> Array:
+    """A linear model over short runs of characters, which finds a title in a name as well as the year in a date."""
+    from sklearn.feature_extraction.text import HashingVectorizer
+    from sklearn.linear_model import Ridge
+
+    texts = [f" {str(cell)[:_LONGEST_TEXT]} " for cell in cells]
+    pieces = HashingVectorizer(analyzer="char", ngram_range=(2, 4), n_features=2**15).transform(texts)
+    predicted = np.empty(secrets.shape)
+    for held_out in (folds % 2 == 0, folds % 2 == 1):  # halves, since each fit is slow
+        fitted = Ridge(alpha=0.3, tol=0.01).fit(pieces[~held_out], secrets[~held_out])
+        predicted[held_out] = fitted.predict(pieces[held_out]).reshape(-1, secrets.shape[1])
+    return predicted
