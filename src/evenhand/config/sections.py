@@ -59,6 +59,8 @@ class ReadSpec(Section):
     sheet: str | None = None
     missing: tuple[str, ...] = ()  # more cell texts that mean missing, in any column
     text: tuple[str, ...] = ()  # columns that stay text whatever they look like
+    names: tuple[Name, ...] = ()  # of the columns, for a file without a header
+    cells: dict[Name, Literal["pandas", "tidied"]] = {}  # how a column is read; default: as the model shows
 
     @property
     def separator_character(self) -> str | None:
@@ -69,6 +71,13 @@ class ReadSpec(Section):
         mark = self.separator_character
         if mark is not None and (len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0'):
             raise ConfigError(f'separator under [read] is {mark!r}. Give one ASCII character, such as ";" or "\\t".')
+        return self
+
+    @model_validator(mode="after")
+    def _has_distinct_names(self) -> ReadSpec:
+        trimmed = [name.strip() for name in self.names]
+        if not all(trimmed) or len(set(trimmed)) < len(trimmed):
+            raise ConfigError("names under [read] has an empty or a repeated name. Give each column its own.")
         return self
 
     @model_validator(mode="after")

@@ -14,6 +14,7 @@ from evenhand.monitor.http.bodies import holds_table, parse
 from evenhand.monitor.http.exchange import Exchange
 from evenhand.monitor.verdict import Verdict
 from evenhand.summary import Row
+from evenhand.tables import alignment
 from evenhand.tables.files.table import TableFile
 
 _BATCH_ROWS = 10_000
@@ -46,11 +47,15 @@ def replay(guard: Guard, path: Path) -> Iterator[Batch]:
 
 def _replay_table(guard: Guard, path: Path) -> Iterator[Batch]:
     traffic = guard.checker.traffic
-    file = TableFile(path, guard.study.plan.setup.read, traffic.names)
+    reference = guard.study.plan.dataset
+    numbers = [column.name for column in traffic.columns if column.numeric and column.name in traffic.required]
+    file = TableFile(path, reference.read, reference.tidied_names(traffic.names), reference.tidied_names(numbers))
+    tested = {column.label: column.values for column in traffic.columns if column.kind == "category"}
     size = min(_BATCH_ROWS, guard.spec.queue)
     done = 0
     for partition in range(file.partitions):
-        frame = traffic.select(file.read(partition))
+        frame = traffic.select(file.read(partition).rename(columns=reference.renamed))
+        frame = alignment.respell(alignment.respellings(frame, tested), frame)
         for start in range(0, len(frame), size):
             rows = frame.iloc[start : start + size]
             yield Batch(pd.RangeIndex(done, done + len(rows), name="row"), guard.check_batch(rows))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -13,19 +14,33 @@ from evenhand.doubts import Doubt
 from evenhand.errors import ConfigError, DataError, listing, suggestion
 from evenhand.models.base import Model
 from evenhand.notices import Notice
+from evenhand.study.reading import wording
+from evenhand.study.reading.settling import Settled, as_pandas, respellings, settle
 from evenhand.tables import alignment
 from evenhand.tables.dataset import Dataset
 from evenhand.tables.frames import labels_by_name
 
+_MOST_QUERIES = 400
+_SHARE_OF_BUDGET = 0.25  # a small budget is of no use if it goes on cells that the model does not know
 _LIST_THE_INPUTS = "List the model's columns in its order, as inputs = [...] in the config."
 
 
-def model_inputs(model: Model, setup: Setup, frame: pd.DataFrame) -> list[Any]:
-    """The labels of the frame's columns that the model takes, in its order."""
-    labels = labels_by_name(frame)
+def model_inputs(model: Model, setup: Setup, dataset: Dataset) -> list[Any]:
+    """The labels of the data's columns that the model takes, in its order."""
+    labels = labels_by_name(dataset.frame)
     wanted = setup.inputs or model.inputs
+    if wanted is not None and dataset.choices is not None:
+        wanted = _tidied(wanted, dataset.choices.names_in_pandas, labels)
     names = _by_position(model, setup, list(labels)) if wanted is None else _by_name(model, setup, wanted, list(labels))
     return [labels[name] for name in names]
+
+
+def _tidied(wanted: list[str], names_in_pandas: dict[str, str], available: Collection[str]) -> list[str]:
+    """For a model that was trained on padded names, the tidied ones."""
+    tidied = {_without_punctuation(other): name for name, other in names_in_pandas.items()}
+    tidied |= {other: name for name, other in names_in_pandas.items()}
+    is_padded = any(name in tidied and name not in available for name in wanted)
+    return [tidied.get(name, name) for name in wanted] if is_padded else wanted
 
 
 def _by_name(model: Model, setup: Setup, wanted: list[str], available: list[str]) -> list[str]:
@@ -81,21 +96,35 @@ class Reading(NamedTuple):
     queries: int
 
 
-def as_in_training(dataset: Dataset, model: Model, inputs: list[Any], setup: Setup) -> Reading:
-    """A file cannot say whether 01 is a number or NA a category. This reads such cells as the model knows them."""
-    frame = dataset.frame
-    known = model.known_values(frame[inputs])
-    changes = alignment.respellings(frame, known)
+def as_in_training(
+    dataset: Dataset, model: Model, inputs: list[Any], setup: Setup, budget: int | None = None
+) -> Reading:
+    """A file cannot say whether 01 is a number or NA a category. This reads such cells as the model expects them.
+
+    Where the model knows a column by an untidied name, such as " sex", the dataset takes that name.
+    """
     notices = []
-    if tokens := alignment.missing_tokens(frame, known):
-        known_with_gaps = model.known_values(alignment.respell(tokens, frame[inputs]))
-        for name, to_missing in tokens.items():
-            if pd.isna(known_with_gaps.get(name, [])).any():
-                changes[name] = to_missing | changes.get(name, {})
-                message = f"In {name!r}, {list(to_missing)} was read as missing, as the model knows it."
-                notices.append(Notice("file", message))
-    dataset = dataset.adjusted(partial(alignment.respell, changes))
-    return Reading(dataset.adjusted(partial(_in_the_models_dtypes, model, inputs)), notices, [], 0)
+    doubts = []
+    settled = Settled([], {}, {}, 0)
+    if dataset.choices is not None:
+        most_queries = _MOST_QUERIES if budget is None else min(_MOST_QUERIES, int(budget * _SHARE_OF_BUDGET))
+        settled = settle(dataset.frame[inputs], dataset.choices, model, setup, most_queries)
+        notices += wording.notices_of(settled.differences, settled.findings)
+        if unread := [name for name in dataset.choices.strays if name not in settled.findings]:
+            notices.append(Notice("file", f"Some cells of {listing(unread)} are no clear numbers, so all stay text."))
+        if settled.names and None not in settled.findings:
+            notices.append(Notice("file", f"The model knows the names {listing(settled.names.values())} untidied."))
+        for difference in settled.differences:
+            if settled.findings[difference.name].ground == "unclear":
+                doubts.append(wording.doubt_about(difference, settled.findings[difference.name]))
+        dataset = dataset.settled(as_pandas(settled.findings))
+    changes = respellings(model, dataset.frame[inputs], settled.names, setup.read.cells)
+    if dataset.path is not None:
+        notices += wording.respelling_notices(changes)
+    changes = {settled.names.get(name, name): change for name, change in changes.items()}
+    inputs = [settled.names.get(label, label) for label in inputs]
+    dataset = dataset.with_names(settled.names).adjusted(partial(alignment.respell, changes))
+    return Reading(dataset.adjusted(partial(_in_the_models_dtypes, model, inputs)), notices, doubts, settled.queries)
 
 
 def _in_the_models_dtypes(model: Model, inputs: list[Any], frame: pd.DataFrame) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from evenhand.config import Setup
+from evenhand.config import Setup, TwinSpec
 from evenhand.domain.one_hot import indicators_of
 from evenhand.errors import ConfigError, DataError, did_you_mean, listing
 from evenhand.tables.frames import labels_by_name
@@ -22,8 +22,22 @@ def names_by_position(inputs: list[str]) -> dict[str, str]:
 def renamed(setup: Setup, names: dict[str, str]) -> Setup:
     return setup.changed(
         protected=[names.get(name, name) for name in setup.protected],
-        twins={names.get(name, name): spec for name, spec in setup.twins.items()},
+        twins={names.get(name, name): _renamed_twins(spec, names) for name, spec in setup.twins.items()},
         columns={names.get(name, name): spec for name, spec in setup.columns.items()},
+        **{key: names[name] for key, name in (("target", setup.target), ("id", setup.id)) if name in names},
+    )
+
+
+def _renamed_twins(spec: TwinSpec, names: dict[str, str]) -> TwinSpec:
+    one_hot = spec.one_hot
+    if isinstance(one_hot, dict):
+        one_hot = {level: names.get(name, name) for level, name in one_hot.items()}
+    elif one_hot is not None:
+        one_hot = [names.get(name, name) for name in one_hot]
+    return spec.changed(
+        links={names.get(name, name): link for name, link in spec.links.items()},
+        ignore=[names.get(name, name) for name in spec.ignore],
+        one_hot=one_hot,
     )
 
 

@@ -57,7 +57,7 @@ class Plan:
     constraints: Constraints | None
     known: dict[str, list[Value]]  # by column, the values that the model's encoders saw in training
     suggested: dict[str, Links]  # the links that the data shows and the options lack, by attribute
-    aliases: dict[str, str]  # for an array, the name of each column that the options may give by position
+    aliases: dict[str, str]  # the name of each column that the options may give by position, or with other padding
     warnings: list[Notice]
     doubts: list[Doubt]
     queries: int  # spent on settling how to read a file
@@ -98,8 +98,8 @@ class Plan:
         return others
 
 
-def make_plan(setup: Setup, *, needs_data: bool = True, whole: bool = False) -> Plan:
-    """With `whole`, even a large file is read into memory at once."""
+def make_plan(setup: Setup, *, needs_data: bool = True, whole: bool = False, budget: int | None = None) -> Plan:
+    """With `whole`, even a large file is read into memory at once. `budget` is the job's limit on queries."""
     _require_essentials(setup, needs_data=needs_data)
     loaded = load_model(setup.model, LoadOptions.of(setup))
     model = loaded.model
@@ -112,21 +112,27 @@ def make_plan(setup: Setup, *, needs_data: bool = True, whole: bool = False) -> 
         dataset = dataset.adjusted(partial(pd.DataFrame.set_axis, labels=model.inputs, axis=1))
         aliases = names_by_position(model.inputs)
         setup = renamed(setup, aliases)
+    elif dataset.choices is not None and dataset.choices.names_in_pandas:
+        aliases = {other: name for name, other in dataset.choices.names_in_pandas.items() if other not in dataset.frame}
+        setup = renamed(setup, aliases)
     warnings = [Notice("version", note) for note in loaded.notes]
     warnings += [Notice("file", note) for note in dataset.notes]
-    specs = {name: setup.twins.get(name, TwinSpec()) for name in setup.protected}
-    groups = [OneHot.of(name, spec, dataset.frame) for name, spec in specs.items() if spec.one_hot is not None]
-    check_names(setup, dataset.frame, [group.name for group in groups])
-    inputs = model_inputs(model, setup, dataset.frame)
+    check_names(setup, dataset.frame, [group.name for group in _one_hot_groups(setup, dataset.frame)])
+    inputs = model_inputs(model, setup, dataset)
     reading = Reading(dataset, [], [], 0)
     if dataset.path is not None or not has_data:
-        reading = as_in_training(dataset, model, inputs, setup)
+        reading = as_in_training(dataset, model, inputs, setup, budget)
     dataset = reading.dataset
+    if dataset.renamed:
+        aliases = {other: name for other, name in aliases.items() if name not in dataset.renamed} | dataset.renamed
+        setup = renamed(setup, dataset.renamed)
+        inputs = [dataset.renamed.get(label, label) for label in inputs]
     warnings += reading.notices
     known = model.known_values(dataset.frame[inputs])
 
     # A one-hot group becomes one more column, to which its indicators are linked.
-    for group in groups:
+    specs = {name: setup.twins.get(name, TwinSpec()) for name in setup.protected}
+    for group in _one_hot_groups(setup, dataset.frame):
         dataset = dataset.adjusted(partial(_with_group_column, group))
         specs[group.name] = specs[group.name].changed(links=group.links() | specs[group.name].links)
 
@@ -180,11 +186,15 @@ def _require_essentials(setup: Setup, *, needs_data: bool) -> None:
 
 
 def _open_data(setup: Setup, model: Model, *, whole: bool) -> Dataset:
-    expected_in_header = [*setup.protected, *setup.columns, *(model.inputs or [])]
-    if setup.target:
-        expected_in_header.append(setup.target)
+    expected_in_header = [*setup.protected, *setup.columns, *(setup.inputs or []), *(model.inputs or [])]
+    expected_in_header += [name for name in (setup.target, setup.id) if name]
     data = declared_frame(setup.columns) if setup.data is None else setup.data
-    return open_dataset(data, setup.read, expected_in_header, whole=whole)
+    return open_dataset(data, setup.read, expected_in_header, whole=whole, strict=())
+
+
+def _one_hot_groups(setup: Setup, frame: pd.DataFrame) -> list[OneHot]:
+    specs = {name: setup.twins[name] for name in setup.protected if name in setup.twins}
+    return [OneHot.of(name, spec, frame) for name, spec in specs.items() if spec.one_hot is not None]
 
 
 def _is_array_of_inputs(data: object, inputs: list[str]) -> bool:

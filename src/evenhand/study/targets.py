@@ -5,11 +5,14 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
+from evenhand.errors import listing
+from evenhand.notices import Notice
 from evenhand.numerics.arrays import Array
 from evenhand.study.decisions import DecisionRule
 from evenhand.study.plan import Plan
 from evenhand.study.study import Study
 from evenhand.summary import Value
+from evenhand.tables.alignment import loose_form
 
 UNKNOWN = -1
 """For a row whose target is missing."""
@@ -37,10 +40,40 @@ def true_decisions(study: Study, positions: Array | None = None) -> Array | None
     return np.array([*codes, UNKNOWN]).take(positions)
 
 
+def unmatched_target(study: Study) -> list[Notice]:
+    """Says so where the target is not in the model's labels. Call it once the model has answered the real rows."""
+    plan = study.plan
+    rule = study.rule
+    if plan.target is None or (rule.kind == "values" and len(plan.target_values) != 2):
+        return []
+    remedy = "Code the target as the model's labels, or name another column."
+    labels = f"the model's labels ({listing(rule.labels.values())})"
+    codes = _decision_of_each(plan.target_values, rule)
+    if codes is None:
+        values = f" ({listing(plan.target_values)})" if plan.target_values else ""
+        message = f"The values of the target {plan.target!r}{values} do not match {labels}, so no accuracy is given."
+        return [Notice("target", f"{message} {remedy}")]
+    # A model that does not list its classes may just never give one. But then it gives none that the target lacks.
+    never_given = [value for value, code in zip(plan.target_values, codes, strict=True) if code not in rule.labels]
+    if never_given and rule.labels.keys() - codes:
+        message = f"The target {plan.target!r} holds {listing(never_given)}, which is none of {labels}."
+        return [Notice("target", f"{message} Those rows count as wrong decisions. {remedy}")]
+    return []
+
+
+def as_labels(target_values: list[Value], rule: DecisionRule) -> list[Value]:
+    """Each value as the model spells it. One that was trained on an untidied file may say " yes", or 1 for 01."""
+    by_form = {loose_form(label): label for label in rule.labels.values()}
+    return [
+        value if rule.code_of(value) in rule.labels else by_form.get(loose_form(value), value)
+        for value in target_values
+    ]
+
+
 def _decision_of_each(target_values: list[Value], rule: DecisionRule) -> list[int] | None:
     if not target_values or (rule.kind == "values" and len(target_values) != 2):
         return None
-    codes = [code for code in map(rule.code_of, target_values) if code is not None]
+    codes = [code for code in map(rule.code_of, as_labels(target_values, rule)) if code is not None]
     if len(codes) == len(target_values) and rule.labels.keys() & codes:
         return codes
     # A model that was trained on the labels 0, 1, ... has them in sorted order, as scikit-learn's encoder does.

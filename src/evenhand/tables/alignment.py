@@ -11,10 +11,12 @@ from evenhand.tables.files.numbers import COMMON_MISSING_TOKENS
 from evenhand.values import spelling
 
 Respellings = dict[str, dict[Any, Any]]
+"""For each column, what some of its values become. The key None stands for a missing cell."""
 
 
-def _form(value: Any) -> str:
-    text = spelling(value).strip()
+def loose_form(value: Any) -> str:
+    """One text for the forms that readers give a cell: with or without padding, and 01, 1 or 1.0."""
+    text = spelling(value.decode(errors="replace") if isinstance(value, bytes) else value).strip()
     try:
         return spelling(float(text)) if text[-1:].isdigit() else {"TRUE": "true", "FALSE": "false"}.get(text, text)
     except ValueError:
@@ -27,10 +29,12 @@ def respellings(frame: pd.DataFrame, known: dict[str, list[Any]]) -> Respellings
     for name, values in known.items():
         present = [value for value in values if not pd.isna(value)]
         seen = set(present)
-        forms = {_form(value): value for value in present}
+        forms = {loose_form(value): value for value in present}
         unknown = [value for value in frame[name].dropna().unique().tolist() if value not in seen]
         if len(forms) == len(present):
-            changes[name] = {value: forms[_form(value)] for value in unknown if _form(value) in forms}
+            changes[name] = {value: forms[loose_form(value)] for value in unknown if loose_form(value) in forms}
+            if "" in forms and len(present) == len(values) and frame[name].isna().any():
+                changes[name][None] = forms[""]  # it was trained on blanks as text, and on no gap
     return {name: change for name, change in changes.items() if change}
 
 
@@ -45,5 +49,6 @@ def respell(changes: Respellings, frame: pd.DataFrame) -> pd.DataFrame:
     frame = frame.copy(deep=False)
     for name, change in changes.items():
         codes, values = pd.factorize(frame[name], use_na_sentinel=False)
-        frame[name] = pd.Series([change.get(value, value) for value in values.tolist()]).array.take(codes)
+        respelt = [change.get(None if pd.isna(value) else value, value) for value in values.tolist()]
+        frame[name] = pd.Series(respelt).array.take(codes)
     return frame

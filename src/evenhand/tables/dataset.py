@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,12 +15,22 @@ from evenhand.config import ReadSpec
 from evenhand.errors import DataError
 from evenhand.numerics.arrays import Array
 from evenhand.numerics.randomness import stream
+from evenhand.tables.files.base import Tidying
 from evenhand.tables.files.table import TableFile
 from evenhand.tables.frames import MAX_LEVELS, as_frame
 
 SAMPLE_ROWS = 200_000
 
 Adjustment = Callable[[pd.DataFrame], pd.DataFrame]
+
+
+class Choices(NamedTuple):
+    """Where a file can be read in two ways, and only the model can say which is right."""
+
+    untidied: pd.DataFrame  # the tidied columns as pandas reads them, for the dataset's own rows
+    tidied: dict[str, Tidying]
+    names_in_pandas: dict[str, str]
+    strays: dict[str, str]  # for each column of numbers that stray words keep as text, the error
 
 
 @dataclass(frozen=True)
@@ -35,6 +45,32 @@ class Dataset:
     starts: list[int] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     adjustments: tuple[Adjustment, ...] = ()
+    choices: Choices | None = None  # until they have been made
+    read: ReadSpec = field(default_factory=ReadSpec)  # reads another file of the same kind as this one was read
+    renamed: dict[str, str] = field(default_factory=dict)  # the frame's name for a column, by its tidied name
+
+    def settled(self, as_pandas: Collection[str]) -> Dataset:
+        """With these columns as pandas reads them, and the rest tidied."""
+        if self.choices is None:
+            return self
+        changed = [name for name in as_pandas if name in self.choices.tidied]
+        frame = self.frame.assign(**{name: self.choices.untidied[name] for name in changed})
+        file = None if self.file is None else self.file.reading_as_pandas(changed)
+        # Another file may lack the very cells that made these columns text.
+        could_be_numbers = [*self.choices.tidied, *self.choices.strays]
+        text = [name for name in could_be_numbers if pd.api.types.infer_dtype(frame[name]) == "string"]
+        cells = self.read.cells | dict.fromkeys(as_pandas, "pandas")
+        read = self.read.changed(cells=cells, text=(*self.read.text, *text))
+        return replace(self, frame=frame, file=file, choices=None, read=read)
+
+    def with_names(self, names: dict[str, str]) -> Dataset:
+        """Unlike an adjustment, this is not repeated on other data, which may have either set of names."""
+        return replace(self, frame=self.frame.rename(columns=names), renamed=names) if names else self
+
+    def tidied_names(self, names: Iterable[str]) -> list[str]:
+        """What a file calls these columns of the frame."""
+        tidied = {name: tidied_name for tidied_name, name in self.renamed.items()}
+        return [tidied.get(name, name) for name in names]
 
     def adjusted(self, adjust: Adjustment) -> Dataset:
         return replace(self, frame=adjust(self.frame), adjustments=(*self.adjustments, adjust))
@@ -42,37 +78,66 @@ class Dataset:
     def partition(self, number: int) -> pd.DataFrame:
         if self.file is None:
             return self.frame
-        frame = self.file.read(number)
+        frame = self.file.read(number).rename(columns=self.renamed)
         frame.index = pd.RangeIndex(self.starts[number], self.starts[number] + len(frame))
         for adjust in self.adjustments:
             frame = adjust(frame)
         return frame
 
 
-def open_dataset(data: Any, read: ReadSpec, expect: Collection[str] = (), *, whole: bool = False) -> Dataset:
+def open_dataset(
+    data: Any,
+    read: ReadSpec,
+    expect: Collection[str] = (),
+    *,
+    whole: bool = False,
+    strict: Collection[str] | None = None,
+) -> Dataset:
+    """`TableFile` explains `expect` and `strict`."""
     if not isinstance(data, str | os.PathLike):
-        frame = as_frame(data)
+        frame = _with_index_levels(as_frame(data), expect)
         if frame.empty:
             raise DataError("The data is empty. Pass a table with at least one row and the model's columns.")
-        return Dataset(frame, len(frame), np.arange(len(frame)))
+        return Dataset(frame, len(frame), np.arange(len(frame)), read=read)
     path = Path(data)
-    file = TableFile(path, read, expect)
+    file = TableFile(path, read, expect, strict)
     streamed = not whole and file.partitions > 1
     pieces = []
+    untidied_pieces = []
     starts = [0]
     for number in range(file.partitions):
         frame = file.read(number)
-        frame.index = pd.RangeIndex(starts[-1], starts[-1] + len(frame))
+        untidied = file.read_untidied(number) if file.tidied else frame[[]]
+        frame.index = untidied.index = pd.RangeIndex(starts[-1], starts[-1] + len(frame))
         starts.append(starts[-1] + len(frame))
-        pieces.append(_condense(frame, SAMPLE_ROWS // file.partitions, number) if streamed and len(frame) else frame)
+        if streamed and len(frame):
+            keep = _sample(pd.concat([frame, untidied], axis=1), SAMPLE_ROWS // file.partitions, number)
+            frame = frame[keep]
+            untidied = untidied[keep]
+        pieces.append(frame)
+        untidied_pieces.append(untidied)
     frame = as_frame(pd.concat(pieces))
     return Dataset(
-        frame, starts[-1], frame.index.to_numpy(), path, file if streamed else None, starts, list(file.notes)
+        frame,
+        count=starts[-1],
+        positions=frame.index.to_numpy(),
+        path=path,
+        file=file if streamed else None,
+        starts=starts,
+        notes=list(file.notes),
+        choices=Choices(pd.concat(untidied_pieces), file.tidied, file.names_in_pandas, file.strays),
+        read=read,
     )
 
 
-def _condense(frame: pd.DataFrame, most: int, number: int) -> pd.DataFrame:
-    """A random sample, and the rows without which the sample would give another schema than the whole."""
+def _with_index_levels(frame: pd.DataFrame, expect: Collection[str]) -> pd.DataFrame:
+    """A level of the index that the options name, such as the id, becomes a column."""
+    levels = [name for name in frame.index.names if name in expect and name not in frame.columns]
+    return frame.reset_index(levels)[[*frame.columns, *levels]] if levels else frame
+
+
+def _sample(frame: pd.DataFrame, most: int, number: int) -> Array:
+    """A mask of random rows, and of those without which the sample would give another schema than the whole."""
     keep = np.zeros(len(frame), dtype=bool)
     keep[stream(0, "condense", number).permutation(len(frame))[:most]] = True
     for _, cells in frame.items():
@@ -87,4 +152,4 @@ def _condense(frame: pd.DataFrame, most: int, number: int) -> pd.DataFrame:
             keep |= firsts & (firsts.sum() <= 256)
         else:
             keep |= firsts & (firsts.sum() <= MAX_LEVELS)
-    return frame[keep]
+    return keep

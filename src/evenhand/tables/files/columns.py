@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -24,7 +25,7 @@ from evenhand.tables.files.limits import setting
 _STRAY_WORDS = 2
 _STRAY_SHARE = 0.1
 _MOST_CATEGORIES = 500
-_BOOLEAN = "^(True|TRUE|true|False|FALSE|false)$"
+BOOLEAN = "^(True|TRUE|true|False|FALSE|false)$"
 
 
 @dataclass
@@ -69,7 +70,7 @@ def _sorts(texts: pa.Array) -> Iterator[tuple[str, Array]]:
     yield "number", number
     yield "token", token
     yield "word", word
-    yield "boolean", matching(_BOOLEAN, word)
+    yield "boolean", matching(BOOLEAN, word)
     yield "amount", matching(numbers.AMOUNT, word)  # $5 or 5%
     yield "code", matching("^0.", digits & np.asarray(pc.starts_with(texts, "0")))  # 007
     yield "overflow", whole & numbers.overflows(texts.filter(whole))  # every whole number, if one is beyond int64
@@ -99,6 +100,14 @@ class ColumnType:
 
 
 @dataclass
+class SheetNumbers:
+    """What a workbook knows and its CSV does not: the number 1.073 is plain, and only the text 1.073 is ambiguous."""
+
+    with_fractions: set[int] = field(default_factory=set)  # the positions of columns with such a number
+    ambiguous_texts: dict[int, str] = field(default_factory=dict)  # by position, a column's first such text
+
+
+@dataclass
 class TypeChooser:
     """Turns surveys into types. It holds those of all columns, since one can show the decimal mark of another."""
 
@@ -107,6 +116,8 @@ class TypeChooser:
     rows: int
     options: ReadSpec
     notes: list[str]
+    sheet: SheetNumbers | None = None
+    strays: dict[str, str] = field(default_factory=dict)  # an error for each column, should anything read it
 
     def choose(self, name: str) -> ColumnType:
         survey = self.surveys[name]
@@ -124,12 +135,19 @@ class TypeChooser:
             return ColumnType("text")
         if word := survey.examples.get("word"):
             more = f" ({counts['word']:,} such cells)" if counts["word"] > 1 else ""
-            raise DataError(
+            self.strays[name] = (
                 f"{self._place(name, word)}: column {name!r} holds numbers, but {word[:200]!r} is not one{more}. "
                 f"Correct it, or {setting(f'missing = {_toml(word[:200])}')} if it means missing, "
                 f"or text = {_toml(name)} to keep the column as text."
             )
-        decimal = self._decimal_mark(name)
+            return ColumnType("text")
+        try:
+            decimal = self._decimal_mark(name)
+        except DataError as unclear:
+            self.strays[name] = str(unclear)
+            return ColumnType("text")
+        if decimal == "." and not self.options.decimal:
+            self._note_ambiguous_point(name)
         is_whole = not counts[f"fraction {decimal}"]
         if is_whole and counts["overflow"]:
             return ColumnType("text")
@@ -157,8 +175,10 @@ class TypeChooser:
     def _mark_by_context(self, name: str) -> str:
         """Whether 1.200 is 1.2 or 1200, and 1,200 likewise, when nothing in its own column says."""
         examples = self.surveys[name].examples
-        numeric = [survey.counts for survey in self.surveys.values() if not survey.counts["word"]]
-        marks_elsewhere = [mark for mark in ".," if any(counts[f"needs {mark}"] for counts in numeric)]
+        marks_elsewhere = self._marks_in_use
+        if self.sheet is not None and "ambiguous ," not in examples:
+            is_all_text = self._position(name) not in self.sheet.with_fractions
+            return "," if is_all_text and "," in marks_elsewhere else "."
         # Files with decimal commas are separated by something else, most often by semicolons.
         if self.source.separator == "," and "ambiguous ," not in examples:
             return "."
@@ -174,6 +194,31 @@ class TypeChooser:
             f"{self._place(name, unclear)}: {unclear!r} in column {name!r} could have a decimal mark or a "
             f'thousands separator. If the file writes one and a half as 1,5, {comma}; if as 1.5, set decimal = ".".'
         )
+
+    @cached_property
+    def _marks_in_use(self) -> list[str]:
+        """The decimal marks that some column of numbers needs."""
+        numeric = [survey.counts for survey in self.surveys.values() if not survey.counts["word"]]
+        return [mark for mark in ".," if any(counts[f"needs {mark}"] for counts in numeric)]
+
+    def _note_ambiguous_point(self, name: str) -> None:
+        """Says so where 1.200 is read as a fraction, and neither the format nor the other cells vouch for that."""
+        survey = self.surveys[name]
+        example = survey.examples.get("ambiguous .")
+        is_plain_csv = self.source.separator == "," and "," not in self._marks_in_use
+        if self.sheet is not None:
+            example = self.sheet.ambiguous_texts.get(self._position(name))
+        elif survey.counts["needs ."] or self._marks_in_use == ["."] or is_plain_csv:
+            return
+        if example:
+            remedy = setting('decimal = ","')
+            self.notes.append(
+                f"In column {name!r}, numbers such as {example!r} were read as fractions. "
+                f"If the point separates thousands, {remedy}."
+            )
+
+    def _position(self, name: str) -> int:
+        return list(self.surveys).index(name)
 
     def _place(self, name: str, example: str) -> str:
         return self.source.place(self.surveys[name].partition_of_example[example], name, example)

@@ -1,12 +1,14 @@
 """CSV and its relatives, as partitions of text cells."""
 
 import csv
+import io
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow.csv import ConvertOptions, InvalidRow, ParseOptions, ReadOptions, read_csv
@@ -34,14 +36,16 @@ class Record(NamedTuple):
 
 
 class Delimited:
-    """The rows between two offsets of a file. The header has a name for each cell, empty where there is none."""
+    """The rows between two offsets of a file. The header has a name for each cell, as written, or else ""."""
 
     def __init__(self, file: Stored, separator: str, header: list[str], start: int, end: int) -> None:
+        limits.check_width(file.name, len(header))
         self.file = file
         self.separator = separator
-        self.header = header
-        self.names = [name or f"Unnamed: {i}" for i, name in enumerate(header)]  # as pandas names them
-        limits.check_columns(file.name, self.names)
+        self.header = [clean_cell(name) for name in header]
+        self.names = _distinct_names(self.header)
+        self.names_in_pandas = dict(zip(self.names, _distinct_names(header), strict=True))
+        self.unnamed = [name for name, cell in zip(self.names, self.header, strict=True) if not cell]
         self.ranges = cut(file, start, end, separator)
 
     def cells(self, partition: int) -> pa.Table:
@@ -85,6 +89,22 @@ class Delimited:
         else:
             return data
         return bytes(pc.replace_substring_regex(pa.array([data]), pattern, r"\1\2")[0].as_py())
+
+
+def _distinct_names(header: list[str]) -> list[str]:
+    """As pandas has them: a second "age" is "age.1", and a first column without a name is "Unnamed: 0"."""
+    if all(header) and len(set(header)) == len(header):
+        return header
+    line = io.StringIO()
+    csv.writer(line, quoting=csv.QUOTE_ALL).writerow(header)
+    line.seek(0)
+    return list(pd.read_csv(line, nrows=0, engine="python").columns)
+
+
+def cells_as_written(data: bytes, separator: str) -> list[str]:
+    """The cells of one record, with their padding."""
+    text = io.StringIO(data.decode(errors="replace").lstrip("\ufeff"), newline="")
+    return next(csv.reader(text, delimiter=separator, skipinitialspace=separator == " "))
 
 
 def clean_cell(text: str) -> str:

@@ -15,16 +15,22 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 from evenhand.config import ReadSpec
 from evenhand.errors import DataError, did_you_mean, listing
 from evenhand.tables.files import limits
+from evenhand.tables.files.columns import SheetNumbers
 from evenhand.tables.files.limits import MB, setting
 from evenhand.tables.files.storage import Derived, Stored
 
+_AMBIGUOUS = re.compile(r"\W*[1-9]\d{0,2}\.\d{3}\W*")  # 1.073, with any sign or padding
 
-def sheet_as_csv(file: Stored, options: ReadSpec, expect: Collection[str], notes: list[str]) -> Stored:
+
+def sheet_as_csv(
+    file: Stored, options: ReadSpec, expect: Collection[str], notes: list[str]
+) -> tuple[Stored, SheetNumbers]:
     try:
         _check_size(file)
         sheet = _choose_sheet(file, options.sheet, expect, notes)
         _note_failed_formulas(file, notes)
-        return Derived(file, partial(_write_csv, sheet=sheet, decimal=options.decimal or "."))
+        found = SheetNumbers()
+        return Derived(file, partial(_write_csv, sheet=sheet, decimal=options.decimal or ".", found=found)), found
     except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
         raise DataError(
             f"{file.name} cannot be read as a workbook ({error}). Save it again without a password, or as CSV."
@@ -100,9 +106,16 @@ def _choose_sheet(file: Stored, wanted: str | None, expect: Collection[str], not
     return best[0]
 
 
-def _write_csv(file: Stored, target: Path, sheet: str, decimal: str) -> None:
+def _write_csv(file: Stored, target: Path, sheet: str, decimal: str, found: SheetNumbers) -> None:
+    """Also fills in `found`, since loading the sheet once more would take as long again."""
     # Empty rows stay, so that line numbers in messages are the sheet's row numbers.
     rows = _open(file).get_sheet_by_name(sheet).to_python(skip_empty_area=False)
+    for row in rows:
+        for position, cell in enumerate(row):
+            if isinstance(cell, float) and not cell.is_integer():
+                found.with_fractions.add(position)
+            elif isinstance(cell, str) and _AMBIGUOUS.fullmatch(cell):
+                found.ambiguous_texts.setdefault(position, cell.strip())
     with target.open("w", encoding="utf-8", newline="") as text:
         csv.writer(text).writerows([_as_text(cell, decimal) for cell in row] for row in rows)
 

@@ -23,6 +23,8 @@ class JsonLines:
     def __init__(self, file: Stored) -> None:
         self.file = file
         self.header: list[str] = []
+        self.unnamed: list[str] = []
+        self.names_in_pandas: dict[str, str] = {}  # grows as the partitions are read
         self.ranges = cut(file, 3 if file.read(0, 3) == "\ufeff".encode() else 0, file.size(), None)
 
     def cells(self, partition: int) -> pa.Table:
@@ -30,6 +32,7 @@ class JsonLines:
         keys = dict.fromkeys(key for row in rows for key in row)
         names = [clean_cell(key) for key in keys]
         limits.check_columns(self.file.name, names)
+        self.names_in_pandas.update(zip(names, keys, strict=True))
         try:
             return pa.table([pa.array([row.get(key) for row in rows], pa.string()) for key in keys], names)
         except UnicodeEncodeError as error:

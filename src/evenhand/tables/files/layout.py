@@ -5,9 +5,10 @@ from collections.abc import Collection
 from itertools import islice
 from statistics import multimode
 
-from evenhand.errors import DataError
+from evenhand.config import ReadSpec
+from evenhand.errors import DataError, listing
 from evenhand.tables.files import limits
-from evenhand.tables.files.delimited import Delimited, Record, records
+from evenhand.tables.files.delimited import Delimited, Record, cells_as_written, clean_cell, records
 from evenhand.tables.files.limits import MB, setting
 from evenhand.tables.files.numbers import MISSING_TOKENS
 from evenhand.tables.files.storage import Stored
@@ -22,8 +23,9 @@ _REMARK = re.compile(r"(?i)#|```|\(?\d+ (rows?|records?)\b|(source|notes?|export
 
 
 def find_table(
-    file: Stored, separator: str | None, header_row: int | None, expect: Collection[str], notes: list[str]
+    file: Stored, separator: str | None, options: ReadSpec, expect: Collection[str], notes: list[str]
 ) -> Delimited:
+    header_row = options.header_row
     head = file.read(0, limits.LINE_BYTES)
     if len(head) == limits.LINE_BYTES and b"\n" not in head and b"\r" not in head:
         raise DataError(f"{file.name}, line 1 is longer than {len(head) // MB} MB, the limit. Put each row on a line.")
@@ -40,12 +42,17 @@ def find_table(
         raise DataError(f"{file.name} is empty. Export it again.")
     limits.check_width(file.name, max(len(row.cells) for row in rows))
 
+    if options.names:
+        start = _start_without_header(file, rows, options, notes)
+        names = [*options.names, *[""] * (_width(rows) - len(options.names))]
+        return Delimited(file, separator, names, start, _data_end(file, start, separator, len(names), notes))
+
     at = 0 if header_row else _header_index(rows, wanted)
     header, *body = rows[at:]
     if not header_row and not _hits(header, wanted) and _is_data(header, body):
         raise DataError(
-            f"{file.name}, line {header.line} looks like data ({_shown(header)}), not column names. Add a header "
-            f"line, or if these are the names, {setting(f'header_row = {header.line}')}."
+            f"{file.name}, line {header.line} looks like data ({_shown(header)}), not column names. If the file has "
+            f"no header, {setting('names = [...]')}. If these are the names, set header_row = {header.line}."
         )
     if at:
         notes.append(f"The header is on line {header.line}; what stands above it was skipped ({_shown(rows[0])}).")
@@ -53,8 +60,41 @@ def find_table(
     if len(body) > 1 and _is_units(body[0], body[1:]):
         notes.append(f"Line {body[0].line} was skipped as a row of units ({_shown(body[0])}).")
         start = body[0].end
-    names = _names(header, body)
-    return Delimited(file, separator, names, start, _data_end(file, start, separator, len(names), notes))
+    names = _with_padding(_names(header, body), cells_as_written(head[header.start : header.end], separator))
+    table = Delimited(file, separator, names, start, _data_end(file, start, separator, len(names), notes))
+    if renamed := [name for name, cell in zip(table.names, table.header, strict=True) if cell not in ("", name)]:
+        notes.append(f"Columns that repeat an earlier name are called {listing(renamed)}, as in pandas.")
+    return table
+
+
+def _start_without_header(file: Stored, rows: list[Record], options: ReadSpec, notes: list[str]) -> int:
+    """Where the rows begin when the user gives the names. The line of `header_row`, if any, is skipped."""
+    count = len(options.names)
+    width = _width(rows)
+    usual = [row for row in rows if len(row.cells) == width]
+    if width < count or any(any(row.cells[count:]) for row in usual):
+        raise DataError(
+            f"{file.name}, line {usual[0].line} has {width} cells, but names under [read] lists {count}. "
+            "Give one name for each column."
+        )
+    if options.header_row:
+        return rows[0].end
+    at = next((i for i, row in enumerate(rows) if len(row.cells) > 1), 0)  # a title has no separator
+    first, *body = rows[at:]
+    if at:
+        notes.append(f"The rows start on line {first.line}; what stands above it was skipped ({_shown(rows[0])}).")
+    is_number = _are_numbers([first.cells[i] for i in _numeric_columns(body) if i < len(first.cells)])
+    if is_number and not any(is_number) and first.cells[:count] != list(options.names):
+        raise DataError(
+            f"{file.name}, line {first.line} looks like column names ({_shown(first)}), but names under [read] is "
+            f"for a file without them. To replace them, {setting(f'header_row = {first.line}')}."
+        )
+    return first.start
+
+
+def _with_padding(names: list[str], written: list[str]) -> list[str]:
+    """Each name as it is written. A quote after a space can cut the line otherwise, and then the name stays tidy."""
+    return [written[i] if i < len(written) and clean_cell(written[i]) == name else name for i, name in enumerate(names)]
 
 
 def _first_rows(head: bytes, separator: str, first_line: int) -> list[Record]:

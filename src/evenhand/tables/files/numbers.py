@@ -5,6 +5,9 @@ import pyarrow.compute as pc
 
 # Texts that other readers take for missing, even in a column of text.
 COMMON_MISSING_TOKENS = frozenset({"NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "#N/A", "<NA>", "?"})
+# The default `na_values` of pandas.read_csv.
+MISSING_IN_PANDAS = COMMON_MISSING_TOKENS - {"?"} | {"#N/A N/A", "#NA", "-NaN", "-nan"}
+MISSING_IN_PANDAS |= {"1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"}
 # Among numbers, more texts mean missing, and case does not matter.
 MISSING_TOKENS = {token.lower() for token in COMMON_MISSING_TOKENS}
 MISSING_TOKENS |= {"n.a.", "-nan", "#na", "(null)", "nil", "\\n", "missing", ".", "-", "--", "\u2013", "\u2014"}

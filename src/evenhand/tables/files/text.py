@@ -1,6 +1,8 @@
 """Any table of text cells. A column is held as its distinct texts, so each is surveyed and parsed only once."""
 
 from collections import defaultdict
+from collections.abc import Collection
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,70 +11,128 @@ import pyarrow.compute as pc
 
 from evenhand.config import ReadSpec
 from evenhand.numerics.arrays import Array
-from evenhand.tables.files.columns import Survey, TypeChooser
+from evenhand.tables.files.base import Table
+from evenhand.tables.files.columns import SheetNumbers, Survey, TypeChooser
 from evenhand.tables.files.delimited import PADDING, Delimited, clean_cell
 from evenhand.tables.files.jsonl import JsonLines
+from evenhand.tables.files.numbers import MISSING_IN_PANDAS
+from evenhand.tables.files.untidied import Untidied
 
 
-class TextTable:
+class _Cells(NamedTuple):
+    """A column's distinct texts, as written and trimmed, and each row's position among them."""
+
+    written: pa.Array
+    trimmed: pa.Array
+    positions: pa.Array
+
+    def taking(self, rows: Array) -> "_Cells":
+        """Only the rows of this mask, and only their texts."""
+        in_use = self.positions.filter(rows).dictionary_encode()
+        return _Cells(self.written.take(in_use.dictionary), self.trimmed.take(in_use.dictionary), in_use.indices)
+
+
+class TextTable(Table):
     """Surveys the whole file to choose the columns' types, and then reads one partition at a time."""
 
-    def __init__(self, source: Delimited | JsonLines, options: ReadSpec, notes: list[str]) -> None:
+    def __init__(
+        self,
+        source: Delimited | JsonLines,
+        options: ReadSpec,
+        expect: Collection[str],
+        notes: list[str],
+        sheet: SheetNumbers | None = None,
+    ) -> None:
+        super().__init__()
         self._source = source
         self._missing = pa.array(["", *map(clean_cell, options.missing)])
+        # In JSON, null is the only gap that pandas knows.
+        missing_texts = pa.array([] if isinstance(source, JsonLines) else sorted(MISSING_IN_PANDAS), pa.string())
+        self._untidied: dict[str, Untidied] = {}
         sizes = []
         repeats = 0
         surveys: dict[str, Survey] = defaultdict(Survey)
         for partition in range(len(source.ranges)):
-            table, repeated = self._data_rows(partition)
-            for name in table.column_names:
-                surveys[name].add(self._distinct_texts(table, name), partition)
-            sizes.append(len(table))
+            columns, size, repeated = self._data_rows(partition)
+            for name, cells in columns.items():
+                surveys[name].add(self._tidied_texts(cells), partition)
+                untidied = self._untidied.setdefault(name, Untidied(missing_texts))
+                untidied.add(self._written_texts(cells), cells.trimmed.filter(self._is_kept(cells)))
+            sizes.append(size)
             repeats += repeated
         if repeats:
             notes.append(f"Rows that repeat the header were dropped ({repeats:,}).")
         self.rows = sum(sizes)
         self._with_rows = [partition for partition, size in enumerate(sizes) if size]
         self.partitions = len(self._with_rows)
-        named = set(source.header or surveys)  # JSON Lines has no header, and names all its columns
-        self.names = [name for name in surveys if surveys[name].counts["filled"] or name in named]
-        chooser = TypeChooser(source, surveys, self.rows, options, notes)
+        # An empty column without a name is dropped, unless a model that was trained with pandas asks for it.
+        dropped = {name for name in source.unnamed if not surveys[name].counts["filled"] and name not in expect}
+        self.names = [name for name in surveys if name not in dropped]
+        self.names_in_pandas = {name: other for name, other in source.names_in_pandas.items() if name != other}
+        chooser = TypeChooser(source, surveys, self.rows, options, notes, sheet)
         self._types = {name: chooser.choose(name) for name in self.names}
+        self.strays = chooser.strays
+        for name, tidied in self._types.items():
+            self._untidied[name].has_empty_cells = surveys[name].counts["filled"] < self.rows
+            tidying = self._untidied[name].tidying(tidied, must_be_text=name in options.text)
+            was_asked_for = tidied.decimal == options.decimal == ","
+            if tidying and not was_asked_for:
+                self.tidied[name] = tidying
 
     def read(self, partition: int) -> pd.DataFrame:
-        table, _ = self._data_rows(self._with_rows[partition])
-        columns = {name: self._types[name].convert(self._distinct_texts(table, name)) for name in self.names}
-        return pd.DataFrame(columns, copy=False)
+        columns = self._columns(partition, self.names)
+        converted = {name: self._types[name].convert(self._tidied_texts(cells)) for name, cells in columns.items()}
+        return pd.DataFrame(converted, copy=False)
 
-    def _data_rows(self, partition: int) -> tuple[pa.Table, int]:
-        """The rows that are neither blank nor a repeat of the header, and the number of such repeats."""
+    def read_as_pandas(self, partition: int, names: Collection[str]) -> pd.DataFrame:
+        converted = {
+            name: self._untidied[name].convert(self._written_texts(cells), self.tidied[name])
+            for name, cells in self._columns(partition, names).items()
+        }
+        return pd.DataFrame(converted, copy=False)
+
+    def _columns(self, partition: int, names: Collection[str]) -> dict[str, _Cells]:
+        columns, size, _ = self._data_rows(self._with_rows[partition])
+        # A key of JSON Lines can be absent from a whole partition.
+        return {name: columns.get(name) or _encoded(pa.nulls(size, pa.string())) for name in names}
+
+    def _data_rows(self, partition: int) -> tuple[dict[str, _Cells], int, int]:
+        """The rows that are neither blank nor a repeat of the header, their number, and the number of such repeats."""
         raw = self._source.cells(partition)
-        columns = [_clean_cells(column) for column in raw.columns]
+        columns = [_encoded(column.combine_chunks()) for column in raw.columns]
         is_blank = _rows_equal_to([""] * len(columns), columns, len(raw))
         is_repeat = sum(map(bool, self._source.header)) > 1 and _rows_equal_to(self._source.header, columns, len(raw))
-        return pa.table(columns, raw.column_names).filter(~(is_blank | is_repeat)), int(np.sum(is_repeat))
+        is_data = ~(is_blank | is_repeat)
+        kept = {name: cells.taking(is_data) for name, cells in zip(raw.column_names, columns, strict=True)}
+        return kept, int(is_data.sum()), int(np.sum(is_repeat))
 
-    def _distinct_texts(self, table: pa.Table, name: str) -> pa.DictionaryArray:
-        """A column whose dictionary holds only texts that are in use and do not mean missing."""
-        if table.schema.get_field_index(name) < 0:  # a key of JSON Lines can be absent from a whole partition
-            return pa.nulls(len(table), pa.string()).dictionary_encode()
-        column = table[name].combine_chunks()
-        in_use = column.indices.dictionary_encode()
-        texts = column.dictionary.take(in_use.dictionary)
-        return pc.if_else(pc.is_in(texts, self._missing), None, texts).dictionary_encode().take(in_use.indices)
+    def _tidied_texts(self, cells: _Cells) -> pa.DictionaryArray:
+        """A column whose dictionary holds only texts that do not mean missing."""
+        is_missing = pc.is_in(cells.trimmed, self._missing)
+        return pc.if_else(is_missing, None, cells.trimmed).dictionary_encode().take(cells.positions)
+
+    def _written_texts(self, cells: _Cells) -> pa.DictionaryArray:
+        """Likewise, but with the padding, so that a cell of spaces is a text."""
+        is_kept = np.asarray(self._is_kept(cells))
+        new_positions = pa.array(is_kept.cumsum() - 1, mask=~is_kept)
+        return pa.DictionaryArray.from_arrays(new_positions.take(cells.positions), cells.written.filter(is_kept))
+
+    def _is_kept(self, cells: _Cells) -> pa.Array:
+        is_spaces = pc.and_(pc.equal(cells.trimmed, ""), pc.not_equal(cells.written, ""))
+        return pc.or_(is_spaces, pc.invert(pc.is_in(cells.trimmed, self._missing)))
 
 
-def _clean_cells(column: pa.ChunkedArray) -> pa.DictionaryArray:
-    encoded = column.combine_chunks().fill_null("").dictionary_encode()
-    texts = pc.utf8_trim(encoded.dictionary, PADDING)
-    if pc.string_is_ascii(texts).false_count:
-        texts = pa.array(map(clean_cell, texts.to_pylist()), pa.string())
-    return pa.DictionaryArray.from_arrays(encoded.indices, texts)
+def _encoded(column: pa.Array) -> _Cells:
+    encoded = column.fill_null("").dictionary_encode()
+    trimmed = pc.utf8_trim(encoded.dictionary, PADDING)
+    if pc.string_is_ascii(trimmed).false_count:
+        trimmed = pa.array(map(clean_cell, trimmed.to_pylist()), pa.string())
+    return _Cells(encoded.dictionary, trimmed, encoded.indices)
 
 
-def _rows_equal_to(row: list[str], columns: list[pa.DictionaryArray], rows: int) -> Array:
+def _rows_equal_to(row: list[str], columns: list[_Cells], rows: int) -> Array:
     equal = np.ones(rows, dtype=bool)
     for cell, column in zip(row, columns, strict=True):
         if equal.any():
-            equal &= np.asarray(pc.equal(column.dictionary, cell).take(column.indices))
+            equal &= np.asarray(pc.equal(column.trimmed, cell).take(column.positions))
     return equal
