@@ -31,7 +31,7 @@ from evenhand.strategies.method import Method
 from evenhand.study.asking import queries_per_row
 from evenhand.study.plan import Plan, make_plan
 from evenhand.study.study import PROBE_ROWS, Study, open_study
-from evenhand.study.targets import true_decisions
+from evenhand.study.targets import true_decisions, unmatched_target
 from evenhand.summary import Sections
 from evenhand.trust.checker import Checker
 from evenhand.trust.confirmation import Disagreement
@@ -47,7 +47,7 @@ def run_audit(options: AuditOptions, progress: Progress = silent) -> Result:
     if options.run.out is not None:
         check_destination(options.run.out)
     method = _search_method(options.search)
-    plan = make_plan(options.setup)
+    plan = make_plan(options.setup, budget=options.max_queries)
     try:
         result = _audit(options, plan, method, progress)
     except Disagreement as disagreement:
@@ -87,6 +87,7 @@ def _audit(options: AuditOptions, plan: Plan, method: Method, progress: Progress
 
     run.warnings += check_real_rows(study, real.results(), real.targets(), real.outside)
     run.warnings += looser_limits(limits)
+    run.warnings += unmatched_target(study)
     measured = Measured(study, real.results(), true_decisions(study, real.targets()))
     rows = row_table(real.hashes(), measured.results.flipped, entries(plan.twins))
     sections: Sections = {"attributes": attribute_entries(measured, real, domain)}

@@ -41,7 +41,7 @@ def write_config(setup: Setup, path: Path, *, force: bool = False) -> Plan:
 
 def _with_guesses(setup: Setup) -> Setup:
     """Fills in the protected columns if none is named, and the one-hot groups among them."""
-    frame = open_dataset(setup.data, setup.read, setup.protected).frame
+    frame = open_dataset(setup.data, setup.read, setup.protected, strict=()).frame
     names = list(labels_by_name(frame))
     usual = [name for name in names if name.lower() in _USUALLY_PROTECTED and name != setup.target]
     stems = dict.fromkeys(re.split("[_=]", name)[0] for name in names)  # "race" for "race_Black"

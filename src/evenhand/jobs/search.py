@@ -32,7 +32,7 @@ def run_search(options: SearchOptions, progress: Progress = silent) -> Result:
     method = build_method(spec.strategy, spec.set)
     if not method.takes_seeds and (spec.seeds or spec.n_seeds):
         raise ConfigError(f"Strategy {spec.strategy!r} draws its own rows. Drop --seeds and --n-seeds.")
-    plan = make_plan(options.setup, needs_data=False)
+    plan = make_plan(options.setup, needs_data=False, budget=_given_budget(options))
     budget = _budget(options, method, plan)
     wants_scores = method.needs != "labels" and not spec.labels_only
     probe_rows = PROBE_ROWS
@@ -62,10 +62,13 @@ def run_search(options: SearchOptions, progress: Progress = silent) -> Result:
     )
 
 
+def _given_budget(options: SearchOptions) -> int | None:
+    return min((limit for limit in (options.search.budget, options.max_queries) if limit is not None), default=None)
+
+
 def _budget(options: SearchOptions, method: Method, plan: Plan) -> int | None:
-    limits = [limit for limit in (options.search.budget, options.max_queries) if limit is not None]
-    if limits:
-        return min(limits)
+    if (given := _given_budget(options)) is not None:
+        return given
     needs_a_limit = options.search.time is None and (method.endless or plan.model.remote)
     return DEFAULT_BUDGET if needs_a_limit else None
 
