@@ -10,7 +10,7 @@ import pandas as pd
 from evenhand.errors import DataError, listing
 from evenhand.numerics.arrays import Array
 from evenhand.study.study import Study
-from evenhand.study.targets import UNKNOWN, true_decisions
+from evenhand.study.targets import UNKNOWN, as_labels, true_decisions
 
 
 class Outcomes(NamedTuple):
@@ -36,6 +36,6 @@ def true_outcomes(study: Study) -> Outcomes:
         return Outcomes(decisions, target)
     if rule.classes is None:
         # A model that does not list its classes may not have shown every one of them yet.
-        for outcome in plan.target_values:
+        for outcome in as_labels(plan.target_values, rule):
             rule.labels.setdefault(rule.code_of(outcome) or 0, outcome)
     return Outcomes(decisions, rule.names(np.where(decisions == UNKNOWN, decisions.max(), decisions)))

@@ -14,6 +14,7 @@ from evenhand.numerics.randomness import stream
 from evenhand.study.plan import Plan, make_plan
 from evenhand.study.study import Study, open_study
 from evenhand.study.targets import target_positions
+from evenhand.tables import alignment
 from evenhand.tables.dataset import open_dataset
 
 HELD_OUT_SHARE = 0.3
@@ -48,10 +49,18 @@ def _split_off(plan: Plan) -> Array:
 
 def _read_holdout(plan: Plan, holdout: object, training_rows: pd.DataFrame) -> pd.DataFrame:
     labels = list(training_rows)
-    frame = open_dataset(holdout, plan.setup.read, [str(label) for label in labels], whole=True).frame
+    training = plan.dataset
+    names = training.tidied_names(map(str, labels))
+    numbers = training.tidied_names(map(str, training_rows.select_dtypes("number")))
+    frame = open_dataset(holdout, training.read, names, whole=True, strict=numbers).frame
+    frame = frame.rename(columns=training.renamed)
     if absent := [label for label in labels if label not in frame]:
         raise DataError(f"The held-out rows lack {listing(absent)}. Give them the same columns as the data.")
-    for adjust in plan.dataset.adjustments:
+    # The training rows may have kept a padding that these lack.
+    untidied = [training.renamed.get(name, name) for name in training.read.cells]
+    spellings = {name: training_rows[name].unique().tolist() for name in untidied if name in training_rows}
+    frame = alignment.respell(alignment.respellings(frame, spellings), frame)
+    for adjust in training.adjustments:
         frame = adjust(frame)
     frame = frame[labels]
     if training_rows.reset_index(drop=True).equals(frame.reset_index(drop=True)):

@@ -48,13 +48,13 @@ class Result:
     def __getitem__(self, protected: str | Sequence[str]) -> FlipRate:
         """The flip rate on real rows: `result["sex"]`, or `result["sex", "race"]` for all attributes together."""
         names = list(protected) if isinstance(protected, list | tuple) else [protected]
-        wanted = {str(name) for name in names}
+        wanted = {str(name).strip() for name in names}  # a file's padded names may have been kept for the model
         entries = self._summary.get("attributes", [])
         if not entries:
             raise KeyError(f"Only an audit has flip rates, and this is the result of {self._summary['command']}.")
         for entry in entries:
             # `rates` calls the attributes together "sex,race", so that works here too.
-            if set(entry["protected"]) == wanted or ",".join(entry["protected"]) == protected:
+            if set(map(str.strip, entry["protected"])) == wanted or ",".join(entry["protected"]) == protected:
                 return FlipRate.of(entry)
         known = [",".join(entry["protected"]) for entry in entries]
         raise KeyError(f"This audit has no rate for {protected!r}. {did_you_mean(protected, known)}")
