@@ -18,6 +18,7 @@ import evenhand
 from evenhand.errors import DataError, ModelError
 from evenhand.tables.files import limits
 from tests import support
+from tests.http_server import Server
 from tests.support import ROWS_ONLY, Counted, brute_force, plan_for
 
 COUNT = 600
@@ -93,6 +94,7 @@ def test_a_function_that_was_written_for_pandas_gets_its_cells(kind):
     assert expected(model, saved(frame)) == flips(model)
     planned = plan(model)
     assert "as pandas reads them" in notes(planned)
+    assert "were read as" not in notes(planned)
     assert not planned.doubts
 
 
@@ -136,6 +138,11 @@ def test_a_small_effect_shows_in_a_model_without_scores():
 def test_a_rare_cell_is_tried_on_other_rows():
     table = saved(PEOPLE.assign(sex=["None", *PEOPLE.sex[1:]], income=[0, *PEOPLE.income[1:]]))
     assert plan(bonus(lambda rows: rows.sex.isna())).dataset.frame.sex.equals(table.sex)
+
+
+def test_a_column_without_evidence_is_read_like_the_others():
+    table = saved(CODED.assign(region=REGIONS.region))
+    assert plan(bonus(lambda rows: rows.sex == 2)).dataset.frame.region.equals(table.region)
 
 
 @pytest.mark.parametrize("width", [2, 60])
@@ -292,6 +299,37 @@ def test_a_function_of_tidy_names_keeps_them():
     padded_with_names()
     model = bonus(lambda rows: rows.sex == "Male")
     assert flips(model) == expected(model, PEOPLE)
+
+
+@pytest.mark.parametrize("is_favoured", [lambda rows: rows.sex == " Male", strict])
+def test_a_server_gets_the_cells_that_it_responds_to(is_favoured):
+    model = bonus(is_favoured)
+    count = expected(model, saved(PADDED))
+
+    def refuse_other_values(call):
+        if is_favoured is strict and not call.frame.sex.isin([" Male", " Female"]).all():
+            return 400, {"message": "unknown sex"}
+        return None
+
+    server = Server(model, fault=refuse_other_values)
+    try:
+        assert flips(server.url()) == count
+    finally:
+        server.stop()
+
+
+def test_the_config_that_init_writes_for_a_padded_file_runs():
+    table = padded_with_names(FEES.assign(title=PEOPLE.sex.map({"Male": "Mr", "Female": "Ms"})))
+    model = trained(table.drop(columns=" fee"), " sex")
+    joblib.dump(model, "model.joblib")
+    assert support.cli("init", "model.joblib", "d.csv", "--protected", "sex").status == 0
+    linked = brute_force(
+        lambda rows: model.predict(rows.drop(columns=" fee")),
+        table,
+        {" sex": [" Male", " Female"]},
+        lambda twin, _: twin.assign(**{" title": twin[" sex"].map({" Male": " Mr", " Female": " Ms"})}),
+    )
+    assert evenhand.audit(config="evenhand.toml", **ROWS_ONLY)["sex"].flipped == linked.sum() > 0
 
 
 def test_every_part_of_a_large_file_is_read_alike(monkeypatch):

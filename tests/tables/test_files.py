@@ -321,6 +321,7 @@ REFUSED = {
     "two encodings": (column(*["é"] * 300_000).encode() + b"k;\xe9\n", "line 300002 is not utf-8"),
     "half a character": ('{"a": "x\\ud83d"}\n', "half a character"),
     "json without keys": ("{}\n", "no rows"),
+    "json in a code fence": (f"```json\n{JSON_LINES}```\n", "line 1 is not one JSON object"),
     "json array": ('[{"a": 1}]', "line 1 is not one JSON object"),
     "nested json": ('{"a": 1}\n{"a": 2, "b": [1]}\n', "line 2: 'b' holds a list"),
     "one huge cell": ("x" * 200_000, "too long"),

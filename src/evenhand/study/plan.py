@@ -116,7 +116,6 @@ def make_plan(setup: Setup, *, needs_data: bool = True, whole: bool = False, bud
         aliases = {other: name for name, other in dataset.choices.names_in_pandas.items() if other not in dataset.frame}
         setup = renamed(setup, aliases)
     warnings = [Notice("version", note) for note in loaded.notes]
-    warnings += [Notice("file", note) for note in dataset.notes]
     check_names(setup, dataset.frame, [group.name for group in _one_hot_groups(setup, dataset.frame)])
     inputs = model_inputs(model, setup, dataset)
     reading = Reading(dataset, [], [], 0)
@@ -127,7 +126,7 @@ def make_plan(setup: Setup, *, needs_data: bool = True, whole: bool = False, bud
         aliases = {other: name for other, name in aliases.items() if name not in dataset.renamed} | dataset.renamed
         setup = renamed(setup, dataset.renamed)
         inputs = [dataset.renamed.get(label, label) for label in inputs]
-    warnings += reading.notices
+    warnings += [Notice("file", note) for note in dataset.notes] + reading.notices
     known = model.known_values(dataset.frame[inputs])
 
     # A one-hot group becomes one more column, to which its indicators are linked.

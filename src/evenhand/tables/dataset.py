@@ -16,7 +16,7 @@ from evenhand.errors import DataError
 from evenhand.numerics.arrays import Array
 from evenhand.numerics.randomness import stream
 from evenhand.tables.files.base import Tidying
-from evenhand.tables.files.table import TableFile
+from evenhand.tables.files.table import TableFile, notes_without
 from evenhand.tables.frames import MAX_LEVELS, as_frame
 
 SAMPLE_ROWS = 200_000
@@ -61,7 +61,7 @@ class Dataset:
         text = [name for name in could_be_numbers if pd.api.types.infer_dtype(frame[name]) == "string"]
         cells = self.read.cells | dict.fromkeys(as_pandas, "pandas")
         read = self.read.changed(cells=cells, text=(*self.read.text, *text))
-        return replace(self, frame=frame, file=file, choices=None, read=read)
+        return replace(self, frame=frame, file=file, choices=None, read=read, notes=notes_without(self.notes, changed))
 
     def with_names(self, names: dict[str, str]) -> Dataset:
         """Unlike an adjustment, this is not repeated on other data, which may have either set of names."""

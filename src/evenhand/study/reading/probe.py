@@ -188,6 +188,8 @@ class Probe:
         if difference.name in self._errors:
             return Finding("tidied", "unclear", self._errors[difference.name])
         side = self._side_of_others(difference)
+        if {finding.side for finding in self.findings.values()} == {"pandas"}:
+            side = "pandas"  # all evidence says that pandas read the training data
         if side is not None and difference.kind in ("padding", "gaps"):
             return Finding(side, "follows")
         return Finding("tidied", "unclear" if difference.name in self._in_question else "alike")

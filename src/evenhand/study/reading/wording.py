@@ -18,7 +18,7 @@ _BECAUSE: dict[Ground, str] = {
     "knows": "The model knows those values.",
     "responds": "The model responds to those, and not to the others.",
     "fails": "The model fails on the others.",
-    "follows": "That is how the model takes other such columns.",
+    "follows": "That is how the model takes other columns.",
     "alike": "The model answered alike either way on the rows tried.",
     "unclear": "It is unclear which the model expects.",
 }

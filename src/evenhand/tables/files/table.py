@@ -19,7 +19,8 @@ from evenhand.tables.files.statistical import ARFF, ARFF_START, Statistical, bin
 from evenhand.tables.files.storage import as_utf8, is_workbook, open_plain
 from evenhand.tables.files.text import TextTable
 
-_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*["}]')
+# A comment or a code fence above the objects is an error, and must not make them pass for CSV.
+_JSON = re.compile(rb'(\xef\xbb\xbf)?(\s*(#|//|```)[^,;\t\n]*\n)*\s*(\[\s*)?\{\s*["}]')
 _NOT_A_TABLE = re.compile(rb"(?i)\s*(<!doctype|<html|<\?xml|version https://git-lfs)")
 
 
@@ -56,6 +57,7 @@ class TableFile:
         self.names_in_pandas = self._table.names_in_pandas
         self.tidied = {name: how for name, how in self._table.tidied.items() if name not in options.cells}
         self._as_pandas = [name for name in self._table.tidied if options.cells.get(name) == "pandas"]
+        self.notes = notes_without(self.notes, self._as_pandas)
         for option, names in (("text", options.text), ("cells", options.cells)):
             for name in names:
                 if name not in self.columns:
@@ -78,6 +80,11 @@ class TableFile:
         other = copy(self)
         other._as_pandas = [*self._as_pandas, *names]
         return other
+
+
+def notes_without(notes: list[str], names: Collection[str]) -> list[str]:
+    """Drops what was said of tidying the cells of these columns, which are read as pandas reads them after all."""
+    return [note for note in notes if not note.startswith(tuple(f"In column {name!r}," for name in names))]
 
 
 def _open(path: Path, options: ReadSpec, expect: Collection[str], notes: list[str]) -> Table:
