@@ -166,7 +166,7 @@ def test_a_search_s_small_budget_limits_the_probes():
     saved(PADDED)
     model = Counted(bonus(lambda rows: rows.sex.str.strip() == "Male"))
     evenhand.search(model, "d.csv", protected="sex", budget=100)
-    assert model.rows <= 125
+    assert model.rows <= 100
 
 
 UNSETTLED = {
