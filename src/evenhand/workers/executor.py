@@ -15,6 +15,7 @@ from typing import Any, Generic, Self, TypeVar
 
 from threadpoolctl import threadpool_limits
 
+from evenhand.models.repeated_warnings import without_repeated_warnings
 from evenhand.workers.checkpoints import Checkpoint
 from evenhand.workers.halt import Halt
 from evenhand.workers.pools import Cluster, Context, Pool, Processes, Threads
@@ -119,6 +120,7 @@ class Executor:
         if self._jobs == 1 or not several_tasks:
             return None
         if self._context.runs_on_threads and not work.mostly_python:
+            self._resources.enter_context(without_repeated_warnings())  # which threads cannot do for themselves
             return self._resources.enter_context(Threads(self._context, self._jobs or _cores()))
         if self._jobs is not None and self._workers is None:
             self._workers = self._resources.enter_context(Processes(self._context, self._jobs))

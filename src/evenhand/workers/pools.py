@@ -12,12 +12,13 @@ import uuid
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from types import ModuleType
-from typing import Any, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import cloudpickle
 from threadpoolctl import threadpool_limits
 
 from evenhand.errors import ConfigError, ModelError, require
+from evenhand.workers.settings import ProcessSettings, ThreadSettings
 
 _RESTARTS = 3
 _CONNECT_SECONDS = 15
@@ -46,6 +47,13 @@ class Context(Protocol):
     def limit_threads(self, threads: int) -> None: ...
 
 
+class _Shipment(NamedTuple):
+    """What another process is sent once."""
+
+    context: Context
+    settings: ProcessSettings
+
+
 class Pool(Protocol):
     size: int  # how many tasks it should be given at a time
 
@@ -57,10 +65,11 @@ class Threads:
     def __init__(self, context: Context, size: int) -> None:
         self._context = context
         self.size = size
+        self._settings = ThreadSettings.here()
         self._pool = ThreadPoolExecutor(size)
 
     def submit(self, run: Run, task: object) -> Callable[[], Any]:
-        return self._pool.submit(run, self._context, task).result
+        return self._pool.submit(self._settings.run, run, self._context, task).result
 
     def __enter__(self) -> Self:
         return self
@@ -175,7 +184,7 @@ def _carrier(dask: Any, token: str, packed: bytes) -> object:
 
 def _pack(context: Context) -> bytes:
     try:
-        return bytes(cloudpickle.dumps(context))
+        return bytes(cloudpickle.dumps(_Shipment(context, ProcessSettings.here())))
     except Exception as error:
         raise ConfigError(
             f"The model cannot be sent to other processes ({error}). Run without --jobs and --cluster."
@@ -196,7 +205,7 @@ def _pack_with_own_module(context: Context) -> bytes:
 
 # The rest runs inside a worker process.
 
-_contexts: dict[str, bytes | Context] = {}  # by the run's token; each stays packed until its first task
+_contexts: dict[str, bytes | _Shipment] = {}  # by the run's token; each stays packed until its first task
 _unpacking = threading.Lock()
 
 
@@ -223,11 +232,11 @@ def _leave_with(parent: int) -> None:
 
 def _run_in_worker(token: str, run: Run, task: object) -> object:
     with _unpacking:
-        context = _contexts[token]
-        if isinstance(context, bytes):
-            context = _unpack(context)
-            _contexts[token] = context
-    return run(context, task)
+        shipment = _contexts[token]
+        if isinstance(shipment, bytes):
+            shipment = _unpack(shipment)
+            _contexts[token] = shipment
+    return shipment.settings.thread.run(run, shipment.context, task)
 
 
 def _run_packed_in_worker(token: str, call: bytes) -> object:
@@ -235,12 +244,13 @@ def _run_packed_in_worker(token: str, call: bytes) -> object:
     return _run_in_worker(token, run, task)
 
 
-def _unpack(packed: bytes) -> Context:
+def _unpack(packed: bytes) -> _Shipment:
     try:
-        context: Context = pickle.loads(packed)
+        shipment: _Shipment = pickle.loads(packed)
     except Exception as error:
         raise ModelError(f"A worker cannot load the model ({error}). Install the same packages there.") from None
     # The workers already fill the cores.
     threadpool_limits(1)
-    context.limit_threads(1)
-    return context
+    shipment.context.limit_threads(1)
+    shipment.settings.adopt()
+    return shipment
