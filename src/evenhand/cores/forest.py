@@ -59,6 +59,10 @@ class Forest:
         single_precision: bool,
         takes_missing: bool = True,
     ) -> Forest:
+        if link == "logits" and np.size(base) == 2:
+            # A softmax over two classes gives the second the sigmoid of their difference.
+            trees = [tree._replace(value=np.diff(tree.value)) for tree in trees]
+            base = np.diff(np.ravel(base))
         roots = np.cumsum([0, *(len(tree.feature) for tree in trees)])
         nodes, sets = _packed(trees, roots)
         return cls(

@@ -29,6 +29,11 @@ def softmax(values: Array) -> Array:
     return shares
 
 
+def logits_to_probabilities(logits: Array) -> Array:
+    """The sigmoid of one logit for each row, shape (rows,) or (rows, 1), or the softmax of several."""
+    return sigmoid(logits) if logits.ndim == 1 or logits.shape[1] == 1 else softmax(logits)
+
+
 def _normal_cdf(z: Array) -> Array:
     from scipy.special import ndtr
 
@@ -91,6 +96,10 @@ _ACTIVATIONS = {
 ACTIVATIONS = frozenset(_ACTIVATIONS)
 
 
+def activate(name: str, summed: Array, alpha: float) -> Array:
+    return _ACTIVATIONS[name].value(summed, alpha)
+
+
 @dataclass(frozen=True, eq=False)
 class Layer:
     """A dense layer, which computes `activate(inputs @ weights + bias)`."""
@@ -101,7 +110,7 @@ class Layer:
     alpha: float = 0.0  # the slope of relu's negative side, or the scale of elu
 
     def activate(self, summed: Array) -> Array:
-        return _ACTIVATIONS[self.activation].value(summed, self.alpha)
+        return activate(self.activation, summed, self.alpha)
 
     def slope(self, summed: Array, activated: Array) -> Array:
         """The activation's derivative at `summed`. It is often cheaper to compute from `activated`, the result."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evenhand.cores.kernels.fused import Fused, can_fuse
-from evenhand.cores.layers import ACTIVATIONS, Layer, sigmoid, softmax
+from evenhand.cores.layers import Layer, sigmoid, softmax
 from evenhand.cores.pruning import Box, bounding_box, without_dead_neurons
 from evenhand.numerics.arrays import Array
 
@@ -156,84 +156,3 @@ class Network:
         kernel = Fused(without_dead_neurons(self._layers_to_fuse(), box.low, box.high))
         self._pruned = _Pruned(box, kernel)
         return kernel
-
-
-class NotDense(Exception):
-    """The model is more than a stack of dense layers. The message names the part."""
-
-
-class NetworkBuilder:
-    """Collects a framework's layers, folding scalers and batch normalisation into the dense ones."""
-
-    def __init__(self) -> None:
-        self._layers: list[Layer] = []
-        # A scaling that waits for the next dense layer, to be folded into it.
-        self._scale: Array = np.ones(1)
-        self._shift: Array = np.zeros(1)
-        self.squashed = False  # whether the source ends in a softmax or a sigmoid
-
-    def dense(self, weights: Array, bias: Array | None = None) -> None:
-        """Adds a layer with weights of shape (inputs, neurons)."""
-        self._refuse_after_softmax()
-        weights = np.asarray(weights, dtype=float)
-        if weights.ndim != 2:
-            raise NotDense("a weight that is not a matrix")
-        folded_weights = weights * self._scale[:, None]
-        folded_bias = np.broadcast_to(self._shift, len(weights)) @ weights
-        folded_bias = folded_bias + (0 if bias is None else np.ravel(bias))
-        self._layers.append(Layer(folded_weights, folded_bias))
-        self._scale = np.ones(1)
-        self._shift = np.zeros(1)
-
-    def affine(self, scale: Array | float, shift: Array | float) -> None:
-        """Adds `values * scale + shift`, by folding it into the layer before or else into the one after."""
-        self._refuse_after_softmax()
-        scale = np.ravel(scale).astype(float)
-        shift = np.ravel(shift).astype(float)
-        if self._ends_in_linear_layer():
-            last = self._layers[-1]
-            self._layers[-1] = Layer(last.weights * scale, last.bias * scale + shift)
-        else:
-            self._scale = self._scale * scale
-            self._shift = self._shift * scale + shift
-
-    def normalise(self, mean: Array, variance: Array, gain: Array | float, offset: Array | float) -> None:
-        """Adds a batch normalisation with the statistics that it has learnt."""
-        scale = gain / np.sqrt(variance)
-        self.affine(scale, offset - mean * scale)
-
-    def activation(self, name: str, alpha: float = 0.0) -> None:
-        """Gives the last dense layer its activation. A softmax is only noted, since `Network` applies its own."""
-        if name == "linear":
-            return
-        self._refuse_after_softmax()
-        if not self._ends_in_linear_layer():
-            raise NotDense(f"a {name} activation that does not follow a dense layer")
-        if name == "softmax":
-            self.squashed = True
-            return
-        # A leaky ReLU is computed as max(z, alpha * z), which is right only for a slope between 0 and 1.
-        has_odd_slope = name == "relu" and not 0 <= alpha <= 1
-        if name not in ACTIVATIONS or has_odd_slope:
-            raise NotDense(f"the activation {name!r}")
-        self._layers[-1] = replace(self._layers[-1], activation=name, alpha=alpha)
-
-    def finish(self) -> Network:
-        """The network. Afterwards `squashed` says whether the source gives probabilities rather than logits."""
-        ends_in_scaling = (self._scale != 1).any() or self._shift.any()
-        if not self._layers or ends_in_scaling:
-            raise NotDense("an ending that is not a dense layer")
-        last = self._layers[-1]
-        if last.activation == "sigmoid" and last.weights.shape[1] == 1:
-            self._layers[-1] = replace(last, activation="linear")
-            self.squashed = True
-        elif last.activation != "linear":
-            raise NotDense(f"a final {last.activation} activation on {last.weights.shape[1]} outputs")
-        return Network(self._layers)
-
-    def _ends_in_linear_layer(self) -> bool:
-        return bool(self._layers) and self._layers[-1].activation == "linear"
-
-    def _refuse_after_softmax(self) -> None:
-        if self.squashed:
-            raise NotDense("a layer after the softmax")

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import pandas as pd
 
+from evenhand.config.keys import OutputReading
 from evenhand.cores.autograd import Autograd
-from evenhand.errors import ModelError
+from evenhand.errors import ConfigError, ModelError
 from evenhand.numerics.arrays import Array
 from evenhand.summary import Value
 
@@ -84,12 +85,14 @@ class Model(ABC):
 
     description: str  # the kind of model, for reports
     inputs: list[str] | None = None  # column names, where the model knows them
+    names_may_differ = False  # the names in `inputs` are a program's variables, which need not be the data's
     ignored: frozenset[str] = frozenset()  # inputs that it is known to drop
     width: int | None = None  # for a model that takes its columns by position
     classes: list[Value] | None = None  # in the order of the columns of its probabilities
-    regression = False  # whether it answers with values, which need a threshold to become decisions
+    output: OutputReading | None = None  # what its answers are; where nobody has said, the first ones must show it
     remote = False  # whether it is behind a URL
     assumptions: tuple[str, ...] = ()  # sentences for the user, on what the model left open and the adapter chose
+    version_note: str | None = None  # says that another version of its library saved it
     reused = 0  # rows that a cache has answered
 
     separate_scores = False
@@ -106,6 +109,22 @@ class Model(ABC):
     def scores(self, frame: pd.DataFrame) -> Any:
         """Class probabilities, shape (rows, classes), for a model with `separate_scores`."""
         raise NotImplementedError
+
+    @property
+    def regression(self) -> bool:
+        """Whether it answers with values, which need a threshold to become decisions."""
+        return self.output == "values"
+
+    def settle_output(self, given: OutputReading | None, threshold: float | None) -> None:
+        """Takes the user's options `output` and `threshold`. Called once, before any question."""
+        if given == "logits" and self.output in ("probabilities", "labels"):
+            raise ConfigError(f"The {self.description} gives {self.output}, not logits. Drop the option output.")
+        self.output = given or self.output
+
+    def assume(self, sentence: str) -> None:
+        """Tells the user of a choice that the model left open."""
+        if sentence not in self.assumptions:
+            self.assumptions = (*self.assumptions, sentence)
 
     def known_values(self, frame: pd.DataFrame) -> dict[str, list[Value]]:
         """For each column that the model treats as a category, the values that it saw in training."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 from evenhand.config import Setup
 from evenhand.config.http import HttpSpec
+from evenhand.config.keys import OutputReading
 from evenhand.errors import ConfigError, EvenhandError, ModelError, suggestion
 from evenhand.hashes import file_hash
 from evenhand.models import pickles
@@ -20,7 +22,7 @@ from evenhand.models.adapters.function import FunctionModel
 from evenhand.models.adapters.keras import load_keras
 from evenhand.models.adapters.keras_live import LiveKerasModel
 from evenhand.models.adapters.libraries import is_instance
-from evenhand.models.adapters.onnx import OnnxModel, load_onnx
+from evenhand.models.adapters.onnx import OnnxModel, external_files, load_onnx
 from evenhand.models.adapters.torch import TorchModel, load_torch
 from evenhand.models.base import Model
 from evenhand.tables.frames import Container, container_of
@@ -42,7 +44,8 @@ class LoadOptions:
 
     http: HttpSpec = field(default_factory=HttpSpec)
     cache: Path | None = None
-    needs_scores: bool = False  # a server may give probabilities only when it is asked for them
+    output: OutputReading | None = None
+    threshold: float | None = None
     device: str = "cpu"
     container: Container = field(default_factory=Container)  # the form in which a function takes its rows
 
@@ -51,10 +54,16 @@ class LoadOptions:
         return cls(
             http=setup.http,
             cache=setup.cache,
-            needs_scores=setup.threshold is not None,
+            output=setup.output,
+            threshold=setup.threshold,
             device=setup.device,
             container=container_of(setup.data),
         )
+
+    @property
+    def needs_scores(self) -> bool:
+        """A server may give probabilities only when it is asked for them."""
+        return self.output == "probabilities" or (self.output is None and self.threshold is not None)
 
 
 def is_url(model: object) -> bool:
@@ -63,6 +72,19 @@ def is_url(model: object) -> bool:
 
 def load_model(given: object, options: LoadOptions) -> Loaded:
     """From a URL, a file or folder, a `module:attribute`, or the model object itself."""
+    loaded = _find(given, options)
+    loaded.model.settle_output(options.output, options.threshold)
+    return loaded
+
+
+def adapt(thing: Any, options: LoadOptions) -> Model:
+    """The adapter for an object in memory. Bytes are taken as the content of an ONNX file."""
+    model = _adapter_of(thing, options)
+    model.settle_output(options.output, options.threshold)
+    return model
+
+
+def _find(given: object, options: LoadOptions) -> Loaded:
     if given is None:
         raise ConfigError("No model given. Name it as the first argument, or set model in the config.")
     if is_url(given):
@@ -73,13 +95,13 @@ def load_model(given: object, options: LoadOptions) -> Loaded:
     if options.cache is not None:
         raise ConfigError("--cache keeps the answers of a model behind a URL, and this one is local. Drop it.")
     if not isinstance(given, str | os.PathLike):
-        return Loaded(adapt(given, options))
+        return Loaded(_adapter_of(given, options))
     path = Path(given)
     if path.exists():
         return _load_saved(path, options)
     if user_code.names_an_attribute(path):
         thing, file = user_code.import_attribute(path)
-        return Loaded(adapt(thing, options), str(path), None if file is None else file_hash(file))
+        return Loaded(_adapter_of(thing, options), str(path), None if file is None else file_hash(file))
     nearby = [entry.name for entry in path.parent.iterdir()] if path.parent.is_dir() else []
     hint = suggestion(path.name, nearby) or "Give a file, module:function or URL."
     raise ModelError(f"No model at {path}. {hint}")
@@ -92,8 +114,7 @@ def load_function(name: str) -> Any:
     return user_code.import_attribute(Path(name)).thing
 
 
-def adapt(thing: Any, options: LoadOptions) -> Model:
-    """The adapter for an object in memory. Bytes are taken as the content of an ONNX file."""
+def _adapter_of(thing: Any, options: LoadOptions) -> Model:
     if isinstance(thing, Model):
         return thing
     if isinstance(thing, bytes):
@@ -120,12 +141,23 @@ def _load_saved(path: Path, options: LoadOptions) -> Loaded:
         loaded = _open(path, options)
     except EvenhandError:
         raise
+    except SystemExit as error:
+        raise ModelError(f"Loading {path} ran code that called sys.exit({error.code!r}). Remove that call.") from error
     except Exception as error:
         first_line, _, _ = str(error).strip().partition("\n")
         raise ModelError(
             f"Cannot load the model {path} ({first_line}). Is the file whole, and of its named kind?"
         ) from error
-    return replace(loaded, source=str(path), sha256=file_hash(path))
+    return replace(loaded, source=str(path), sha256=model_hash(path))
+
+
+def model_hash(path: Path) -> str:
+    """The digest of a model's file or folder, with any weights that an ONNX file keeps beside it."""
+    is_onnx = path.is_file() and path.suffix.lower() == ".onnx"
+    weight_files = external_files(path) if is_onnx else []
+    if not weight_files:
+        return file_hash(path)
+    return hashlib.sha256("".join(map(file_hash, [path, *weight_files])).encode()).hexdigest()
 
 
 def _open(path: Path, options: LoadOptions) -> Loaded:
@@ -139,15 +171,30 @@ def _open(path: Path, options: LoadOptions) -> Loaded:
         case "torch":
             return Loaded(load_torch(path, options.device))
         case "skops":
-            return Loaded(adapt(pickles.load_skops(path), options))
+            return _adapt_unpickled(pickles.load_skops(path), options)
         case "pickle":
-            thing, notes = pickles.load_pickle(path)
-            return Loaded(adapt(thing, options), notes=notes)
+            return _adapt_unpickled(pickles.load_pickle(path), options)
         case library:
             return Loaded(load_booster(path, library))
+
+
+def _adapt_unpickled(unpickled: pickles.Unpickled, options: LoadOptions) -> Loaded:
+    thing, note = unpickled
+    if note is None:
+        return Loaded(_adapter_of(thing, options))
+    try:
+        model = _adapter_of(thing, options)
+    except Exception as error:
+        raise ModelError(f"Cannot use the model ({error}). {note}") from error
+    model.version_note = note
+    return Loaded(model, notes=[note])
 
 
 def _open_mlflow(folder: Path, options: LoadOptions) -> Loaded:
     file = mlflow.stored_file(folder)
     with user_code.importable(folder / "code"):  # where MLflow keeps the modules that were logged with the model
-        return Loaded(mlflow.PyfuncModel(folder)) if file is None else _open(file, options)
+        if file is None:
+            return Loaded(mlflow.PyfuncModel(folder))
+        loaded = _open(file, options)
+    mlflow.apply_signature(folder, loaded.model)
+    return loaded

@@ -9,18 +9,17 @@ from typing import NamedTuple
 
 from evenhand.errors import ModelError, listing, require
 from evenhand.models.adapters.user_code import importable
+from evenhand.models.skops_trust import is_part_of_a_model
 
 _BOOSTING = ("lightgbm", "xgboost", "catboost")
 _LIBRARIES = ("sklearn", "numpy", "pandas", "scipy", *_BOOSTING)
-# A skops file lists its types by name, and they must be judged before any of them is imported.
-_TRUSTED_BY_SKOPS = ("sklearn.", "lightgbm.", "xgboost.", "catboost.", "numpy.dtype", "collections.")
 
 
 class Unpickled(NamedTuple):
-    """The object in a file. `notes` holds a warning if another version of scikit-learn saved it."""
+    """The object in a file. `version_note` is a warning, if another version of scikit-learn saved it."""
 
     thing: object
-    notes: list[str]
+    version_note: str | None
 
 
 def load_pickle(path: Path) -> Unpickled:
@@ -32,8 +31,7 @@ def load_pickle(path: Path) -> Unpickled:
             thing = joblib.load(path)
         except Exception as error:
             raise ModelError(_why_not(path, error, _version_note(path, caught))) from error
-    note = _version_note(path, caught)
-    return Unpickled(thing, [] if note is None else [note])
+    return Unpickled(thing, _version_note(path, caught))
 
 
 def _version_note(path: Path, caught: list[warnings.WarningMessage]) -> str | None:
@@ -83,14 +81,17 @@ def _package_at_fault(error: ImportError | AttributeError) -> str:
     return module_name.partition(".")[0]
 
 
-def load_skops(path: Path) -> object:
-    """Refuses a file that names types from outside the libraries that evenhand knows."""
+def load_skops(path: Path) -> Unpickled:
+    """Refuses a file that names anything but the parts of models."""
     import skops.io
 
     named = skops.io.get_untrusted_types(file=path)
-    if foreign := [name for name in named if not name.startswith(_TRUSTED_BY_SKOPS)]:
+    if foreign := [name for name in named if not is_part_of_a_model(name)]:
         raise ModelError(
             f"{path} needs types that could run any code: {listing(foreign)}. If you trust them, load it with "
             "skops.io.load(..., trusted=[...]) and pass the object."
         )
-    return skops.io.load(path, trusted=named)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        thing = skops.io.load(path, trusted=named)
+    return Unpickled(thing, _version_note(path, caught))

@@ -10,6 +10,7 @@ import pandas as pd
 
 from evenhand.errors import EvenhandError, ModelError
 from evenhand.models.base import Model
+from evenhand.models.repeated_warnings import without_repeated_warnings
 from evenhand.study.decisions import Answers, DecisionRule
 from evenhand.study.outputs import as_output
 
@@ -44,7 +45,7 @@ class Decider:
             return self.rule.from_scores(output)
         scores = None
         if self.cost == 2:
-            probabilities = as_output(guarded(self.model.scores, frame), len(frame))
+            probabilities = as_output(_call(self.model, self.model.scores, frame), len(frame))
             scores = self.rule.from_scores(probabilities).scores
         return Answers(self.rule.codes(output), scores)
 
@@ -62,15 +63,29 @@ def deciding_call(model: Model, threshold: float | None, frame: pd.DataFrame) ->
     """The one call of the model from which the decision follows."""
     by_score = model.separate_scores and not _needs_second_call(model, threshold)
     # A model may change the frame that it is given, and this one may be needed for a second call.
-    return guarded(model.scores if by_score else model.predict, frame.copy(deep=False))
+    return _call(model, model.scores if by_score else model.predict, frame.copy(deep=False))
+
+
+def _call(model: Model, method: Callable[[pd.DataFrame], object], frame: pd.DataFrame) -> object:
+    try:
+        return guarded(method, frame)
+    except ModelError as error:
+        if model.version_note is None:
+            raise
+        raise ModelError(f"{error} {model.version_note}") from error.__cause__
 
 
 def guarded(function: Callable[..., Returned], *arguments: object) -> Returned:
     """Runs the user's code, and reports its failure as the model's."""
     try:
-        return function(*arguments)
+        with without_repeated_warnings():
+            return function(*arguments)
     except EvenhandError:
         raise
+    except SystemExit as error:  # left alone, an exit status of 0 would pass for a gate's
+        raise ModelError(
+            f"The model called sys.exit({error.code!r}) instead of answering. Make it return, or raise an error."
+        ) from error
     except Exception as error:
         reason = " ".join(str(error).split())[:_LONGEST_REASON]
         remedy = "Check that the data has the columns, types and values that it was trained on."

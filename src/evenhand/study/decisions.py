@@ -5,11 +5,13 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from evenhand.cores.layers import logits_to_probabilities
 from evenhand.errors import ModelError
 from evenhand.numerics.arrays import Array
 from evenhand.summary import OutputKind, Value
@@ -59,11 +61,14 @@ class DecisionRule:
     labels: dict[int, Value] = field(default_factory=dict)
     assumed: bool = False  # the classes were taken from the target's values, since the model does not name them
     sums_to_one: bool = True  # a one-against-all classifier's probabilities need not
+    logits: bool = False  # the model answers with logits, and the threshold applies to their probabilities
 
     def __post_init__(self) -> None:
         self.labels.update(enumerate(self.classes or []))
         self.favoured = None if self.favourable is None else self.code_of(self.favourable)
         self.cut = 0.5 if self.threshold is None else self.threshold
+        # Worked out in decimals, as the user wrote it. In floats, 1 - 0.9 is less than 0.1.
+        self._cut_from_above = float(1 - Fraction(str(self.cut))) if self.kind == "probabilities" else self.cut
 
     @property
     def positive(self) -> int | None:
@@ -118,7 +123,7 @@ class DecisionRule:
         """From the model's own values (rows), or its probabilities (rows, or rows by classes)."""
         if output.dtype.kind not in "fiub" or (self.kind == "values" and output.ndim != 1):
             raise ModelError("The model's answers changed form between batches. It must always return the same kind.")
-        output = output.astype(float)
+        output = logits_to_probabilities(output.astype(float)) if self.logits else self._widened(output)
         if self.kind == "values":
             return Answers((output >= self.cut).astype(np.int8), output)
         self._require_probabilities(output)
@@ -131,6 +136,14 @@ class DecisionRule:
         second_wins = output[:, 1] > output[:, 0] if self.threshold is None else self._second_by_threshold(scores)
         return Answers(second_wins.astype(np.int8), scores)
 
+    def _widened(self, output: Array) -> Array:
+        """As float64. A float32 score of 0.7 reaches a threshold of 0.7, though widening alone would put it below."""
+        wide = output.astype(float)
+        if output.dtype.kind == "f" and output.dtype != wide.dtype:
+            for cut in (self._cut_from_above, self.cut):
+                wide[output == output.dtype.type(cut)] = cut
+        return wide
+
     def _require_probabilities(self, output: Array) -> None:
         width = 2 if output.ndim == 1 else output.shape[1]
         must_add_up = self.sums_to_one and output.ndim == 2
@@ -139,7 +152,7 @@ class DecisionRule:
         if width != len(self.labels) or out_of_range or wrong_sum:
             raise ModelError(
                 f"The model's output (shape {output.shape}, from {output.min():g} to {output.max():g}) is not the "
-                f"probabilities of {len(self.labels)} classes. Return probabilities or labels, or give a threshold."
+                f"probabilities of {len(self.labels)} classes. Say what it is with --output logits, values or labels."
             )
 
     def _second_by_threshold(self, scores: Array) -> Array:
@@ -147,11 +160,17 @@ class DecisionRule:
         reached = scores >= self.cut
         return ~reached if self.favoured == 0 else reached
 
+    def _of_first_class(self, second: Array) -> Array:
+        """The first class's probability from the second's, without letting rounding take it below the threshold."""
+        first: Array = 1 - second
+        first[second == self._cut_from_above] = self.cut
+        return first
+
     def decide(self, chances: Array) -> Answers:
         """From probabilities with the classes on the last axis. For two classes, that holds only the second's."""
         if chances.shape[-1] == 1:
             second = chances[..., 0]
-            scores = 1 - second if self.favoured == 0 else second
+            scores = self._of_first_class(second) if self.favoured == 0 else second
             second_wins = second > 0.5 if self.threshold is None else self._second_by_threshold(scores)
             return Answers(second_wins.view(np.int8), scores)
         if self.favoured is None:

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from evenhand.cores.autograd import Autograd
+from evenhand.models.repeated_warnings import without_repeated_warnings
 from evenhand.numerics.arrays import Rows
 from evenhand.study.decisions import Answers
 from evenhand.study.features import Features
@@ -14,16 +15,18 @@ from evenhand.study.subject import Subject
 
 _MAX_FEATURES = 4096
 _MAX_DEVIATION = 1e-3  # of a probability, beyond what rounding explains
+_MOST_ROUNDING = 1e-2  # a core that rounding moves further than this has no useful scores or gradients
 _LEAST_TOLERANCE = 2e-6
 _SAFETY_FACTOR = 10  # other rows may deviate more than the sample's did
 
 
+@without_repeated_warnings()
 def with_core(subject: Subject, sample: Rows, expected: Answers, *, may_decide: bool) -> Subject:
     """The subject with its model's core, if that repeats the model's `expected` answers on the sample.
 
     Without `may_decide`, the core only gives gradients.
     """
-    if expected.scores is None:
+    if expected.scores is None or subject.rule.kind != "probabilities":
         return subject
     try:
         parts = subject.model.parts()
@@ -48,7 +51,7 @@ def with_core(subject: Subject, sample: Rows, expected: Answers, *, may_decide: 
     # `rounding` is a worst case, and a quarter of it is nearer to what occurs.
     tolerance = _LEAST_TOLERANCE + _SAFETY_FACTOR * max(deviation, rounding / 4)
     clearly_wrong = (answers.decisions != expected.decisions) & ~subject.rule.unsure(chances, tolerance)
-    close_enough = deviation <= _MAX_DEVIATION + rounding  # false for NaN too
+    close_enough = deviation <= _MAX_DEVIATION + min(rounding, _MOST_ROUNDING)  # false for NaN too
     if clearly_wrong.any() or not close_enough:
         return subject
     return replace(

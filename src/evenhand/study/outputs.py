@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 
 from evenhand.errors import ConfigError, ModelError, listing
-from evenhand.models.base import Model
+from evenhand.models.base import NUMBER_KINDS, Model
 from evenhand.numerics.arrays import Array
 from evenhand.study.decisions import DecisionRule
 from evenhand.summary import OutputKind, Value
 from evenhand.values import locate, plain
 
 _EXPECTED_FORM = "It must return one label, one score or one row of class probabilities for each row."
+_MOST_NUMBERED_CLASSES = 20  # more distinct whole numbers than this are a score, unless the target holds them all
 
 
 def as_output(raw: object, count: int) -> Array:
@@ -46,11 +47,14 @@ def build_rule(
     """`raw` is the model's answer to its first `count` rows."""
     output = as_output(raw, count)
     kind = _kind_of(model, output, threshold)
+    _require_fitting_form(kind, output)
     if kind == "values" and threshold is None:
         raise ConfigError(
             f"The model returns numbers (from {output.min():g} to {output.max():g}), not decisions. "
-            "Give the cut-off that you deploy, with --threshold."
+            "Give the cut-off that you deploy, with --threshold. If they are logits, say so with --output logits."
         )
+    if kind == "labels" and model.output is None and model.classes is None:
+        _question_numbered_labels(model, output, target_values)
     classes = model.classes
     assumed = False
     if kind != "labels" and classes is None:
@@ -66,12 +70,15 @@ def build_rule(
     if threshold is not None:
         _check_threshold(threshold, kind, favourable, classes or [])
     sums_to_one = not (model.separate_scores or model.one_against_all)
-    return DecisionRule(kind, classes, plain(favourable), threshold, assumed=assumed, sums_to_one=sums_to_one)
+    logits = model.output == "logits"
+    return DecisionRule(
+        kind, classes, plain(favourable), threshold, assumed=assumed, sums_to_one=sums_to_one, logits=logits
+    )
 
 
 def _kind_of(model: Model, output: Array, threshold: float | None) -> OutputKind:
-    if model.regression:
-        return "values"
+    if model.output is not None:
+        return "probabilities" if model.output == "logits" else model.output
     if model.separate_scores or output.ndim == 2:
         return "probabilities"
     if model.classes is not None or output.dtype.kind not in "fiu":
@@ -82,6 +89,35 @@ def _kind_of(model: Model, output: Array, threshold: float | None) -> OutputKind
     all_whole = (output == np.rint(output)).all()
     on_a_scale = threshold is not None and output.max() - output.min() > 1
     return "labels" if all_whole and not on_a_scale else "values"
+
+
+def _require_fitting_form(kind: OutputKind, output: Array) -> None:
+    if kind != "labels" and output.dtype.kind not in NUMBER_KINDS:
+        raise ConfigError(f"The model's answers are not numbers, so they cannot be {kind}. Use --output labels.")
+    if kind != "probabilities" and output.ndim != 1:
+        raise ModelError(
+            f"The model gives {output.shape[1]} outputs for each row, but {kind} must come one to a row. Wrap it in a "
+            "function that returns one, or say that they are class scores with --output probabilities or logits."
+        )
+
+
+def _question_numbered_labels(model: Model, output: Array, target_values: list[Value]) -> None:
+    """Whole numbers may be classes, or the points of a score. Read as classes, each change of a point is a flip."""
+    if output.dtype.kind == "b" or not pd.api.types.is_numeric_dtype(pd.Series(output).infer_objects()):
+        return
+    labels = set(output.tolist())
+    if len(labels) <= 2 or labels.issubset(target_values):
+        return
+    if len(labels) > _MOST_NUMBERED_CLASSES:
+        raise ConfigError(
+            f"The model returns {len(labels):,} different whole numbers (from {min(labels):g} to {max(labels):g}), "
+            "which looks like a score. Give the cut-off that you deploy, with --threshold. If each is a class of its "
+            "own, say so with --output labels."
+        )
+    model.assume(
+        "The model's whole numbers were read as classes, so any change in one is a flip. If they are a score, give "
+        'its threshold. To confirm them as classes, set output = "labels".'
+    )
 
 
 def _as_the_model_spells_it(favourable: Value, classes: list[Value]) -> Value:
@@ -95,6 +131,9 @@ def _check_threshold(threshold: float, kind: OutputKind, favourable: Value, clas
     if kind == "labels":
         raise ConfigError("A threshold needs probabilities, and this model returns only labels. Drop the threshold.")
     if kind == "probabilities" and not 0 < threshold < 1:
-        raise ConfigError(f"The threshold {threshold:g} is not between 0 and 1, but the model gives probabilities.")
+        raise ConfigError(
+            f"The threshold {threshold:g} is not between 0 and 1, but the model gives probabilities. "
+            "To cut its output as it is, add --output values."
+        )
     if kind == "probabilities" and favourable is None and len(classes) > 2:
         raise ConfigError(f"A threshold applies to one class. Name it with --favourable: {listing(classes)}.")

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evenhand.config.keys import OutputReading
 from evenhand.errors import require
 from evenhand.models.adapters import boosters
 from evenhand.models.adapters.boosters import Booster, Library
@@ -21,14 +22,26 @@ from evenhand.models.base import Model, ModelParts
 CATBOOST_SIGNATURE = b"CBM1"
 """The first bytes of CatBoost's binary format."""
 
-# How the three libraries' names for a classification objective begin, in lower case.
-_CLASSIFYING = ("binary", "multi", "cross_entropy", "crossentropy", "logloss")
-_XGBOOST_MARGINS = "binary:logitraw"  # classifies, but answers with a margin, which needs a threshold like any value
-_XGBOOST_LABELS = ("multi:softmax", "binary:hinge")  # these answer with the class itself, as a float
+# What each objective answers with. All others give values, which need a threshold.
+_LIGHTGBM_OUTPUTS: dict[str, OutputReading] = {
+    "binary": "probabilities",
+    "cross_entropy": "probabilities",
+    "multiclass": "probabilities",
+    "multiclassova": "probabilities",
+}
+_XGBOOST_OUTPUTS: dict[str, OutputReading] = {
+    "binary:hinge": "labels",
+    "binary:logistic": "probabilities",
+    "multi:softmax": "labels",
+    "multi:softprob": "probabilities",
+}
+_CATBOOST_CLASSIFYING = ("Logloss", "CrossEntropy", "Focal", "MultiClass", "MultiClassOneVsAll")
+_CATBOOST_LOGARITHMIC = ("Poisson", "Tweedie")  # its trees add up to the logarithm of the prediction
+_CATBOOST_CUT_OFF = "binclass_probability_threshold"  # in its metadata
+_EVEN_ODDS = 0.5
 
 _DEFAULT_THREADS = 0  # LightGBM's way to ask for every core
 _CATBOOST_DEFAULT_THREADS = -1
-_ALL_ROUNDS = (0, 0)  # as XGBoost's iteration range
 
 
 class BoosterModel(Model):
@@ -36,15 +49,18 @@ class BoosterModel(Model):
 
     one_against_all = True
 
-    def __init__(self, booster: Booster, width: int, objective: str) -> None:
+    def __init__(self, booster: Booster, width: int, output: OutputReading) -> None:
+        boosters.require_one_target(booster)
         self.booster = booster
         self.description = f"{boosters.library_of(booster)} booster"
         self.inputs = boosters.input_names(booster)
         self.width = width
-        self.regression = objective == _XGBOOST_MARGINS or not objective.lower().startswith(_CLASSIFYING)
+        self.output = output
         self._threads = _DEFAULT_THREADS
 
     def known_values(self, frame: pd.DataFrame) -> dict[str, list[Any]]:
+        if assumption := boosters.assumption_about_codes(self.booster, frame):
+            self.assume(assumption)
         by_position = boosters.categories(self.booster, frame)
         return {str(frame.columns[position]): values for position, values in by_position.items()}
 
@@ -63,8 +79,8 @@ class _LightGbmModel(BoosterModel):
     """A `lightgbm.Booster`."""
 
     def __init__(self, booster: Booster) -> None:
-        objective = booster.dump_model(num_iteration=1).get("objective", "")
-        super().__init__(booster, booster.num_feature(), objective)
+        objective, _, _ = booster.dump_model(num_iteration=1).get("objective", "").partition(" ")
+        super().__init__(booster, booster.num_feature(), _LIGHTGBM_OUTPUTS.get(objective, "values"))
 
     def predict(self, frame: pd.DataFrame) -> Any:
         return self.booster.predict(frame, num_threads=self._threads)
@@ -74,35 +90,61 @@ class _XgBoostModel(BoosterModel):
     """An `xgboost.Booster`."""
 
     def __init__(self, booster: Booster) -> None:
-        objective = json.loads(booster.save_config())["learner"]["objective"]["name"]
-        super().__init__(booster, booster.num_features(), objective)
-        self._gives_labels = objective in _XGBOOST_LABELS
-        self._saved_by_estimator = "scikit_learn" in booster.attributes()
+        learner = json.loads(booster.save_config())["learner"]
+        super().__init__(booster, booster.num_features(), _XGBOOST_OUTPUTS.get(learner["objective"]["name"], "values"))
+        self._gives_labels = self.output == "labels"  # which come as floats
+        self._is_linear = learner["gradient_booster"]["name"] == "gblinear"
+        self._rounds = boosters.xgboost_rounds(booster)
+        best_round = booster.attr("best_iteration")
+        if not self._rounds and best_round is not None and int(best_round) + 1 < booster.num_boosted_rounds():
+            self.assume(
+                "The XGBoost booster stopped early, and all its rounds were used, as Booster.predict does. If you "
+                "deploy only those up to the best, pass booster[: booster.best_iteration + 1]."
+            )
 
     def predict(self, frame: pd.DataFrame) -> Any:
-        answer = self.booster.inplace_predict(frame, iteration_range=self._rounds(), validate_features=False)
+        if self._is_linear:  # which has no rounds to choose, and cannot predict in place
+            matrix = require("xgboost", "An XGBoost model", "boosting").DMatrix(frame)
+            answer = self.booster.predict(matrix, validate_features=False)
+        else:
+            answer = self.booster.inplace_predict(frame, iteration_range=(0, self._rounds), validate_features=False)
         return answer.astype(int) if self._gives_labels else answer
-
-    def _rounds(self) -> tuple[int, int]:
-        """After early stopping, an estimator predicts with the rounds up to its best, and a bare booster with all."""
-        best_round = self.booster.attr("best_iteration")
-        if best_round is None or not self._saved_by_estimator:
-            return _ALL_ROUNDS
-        return 0, int(best_round) + 1
 
 
 class _CatBoostModel(BoosterModel):
     """A `catboost.CatBoost`."""
 
-    def __init__(self, booster: Booster) -> None:
-        objective = booster.get_all_params()["loss_function"]
-        super().__init__(booster, len(booster.feature_names_), objective)
+    def __init__(self, booster: Booster, *, from_file: bool = False) -> None:
+        loss = boosters.catboost_loss(booster)
+        classifies = loss in _CATBOOST_CLASSIFYING
+        super().__init__(booster, len(booster.feature_names_), "probabilities" if classifies else "values")
         self.classes = np.asarray(booster.classes_).tolist() or None
+        self._prediction_type = "Probability" if classifies else "RawFormulaVal"
+        if from_file and loss in _CATBOOST_LOGARITHMIC:
+            self._prediction_type = "Exponent"
+            self.assume(
+                f"The {loss} model's values are those of CatBoostRegressor.predict, and not their logarithms. To test "
+                "the logarithms, pass the catboost.CatBoost object."
+            )
+        cut_off = float(dict(booster.get_metadata()).get(_CATBOOST_CUT_OFF, _EVEN_ODDS))
+        self.separate_scores = classifies and cut_off != _EVEN_ODDS  # then only CatBoost's own labels show the decision
+
+    def settle_output(self, given: OutputReading | None, threshold: float | None) -> None:
+        super().settle_output(given, threshold)
+        if self.output == "labels" and self.classes is not None:
+            self._prediction_type = "Class"
+        if self.output != "probabilities":
+            self.separate_scores = False
 
     def predict(self, frame: pd.DataFrame) -> Any:
-        kind = "RawFormulaVal" if self.regression else "Probability"
+        return self._ask(frame, "Class" if self.separate_scores else self._prediction_type)
+
+    def scores(self, frame: pd.DataFrame) -> Any:
+        return self._ask(frame, "Probability")
+
+    def _ask(self, frame: pd.DataFrame, prediction_type: str) -> Any:
         threads = self._threads or _CATBOOST_DEFAULT_THREADS
-        return self.booster.predict(frame, prediction_type=kind, thread_count=threads)
+        return self.booster.predict(frame, prediction_type=prediction_type, thread_count=threads)
 
 
 def adapt_booster(thing: object) -> BoosterModel | None:
@@ -126,4 +168,5 @@ def load_booster(path: Path, library: Library) -> BoosterModel:
         return _XgBoostModel(module.Booster(model_file=bytearray(path.read_bytes())))
     with path.open("rb") as stream:
         is_binary = stream.read(len(CATBOOST_SIGNATURE)) == CATBOOST_SIGNATURE
-    return _CatBoostModel(module.CatBoost().load_model(str(path), format="cbm" if is_binary else "json"))
+    booster = module.CatBoost().load_model(str(path), format="cbm" if is_binary else "json")
+    return _CatBoostModel(booster, from_file=True)

@@ -6,11 +6,13 @@ The functions here take either.
 
 from __future__ import annotations
 
+import json
 import re
 from typing import Any, Literal, TypeAlias
 
 import pandas as pd
 
+from evenhand.errors import DataError, ModelError, listing
 from evenhand.models.adapters import catboost_categories
 from evenhand.models.adapters.libraries import Estimator, is_provided_by
 
@@ -23,6 +25,9 @@ Categories: TypeAlias = dict[int, list[Any]]
 """The values that a model knows for each categorical column, by the column's position."""
 
 _XGBOOST_CATEGORICAL = "c"  # among a booster's feature types
+_CATBOOST_SEVERAL_TARGETS = ("MultiLogloss", "MultiCrossEntropy", "MultiRMSE")
+
+SEVERAL_TARGETS = "The model predicts several targets. Wrap it in a function that returns one of them."
 
 
 def library_of(model: object) -> Library | None:
@@ -61,6 +66,40 @@ def input_names(model: Estimator | Booster) -> list[str] | None:
 def _is_made_up(name: str, position: int) -> bool:
     """Whether this is what LightGBM, XGBoost or CatBoost would call an unnamed column."""
     return name in (f"Column_{position}", f"f{position}", str(position))
+
+
+def require_one_target(model: Estimator | Booster) -> None:
+    """The probabilities of two separate targets look just like those of two classes."""
+    booster = booster_of(model)
+    match library_of(model):
+        case "xgboost":
+            parameters = json.loads(booster.save_config())["learner"]["learner_model_param"]
+            has_several = int(parameters.get("num_target", 1)) > 1
+        case "catboost":
+            has_several = booster.is_fitted() and catboost_loss(booster).startswith(_CATBOOST_SEVERAL_TARGETS)
+        case _:
+            has_several = False
+    if has_several:
+        raise ModelError(SEVERAL_TARGETS)
+
+
+def catboost_loss(booster: Booster) -> str:
+    """Its name, without the parameters that may follow a colon. A sum of models may record none."""
+    if "params" not in booster.get_metadata():
+        return ""
+    return str(booster.get_all_params().get("loss_function", "")).partition(":")[0]
+
+
+def xgboost_rounds(model: Estimator | Booster) -> int:
+    """How many rounds predict, or 0 for all.
+
+    After early stopping, an estimator uses the rounds up to its best, and so does the file that it saved. A bare
+    booster uses all.
+    """
+    booster = booster_of(model)
+    best_round = booster.attr("best_iteration")
+    is_from_estimator = model is not booster or "scikit_learn" in booster.attributes()
+    return int(best_round) + 1 if best_round is not None and is_from_estimator else 0
 
 
 def categories(model: Estimator | Booster, frame: pd.DataFrame) -> Categories:
@@ -109,6 +148,38 @@ def _xgboost_categories(booster: Booster) -> Categories:
         if values is not None and len(values):
             known[position] = values.to_pylist()
     return known
+
+
+def assumption_about_codes(model: Estimator | Booster, frame: pd.DataFrame) -> str | None:
+    """Before version 3.1, XGBoost stored only the codes of a frame's categories, and not what they stand for.
+
+    Raises an error for a column that does not show its codes, and otherwise says how they were taken.
+    """
+    # A model without names was trained on an array, whose numbers were the codes themselves.
+    if library_of(model) != "xgboost" or input_names(model) is None:
+        return None
+    booster = booster_of(model)
+    stored = _xgboost_categories(booster)
+    types = zip(frame.columns, booster.feature_types or [], strict=False)
+    unnamed = [name for at, (name, kind) in enumerate(types) if kind == _XGBOOST_CATEGORICAL and at not in stored]
+    if unclear := [name for name in unnamed if not _shows_its_codes(frame[name])]:
+        raise DataError(
+            f"The XGBoost model holds only codes for the categories of {listing(unclear)}, as any from before version "
+            "3.1 does, and this data does not say which value has which code. Pass a DataFrame with the category "
+            "dtypes of training, or train the model again with XGBoost 3.1 or later."
+        )
+    if not unnamed:
+        return None
+    return (
+        f"The XGBoost model holds only codes for the categories of {listing(unnamed)}. The data's categories were "
+        "numbered from 0 in their order, which must be that of training."
+    )
+
+
+def _shows_its_codes(cells: pd.Series[Any]) -> bool:
+    """The numbers 0, 1, 2 and so on are the same whether they are read as values or as codes."""
+    distinct = set(cells.dropna().unique())
+    return isinstance(cells.dtype, pd.CategoricalDtype) or distinct == set(range(len(distinct)))
 
 
 def with_categories(model: Estimator | Booster, frame: pd.DataFrame) -> pd.DataFrame:

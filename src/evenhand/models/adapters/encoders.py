@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from evenhand.models.adapters import boosters, pipelines
+from evenhand.models.adapters import boosters, other_encoders, pipelines
 from evenhand.models.adapters.libraries import Estimator, Table, is_exactly
 from evenhand.models.adapters.pipelines import Branch
 
@@ -53,7 +53,7 @@ class _Walk:
                 return
             try:
                 table = step.transform(table)
-            except Exception:  # the set-up's first real call reports this, with the model's own message
+            except (Exception, SystemExit):  # the set-up's first real call reports this, with the model's own message
                 return
             traced = self._origins_after(step, cells, origins, table)
             if traced is None:
@@ -101,7 +101,7 @@ def _categories(step: Estimator, cells: pd.DataFrame) -> boosters.Categories:
         return boosters.categories(step, cells)
     if is_exactly(step, *pipelines.ENCODERS) and hasattr(step, "categories_"):
         return {position: values.tolist() for position, values in enumerate(step.categories_)}
-    return {}
+    return other_encoders.categories(step, cells)
 
 
 def _rearranged(column_transformer: Estimator, cells: pd.DataFrame, origins: Origins, width: int) -> Origins:
@@ -152,4 +152,4 @@ def _members(step: Estimator) -> list[Estimator]:
         return [step._preprocessor]  # the encoder of its native categories
     if is_exactly(step, *_WRAPPERS):
         return [getattr(step, "estimator_", step.estimator)]
-    return []
+    return other_encoders.members(step)

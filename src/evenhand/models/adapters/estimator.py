@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from evenhand.config.keys import OutputReading
 from evenhand.cores.layers import Layer
 from evenhand.cores.network import Network
-from evenhand.errors import ModelError
+from evenhand.errors import ConfigError, ModelError
 from evenhand.models.adapters import boosters, encoders, pipelines
 from evenhand.models.adapters.final_features import final_features
 from evenhand.models.adapters.libraries import Estimator, Table, is_exactly, is_provided_by
 from evenhand.models.adapters.trees import forest_of
 from evenhand.models.base import NUMBER_KINDS, Model, ModelParts, Wrapper
+from evenhand.models.repeated_warnings import without_repeated_warnings
 from evenhand.numerics.arrays import Array
 from evenhand.summary import Value
 from evenhand.values import plain
@@ -54,25 +55,41 @@ class EstimatorModel(Model):
     """
 
     def __init__(self, estimator: Estimator) -> None:
-        _silence_repeated_warnings()
         self.estimator = estimator
         self.steps, self.final = pipelines.split(estimator)
         self.description = type(self.final).__name__ + (" in a Pipeline" if self.steps else "")
         _require_fitted(self.final)
+        boosters.require_one_target(self.final)
         first = self.steps[0] if self.steps else self.final
         self.inputs = pipelines.input_names(first)
         self.ignored = pipelines.dropped_inputs(first)
         self.width = getattr(estimator, "n_features_in_", None) or None
+        self._fitted_on_array = self.inputs is None and self.width is not None
         self.classes = _classes_of(estimator)
         self.separate_scores = hasattr(estimator, "predict_proba")
         if isinstance(estimator, Wrapper):
-            self.regression = estimator.inner.regression
+            is_passed_on = estimator.inner.output in ("values", "labels")
+            self.output = estimator.inner.output if is_passed_on else None
             self.scores_decide = estimator.cut == _EVEN_ODDS
         else:
-            self.regression = self.classes is None and _is_regressor(self.final)
+            self.output = "values" if self.classes is None and _is_regressor(self.final) else None
             # A user's own Pipeline class may change the final estimator's decision.
             final_decides = estimator is self.final or pipelines.is_standard_container(estimator)
             self.scores_decide = self.separate_scores and final_decides and _chooses_the_likeliest(self.final)
+
+    def settle_output(self, given: OutputReading | None, threshold: float | None) -> None:
+        if given is None or isinstance(self.estimator, Wrapper):  # which has stored how to read the model inside it
+            return
+        readable_as = ("labels", "probabilities") if self.separate_scores else ("labels",)
+        if self.classes is not None and given not in readable_as:
+            raise ConfigError(
+                f"The {self.description} gives {' and '.join(readable_as)}, not {given}. Drop the option output, or "
+                f"pass a function that returns its {given}."
+            )
+        self.output = given
+        if given in ("labels", "values"):  # these come from `predict`
+            self.separate_scores = False
+            self.scores_decide = False
 
     def predict(self, frame: pd.DataFrame) -> Any:
         return self.estimator.predict(self.as_given(frame))
@@ -82,13 +99,20 @@ class EstimatorModel(Model):
 
     def as_given(self, frame: pd.DataFrame) -> Table:
         """The rows in the form that the estimator was fitted on: a frame, or a bare array of numbers."""
-        fitted_on_array = self.inputs is None and self.width is not None
-        if fitted_on_array and all(dtype.kind in NUMBER_KINDS for dtype in frame.dtypes):
+        if self._fitted_on_array and all(dtype.kind in NUMBER_KINDS for dtype in frame.dtypes):
             return frame.to_numpy()
         return frame
 
     def known_values(self, frame: pd.DataFrame) -> dict[str, list[Value]]:
-        return encoders.known_values([*self.steps, self.final], frame)
+        if not self.steps and (assumption := boosters.assumption_about_codes(self.final, frame)):
+            self.assume(assumption)
+        try:
+            with without_repeated_warnings():
+                return encoders.known_values([*self.steps, self.final], frame)
+        except AttributeError as error:
+            if self.version_note is None:
+                raise
+            raise ModelError(f"The model lacks a part ({error}). {self.version_note}") from error
 
     def prepare(self, frame: pd.DataFrame) -> pd.DataFrame:
         if isinstance(self.estimator, Wrapper):
@@ -107,16 +131,6 @@ class EstimatorModel(Model):
         for step in self.steps:
             table = step.transform(table)
         return final_features(self.final, table)
-
-
-def _silence_repeated_warnings() -> None:
-    """The set-up checks report these problems once, where scikit-learn would on every batch.
-
-    The filter stays, because `warnings.catch_warnings` around each call would not be safe for threads. Both warnings
-    are a plain UserWarning, so only their text tells them from others that the user should see.
-    """
-    repeated = "X (has|does not have valid) feature names|Found unknown categories"
-    warnings.filterwarnings("ignore", repeated, module="sklearn")
 
 
 def _require_fitted(estimator: Estimator) -> None:
@@ -147,7 +161,7 @@ def _classes_of(estimator: Estimator) -> list[Value] | None:
         return None
     has_list_per_target = len(classes) > 0 and np.ndim(classes[0]) > 0
     if has_list_per_target:
-        raise ModelError("The model predicts several targets. Wrap it in a function that returns one of them.")
+        raise ModelError(boosters.SEVERAL_TARGETS)
     return [plain(label) for label in classes]
 
 

@@ -25,7 +25,9 @@ def final_features(model: Estimator | boosters.Booster, table: Table) -> Array:
             table = _with_lightgbm_codes(boosters.booster_of(model), table)
         return np.asarray(table.to_numpy(dtype=float, na_value=np.nan))
     matrix = np.asarray(table)
-    if library is not None and matrix.dtype.kind != "f":
+    # LightGBM's estimators let scikit-learn turn a matrix of objects into float64 before the booster sees it.
+    is_widened_first = library == "lightgbm" and matrix.dtype == object and model is not boosters.booster_of(model)
+    if library is not None and matrix.dtype.kind != "f" and not is_widened_first:
         matrix = matrix.astype(np.float32)  # as the boosting libraries do, which rounds large integers
     return np.asarray(matrix, dtype=float)
 

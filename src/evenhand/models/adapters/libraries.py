@@ -23,10 +23,9 @@ TorchModule: TypeAlias = Any
 """A `torch.nn.Module`, which may be TorchScript or an exported program."""
 
 
-def is_instance(thing: object, class_path: str) -> bool:
-    """Whether the object is of this class, or of a subclass."""
-    loaded = _loaded_class(class_path)
-    return loaded is not None and isinstance(thing, loaded)
+def is_instance(thing: object, *class_paths: str) -> bool:
+    """Whether the object is of one of these classes, or of a subclass."""
+    return any(isinstance(thing, loaded) for loaded in map(_loaded_class, class_paths) if loaded is not None)
 
 
 def is_exactly(thing: object, *class_paths: str) -> bool:

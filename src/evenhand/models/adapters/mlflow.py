@@ -6,6 +6,7 @@ directly, which keeps the model's scores and needs no MLflow.
 
 from __future__ import annotations
 
+import json
 import os
 from pathlib import Path
 from typing import Any
@@ -21,15 +22,33 @@ _KNOWN_FLAVOURS = ("sklearn", "lightgbm", "xgboost", "catboost", "onnx")
 
 def stored_file(folder: Path) -> Path | None:
     """The model file inside the folder, if its flavour is one that evenhand reads by itself."""
-    manifest_file = folder / "MLmodel"
-    if not manifest_file.is_file():
-        raise ModelError(f"{folder} is a folder without an MLmodel file. Name the model file inside it.")
-    manifest = yaml.safe_load(manifest_file.read_text(encoding="utf-8-sig")) or {}
-    for flavour, settings in manifest.get("flavors", {}).items():
+    for flavour, settings in _manifest(folder).get("flavors", {}).items():
         if flavour in _KNOWN_FLAVOURS:
             file_name: str | None = settings.get("pickled_model") or settings.get("data")
             return None if file_name is None else folder / file_name
     return None
+
+
+def apply_signature(folder: Path, model: Model) -> None:
+    """MLflow hands a model the columns of its signature, in that order. One fitted on an array knows no others."""
+    signature = _manifest(folder).get("signature") or {}
+    columns = json.loads(signature.get("inputs") or "[]")
+    names = [str(column["name"]) for column in columns if "name" in column and column["type"] != "tensor"]
+    if not names or model.inputs is not None:
+        return
+    if model.width not in (None, len(names)):
+        raise ModelError(
+            f"The signature of {folder} lists {len(names)} columns, but its model takes {model.width}. Log it again "
+            "with the right signature, or name the model file inside the folder."
+        )
+    model.inputs = names
+
+
+def _manifest(folder: Path) -> dict[str, Any]:
+    file = folder / "MLmodel"
+    if not file.is_file():
+        raise ModelError(f"{folder} is a folder without an MLmodel file. Name the model file inside it.")
+    return yaml.safe_load(file.read_text(encoding="utf-8-sig")) or {}
 
 
 class PyfuncModel(Model):

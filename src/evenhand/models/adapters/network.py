@@ -7,8 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from evenhand.cores.layers import sigmoid, softmax
-from evenhand.cores.network import Network, NetworkBuilder
+from evenhand.config.keys import OutputReading
+from evenhand.cores.building import NetworkBuilder, Step, run_steps
+from evenhand.cores.layers import logits_to_probabilities
+from evenhand.cores.network import Network
+from evenhand.models.adapters import readings
 from evenhand.models.base import Model, ModelParts, as_matrix
 from evenhand.numerics.arrays import Array
 
@@ -18,34 +21,50 @@ class DenseStack(NamedTuple):
 
     network: Network
     gives_probabilities: bool
+    steps: list[Step]  # the same network, with nothing folded
 
     @classmethod
     def built_by(cls, builder: NetworkBuilder) -> DenseStack:
         network = builder.finish()  # first, since this is what notices a final sigmoid
-        return cls(network, builder.squashed)
+        return cls(network, builder.squashed, builder.steps)
 
 
 class NetworkModel(Model):
-    """A network that evenhand runs itself. Double precision keeps an answer independent of its batch.
+    """A classifying network that evenhand runs itself. Double precision keeps an answer independent of its batch."""
 
-    With `logits` false, the last layer's values are a regression's answers.
-    """
-
-    def __init__(self, network: Network, description: str, *, logits: bool = True) -> None:
+    def __init__(self, network: Network, description: str) -> None:
         self.network = network
         self.description = description
         self.width = network.width
-        self.regression = not logits
 
     def predict(self, frame: pd.DataFrame) -> Array:
         return self.answer(as_matrix(frame))
 
     def answer(self, features: Array) -> Array:
-        """Probabilities, or a regression's values: (rows, features) to (rows, outputs)."""
-        logits = self.network.logits(features, np.float64)
-        if self.regression:
-            return logits
-        return sigmoid(logits) if self.network.outputs == 1 else softmax(logits)
+        """(rows, features) to (rows, outputs)."""
+        return logits_to_probabilities(self.network.logits(features, np.float64))
 
     def parts(self) -> ModelParts | None:
-        return None if self.regression else ModelParts(self.network, exact_output=self.answer)
+        return ModelParts(self.network, exact_output=self.answer)
+
+
+class DenseStackModel(NetworkModel):
+    """Runs a stack as its source does: step by step, on inputs that are rounded to `input_dtype`."""
+
+    def __init__(self, stack: DenseStack, description: str, usual: readings.Reading, input_dtype: str) -> None:
+        super().__init__(stack.network, description)
+        self._stack = stack
+        self._usual = usual
+        self._input_dtype = input_dtype
+        self._squashes = stack.gives_probabilities
+
+    def settle_output(self, given: OutputReading | None, threshold: float | None) -> None:
+        reading = readings.choose(self, given, self._usual)
+        self._squashes = self._stack.gives_probabilities or reading == "logits"
+
+    def answer(self, features: Array) -> Array:
+        logits = run_steps(self._stack.steps, features.astype(self._input_dtype).astype(float))
+        return logits_to_probabilities(logits) if self._squashes else logits
+
+    def parts(self) -> ModelParts | None:
+        return super().parts() if self._squashes else None

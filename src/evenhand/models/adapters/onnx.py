@@ -9,11 +9,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from evenhand.cores.layers import softmax
-from evenhand.cores.network import Network, NotDense
-from evenhand.errors import ModelError
-from evenhand.models.adapters import onnx_graph
+from evenhand.config.keys import OutputReading
+from evenhand.cores.building import NotDense
+from evenhand.cores.layers import logits_to_probabilities
+from evenhand.cores.network import Network
+from evenhand.errors import ConfigError, ModelError
+from evenhand.models.adapters import onnx_graph, readings
 from evenhand.models.adapters.onnx_layers import dense_stack
+from evenhand.models.adapters.onnx_outputs import read_outputs
+from evenhand.models.adapters.readings import Reading
 from evenhand.models.base import Model, ModelParts, as_matrix
 from evenhand.numerics.arrays import Array
 from evenhand.summary import Value
@@ -63,15 +67,23 @@ class OnnxModel(Model):
         self._session: InferenceSession | None = None
         self._network: Network | None = None
         self._gives_logits = False
+        self._label_decides = False
         self._graph_inputs = [
             _Input(entry.name, entry.type.removeprefix("tensor(").removesuffix(")"), entry.shape)
             for entry in self._opened().get_inputs()
         ]
         graph = onnx.load_from_string(content).graph
+        self._takes_matrix = len(self._graph_inputs) == 1
         self._read_inputs()
         self._known = onnx_graph.encoder_values(graph)
+        self._zipped_classes = onnx_graph.listed_classes(graph) or []
+        self._outputs = read_outputs(graph, self._opened().get_outputs())
+        self._ending = self._outputs.ending
         self._read_layers(graph)
-        self._read_outputs(graph)
+        self.classes = self._outputs.classes
+        # Two sigmoids side by side need not add up to 1.
+        self.one_against_all = self._ending == "probabilities"
+        self._has_probabilities = self._ending != "linear" and onnx_graph.gives_probabilities(graph)
 
     def _read_inputs(self) -> None:
         """Sets `inputs` if there is one for each column, and `width` if there is one matrix of a fixed width."""
@@ -87,38 +99,58 @@ class OnnxModel(Model):
         try:
             stack = dense_stack(graph)
         except NotDense:
-            self.regression = any(node.op_type.endswith("Regressor") for node in graph.node)
+            has_regressor = any(node.op_type.endswith("Regressor") for node in graph.node)
+            if has_regressor and self._ending != "probabilities":  # say, with a scaling of its value after it
+                self._ending = "regressor"
             return
         self._network = stack.network
-        if not stack.gives_probabilities:
-            # Several linear outputs are taken as logits, and a single one as a regression's value.
-            self._gives_logits = stack.network.outputs > 1
-            self.regression = not self._gives_logits
+        if not stack.gives_probabilities and self._ending == "unknown":
+            self._ending = "linear"
 
-    def _read_outputs(self, graph: GraphProto) -> None:
-        """An output of floats is taken as scores, and any other as labels. `predict` prefers the labels."""
-        outputs = self._opened().get_outputs()
-        scores = [output.name for output in outputs if "float" in output.type or "double" in output.type]
-        labels = [output.name for output in outputs if output.name not in scores]
-        self._answer_name: str = (labels or scores)[0]
-        self._scores_name: str | None = scores[0] if scores else None
-        if labels:
-            self.regression = False
-            self._gives_logits = False
-        self.separate_scores = bool(labels and scores) and onnx_graph.gives_probabilities(graph)
-        self.classes = onnx_graph.listed_classes(graph)
-        if self.classes is None and self.separate_scores:
-            self.classes = onnx_graph.stored_classes(graph)
-        # An SVM decides by its margin, which its fitted probabilities can contradict.
-        has_svm = any(node.op_type == "SVMClassifier" for node in graph.node)
-        self.scores_decide = self.separate_scores and self.classes is not None and not has_svm
+    def settle_output(self, given: OutputReading | None, threshold: float | None) -> None:
+        outputs = self._outputs
+        if outputs.assumption is not None:
+            self.assume(outputs.assumption)
+        if given in ("probabilities", "logits") and outputs.scores is None:
+            raise ConfigError(f"The ONNX model gives labels, not {given}. Drop the option output.")
+        reading = readings.choose(self, given, self._usual_reading(threshold))
+        self._gives_logits = reading == "logits"
+        self._label_decides = outputs.scores is None or (outputs.labels is not None and reading != "values")
+        self.separate_scores = self._label_decides and self.output == "probabilities"
+        self.scores_decide = self.separate_scores and self.classes is not None and outputs.label_is_likeliest
+        # A network's core ends in a sigmoid or a softmax, which a linear output lacks unless it holds logits.
+        if self._ending == "linear" and not self._gives_logits:
+            self._network = None
+
+    def _usual_reading(self, threshold: float | None) -> Reading:
+        if self._ending == "log probabilities":
+            return Reading("logits")  # whose softmax undoes the logarithm
+        if self._ending == "probabilities":
+            return Reading("probabilities")
+        if self._outputs.labels is not None:
+            return Reading("probabilities" if self._outputs.scores is not None and self._has_probabilities else None)
+        if self._ending == "regressor":
+            return Reading("values")
+        if self._ending == "linear" and self._score_count() > 1:
+            return Reading("logits", is_a_guess=True)
+        # With no threshold, a graph that is more than a stack may still show itself to be a mean of probabilities.
+        if self._ending == "linear" and (threshold is not None or self._network is not None):
+            return Reading("values", is_a_guess=True)
+        return Reading(None)
+
+    def _score_count(self) -> int:
+        """How many scores each row gets."""
+        if self._network is not None:
+            return self._network.outputs
+        shape = next(entry.shape for entry in self._opened().get_outputs() if entry.name == self._outputs.scores)
+        return shape[-1] if len(shape) > 1 and isinstance(shape[-1], int) else 1
 
     def predict(self, frame: pd.DataFrame) -> Array:
-        answer = self._run(self._answer_name, frame)
-        return softmax(answer) if self._gives_logits else answer
+        return self._run(self._outputs.labels, frame) if self._label_decides else self.scores(frame)
 
     def scores(self, frame: pd.DataFrame) -> Array:
-        return self._run(self._scores_name, frame)
+        scores = self._run(self._outputs.scores, frame)
+        return logits_to_probabilities(scores) if self._gives_logits else scores
 
     def known_values(self, frame: pd.DataFrame) -> dict[str, list[Value]]:
         # By position, since the exporter may have respelled the column names.
@@ -146,18 +178,18 @@ class OnnxModel(Model):
         session = self._opened()
         feeds = {}
         for position, entry in enumerate(self._graph_inputs):
-            cells = frame if self.inputs is None else frame.iloc[:, [position]]
+            cells = frame if self._takes_matrix else frame.iloc[:, [position]]
             feeds[entry.name] = self._tensor(entry, cells)
         count = len(frame)
         batch_size = self._graph_inputs[0].shape[0]
         if not isinstance(batch_size, int) or batch_size == count:
-            return _output_of(session, output_name, feeds)
+            return _output_of(session, output_name, feeds, self._zipped_classes)
         # The graph takes only one number of rows. The last batch is filled up with rows from the start.
         answers = []
         for start in range(0, count, batch_size):
             rows = np.arange(start, start + batch_size) % count
             batch = {name: values[rows] for name, values in feeds.items()}
-            answers.append(_output_of(session, output_name, batch))
+            answers.append(_output_of(session, output_name, batch, self._zipped_classes))
         return np.concatenate(answers)[:count]
 
     def _tensor(self, entry: _Input, cells: pd.DataFrame) -> Array:
@@ -187,8 +219,26 @@ def load_onnx(path: Path) -> OnnxModel:
     return OnnxModel(onnx.load(str(path)).SerializeToString())
 
 
-def _output_of(session: InferenceSession, output_name: str | None, feeds: dict[str, Array]) -> Array:
+def external_files(path: Path) -> list[Path]:
+    """The files beside this one in which it keeps weights."""
+    import onnx
+    from google.protobuf.message import DecodeError
+    from onnx.external_data_helper import ExternalDataInfo, uses_external_data
+
+    try:
+        graph = onnx.load(str(path), load_external_data=False).graph
+    except DecodeError:  # a damaged file, whose hash alone then shows the change
+        return []
+    tensors = filter(uses_external_data, onnx_graph.tensors_of(graph))
+    files = {(path.parent / ExternalDataInfo(tensor).location).resolve() for tensor in tensors}
+    return sorted(file for file in files if file.is_file() and file.is_relative_to(path.parent.resolve()))
+
+
+def _output_of(
+    session: InferenceSession, output_name: str | None, feeds: dict[str, Array], classes: list[Value]
+) -> Array:
     output: Any = session.run([output_name], feeds)[0]
     if isinstance(output, list):  # scikit-learn's exporter gives probabilities as one dictionary per row
-        return np.array([list(row.values()) for row in output])
+        # Its keys come sorted, whatever the order of the classes.
+        return np.array([[row[label] for label in classes] for row in output], dtype=np.float32)
     return np.asarray(output)

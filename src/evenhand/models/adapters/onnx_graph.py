@@ -10,7 +10,7 @@ from evenhand.numerics.arrays import Array
 from evenhand.summary import Value
 
 if TYPE_CHECKING:
-    from onnx import GraphProto, NodeProto
+    from onnx import GraphProto, NodeProto, TensorProto
 
 Attributes: TypeAlias = Mapping[str, Any]
 """A node's settings. Each operator has its own."""
@@ -41,6 +41,16 @@ def constants_of(graph: GraphProto) -> dict[str, Array]:
     return constants
 
 
+def tensors_of(graph: GraphProto) -> Iterator[TensorProto]:
+    """Every stored tensor, including those in nodes' attributes and in the branches of an If or a Loop."""
+    yield from graph.initializer
+    for node in graph.node:
+        for attribute in node.attribute:
+            yield from [attribute.t, *attribute.tensors]
+            for inner in [attribute.g, *attribute.graphs]:
+                yield from tensors_of(inner)
+
+
 def gives_probabilities(graph: GraphProto) -> bool:
     """An exported SVM or linear classifier may put raw margins where probabilities belong."""
     return any(_makes_probabilities(node) for node in graph.node)
@@ -62,17 +72,6 @@ def listed_classes(graph: GraphProto) -> list[Value] | None:
             if attribute.name.startswith("classlabels") and (attribute.ints or attribute.strings):
                 classes = list(attribute.ints) or [label.decode() for label in attribute.strings]
     return classes
-
-
-def stored_classes(graph: GraphProto) -> list[Value] | None:
-    """Where no node lists the labels, scikit-learn's exporter keeps them in a tensor called "classes"."""
-    from onnx.numpy_helper import to_array
-
-    for tensor in graph.initializer:
-        if tensor.name == "classes":
-            classes: list[Value] = to_array(tensor).tolist()
-            return classes
-    return None
 
 
 def encoder_values(graph: GraphProto) -> dict[str, list[Value]]:

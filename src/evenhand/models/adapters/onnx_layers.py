@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from evenhand.cores.network import NetworkBuilder, NotDense
+from evenhand.cores.building import NetworkBuilder, NotDense
 from evenhand.models.adapters.network import DenseStack
 from evenhand.models.adapters.onnx_graph import PASSING_ON, Attributes, attributes_of, constants_of
 from evenhand.numerics.arrays import Array
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 # Activations whose name, in lower case, is also ours.
 _ACTIVATIONS = {"Relu", "Tanh", "Sigmoid", "Softplus", "Softsign", "Selu", "Gelu", "Softmax"}
+_USUAL_ATTRIBUTES = {"axis": (1, -1), "approximate": (b"none",)}  # with any other, an activation is not ours
 # What exporters append to turn probabilities into labels.
 _LABELLING = {"ArgMax", "ZipMap", "ArrayFeatureExtractor", "Concat", "Sub", *PASSING_ON}
 
@@ -73,7 +74,7 @@ def _add_node(builder: NetworkBuilder, node: NodeProto, constants: Mapping[str, 
             builder.activation("relu", attributes.get("alpha", _LEAKY_SLOPE))
         case "Elu":
             builder.activation("elu", attributes.get("alpha", _ELU_ALPHA))
-        case operator if operator in _ACTIVATIONS:
+        case operator if operator in _ACTIVATIONS and _has_usual_attributes(attributes):
             builder.activation(operator.lower())
         case operator if not _keeps_the_values(operator, attributes):
             raise NotDense(f"a {operator} node")
@@ -86,6 +87,10 @@ def _add_product(builder: NetworkBuilder, attributes: Attributes, weights: Array
     if bias is not None:
         bias = bias * attributes.get("beta", 1)
     builder.dense(weights * attributes.get("alpha", 1), bias)
+
+
+def _has_usual_attributes(attributes: Attributes) -> bool:
+    return all(value in _USUAL_ATTRIBUTES.get(name, ()) for name, value in attributes.items())
 
 
 def _keeps_the_values(operator: str, attributes: Attributes) -> bool:

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from evenhand.models.adapters import boosters
-from evenhand.models.adapters.libraries import Estimator, is_exactly
+from evenhand.models.adapters.libraries import Estimator, is_exactly, is_instance
 
 ENCODERS = (
     "sklearn.preprocessing.OneHotEncoder",
@@ -36,6 +37,7 @@ BY_COLUMN = (
 """Transformers that compute each output from one input column alone."""
 
 _PIPELINES = ("sklearn.pipeline.Pipeline", "imblearn.pipeline.Pipeline")
+_STATSMODELS_RESULTS = ("statsmodels.base.wrapper.ResultsWrapper", "statsmodels.base.model.Results")
 
 _SEARCHES = (
     "sklearn.model_selection.GridSearchCV",
@@ -97,9 +99,24 @@ def input_names(first_step: Estimator) -> list[str] | None:
     """The columns that the step was fitted on, or None if it was fitted on an array."""
     if boosters.library_of(first_step):
         names = boosters.input_names(first_step)
+    elif is_instance(first_step, *_STATSMODELS_RESULTS):
+        names = _statsmodels_names(first_step.model)
     else:
         names = getattr(first_step, "feature_names_in_", None)
     return None if names is None else [str(name) for name in names]
+
+
+def _statsmodels_names(model: Estimator) -> list[str] | None:
+    """Without a formula, statsmodels takes a frame's columns by position, whatever they are called."""
+    was_fitted_on_frame = is_instance(model.data, "statsmodels.base.data.PandasData")
+    if not was_fitted_on_frame or getattr(model, "formula", None) is not None:
+        return None
+    columns = model.data.orig_exog
+    if columns is not None:
+        return list(columns.columns) if isinstance(columns, pd.DataFrame) else None
+    # It was saved without its data. Its own list of names ends with any extra parameters, such as a dispersion.
+    names: list[str] = model.exog_names
+    return names[: len(names) - getattr(model, "k_extra", 0)]
 
 
 def dropped_inputs(first_step: Estimator) -> frozenset[str]:

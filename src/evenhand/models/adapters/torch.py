@@ -1,4 +1,4 @@
-"""PyTorch modules that take one matrix of numbers and return logits or probabilities."""
+"""PyTorch modules that take numbers and return logits, probabilities or values."""
 
 from __future__ import annotations
 
@@ -6,53 +6,65 @@ import copy
 import warnings
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from evenhand.config.keys import OutputReading
 from evenhand.cores.autograd import Autograd
-from evenhand.cores.network import NotDense
-from evenhand.errors import ConfigError, require
+from evenhand.cores.building import NotDense
+from evenhand.errors import ConfigError, ModelError, require
+from evenhand.models.adapters import feeds, readings, torch_outputs
+from evenhand.models.adapters.feeds import Feed
 from evenhand.models.adapters.libraries import Tensor, TorchModule
+from evenhand.models.adapters.torch_calls import Signature, has_embedding, require_one_input
 from evenhand.models.adapters.torch_layers import as_array, read_network
 from evenhand.models.base import Model, ModelParts, as_matrix
 from evenhand.numerics.arrays import Array
 
-_OutputForm: TypeAlias = Literal["logits", "probabilities", "log probabilities"]
-
-_SUM_TOLERANCE = 1e-3  # how far from 1 a row's probabilities may add up to
-
-# How autograd's names for its operations begin, as in "ViewBackward0".
-_REARRANGING = ("View", "Reshape", "Squeeze", "Select", "Slice", "Cat", "Unsq")
-_LINEAR = ("Addmm", "Mm", "Linear")
-
 
 class TorchModel(Model):
-    """A `torch.nn.Module`. Works on a copy in evaluation mode, so the user's module keeps its mode and device.
-
-    `batch_size` is for an exported program that takes only one number of rows.
-    """
+    """A `torch.nn.Module`. Works on a copy in evaluation mode, so the user's module keeps its mode and device."""
 
     description = "PyTorch module"
+    one_against_all = True  # two sigmoids side by side need not add up to 1
 
-    def __init__(self, module: TorchModule, device: str = "cpu", batch_size: int | None = None) -> None:
+    def __init__(self, module: TorchModule, device: str = "cpu") -> None:
         torch = require("torch", "A PyTorch model", "torch")
         try:
             self.device = torch.empty(0, device=device).device
         except (AssertionError, RuntimeError) as error:
             raise ConfigError(f"PyTorch cannot use the device {device!r} here ({error}). Try --device cpu.") from None
+        self._signature = Signature.of(module)
         self.module = copy.deepcopy(module).to(self.device)
-        if not isinstance(module, torch.fx.GraphModule):  # an exported program keeps the mode that it was saved in
-            self.module.eval()
-        self._batch_size = batch_size
         float_dtypes = (parameter.dtype for parameter in self.module.parameters() if parameter.is_floating_point())
         self._dtype = next(float_dtypes, torch.float32)
-        self._output_form: _OutputForm | None = None  # known after the first prediction
+        if self._signature is None:
+            require_one_input(module)
+            self.module.eval()  # not for an exported program, which keeps the mode that it was saved in
+        else:
+            feeds.describe_inputs(self, self._signature.feeds)
+            dtypes = set(self._signature.dtypes)
+            self._dtype = dtypes.pop() if len(dtypes) == 1 else torch.float64  # which holds any of them
+        self._given: OutputReading | None = None
+        self._threshold: float | None = None
+        # A module records nothing about its output, so these are known only after the first prediction.
+        self._has_answered = False
+        self._gives_logits = False
+        self._gives_logarithms = False
+
+    def settle_output(self, given: OutputReading | None, threshold: float | None) -> None:
+        self._given = given
+        self._threshold = threshold
 
     def predict(self, frame: pd.DataFrame) -> Array:
         return self._forward(as_matrix(frame))
 
     def parts(self) -> ModelParts | None:
+        takes_integers = any(feed.takes_integers for feed in self._feeds())
+        if self.regression or takes_integers:
+            return None
         if self.device.type == "cpu":
             with suppress(NotDense):
                 return ModelParts(read_network(self.module))
@@ -68,23 +80,49 @@ class TorchModel(Model):
         return torch.tensor(values, dtype=self._dtype, device=self.device)
 
     def chances(self, inputs: Tensor) -> Tensor:
-        """Probabilities, whichever form the module answers in: (rows, features) to (rows, outputs)."""
+        """Probabilities, in whichever form they come, or the module's values: (rows, features) to (rows, outputs)."""
         output = self._output(inputs)
-        if self._output_form == "logits":
+        if self._gives_logits:
             return output.sigmoid() if output.shape[1] == 1 else output.softmax(dim=1)
-        if self._output_form == "log probabilities":
-            return output.exp()
-        return output
+        return output.exp() if self._gives_logarithms else output
+
+    def _feeds(self) -> list[Feed]:
+        """Empty for a module that takes one matrix of floats, of a width that it does not state."""
+        if self._signature is not None:
+            return self._signature.feeds
+        return [] if self._dtype.is_floating_point else [Feed("input", (self.width or 0,), takes_integers=True)]
 
     def _forward(self, features: Array) -> Array:
         import torch
 
-        inputs = self.tensor(features)
-        if self._output_form is None:
-            with torch.enable_grad():  # so that the output records the operations that made it
-                self._output_form = _form_of(self._output(inputs.clone().requires_grad_()))
+        for feed, columns in zip(self._feeds(), feeds.column_ranges(self._feeds()), strict=True):
+            feeds.require_integers(feed, features[:, columns])
+        if not self._has_answered:
+            self._judge_output(self._first_output(features))
         with torch.no_grad():
-            return as_array(self.chances(inputs))
+            return as_array(self.chances(self.tensor(features)))
+
+    def _first_output(self, features: Array) -> Tensor:
+        """With a record of the operations that made it."""
+        import torch
+
+        try:
+            with torch.enable_grad():
+                return self._output(self.tensor(features).requires_grad_(self._dtype.is_floating_point).clone())
+        except RuntimeError:
+            # An embedding looks up integers, but the module may or may not make them of its input itself.
+            may_take_floats = self._signature is None and self._dtype.is_floating_point
+            if not (may_take_floats and has_embedding(self.module) and (features == np.rint(features)).all()):
+                raise
+        self._dtype = torch.int64
+        self.width = features.shape[1]
+        return self._first_output(features)
+
+    def _judge_output(self, sample: Tensor) -> None:
+        reading = readings.choose(self, self._given, torch_outputs.usual_reading(sample, self._threshold))
+        self._gives_logits = reading == "logits"
+        self._gives_logarithms = reading == "probabilities" and torch_outputs.holds_logarithms(sample)
+        self._has_answered = True
 
     def _backward(self, features: Array, weights: Array) -> Array:
         """The gradient, shape (rows, features), of the probabilities' sum under weights of shape (rows, outputs)."""
@@ -97,46 +135,25 @@ class TorchModel(Model):
         return as_array(gradient)
 
     def _output(self, inputs: Tensor) -> Tensor:
-        """What the module returns, or the first of several things that it returns, with shape (rows, outputs)."""
-        output = self.module(inputs) if self._batch_size is None else self._in_batches(inputs, self._batch_size)
-        if isinstance(output, tuple | list):
-            output = output[0]
-        return output.reshape(inputs.shape[0], -1)
-
-    def _in_batches(self, inputs: Tensor, batch_size: int) -> Tensor:
-        """The last batch is filled up with rows from the start, and their answers are dropped."""
+        """What the module returns, with shape (rows, outputs)."""
         import torch
 
-        count = len(inputs)
-        padding = -count % batch_size
-        padded = inputs[torch.arange(count + padding) % count]
-        outputs = [self.module(batch) for batch in padded.split(batch_size)]
-        return torch.cat(outputs)[:count]
+        if self._signature is None:
+            return self._tensor_in(self.module(inputs)).reshape(inputs.shape[0], -1)
+        batches = [self._tensor_in(returned) for returned in self._signature.call(self.module, inputs)]
+        output = torch.cat([torch.atleast_1d(batch) for batch in batches])[: inputs.shape[0]]
+        return output.reshape(inputs.shape[0], -1)
 
-
-def _form_of(output: Tensor) -> _OutputForm:
-    """Judges from a sample of the module's output, shape (rows, outputs)."""
-    values = output.detach()
-    if values.shape[1] == 1:
-        # A sample of logits may happen to lie between 0 and 1, so the last operation counts too.
-        is_out_of_range = values.min() < 0 or values.max() > 1
-        return "logits" if is_out_of_range or _comes_from_linear_layer(output) else "probabilities"
-    if _are_distributions(values):
-        return "probabilities"
-    return "log probabilities" if _are_distributions(values.exp()) else "logits"
-
-
-def _are_distributions(values: Tensor) -> bool:
-    adds_up = (values.sum(dim=1) - 1).abs() < _SUM_TOLERANCE
-    return bool((values >= 0).all() and adds_up.all())
-
-
-def _comes_from_linear_layer(output: Tensor) -> bool:
-    """Follows the autograd graph backwards, past the operations that only move values about."""
-    operation = output.grad_fn
-    while operation is not None and operation.name().startswith(_REARRANGING):
-        operation, _ = operation.next_functions[0]
-    return operation is not None and operation.name().startswith(_LINEAR)
+    def _tensor_in(self, returned: Any) -> Tensor:
+        if isinstance(returned, dict):
+            if len(returned) > 1:
+                raise ModelError("The PyTorch module returns several named outputs. Wrap it so that it returns one.")
+            returned = list(returned.values())
+        if not isinstance(returned, tuple | list):
+            return returned
+        if len(returned) > 1:
+            self.assume("Of the PyTorch module's outputs, the first was read. For another, wrap it in a function.")
+        return returned[0]
 
 
 def load_torch(path: Path, device: str) -> TorchModel:
@@ -145,11 +162,7 @@ def load_torch(path: Path, device: str) -> TorchModel:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         if path.suffix == ".pt2":
-            program = torch.export.load(str(path))
-            if program.range_constraints:  # exported for any number of rows
-                return TorchModel(program.module(), device)
-            example_arguments, _ = program.example_inputs
-            return TorchModel(program.module(), device, batch_size=len(example_arguments[0]))
+            return TorchModel(torch.export.load(str(path)).module(), device)
         try:
             return TorchModel(torch.jit.load(str(path), map_location="cpu"), device)
         except RuntimeError:

@@ -4,12 +4,19 @@ from __future__ import annotations
 
 import numpy as np
 
-from evenhand.cores.network import Network, NetworkBuilder, NotDense
+from evenhand.cores.building import NetworkBuilder, NotDense
+from evenhand.cores.network import Network
 from evenhand.models.adapters.libraries import Tensor, TorchModule
 from evenhand.numerics.arrays import Array
 
 # Activations whose name, in lower case, is also ours.
 _ACTIVATIONS = {"ReLU", "Tanh", "Sigmoid", "Softplus", "Softsign", "SELU", "SiLU", "GELU", "Softmax"}
+_USUAL_SETTINGS: dict[str, dict[str, tuple[object, ...]]] = {
+    "GELU": {"approximate": ("none",)},
+    "LogSoftmax": {"dim": (1, -1, None)},
+    "Softmax": {"dim": (1, -1, None)},
+    "Softplus": {"beta": (1,), "threshold": (20,)},
+}
 # Layers that leave a matrix of rows as it is, once training is over.
 _NO_EFFECT = {"Dropout", "Identity", "Flatten"}
 
@@ -31,6 +38,11 @@ def _add_layer(builder: NetworkBuilder, layer: TorchModule) -> None:
         raise NotDense("a hook")
     # In TorchScript every layer has the same class, and keeps only the name of its original one.
     class_name = getattr(layer, "original_name", None) or type(layer).__name__
+    if not type(layer).__module__.startswith("torch."):
+        raise NotDense(f"the custom layer {class_name}")
+    for name, usual in _USUAL_SETTINGS.get(class_name, {}).items():
+        if getattr(layer, name, None) not in usual:
+            raise NotDense(f"a {class_name} layer with another {name}")
     match class_name:
         case "Sequential":
             for inner in layer._modules.values():  # `children()` would skip a layer that is used twice

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from evenhand.errors import ModelError, did_you_mean
+from evenhand.models.adapters import namesakes
 
 
 class Imported(NamedTuple):
@@ -32,14 +33,23 @@ def import_attribute(path: Path) -> Imported:
     module_name, _, attribute = path.name.partition(":")
     module_name = module_name.removesuffix(".py")
     # The folders stay on the path: the function may import its neighbours later, and workers must find it too.
-    folders = dict.fromkeys([str(path.parent.resolve()), os.getcwd()])
-    sys.path[:0] = [folder for folder in folders if folder not in sys.path]
+    folders = list(dict.fromkeys([str(path.parent.resolve()), os.getcwd()]))
+    sys.path[:] = [*folders, *(entry for entry in sys.path if entry not in folders)]
+    package = module_name.partition(".")[0]
     try:
-        module = importlib.import_module(module_name)
+        with namesakes.own_modules_of(folders), namesakes.set_aside(folders, package):
+            module = importlib.import_module(module_name)
+    except SystemExit as error:
+        raise ModelError(
+            f"Importing {module_name!r} called sys.exit({error.code!r}). Put the code that runs it as a script under "
+            '`if __name__ == "__main__":`.'
+        ) from error
     except Exception as error:
         raise ModelError(
             f"Cannot import {module_name!r} ({type(error).__name__}: {error}). Run from the folder that holds it."
         ) from error
+    if namesakes.is_from_another_folder(package, folders):
+        raise ModelError(f"There is no module {module_name!r} in {folders[0]}. Check the folder and the name.")
     try:
         thing = attrgetter(attribute)(module)
     except AttributeError:
@@ -54,7 +64,8 @@ def importable(*folders: Path) -> Iterator[None]:
     added = [str(folder.resolve()) for folder in folders]
     sys.path[:0] = added
     try:
-        yield
+        with namesakes.own_modules_of(added):
+            yield
     finally:
         for folder in added:
             sys.path.remove(folder)

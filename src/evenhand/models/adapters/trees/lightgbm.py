@@ -30,6 +30,8 @@ def lightgbm_forest(booster: Booster) -> Forest | None:
     averages_its_trees = "average_output" in header_text  # as in random forest mode
     if objective not in ("binary", "multiclass") or averages_its_trees:
         return None
+    if booster.params.get("pred_early_stop"):  # an estimator then leaves out trees once a row's margin is wide
+        return None
     outputs = int(header["num_tree_per_iteration"])
     # The trees take turns at the outputs. Row k of this matrix places a value in output k, and scales it.
     to_output = np.eye(outputs) * _steepness(settings)

@@ -44,11 +44,8 @@ def xgboost_forest(model: Estimator | boosters.Booster) -> Forest | None:
 
     ensemble: _StoredEnsemble = learner["gradient_booster"]["model"]
     stored_trees = ensemble["trees"]
-    # After early stopping, an estimator predicts with the rounds up to its best, and a bare booster with all.
-    best_round = booster.attr("best_iteration")
-    if best_round is not None and model is not booster:
-        end_of_best_round = ensemble["iteration_indptr"][int(best_round) + 1]
-        stored_trees = stored_trees[:end_of_best_round]
+    if rounds := boosters.xgboost_rounds(model):
+        stored_trees = stored_trees[: ensemble["iteration_indptr"][rounds]]
     if not all(_is_readable(stored) for stored in stored_trees):
         return None
 
