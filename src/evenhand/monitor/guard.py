@@ -24,6 +24,7 @@ from evenhand.monitor.verdict import RequestResult, SkipReason, Verdict
 from evenhand.notices import Notice
 from evenhand.study.study import Study
 from evenhand.summary import Row
+from evenhand.workers.settings import ThreadSettings
 
 TWIN_HEADER = "X-Evenhand-Twins"
 _GATHER_SECONDS = 0.2  # how long a queued row waits for others to share its call of the model
@@ -63,7 +64,7 @@ class Guard:
             self._twin_cap = TokenBucket(spec.twins_per_second, max(spec.twins_per_second, self._queries_per_row))
         self._lock = threading.Lock()
         self._rng = np.random.default_rng()
-        self._waiting: list[RequestRows] = []
+        self._waiting: list[tuple[ThreadSettings, RequestRows]] = []  # each with the settings of its caller
         self.queued = 0  # rows, including those being checked
         self._background_checks = BackgroundTask(self._check_waiting, _GATHER_SECONDS)
 
@@ -85,7 +86,7 @@ class Guard:
             if len(kept) < count:
                 rows = [rows[at] for at in kept] if isinstance(rows, list) else rows.take(kept)
             if len(kept):
-                self._waiting.append(rows)
+                self._waiting.append((ThreadSettings.here(), rows))
                 self.queued += len(kept)
         if len(sampled) < count:
             self.ledger.count("skipped", count - len(sampled), "sampled_out")
@@ -153,8 +154,8 @@ class Guard:
         with self._lock:
             waiting = self._waiting
             self._waiting = []
-        for _, of_one_type in groupby(waiting, type):
-            self._check_together(list(of_one_type))
+        for (settings, _), alike in groupby(waiting, lambda request: (request[0], type(request[1]))):
+            settings.run(self._check_together, [rows for _, rows in alike])
         return True
 
     def _check_together(self, requests: list[RequestRows]) -> None:

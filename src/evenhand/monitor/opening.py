@@ -32,7 +32,8 @@ def open_guard(options: MonitorOptions) -> Guard:
     baseline = None if spec.baseline is None else read_summary(spec.baseline)
     plan = make_plan(_for_service(options.setup), needs_data=False)
     study = open_study(plan, _PROBE_ROWS, wants_scores=False, generates=False)
-    return Guard(study, spec, _limit(spec, baseline, study), plan.warnings + _trial(study))
+    assumed = [Notice("assumed", sentence) for sentence in plan.model.assumptions]
+    return Guard(study, spec, _limit(spec, baseline, study), plan.warnings + assumed + _trial(study))
 
 
 def _for_service(setup: Setup) -> Setup:

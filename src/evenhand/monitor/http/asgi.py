@@ -10,6 +10,7 @@ from evenhand.monitor.guard import Guard
 from evenhand.monitor.http import replies
 from evenhand.monitor.http.exchange import Exchange, Intervention, Reader, Routes
 from evenhand.monitor.http.replies import Reply
+from evenhand.workers.settings import ThreadSettings
 
 Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
@@ -113,7 +114,7 @@ class Middleware:
     async def _answered(self, exchange: Exchange, status: int) -> Intervention:
         if self._guard.spec.mode == "observe":  # which only queues the rows
             return exchange.answered(status)
-        return await asyncio.to_thread(exchange.answered, status)
+        return await asyncio.to_thread(ThreadSettings.here().run, exchange.answered, status)
 
 
 def _paths(scope: Message) -> set[str]:
