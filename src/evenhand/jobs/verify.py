@@ -14,7 +14,7 @@ from evenhand.errors import ConfigError
 from evenhand.hashes import file_hash
 from evenhand.measure.rates import rate
 from evenhand.models.base import Model
-from evenhand.models.loading import Loaded, LoadOptions, load_model
+from evenhand.models.loading import Loaded, LoadOptions, load_model, model_hash
 from evenhand.results.result import load
 from evenhand.results.storage import folder_of, read_summary, summary_hash
 from evenhand.study.asking import Decider
@@ -92,7 +92,9 @@ def _check_model(summary: Summary, given: object, tables: dict[str, pd.DataFrame
     named = source if given is None else given
     file = Path(named) if isinstance(named, str | Path) and Path(named).exists() else None
     if stored and file is not None:
-        unchanged = _check_hash(file, stored)
+        # An earlier release hashed an ONNX file without the weights that it keeps beside it.
+        matches = stored == file_hash(file) or stored == model_hash(file)
+        unchanged = _check(matches, f"{file} is there and matches its hash")
         yield unchanged
         if not unchanged.held and given is None:  # a file that has changed is not loaded unasked
             return
@@ -109,6 +111,7 @@ def _load(model: object, summary: Summary) -> Loaded:
         data=np.empty((0, 0)) if summary["data"]["array"] else None,
         http=summary["settings"].get("http"),
         threshold=summary["decision"]["threshold"],
+        output=summary["settings"].get("output"),
     )
     return load_model(model, LoadOptions.of(as_tested))
 
@@ -118,6 +121,7 @@ def _rescore(name: str, table: pd.DataFrame, model: Model, summary: Summary) -> 
     rule = DecisionRule(
         decision["kind"], decision["classes"], decision["favourable"], decision["threshold"], sums_to_one=False
     )
+    rule.logits = model.output == "logits"
     decider = Decider(model, rule, wants_scores=False)
     wrong = 0
     for batch in slices(len(table), _BATCH):
