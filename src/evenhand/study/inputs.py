@@ -31,6 +31,9 @@ def model_inputs(model: Model, setup: Setup, dataset: Dataset) -> list[Any]:
     wanted = setup.inputs or model.inputs
     if wanted is not None and dataset.choices is not None:
         wanted = _tidied(wanted, dataset.choices.names_in_pandas, labels)
+    if not setup.inputs and model.names_may_differ and labels.keys().isdisjoint(wanted or []):
+        wanted = None
+        model.assume("No column has the name of one of the model's inputs, so it was given them in the data's order.")
     names = _by_position(model, setup, list(labels)) if wanted is None else _by_name(model, setup, wanted, list(labels))
     return [labels[name] for name in names]
 
