@@ -66,6 +66,8 @@ def _general_lines(plan: Plan, folder: Path) -> Iterator[str]:
         "favourable", setup.favourable, classes[-1], "the decision that people want; gives flips a direction"
     )
     yield _optional("threshold", setup.threshold, 0.5, "the deployed cut-off on its probability")
+    if setup.output is not None:
+        yield f"output = {toml(setup.output)}"
 
 
 def _seen_from(folder: Path, place: str) -> str:

@@ -68,11 +68,15 @@ def _wrapped(study: Study, variants: Variants, model: object) -> object:
     leaves_deciding = len(variants.table) == 1 and original.separate_scores and not original.scores_decide
     cut = _own_cut(study) if study.rule.kind == "probabilities" and not leaves_deciding else None
     classes = None if study.rule.kind == "values" else study.rule.classes
-    return variants.around(model, _load_options(study.plan), classes, cut)
+    return variants.around(model, _load_options(study.plan, model), classes, cut)
 
 
-def _load_options(plan: Plan) -> StoredOptions:
+def _load_options(plan: Plan, model: object) -> StoredOptions:
     options: StoredOptions = {}
+    # The export of a PyTorch module already ends in the sigmoid or softmax that its logits need.
+    is_export = isinstance(plan.model, TorchModel) and isinstance(model, bytes)
+    if output := plan.model.output if is_export or plan.model.regression else plan.setup.output:
+        options["output"] = output
     if plan.model.remote:
         options["http"] = plan.setup.http.model_dump(exclude_unset=True)
     if isinstance(plan.setup.data, np.ndarray):

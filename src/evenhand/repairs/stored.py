@@ -11,6 +11,8 @@ import pandas as pd
 from pydantic import JsonValue
 
 from evenhand.config import Setup
+from evenhand.config.keys import OutputReading
+from evenhand.cores.layers import logits_to_probabilities
 from evenhand.domain.column import typed
 from evenhand.errors import DataError, ModelError, listing
 from evenhand.models.base import Model, Wrapper
@@ -31,6 +33,7 @@ class StoredOptions(TypedDict, total=False):
     """The options that loading the inner model needs."""
 
     http: dict[str, JsonValue]
+    output: OutputReading
     data: Array  # with no rows; it tells a function's adapter to pass arrays
 
 
@@ -100,9 +103,13 @@ class Neutralised(Wrapper):
         return self.classes_.take(chosen)
 
     def _probabilities(self, rows: Any) -> Array:
-        chances = self._mean(self.inner.scores if self.inner.separate_scores else self.inner.predict, rows)
+        chances = self._mean(self._inner_probabilities, rows)
         chances = chances.reshape(len(chances), -1)
         return np.hstack([1 - chances, chances]) if chances.shape[1] == 1 else chances
+
+    def _inner_probabilities(self, frame: pd.DataFrame) -> Any:
+        answer = self.inner.scores(frame) if self.inner.separate_scores else self.inner.predict(frame)
+        return logits_to_probabilities(np.asarray(answer, dtype=float)) if self.inner.output == "logits" else answer
 
     def _mean(self, answer: Callable[[pd.DataFrame], Any], rows: Any) -> Array:
         frame = self._unreplaced_columns(rows)

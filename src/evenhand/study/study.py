@@ -85,6 +85,8 @@ class Study:
     def with_model(self, model: object) -> Study:
         """The same test of another model that takes the same columns, such as a repaired one."""
         setup = self.plan.setup
+        if isinstance(model, bytes) and self.rule.kind == "probabilities":
+            setup = setup.changed(output=None)  # a repaired network's file gives probabilities, and says so
         adapter = adapt(model, LoadOptions.of(setup))
         # A network's file numbers its classes, where the original may have named them.
         if adapter.classes is None and self.rule.kind == "probabilities":
