@@ -95,7 +95,7 @@ class HttpModel(Model):
         if answers.dtype.kind == "f":
             self._has_given_fractions = True
         is_lone_probability = self._has_given_fractions and answers.ndim == 1 and answers.dtype.kind in "fi"
-        if is_lone_probability and len(self.classes or []) == 2:
+        if is_lone_probability and len(self.classes or []) == 2 and self.output in (None, "probabilities"):
             return np.column_stack([1 - answers, answers])
         return answers
 
