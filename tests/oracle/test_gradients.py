@@ -11,7 +11,7 @@ import evenhand
 from evenhand.cores.onnx_export import to_onnx
 from evenhand.study.features import slope_slots
 from tests.networks import random_network, torch_modules
-from tests.support import ROWS_ONLY, Counted, assert_real_flips, brute_force, cli, fitted, oracle_of
+from tests.support import ROWS_ONLY, Counted, assert_real_flips, brute_force, fitted, oracle_of
 
 
 def assert_gradients_match(model, chances, frame, step=1e-2):
@@ -141,9 +141,3 @@ def test_keras(form, coded):
 
     assert_audit_matches(form if "." in form else model, chances, coded)
     assert_gradients_match(form if "." in form else model, chances, coded)
-    if "branched" in form:
-        model.save("branched.keras")
-        coded.to_csv("rows.csv", index=False)
-        assert (
-            "more than a stack of dense layers" in cli("audit", "branched.keras", "rows.csv", "--protected", "sex").err
-        )

@@ -47,7 +47,8 @@ def build_rule(
     """`raw` is the model's answer to its first `count` rows."""
     output = as_output(raw, count)
     kind = _kind_of(model, output, threshold)
-    _require_fitting_form(kind, output)
+    if not model.separate_scores:  # where this answer may be its labels
+        _require_fitting_form(kind, output)
     if kind == "values" and threshold is None:
         raise ConfigError(
             f"The model returns numbers (from {output.min():g} to {output.max():g}), not decisions. "
