@@ -51,5 +51,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/full: .venv/dev
-	$(INSTALL) --editable ".[torch]" keras playwright
+	$(INSTALL) --editable ".[torch]" keras optbinning playwright
 	touch $@
