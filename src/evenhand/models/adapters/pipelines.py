@@ -114,9 +114,9 @@ def _statsmodels_names(model: Estimator) -> list[str] | None:
     columns = model.data.orig_exog
     if columns is not None:
         return list(columns.columns) if isinstance(columns, pd.DataFrame) else None
-    # It was saved without its data. Its own list of names ends with any extra parameters, such as a dispersion.
-    names: list[str] = model.exog_names
-    return names[: len(names) - getattr(model, "k_extra", 0)]
+    # Without its data, it may still have a list of names. That ends with any extra parameters, such as a dispersion.
+    names: list[str] | None = model.exog_names
+    return None if names is None else names[: len(names) - getattr(model, "k_extra", 0)]
 
 
 def dropped_inputs(first_step: Estimator) -> frozenset[str]:
