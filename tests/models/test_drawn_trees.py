@@ -222,6 +222,13 @@ def test_onnx_exports(seed):
     assert len(assert_as_library("model.onnx", decide, rows, **options).flips)
 
 
+def test_lightgbm_that_leaves_out_trees_for_clear_rows():
+    rows = people()
+    early = {"pred_early_stop": True, "pred_early_stop_freq": 1, "pred_early_stop_margin": 0.5}
+    model = lightgbm.LGBMClassifier(n_estimators=10, verbose=-1, **early).fit(rows, merit(rows) > 0)
+    assert_core_as_library(model, model.predict_proba(rows), rows)
+
+
 def test_lightgbm_gets_a_matrix_of_objects_in_full_precision():
     """A split halfway between 0.1 and 0.2 has 0.15 on one side, and its nearest float32 on the other."""
     rng = np.random.default_rng(0)

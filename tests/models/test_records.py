@@ -131,6 +131,17 @@ def test_an_xgboost_file_that_stopped_early_keeps_the_fast_path():
     assert "all its rounds were used" in assumptions(result)
 
 
+@pytest.mark.parametrize("file_format", ["cbm", "json"])
+def test_a_catboost_file_of_counts_gives_counts(file_format):
+    from catboost import CatBoostRegressor
+
+    model = CatBoostRegressor(20, 0.2, loss_function="Poisson", verbose=0, allow_writing_files=False)
+    model.fit(ROWS, 1 + 3 * OUTCOME).save_model("model", format=file_format)
+    result = assert_as_library("model", lambda rows: model.predict(rows) >= 2.5, ROWS, threshold=2.5)
+    assert len(result.flips)
+    assert "not their logarithms" in assumptions(result)
+
+
 def test_two_targets_are_not_taken_for_two_classes():
     from catboost import CatBoostClassifier
 

@@ -14,6 +14,7 @@ from evenhand.config.keys import OutputReading
 from evenhand.errors import require
 from evenhand.models.adapters import boosters
 from evenhand.models.adapters.boosters import Booster, Library
+from evenhand.models.adapters.estimator import EstimatorModel
 from evenhand.models.adapters.final_features import final_features
 from evenhand.models.adapters.libraries import is_exactly
 from evenhand.models.adapters.trees import forest_of
@@ -114,18 +115,11 @@ class _XgBoostModel(BoosterModel):
 class _CatBoostModel(BoosterModel):
     """A `catboost.CatBoost`."""
 
-    def __init__(self, booster: Booster, *, from_file: bool = False) -> None:
-        loss = boosters.catboost_loss(booster)
-        classifies = loss in _CATBOOST_CLASSIFYING
+    def __init__(self, booster: Booster) -> None:
+        classifies = boosters.catboost_loss(booster) in _CATBOOST_CLASSIFYING
         super().__init__(booster, len(booster.feature_names_), "probabilities" if classifies else "values")
         self.classes = np.asarray(booster.classes_).tolist() or None
         self._prediction_type = "Probability" if classifies else "RawFormulaVal"
-        if from_file and loss in _CATBOOST_LOGARITHMIC:
-            self._prediction_type = "Exponent"
-            self.assume(
-                f"The {loss} model's values are those of CatBoostRegressor.predict, and not their logarithms. To test "
-                "the logarithms, pass the catboost.CatBoost object."
-            )
         cut_off = float(dict(booster.get_metadata()).get(_CATBOOST_CUT_OFF, _EVEN_ODDS))
         self.separate_scores = classifies and cut_off != _EVEN_ODDS  # then only CatBoost's own labels show the decision
 
@@ -158,7 +152,7 @@ def adapt_booster(thing: object) -> BoosterModel | None:
     return None
 
 
-def load_booster(path: Path, library: Library) -> BoosterModel:
+def load_booster(path: Path, library: Library) -> Model:
     """Opens a file in the library's own format."""
     module = require(library, f"The model {path}", "boosting")
     if library == "lightgbm":
@@ -168,5 +162,13 @@ def load_booster(path: Path, library: Library) -> BoosterModel:
         return _XgBoostModel(module.Booster(model_file=bytearray(path.read_bytes())))
     with path.open("rb") as stream:
         is_binary = stream.read(len(CATBOOST_SIGNATURE)) == CATBOOST_SIGNATURE
-    booster = module.CatBoost().load_model(str(path), format="cbm" if is_binary else "json")
-    return _CatBoostModel(booster, from_file=True)
+    file_format = "cbm" if is_binary else "json"
+    booster = module.CatBoost().load_model(str(path), format=file_format)
+    if boosters.catboost_loss(booster) not in _CATBOOST_LOGARITHMIC:
+        return _CatBoostModel(booster)
+    regressor = EstimatorModel(module.CatBoostRegressor().load_model(str(path), format=file_format))
+    regressor.assume(
+        "The CatBoost model's values are those of CatBoostRegressor.predict, and not their logarithms. To test the "
+        "logarithms, pass the catboost.CatBoost object."
+    )
+    return regressor

@@ -33,7 +33,8 @@ _UNDERSTOOD_SETTINGS = {
 """A layer is read only if each of its other settings is switched off, or matters in training alone."""
 _TRAINING_SETTINGS = ("name", "trainable", "initializer", "regularizer", "constraint", "momentum", "synchronized")
 _FULL_PRECISION = ("float32", "float64")
-_LAST_AXIS = (-1, 1, [-1], [1], [], None)  # with the last two, one mean and variance serve every column
+# With an empty axis or None, one mean and variance serve every column.
+_LAST_AXIS: tuple[object, ...] = (-1, 1, [-1], [1], [], None)
 
 # Keras's own defaults.
 _LEAKY_LAYER_SLOPE = 0.3

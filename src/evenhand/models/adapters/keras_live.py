@@ -15,7 +15,7 @@ from evenhand.errors import ModelError, require
 from evenhand.models.adapters import feeds, readings
 from evenhand.models.adapters.feeds import Feed
 from evenhand.models.adapters.keras_layers import KerasLayer, chained_layers, dense_stack
-from evenhand.models.adapters.keras_losses import linear_reading
+from evenhand.models.adapters.keras_losses import compile_config_of, linear_reading
 from evenhand.models.adapters.libraries import Tensor, is_exactly, is_instance
 from evenhand.models.adapters.network import DenseStack
 from evenhand.models.adapters.readings import Reading
@@ -40,7 +40,7 @@ class LiveKerasModel(Model):
         self._feeds = _feeds_of(model)
         if self._feeds:
             feeds.describe_inputs(self, self._feeds)
-        self._usual = self._usual_reading(compile_config or model.get_compile_config())
+        self._usual = self._usual_reading(compile_config or compile_config_of(model))
         self.one_against_all = self._usual.kind == "probabilities"  # two sigmoids side by side need not add up to 1
         self._gives_logits = False
 

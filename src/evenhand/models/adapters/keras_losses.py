@@ -11,6 +11,15 @@ from evenhand.models.adapters.readings import Reading
 _REGRESSION_LOSS = re.compile(r'"(mean_?(squared|absolute)\w*|mse|mae|mape|msle|huber\w*|log_?cosh|poisson)"')
 
 
+def compile_config_of(model: object) -> object:
+    """The part that names the loss. Keras's own `get_compile_config` fails on a loss that it cannot save."""
+    loss = getattr(model, "loss", None)
+    if isinstance(loss, list | tuple | dict) and len(loss) == 1:
+        (loss,) = loss.values() if isinstance(loss, dict) else loss
+    name = loss if isinstance(loss, str) else getattr(loss, "__name__", type(loss).__name__)
+    return {"loss": {"name": name, "from_logits": bool(getattr(loss, "from_logits", False))}}
+
+
 def linear_reading(compile_config: object, outputs: int) -> Reading:
     """For a last layer without an activation. `compile_config` is as Keras saves it, or None."""
     loss = compile_config.get("loss") if isinstance(compile_config, dict) else None

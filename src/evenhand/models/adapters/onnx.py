@@ -158,7 +158,8 @@ class OnnxModel(Model):
         return {str(label): self._known[name] for name, label in pairs if name in self._known}
 
     def parts(self) -> ModelParts | None:
-        return None if self._network is None or self.regression else ModelParts(self._network)
+        has_own_cut_off = self._label_decides and not self._outputs.label_is_likeliest
+        return None if self._network is None or self.regression or has_own_cut_off else ModelParts(self._network)
 
     def limit_threads(self, threads: int) -> None:
         self._threads = threads
