@@ -157,9 +157,9 @@ def _shows_when_fitted(estimator: Estimator) -> bool:
 
 def _classes_of(estimator: Estimator) -> list[Value] | None:
     classes = getattr(estimator, "classes_", None)
-    if classes is None:
+    if classes is None or not len(classes):  # CatBoost's regressors have an empty list
         return None
-    has_list_per_target = len(classes) > 0 and np.ndim(classes[0]) > 0
+    has_list_per_target = np.ndim(classes[0]) > 0
     if has_list_per_target:
         raise ModelError(boosters.SEVERAL_TARGETS)
     return [plain(label) for label in classes]
