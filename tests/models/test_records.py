@@ -140,7 +140,7 @@ def test_a_catboost_file_of_counts_gives_counts(file_format):
     result = assert_as_library("model", lambda rows: model.predict(rows) >= 2.5, ROWS, threshold=2.5)
     assert len(result.flips)
     assert "not their logarithms" in assumptions(result)
-    assert result.flips.equals(audit(model, ROWS, threshold=2.5).flips)
+    pd.testing.assert_frame_equal(result.flips, audit(model, ROWS, threshold=2.5).flips, rtol=1e-12)
 
 
 def test_two_targets_are_not_taken_for_two_classes():
