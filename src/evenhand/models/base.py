@@ -130,6 +130,10 @@ class Model(ABC):
         """For each column that the model treats as a category, the values that it saw in training."""
         return {}
 
+    def unused_inputs(self) -> list[int]:
+        """The positions of inputs that it insists on, although none of its trees splits on them."""
+        return []
+
     def prepare(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Rows read from a text file, in the dtypes that this model needs and a file cannot hold."""
         return frame

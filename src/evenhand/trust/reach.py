@@ -16,6 +16,7 @@ from evenhand.errors import listing
 from evenhand.numerics.arrays import Array
 from evenhand.numerics.randomness import spread
 from evenhand.study.answer_checks import differing
+from evenhand.study.asking import guarded
 from evenhand.study.decisions import Answers
 from evenhand.study.plan import Plan
 from evenhand.summary import Value
@@ -45,8 +46,11 @@ def needs_probing(plan: Plan, attribute: Attribute) -> bool:
 
 def doubt_without_effect(checker: Checker, attribute: Attribute) -> Doubt | None:
     """None if the evidence shows that the model ignores the column, or knows our values and treats them alike."""
+    plan = checker.study.plan
     name = attribute.name
-    if not checker.affords(_most_rows(checker.study.plan)):
+    if plan.inputs.index(attribute.position) in guarded(plan.model.unused_inputs):
+        return None
+    if not checker.affords(_most_rows(plan)):
         reason = f"changing {name!r} has no effect, and max_queries leaves no room to find out why"
         return Doubt("no-effect", name, reason)
     probes = _Probes(checker, attribute)

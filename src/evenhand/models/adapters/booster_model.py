@@ -65,6 +65,9 @@ class BoosterModel(Model):
         by_position = boosters.categories(self.booster, frame)
         return {str(frame.columns[position]): values for position, values in by_position.items()}
 
+    def unused_inputs(self) -> list[int]:
+        return boosters.unused_inputs(self.booster)
+
     def prepare(self, frame: pd.DataFrame) -> pd.DataFrame:
         return boosters.with_categories(self.booster, frame)
 

@@ -115,6 +115,14 @@ def categories(model: Estimator | Booster, frame: pd.DataFrame) -> Categories:
             return {position: [] for position in catboost_categories.unknown_columns(booster, frame)}
 
 
+def unused_inputs(model: Estimator | Booster) -> list[int]:
+    """Only CatBoost needs this to show that it is blind to a category, since the others list their values."""
+    if library_of(model) != "catboost":
+        return []
+    importances = booster_of(model).get_feature_importance(type="PredictionValuesChange")
+    return [position for position, importance in enumerate(importances) if importance == 0]
+
+
 def _lightgbm_categories(booster: Booster, frame: pd.DataFrame) -> Categories:
     """LightGBM stores the values of each categorical column in order, but not which columns they belong to."""
     stored = booster.pandas_categorical or []

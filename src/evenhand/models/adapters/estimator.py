@@ -114,6 +114,9 @@ class EstimatorModel(Model):
                 raise
             raise ModelError(f"The model lacks a part ({error}). {self.version_note}") from error
 
+    def unused_inputs(self) -> list[int]:
+        return [] if self.steps else boosters.unused_inputs(self.final)
+
     def prepare(self, frame: pd.DataFrame) -> pd.DataFrame:
         if isinstance(self.estimator, Wrapper):
             return self.estimator.inner.prepare(frame)
