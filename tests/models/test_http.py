@@ -336,6 +336,35 @@ def test_a_stale_cache_gives_no_pass(serve, overlap):
     assert_same_flips(audit(server.url(), cache="answers.db", http={"model_version": "2"}), audit(decide))
 
 
+@pytest.mark.parametrize("context", ["asking_live", "probing"])
+def test_live_rows_neither_read_nor_fill_the_cache(serve, context):
+    server = serve()
+    model = remote(server.url(), Path("answers.db"))
+    model.trust_cache()
+    model.predict(PEOPLE[:100])
+    server.predict = lambda frame: ["other"] * len(frame)
+    with getattr(model, context)():
+        assert set(model.predict(PEOPLE)) == {"other"}
+    server.predict = decide
+    assert (model.predict(PEOPLE).tolist(), model.reused) == (decide(PEOPLE).tolist(), 100)
+
+
+@pytest.mark.parametrize("reply", [(400, "no"), (500, "no"), (200, {"predictions": None})])
+def test_a_refused_probe_is_sent_once_and_changes_nothing(serve, reply):
+    server = serve(lambda call: reply if (call.frame.job == "pilot").any() else None)
+    model = remote(server.url())
+    with pytest.raises(ModelError), model.probing():
+        model.predict(PEOPLE.assign(job="pilot"))
+    model.predict(PEOPLE)
+    assert ([len(call.frame) for call in server.calls], model.resent) == ([300, 300], 0)
+
+
+def test_a_probe_waits_for_a_busy_server(serve):
+    model = remote(serve(lambda call: (429, "") if call.number == 0 else None).url())
+    with model.probing():
+        assert model.predict(PEOPLE).tolist() == decide(PEOPLE).tolist()
+
+
 def test_old_answers_expire(serve):
     server = serve()
     audit(server.url(), cache="answers.db")

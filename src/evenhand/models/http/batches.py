@@ -68,6 +68,13 @@ class Batcher:
         if job.failure is not None:
             raise job.failure
 
+    def probe(self, frame: pd.DataFrame, deliver: Deliver) -> None:
+        """For rows that are odd on purpose. A refusal raises at once, and teaches nothing about later batches."""
+        # In a size that the server has answered before, only the rows can be the cause of a refusal.
+        size = min(self._size, self._largest_answered or self._size)
+        for start in range(0, len(frame), size):
+            deliver(start, self._sender.probe(frame.iloc[start : start + size]))
+
     def _in_threads(self, job: _Job, count: int, *, once: bool) -> None:
         # Daemon threads, because a pool would hold up Ctrl-C and the exit until a stalled request timed out.
         threads = [threading.Thread(target=self._work, args=(job, once), daemon=True) for _ in range(count)]

@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 import threading
 import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
@@ -63,6 +65,8 @@ class HttpModel(Model):
         self._sender = Sender(endpoint, self.protocol)
         self._batcher = Batcher(self._sender, spec)
         self._lock = threading.Lock()
+        self._is_live = False
+        self._is_probing = False
         self._cache: VerifiedCache | None = None
         if cache is not None:
             self._cache = VerifiedCache(Cache(cache, self._cache_identity(address), spec.cache_hours))
@@ -85,9 +89,29 @@ class HttpModel(Model):
         if self._cache is not None:
             self._cache.end_set_up()
 
+    @contextmanager
+    def asking_live(self) -> Iterator[None]:
+        was_live = self._is_live
+        self._is_live = True
+        try:
+            yield
+        finally:
+            self._is_live = was_live
+
+    @contextmanager
+    def probing(self) -> Iterator[None]:
+        was_probing = self._is_probing
+        self._is_probing = True
+        try:
+            with self.asking_live():
+                yield
+        finally:
+            self._is_probing = was_probing
+
     def predict(self, frame: pd.DataFrame) -> Array:
         with self._lock:  # callers take turns, so that `concurrency` holds for them all together
-            found = self._ask(frame) if self._cache is None else self._ask_or_recall(frame, self._cache)
+            cache = None if self._is_live else self._cache
+            found = self._ask(frame) if cache is None else self._ask_or_recall(frame, cache)
         try:
             answers = answer_array(found, len(frame))
         except BadReply:
@@ -109,7 +133,10 @@ class HttpModel(Model):
             if keys is not None and self._cache is not None:
                 self._cache.record(dict(zip(keys[place], found[place], strict=True)))
 
-        self._batcher.run(frame, deliver)
+        if self._is_probing:
+            self._batcher.probe(frame, deliver)
+        else:
+            self._batcher.run(frame, deliver)
         return found
 
     def _ask_or_recall(self, frame: pd.DataFrame, cache: VerifiedCache) -> list[Value]:

@@ -72,8 +72,8 @@ class Sender:
 
     def ask(self, frame: pd.DataFrame, stop: threading.Event, retries_of_500: int) -> Array:
         """Once a 500 has outlasted its retries, the rows count as refused: servers report a bad row that way too."""
-        sent = self.padding.padded(frame) if self._protocol.infers_types else frame
-        body = json.dumps(self._protocol.encode(sent), separators=(",", ":"), default=str).encode()
+        sent = self._padded(frame)
+        body = self._body(sent)
         retried = 0
         while True:
             if self.most_resent is not None and self.resent > self.most_resent:
@@ -83,6 +83,10 @@ class Sender:
                 answers = self._try(body, len(sent))
             except _Transient as caught:
                 failure = caught
+            except Refused as refusal:
+                if refusal.status not in _BEFORE_THE_MODEL:
+                    self.count_resent(len(sent))
+                raise
             else:
                 self.count_resent(len(sent) - len(frame))
                 return answers[: len(frame)]
@@ -93,6 +97,35 @@ class Sender:
             self._give_up_if_due(failure, retried, retries_of_500)
             stop.wait(self._pause(retried))
             retried += 1
+
+    def probe(self, frame: pd.DataFrame) -> Array:
+        """The model sees these rows at most once, and the caller counts them. Only a busy server is asked again."""
+        sent = self._padded(frame)
+        body = self._body(sent)
+        self.count_resent(len(sent) - len(frame))
+        retried = 0
+        while True:
+            self._wait_for_turn(threading.Event())
+            try:
+                return self._try(body, len(sent))[: len(frame)]
+            except Refused as refusal:
+                status = f"status {refusal.status}{refusal.words}"
+                raise ModelError(f"{self.endpoint.name} refused the rows with {status}.") from None
+            except _Transient as caught:
+                failure = caught
+            if failure.reached_model:
+                raise ModelError(f"{self.endpoint.name} gave no usable answer. {failure.cause}")
+            if failure.reply is not None:
+                self._obey_retry_after(failure.reply)
+            self._give_up_if_due(failure, retried, retries_of_500=0)
+            time.sleep(self._pause(retried))
+            retried += 1
+
+    def _padded(self, frame: pd.DataFrame) -> pd.DataFrame:
+        return self.padding.padded(frame) if self._protocol.infers_types else frame
+
+    def _body(self, frame: pd.DataFrame) -> bytes:
+        return json.dumps(self._protocol.encode(frame), separators=(",", ":"), default=str).encode()
 
     def _give_up_if_due(self, failure: _Transient, retried: int, retries_of_500: int) -> None:
         retries = self._spec.retries
@@ -117,8 +150,6 @@ class Sender:
         words = self.endpoint.quote(reply.content)
         reached_model = status not in _BEFORE_THE_MODEL
         if status in _REFUSING:
-            if reached_model:
-                self.count_resent(count)
             raise Refused(status, words)
         if status in _TRANSIENT_CLIENT_ERRORS or (status >= 500 and status not in _LASTING_SERVER_ERRORS):
             remedy = "Lower rate_limit or concurrency under [http]." if status == 429 else "Check the server's log."
