@@ -9,6 +9,8 @@ from evenhand.api.keywords import Column, Columns, Place, Table, TablesByColumn,
 from evenhand.config.jobs import AuditOptions
 from evenhand.config.keys import OutputReading, SeedKind
 from evenhand.jobs.audit import run_audit
+from evenhand.jobs.ci_files import withdraw_verdicts
+from evenhand.jobs.outputs import claiming_outputs
 from evenhand.results.result import Result
 
 
@@ -116,4 +118,6 @@ def audit(
         cache: A file that keeps a URL's answers, so that no run pays twice.
         ignored: Another job's keyword raises a warning, and an unknown one raises ConfigError.
     """
-    return run_audit(AuditOptions.of(config_from("audit", locals())))
+    withdraw_verdicts(config, {"junit": junit, "markdown": markdown})
+    with claiming_outputs("audit", config_from("audit", locals())) as settled:
+        return run_audit(AuditOptions.of(settled))

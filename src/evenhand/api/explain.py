@@ -9,6 +9,7 @@ from evenhand.api.keywords import Column, Columns, Place, Table, TablesByColumn,
 from evenhand.config.jobs import ExplainOptions
 from evenhand.config.keys import OutputReading
 from evenhand.jobs.explain import run_explain
+from evenhand.jobs.outputs import claiming_outputs
 from evenhand.results.result import Result
 
 
@@ -56,4 +57,5 @@ def explain(
 
     The other keywords are as in `audit`.
     """
-    return run_explain(ExplainOptions.of(config_from("explain", locals())))
+    with claiming_outputs("explain", config_from("explain", locals())) as settled:
+        return run_explain(ExplainOptions.of(settled))

@@ -8,6 +8,7 @@ from typing import Never
 from evenhand.api.keywords import Column, Columns, Place, Table, TablesByColumn, Train, config_from
 from evenhand.config.jobs import RepairOptions
 from evenhand.config.keys import OutputReading
+from evenhand.jobs.outputs import claiming_outputs
 from evenhand.jobs.repair import run_repair
 from evenhand.results.result import Result
 
@@ -67,4 +68,5 @@ def repair(
 
     The other keywords are as in `audit`.
     """
-    return run_repair(RepairOptions.of(config_from("repair", locals())))
+    with claiming_outputs("repair", config_from("repair", locals())) as settled:
+        return run_repair(RepairOptions.of(settled))

@@ -8,6 +8,7 @@ from typing import Never
 from evenhand.api.keywords import Column, Columns, Place, Table, TablesByColumn, config_from
 from evenhand.config.jobs import SearchOptions
 from evenhand.config.keys import OutputReading, SeedKind
+from evenhand.jobs.outputs import claiming_outputs
 from evenhand.jobs.search import run_search
 from evenhand.results.result import Result
 
@@ -70,4 +71,5 @@ def search(
 
     The other keywords are as in `audit`.
     """
-    return run_search(SearchOptions.of(config_from("search", locals())))
+    with claiming_outputs("search", config_from("search", locals())) as settled:
+        return run_search(SearchOptions.of(settled))

@@ -53,7 +53,7 @@ def demo(
     complain("Training a boosted Pipeline on the Adult census data, then auditing it on rows that it has not seen.")
     example = bundled.train()
     given = o.config_from(flags, "evenhand-demo", model=example.pipeline, data=example.unseen_rows, **bundled.OPTIONS)
-    run_job(run_audit, AuditOptions.of(given), as_json=json_)
+    run_job("audit", given, AuditOptions.of, run_audit, as_json=json_)
 
 
 @app.command()
@@ -77,8 +77,11 @@ def init(
     from evenhand.config import Setup
     from evenhand.jobs.init import write_config, written_links
     from evenhand.report.layout import wrapped
+    from evenhand.results.overwriting import check_file, check_outside_results
 
     path = path_ if path_.suffix and not path_.is_dir() else path_ / "evenhand.toml"
+    check_file(path, {"model": given.model, "data": given.data})
+    check_outside_results(path)
     plan = write_config(given.part(Setup), path, force=force_)
     if json_:
         say(json.dumps({"config": str(path), "protected": plan.twins.names, "links": written_links(plan)}))
@@ -130,7 +133,7 @@ def audit(
     from evenhand.config.jobs import AuditOptions
     from evenhand.jobs.audit import run_audit
 
-    run_job(run_audit, AuditOptions.of(given), as_json=json_)
+    run_job("audit", given, AuditOptions.of, run_audit, as_json=json_)
 
 
 @app.command()
@@ -168,7 +171,7 @@ def search(
     from evenhand.config.jobs import SearchOptions
     from evenhand.jobs.search import run_search
 
-    run_job(run_search, SearchOptions.of(given), as_json=json_)
+    run_job("search", given, SearchOptions.of, run_search, as_json=json_)
 
 
 @app.command()
@@ -198,7 +201,7 @@ def explain(
     from evenhand.config.jobs import ExplainOptions
     from evenhand.jobs.explain import run_explain
 
-    run_job(run_explain, ExplainOptions.of(given), as_json=json_)
+    run_job("explain", given, ExplainOptions.of, run_explain, as_json=json_)
 
 
 @app.command()
@@ -239,7 +242,7 @@ def repair(
     from evenhand.config.jobs import RepairOptions
     from evenhand.jobs.repair import run_repair
 
-    run_job(run_repair, RepairOptions.of(given), as_json=json_)
+    run_job("repair", given, RepairOptions.of, run_repair, as_json=json_)
 
 
 @app.command()

@@ -78,6 +78,10 @@ def config_from(flags: Mapping[str, Any], default_out: str | None = None, **fixe
     if path is None and "config" in flags and Path(DEFAULT_FILE).is_file():
         path = DEFAULT_FILE
         complain(f"Using {DEFAULT_FILE}.")
+    if "junit" in flags:
+        from evenhand.jobs.ci_files import withdraw_verdicts
+
+        withdraw_verdicts(path, given)
     given["protected"] = ",".join(given.get("protected") or []) or None
     given["set"] = dict(map(_assignment, given.get("set") or [])) or None
     loaded = load_config(path, **given | fixed)

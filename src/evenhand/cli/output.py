@@ -16,8 +16,10 @@ from evenhand.errors import InterruptionWarning
 from evenhand.progress import ANNOUNCE, Progress
 
 if TYPE_CHECKING:
+    from evenhand.config import Config
     from evenhand.config.jobs import JobOptions
     from evenhand.results.result import Result
+    from evenhand.summary import Command
 
 Options = TypeVar("Options", bound="JobOptions")
 
@@ -80,10 +82,19 @@ def showing_progress() -> Iterator[Progress]:
                 bars.stop()
 
 
-def run_job(job: Callable[[Options, Progress], Result], options: Options, *, as_json: bool) -> None:
+def run_job(
+    command: Command,
+    config: Config,
+    options_of: Callable[[Config], Options],
+    job: Callable[[Options, Progress], Result],
+    *,
+    as_json: bool,
+) -> None:
+    from evenhand.jobs.outputs import claiming_outputs
     from evenhand.results import storage
 
-    with showing_progress() as progress:
+    with claiming_outputs(command, config, tell=complain) as settled, showing_progress() as progress:
+        options = options_of(settled)
         result = job(options, progress)
     summary = result.to_dict()
     if as_json:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any, Final, Literal, TypeVar
+from typing import Any, Final, Literal, Self, TypeVar
 
 from pydantic import field_validator
 
@@ -113,6 +113,27 @@ class Config(RepairSpec, SearchSpec, GateSpec, RunSpec, Setup):
     row: Any = None
     neurons: bool = False
     monitor: MonitorSpec = MonitorSpec()
+
+    _file: Path | None = None
+    _out_is_from_file: bool = False
+
+    @property
+    def file(self) -> Path | None:
+        """The config file that was read, if any."""
+        return self._file
+
+    @property
+    def out_is_from_file(self) -> bool:
+        return self._out_is_from_file
+
+    def read_from(self, file: Path | None, *, gives_out: bool) -> Self:
+        copy = self.model_copy()
+        copy._file = file
+        copy._out_is_from_file = gives_out
+        return copy
+
+    def changed(self, **changes: object) -> Self:
+        return super().changed(**changes).read_from(self.file, gives_out=self.out_is_from_file and "out" not in changes)
 
     def part(self, group: type[Group]) -> Group:
         """One group of the keys, alone."""

@@ -26,16 +26,23 @@ _DOS_END_OF_FILE = "\x1a"
 
 def load_config(path: str | os.PathLike[str] | None = None, /, **given: object) -> Config:
     """The file's options, overridden by every given one that is not None. A given table adds to the file's."""
-    options = {} if path is None else _read(Path(path))
+    options = unchecked_options(path)
+    out_is_from_file = "out" in options and given.get("out") is None
     for key, value in given.items():
         if isinstance(value, Mapping) and isinstance(options.get(key), dict) and key != "data":
             options[key] = {**options[key], **value}
         elif value is not None:
             options[key] = value
     try:
-        return Config(**options)
+        config = Config(**options)
     except ValidationError as error:
         raise ConfigError(_explain(error)) from None
+    return config if path is None else config.read_from(Path(path), gives_out=out_is_from_file)
+
+
+def unchecked_options(path: str | os.PathLike[str] | None) -> dict[str, Any]:
+    """The file's options as they are written, but for their paths."""
+    return {} if path is None else _read(Path(path))
 
 
 def _read(path: Path) -> dict[str, Any]:

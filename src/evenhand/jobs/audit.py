@@ -21,7 +21,6 @@ from evenhand.progress import ANNOUNCE, Progress, silent
 from evenhand.report import junit, markdown
 from evenhand.results.baseline import Baseline, row_table
 from evenhand.results.gate import doubt_records, gate, limits_for, looser_limits
-from evenhand.results.replacing import check_destination
 from evenhand.results.result import Result
 from evenhand.searching.needs import check_needs
 from evenhand.searching.search import DEFAULT_BUDGET, Search
@@ -44,8 +43,6 @@ _FEWEST_PROBE_ROWS = 20
 
 def run_audit(options: AuditOptions, progress: Progress = silent) -> Result:
     # Whatever can be refused is refused before the first query.
-    if options.run.out is not None:
-        check_destination(options.run.out)
     method = _search_method(options.search)
     plan = make_plan(options.setup, budget=options.max_queries)
     try:

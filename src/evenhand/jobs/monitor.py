@@ -20,8 +20,12 @@ from evenhand.monitor.log.status import own_status, read_status
 from evenhand.monitor.log.store import Store
 from evenhand.monitor.opening import open_guard
 from evenhand.monitor.replay import holds_requests, replay
+from evenhand.results.overwriting import check_file
 from evenhand.tables.spreadsheet import write_table
 from evenhand.workers.executor import thread_limit
+
+_VERDICTS_FILE = "verdicts.csv"
+_LISTS_FILE = "discrimination.csv"
 
 
 def log_place(spec: MonitorSpec, out: Path | None) -> str:
@@ -59,6 +63,9 @@ def run_proxy(options: MonitorOptions, out: Path | None, tell: Callable[[str], N
 def run_replay(options: MonitorOptions, traffic: Path, *, log: str | None, out: Path | None) -> Status:
     """With `out`, writes each row's verdict and the discrimination lists there."""
     setup = options.setup
+    if out is not None:
+        for name in (_VERDICTS_FILE, _LISTS_FILE):
+            check_file(out / name, {"traffic": traffic, "data": setup.data})
     if setup.data is None and not setup.columns and not holds_requests(traffic, setup.http.request_key):
         setup = setup.changed(data=traffic)
     # Old traffic must not reach the config's live log, or wake anybody.
@@ -94,8 +101,8 @@ def _replay(guard: Guard, traffic: Path, out: Path | None) -> None:
             yield verdict_table(verdicts, index).reset_index()
 
     out.mkdir(parents=True, exist_ok=True)
-    write_table(verdict_tables(), out / "verdicts.csv", replace=True)
-    write_table(lists, out / "discrimination.csv", replace=True)
+    write_table(verdict_tables(), out / _VERDICTS_FILE, replace=True)
+    write_table(lists, out / _LISTS_FILE, replace=True)
 
 
 def logged_status(place: str) -> Status:

@@ -15,7 +15,6 @@ from evenhand.repairs.methods import chosen_methods
 from evenhand.repairs.outcomes import true_outcomes
 from evenhand.repairs.split import part, plan_with_holdout, training_study
 from evenhand.repairs.training_set import TrainingSet
-from evenhand.results.replacing import check_destination
 from evenhand.results.result import Result
 from evenhand.study.study import open_study
 from evenhand.study.targets import UNKNOWN
@@ -25,8 +24,6 @@ from evenhand.workers.executor import thread_limit
 
 def run_repair(options: RepairOptions, progress: Progress = silent) -> Result:
     methods = chosen_methods(options.repair.method)
-    if options.run.out is not None:
-        check_destination(options.run.out, keep=options.setup.model)
     if options.max_queries is not None:
         raise ConfigError("A repair cannot say beforehand how many queries it needs. Drop max_queries to run it.")
     plan, held_out = plan_with_holdout(options.setup, options.repair.holdout)

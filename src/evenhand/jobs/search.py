@@ -6,7 +6,6 @@ from evenhand.config.jobs import SearchOptions
 from evenhand.errors import ConfigError
 from evenhand.jobs.run import Run
 from evenhand.progress import Progress, silent
-from evenhand.results.replacing import check_destination
 from evenhand.results.result import Result
 from evenhand.searching.needs import check_needs
 from evenhand.searching.search import DEFAULT_BUDGET, Search
@@ -27,8 +26,6 @@ _ENOUGH_PROBE_ROWS = 16
 
 def run_search(options: SearchOptions, progress: Progress = silent) -> Result:
     spec = options.search
-    if options.run.out is not None:
-        check_destination(options.run.out)
     method = build_method(spec.strategy, spec.set)
     if not method.takes_seeds and (spec.seeds or spec.n_seeds):
         raise ConfigError(f"Strategy {spec.strategy!r} draws its own rows. Drop --seeds and --n-seeds.")

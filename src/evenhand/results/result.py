@@ -15,6 +15,7 @@ import pandas as pd
 from evenhand.errors import ConfigError, DataError, did_you_mean
 from evenhand.report import doubting, gating, html, plots
 from evenhand.report.terminal import summary_text
+from evenhand.results.overwriting import check_export, check_folder, inputs_of
 from evenhand.results.storage import Tables, read_folder, write_folder
 from evenhand.results.views import FlipRate, groups_frame, rates_frame
 from evenhand.summary import FORMAT, DoubtRecord, Gate, HotSpot, Summary, WarningRecord
@@ -152,12 +153,14 @@ class Result:
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the result folder, replacing an earlier result there in one step."""
+        check_folder(Path(folder), inputs_of(self._summary))
         self._summary = write_folder(Path(folder), self._summary, self._tables, self._files)
 
     def export(self, path: str | os.PathLike[str], table: Literal["flips", "findings"] = "flips") -> None:
         """Write a table as CSV, in which no cell is a live spreadsheet formula."""
         if table not in self._tables or self._summary["redacted"]:
             raise DataError(f"This result has no {table} to export. It is redacted, or from a job that makes none.")
+        check_export(Path(path), self._summary)
         write_table(self._tables[table], Path(path), replace=True)
 
     def _repr_html_(self) -> str:

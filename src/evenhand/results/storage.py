@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TypeAlias
@@ -12,23 +13,61 @@ import pandas as pd
 import pyarrow as pa
 
 from evenhand.config.writing import toml_text
-from evenhand.errors import DataError
+from evenhand.errors import ConfigError, DataError
 from evenhand.hashes import file_hash
 from evenhand.report import html, markdown
 from evenhand.results.parquet import write_parquet
-from evenhand.results.replacing import RESULT_FILE, replacing
+from evenhand.results.replacing import replacing
 from evenhand.summary import FORMAT, Summary
 
 Tables: TypeAlias = Mapping[str, Iterable[pd.DataFrame]]
 """Each table by its name, as its parts."""
 
+RESULT_FILE = "result.json"
+MARKDOWN_FILE = "summary.md"
 _TABLE_FILES = ("flips.parquet", "findings.parquet", "rows.parquet")
+
+
+def check_destination(folder: Path) -> None:
+    """Raises an error unless a result may be written here: in a new or empty folder, or over an earlier result."""
+    if folder.exists() and not folder.is_dir():
+        raise ConfigError(f"The output {folder} is a file. Name a folder with --out.")
+    if folder.is_dir() and Path.cwd().is_relative_to(folder.resolve()):
+        raise ConfigError(f"The output {folder} holds the working folder. Name a folder of its own with --out.")
+    if folder.is_dir() and any(folder.iterdir()) and earlier_result(folder) is None:
+        raise ConfigError(
+            f"The folder {folder} holds other files and no result that this evenhand can read. "
+            "Empty it, or name a new folder with --out."
+        )
+    ancestor = next(parent for parent in folder.resolve().parents if parent.exists())
+    if not ancestor.is_dir() or not os.access(ancestor, os.W_OK):
+        raise ConfigError(f"Cannot write in {ancestor}. Name another folder with --out.")
+
+
+def earlier_result(folder: Path) -> Summary | None:
+    """None unless evenhand wrote the folder's result.json. Other tools use that name too."""
+    try:
+        summary = read_summary(folder / RESULT_FILE)
+    except DataError:
+        return None
+    return summary if {"evenhand", "command", "definition"} <= summary.keys() else None
+
+
+def replaced_names(folder: Path) -> set[str]:
+    """The files that go when a new result takes the place of the one in this folder."""
+    earlier = earlier_result(folder)
+    return set() if earlier is None else {RESULT_FILE, *_TABLE_FILES, *earlier.get("files", {})}
+
+
+def is_part_of_a_result(file: Path) -> bool:
+    real = file.resolve()
+    return real.name in replaced_names(real.parent)
 
 
 def write_folder(folder: Path, summary: Summary, tables: Tables, files: Mapping[str, bytes]) -> Summary:
     """Replaces an earlier result there in one step. Returns the summary as it is stored, with its hashes."""
-    owned = {RESULT_FILE, *_TABLE_FILES, *_files_of_earlier_result(folder)}
-    with replacing(folder, owned) as scratch:
+    check_destination(folder)
+    with replacing(folder, replaced_names(folder)) as scratch:
         if not summary["redacted"]:
             for name, parts in tables.items():
                 write_parquet(parts, scratch / f"{name}.parquet")
@@ -44,15 +83,8 @@ def write_folder(folder: Path, summary: Summary, tables: Tables, files: Mapping[
 def _documents(summary: Summary) -> dict[str, bytes]:
     texts = {"report.html": html.render(summary), "evenhand.toml": toml_text(summary["settings"])}
     if summary["command"] == "audit":
-        texts["summary.md"] = markdown.render(summary)
+        texts[MARKDOWN_FILE] = markdown.render(summary)
     return {name: text.encode(errors="backslashreplace") for name, text in texts.items()}
-
-
-def _files_of_earlier_result(folder: Path) -> list[str]:
-    try:
-        return list(read_summary(folder).get("files", {}))
-    except DataError:
-        return []
 
 
 def as_json(summary: Summary) -> str:
@@ -71,8 +103,12 @@ def folder_of(place: Path) -> Path:
     return place if place.is_dir() else place.parent
 
 
+def summary_file(place: Path) -> Path:
+    return place if place.suffix == ".json" and not place.is_dir() else place / RESULT_FILE
+
+
 def read_summary(place: Path) -> Summary:
-    path = place if place.suffix == ".json" else place / RESULT_FILE
+    path = summary_file(place)
     try:
         summary: Summary = json.loads(path.read_text(encoding="utf-8-sig"))
         version = int(summary["format"])
@@ -106,8 +142,6 @@ def destination(out: Path | None, *, complete: bool) -> Path | None:
     """Where a result goes. A partial one never takes the place of a complete one."""
     if out is None or complete:
         return out
-    try:
-        earlier_is_complete = read_summary(out).get("complete")
-    except DataError:
-        return out
-    return out.with_name(f"{out.name}-partial") if earlier_is_complete else out
+    while (earlier := earlier_result(out)) is not None and earlier.get("complete"):
+        out = out.with_name(f"{out.name}-partial")
+    return out
