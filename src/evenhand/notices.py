@@ -22,6 +22,7 @@ Code = Literal[
     "no-effect",
     "one-hot",
     "outside-domain",
+    "redacted",
     "target",
     "undeclared-link",
     "unseen-values",
@@ -52,6 +53,8 @@ class Meaning(NamedTuple):
 MEANINGS: dict[Code, Meaning] = {
     # The model does not use some of the data's columns.
     "extra-columns": Meaning(Weight.ROUTINE, quotes_no_row=True),
+    # A redacted result leaves out very small groups.
+    "redacted": Meaning(Weight.ROUTINE, quotes_no_row=True),
     # The reader decided something about a file, such as its encoding.
     "file": Meaning(Weight.NOTE),
     # The model does not say how its output is to be read, so one reading was chosen.

@@ -437,6 +437,7 @@ class Definition(TypedDict):
 
     compare: Literal["every", "listed", "grid", "window"]
     values: NotRequired[list[Value]]
+    hidden_values: NotRequired[int]  # how many more were compared, which a redacted result does not name
     within: NotRequired[float]
     offsets: NotRequired[list[float]]
     links: NotRequired[dict[str, dict[str, Value]]]

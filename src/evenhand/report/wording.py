@@ -77,6 +77,9 @@ def comparison(name: str, definition: Definition) -> str:
     """Which values of an attribute were compared."""
     if definition["compare"] == "window":
         text = f"{name}: values within {definition['within']:g} of the row's own"
+    elif hidden := definition.get("hidden_values"):
+        compared = len(definition["values"]) + hidden
+        text = f"{name}: {_KINDS_OF_COMPARISON[definition['compare']]} {compared} values"
     else:
         values = [printable(value) for value in definition["values"]]
         shown = ", ".join(values) if len(values) <= _MOST_VALUES_LISTED else f"{values[0]} to {values[-1]}"
