@@ -14,6 +14,7 @@ from evenhand.results.examples import example_pairs
 from evenhand.results.provenance import Origin
 from evenhand.results.redaction import allowed_files, redacted
 from evenhand.results.result import Result
+from evenhand.results.small_groups import without_individuals
 from evenhand.results.storage import Tables, destination
 from evenhand.study.study import Study
 from evenhand.summary import FORMAT, Checksums, Command, Sections, Summary
@@ -104,7 +105,7 @@ class Run:
         files = files or {}
         summary = self._summary(sections, evidence)
         if self._spec.redact:
-            summary = redacted(summary)
+            summary = redacted(without_individuals(summary, self._study.plan))
             files = allowed_files(sections, files)
         result = Result(summary, {**evidence, **(other_tables or {})}, files)
         folder = destination(self._spec.out, complete=error is None)

@@ -22,7 +22,7 @@ def check_comparable(earlier: Summary, plan: Plan, favourable: Value, name: str 
             differences.append(f"it does not protect {attribute}")
             continue
         differences += _twin_differences(attribute, then[attribute], now[attribute])
-        if now[attribute].get("values") != then[attribute].get("values"):
+        if not _has_same_values(then[attribute], now[attribute]):
             message = (
                 f"The baseline's data held other values of {attribute!r}, which can move the rate by itself. "
                 f"Fix them with values under [twins.{attribute}]."
@@ -40,6 +40,15 @@ def incomparable(name: str, differences: list[str]) -> ConfigError:
     )
 
 
+def _has_same_values(then: Definition, now: Definition) -> bool:
+    """As far as can be told: a redacted result gives only the number of its rare values."""
+    named = then.get("values", [])
+    values = now.get("values", [])
+    if "hidden_values" not in then:
+        return named == values
+    return len(named) + then["hidden_values"] == len(values) and all(value in values for value in named)
+
+
 def _decision_differences(then: Decision, threshold: float | None, favourable: Value) -> Iterator[str]:
     if then["threshold"] != threshold:
         yield f"its threshold is {'the model default' if then['threshold'] is None else then['threshold']}"
@@ -51,7 +60,7 @@ def _twin_differences(attribute: str, then: Definition, now: Definition) -> Iter
     keys = {*then, *now}
     # Unless the user listed the values, they come from the rows. Other rows are no other definition.
     if now["compare"] != "listed":
-        keys -= {"values", "offsets"}
+        keys -= {"values", "hidden_values", "offsets"}
     for key in sorted(keys):
         if now.get(key) != then.get(key):
             yield f"for {attribute}, {key} is {then.get(key, 'not set')!r}"

@@ -1,6 +1,7 @@
 """What a redacted result may hold. A key that is not listed here is left out, so a new figure is private at first.
 
-A key belongs here only if it can quote no single row, and no rare value or extreme that could be one person's.
+A key belongs here only if it can quote no single row, and no rare value or extreme that could be one person's, once
+`small_groups.py` has been through it.
 """
 
 from __future__ import annotations

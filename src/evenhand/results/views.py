@@ -76,7 +76,7 @@ def groups_frame(summary: Summary) -> pd.DataFrame:
 
 
 def _group_lines(entry: Entry, outcomes: Groups) -> list[dict[str, object]]:
-    highest_approval = max(group.get("approval") or 0 for group in outcomes["groups"])
+    highest_approval = max((group.get("approval") or 0 for group in outcomes["groups"]), default=0)
     lines: list[dict[str, object]] = []
     for group, flips in zip(outcomes["groups"], entry["groups"], strict=True):
         approval = group.get("approval")

@@ -1,0 +1,160 @@
+"""Takes very small groups, and the values of single people, out of the figures that a redacted result keeps."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Mapping
+from typing import TypeVar, get_args
+
+from evenhand.results.rare_values import FEWEST_PEOPLE, Crowd
+from evenhand.study.plan import Plan
+from evenhand.summary import (
+    Condition,
+    Definition,
+    GroupChanges,
+    GroupFlips,
+    GroupMeasure,
+    GroupRates,
+    Groups,
+    HotSpot,
+    Summary,
+    Value,
+)
+
+Group = TypeVar("Group", GroupFlips, GroupRates, GroupChanges)
+Crowds = Mapping[str, Crowd]
+
+_RARE = "(rare values)"
+_BAND = " to "  # between the ends of a band's name, as in "18 to 29"
+_NOTE = (
+    f"Groups of fewer than {FEWEST_PEOPLE} people are left out of the tables by group and of their gaps, and so is "
+    "any table of combinations that has one. The flip rates and the gate count everybody."
+)
+
+
+def without_individuals(summary: Summary, plan: Plan) -> Summary:
+    if not plan.has_data:
+        return summary
+    summary = copy.deepcopy(summary)
+    crowds = _crowds(summary, plan)
+    for name, definition in summary["definition"].items():
+        _hide_rare_values(definition, crowds[name])
+    if any(group["rows"] < FEWEST_PEOPLE for table in summary.get("groups", []) for group in table["groups"]):
+        summary["warnings"].append({"code": "redacted", "message": _NOTE})
+    for entry, table in zip(summary.get("attributes", []), summary.get("groups", []), strict=True):
+        if len(entry["protected"]) == 1:
+            crowd = crowds[entry["protected"][0]]
+            pairs = zip(entry["groups"], table["groups"], strict=True)
+            entry["groups"] = [_renamed(flips, crowd) for flips, rates in pairs if rates["rows"] >= FEWEST_PEOPLE]
+        _hide_small_groups(table, crowds)
+    if "hot_spots" in summary:
+        summary["hot_spots"] = [spot for spot in summary["hot_spots"] if _blur_spot(spot, crowds)]
+    for repair in summary.get("repairs", []):
+        if repair["applies"] and "changed" in repair:
+            large = [group for group in repair["changed"]["groups"] if group["rows"] >= FEWEST_PEOPLE]
+            repair["changed"]["groups"] = [_renamed(group, crowds[group["protected"]]) for group in large]
+    return summary
+
+
+def _crowds(summary: Summary, plan: Plan) -> Crowds:
+    """For each column whose values the summary may name."""
+    in_spots = {condition["column"] for spot in summary.get("hot_spots", []) for condition in spot["conditions"]}
+    named = in_spots | summary["definition"].keys()
+    columns = enumerate(plan.schema.columns)
+    return {column.name: Crowd(column, plan.rows[:, at]) for at, column in columns if column.name in named}
+
+
+def _hide_rare_values(definition: Definition, crowd: Crowd) -> None:
+    """Listed values are the user's own. The others come from the data, and include its extremes."""
+    if definition["compare"] not in ("every", "grid"):
+        return
+    common = [value for value in definition["values"] if crowd.shares(value)]
+    if hidden := len(definition["values"]) - len(common):
+        definition["values"] = common
+        definition["hidden_values"] = hidden
+
+
+def _hide_small_groups(table: Groups, crowds: Crowds) -> None:
+    large = [group for group in table["groups"] if group["rows"] >= FEWEST_PEOPLE]
+    if len(table["protected"]) == 1:
+        table["groups"] = [_renamed(group, crowds[table["protected"][0]]) for group in large]
+    elif len(large) < len(table["groups"]):
+        # One missing combination could be worked out from the others and the table of either attribute.
+        table["groups"] = []
+    else:
+        table["groups"] = [_renamed_combination(group, table["protected"], crowds) for group in large]
+    table["gaps"] = {}
+    for measure in get_args(GroupMeasure):
+        key: GroupMeasure = measure
+        if rates := [rate for group in table["groups"] if (rate := group.get(key)) is not None]:
+            table["gaps"][key] = max(rates) - min(rates)
+
+
+def _renamed(group: Group, crowd: Crowd) -> Group:
+    renamed = group.copy()
+    renamed["group"] = _band_name(group["group"], crowd) if crowd.is_numeric else group["group"]
+    return renamed
+
+
+def _renamed_combination(group: GroupRates, protected: list[str], crowds: Crowds) -> GroupRates:
+    """A category's name may hold the comma that joins the parts, so a band is known by its form."""
+    numeric = [crowds[name] for name in protected if crowds[name].is_numeric]
+    parts = group["group"].split(", ")
+    if len(parts) == len(protected):
+        named = zip(parts, (crowds[name] for name in protected), strict=True)
+        parts = [_band_name(part, crowd) if crowd.is_numeric else part for part, crowd in named]
+    elif numeric:
+        parts = [part if _ends_of_band(part) is None else "(a band)" for part in parts]
+    return {**group, "group": ", ".join(parts)}
+
+
+def _band_name(name: str, crowd: Crowd) -> str:
+    """A band is named by the values of its outermost people. Any other group's name is a value that all of it has."""
+    ends = _ends_of_band(name)
+    if ends is None:
+        return name
+    return _BAND.join(_end_name(end, crowd) for end in ends)
+
+
+def _ends_of_band(name: str) -> list[float] | None:
+    low, _, high = name.partition(_BAND)
+    try:
+        return [float(low), float(high)]
+    except ValueError:
+        return None
+
+
+def _end_name(end: float, crowd: Crowd) -> str:
+    if crowd.shares(end):
+        return f"{end:g}"
+    blurred = crowd.blurred(end)
+    return "?" if blurred is None else f"~{blurred:g}"
+
+
+def _blur_spot(spot: HotSpot, crowds: Crowds) -> bool:
+    """Returns whether the spot may be shown."""
+    # One missing group could be worked out from the others and the spot's own rate.
+    has_small_group = any(group["tested"] < FEWEST_PEOPLE for group in spot["groups"])
+    crowd = crowds[spot["protected"]]
+    spot["groups"] = [] if has_small_group else [_renamed(group, crowd) for group in spot["groups"]]
+    are_blurred = [_blur_condition(condition, crowds[condition["column"]]) for condition in spot["conditions"]]
+    return all(are_blurred) and min(spot["confirmed"]["tested"], spot["elsewhere"]["tested"]) >= FEWEST_PEOPLE
+
+
+def _blur_condition(condition: Condition, crowd: Crowd) -> bool:
+    """Returns whether the condition may be shown."""
+    for listed in ("in", "not_in"):
+        if listed in condition:
+            condition[listed] = _common_or_rare(condition[listed], crowd)
+    for bound in ("at_least", "below"):
+        if bound in condition:
+            blurred = crowd.blurred(condition[bound])
+            if blurred is None:
+                return False
+            condition[bound] = blurred
+    return condition.get("at_least", float("-inf")) < condition.get("below", float("inf"))
+
+
+def _common_or_rare(values: list[Value], crowd: Crowd) -> list[Value]:
+    common = [value for value in values if value is None or crowd.shares(value)]
+    return common if len(common) == len(values) else [*common, _RARE]
