@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,8 +31,10 @@ class Check(NamedTuple):
     message: str
 
 
-def verify_folder(folder: Path, model: object = None, data: str | Path | None = None) -> list[Check]:
-    """Each check that was made. `model` and `data` stand in for those that the result names."""
+def verify_folder(
+    folder: Path, model: object = None, data: str | Path | None = None, http: Mapping[str, object] | None = None
+) -> list[Check]:
+    """Each check that was made. `model`, `data` and the keys of `http` stand in for those that the result names."""
     summary = read_summary(folder)
     checks = list(_check_files(summary, folder_of(folder)))
     if not all(check.held for check in checks):
@@ -41,7 +43,7 @@ def verify_folder(folder: Path, model: object = None, data: str | Path | None = 
     result = load(folder)
     tables = {name: getattr(result, name) for name in ("flips", "findings") if f"{name}.parquet" in summary["files"]}
     checks += _check_counts(summary, tables)
-    checks += _check_model(summary, model, tables)
+    checks += _check_model(summary, model, tables, http or {})
     return checks
 
 
@@ -80,7 +82,9 @@ def _check_counts(summary: Summary, tables: dict[str, pd.DataFrame]) -> Iterator
         yield _check(len(tables["findings"]) == found, "The table of findings has the stated length")
 
 
-def _check_model(summary: Summary, given: object, tables: dict[str, pd.DataFrame]) -> Iterator[Check]:
+def _check_model(
+    summary: Summary, given: object, tables: dict[str, pd.DataFrame], http: Mapping[str, object]
+) -> Iterator[Check]:
     source = summary["model"]["source"]
     stored = summary["model"]["sha256"]
     # A URL that only the result names is never asked, since the result may have come from anyone.
@@ -98,7 +102,7 @@ def _check_model(summary: Summary, given: object, tables: dict[str, pd.DataFrame
         yield unchanged
         if not unchanged.held and given is None:  # a file that has changed is not loaded unasked
             return
-    loaded = _load(named, summary)
+    loaded = _load(named, summary, http)
     if stored and file is None and isinstance(named, str) and loaded.sha256:
         yield _check(loaded.sha256 == stored, f"The module of {named} matches its hash")
     for name, table in tables.items():
@@ -106,10 +110,11 @@ def _check_model(summary: Summary, given: object, tables: dict[str, pd.DataFrame
             yield _rescore(name, table, loaded.model, summary)
 
 
-def _load(model: object, summary: Summary) -> Loaded:
+def _load(model: object, summary: Summary, http: Mapping[str, object]) -> Loaded:
+    recorded = summary["settings"].get("http")
     as_tested = load_config(
         data=np.empty((0, 0)) if summary["data"]["array"] else None,
-        http=summary["settings"].get("http"),
+        http={**recorded, **http} if isinstance(recorded, dict) else http,
         threshold=summary["decision"]["threshold"],
         output=summary["settings"].get("output"),
     )
