@@ -63,10 +63,11 @@ class Server:
 
 
 class Call:
-    def __init__(self, path, headers, body):
+    def __init__(self, path, headers, content):
         self.path = path
         self.headers = headers
-        self.body = body
+        self.content = content
+        self.body = body = json.loads(content)
         if "dataframe_split" in body:
             self.frame = pd.DataFrame(**body["dataframe_split"])
         elif "/v2/" in path:
@@ -81,8 +82,8 @@ class _Listener(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        reply = self.server.owner.respond(Call(self.path, self.headers, body))
+        content = self.rfile.read(int(self.headers["Content-Length"]))
+        reply = self.server.owner.respond(Call(self.path, self.headers, content))
         if reply == "hang up":
             return
         status, content, headers = (*reply, {})[:3]

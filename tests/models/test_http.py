@@ -13,6 +13,7 @@ from contextlib import closing
 from email.utils import formatdate
 from pathlib import Path
 
+import httpx
 import numpy as np
 import pandas as pd
 import pytest
@@ -61,20 +62,6 @@ def assert_same_flips(result, expected):
     assert len(expected.flips)
     pd.testing.assert_frame_equal(result.flips, expected.flips)
     assert result.to_dict()["attributes"] == expected.to_dict()["attributes"]
-
-
-@pytest.fixture
-def serve():
-    started = []
-
-    def start(fault=None, predict=decide):
-        started.append(Server(predict, both_chances, fault))
-        return started[-1]
-
-    yield start
-    for server in started:
-        server.closing.set()
-        server.stop()
 
 
 @pytest.mark.parametrize("protocol", PATHS)
@@ -193,7 +180,7 @@ def test_rate_and_concurrency_are_kept(serve):
     assert time.monotonic() - start >= 0.25
 
 
-@pytest.mark.parametrize("status", [400, 413, 500])
+@pytest.mark.parametrize("status", [400, 413, 424, 500])
 def test_a_size_limit_is_learnt(serve, status):
     server = serve(lambda call: (status, "too large") if len(call.frame) > 80 else None)
     model = remote(server.url())
@@ -204,7 +191,7 @@ def test_a_size_limit_is_learnt(serve, status):
     assert [len(call.frame) for call in server.calls] == [75] * 4
 
 
-@pytest.mark.parametrize(("status", "position"), [(400, 0), (400, 211), (500, 211)])
+@pytest.mark.parametrize(("status", "position"), [(400, 0), (400, 211), (424, 211), (500, 211)])
 def test_a_bad_row_is_named(serve, status, position):
     server = serve(lambda call: (status, "no") if (call.frame.job == "pilot").any() else None)
     frame = PEOPLE.copy()
@@ -226,14 +213,21 @@ def test_ctrl_c_does_not_wait_for_a_stalled_server(serve):
     assert time.monotonic() - start < 3
 
 
-@pytest.mark.parametrize("place", ["token_env", "header_env", "userinfo", "query"])
-def test_credentials_stay_secret(serve, monkeypatch, caplog, place):
+class Bearer(httpx.Auth):
+    def auth_flow(self, request):
+        request.headers["Authorization"] = f"Bearer {SECRET}"
+        yield request
+
+
+@pytest.mark.parametrize("place", ["token_env", "token_file", "auth", "header_env", "userinfo", "query"])
+def test_credentials_stay_secret(serve, monkeypatch, caplog, tmp_path_factory, place):
     monkeypatch.setenv("MODEL_KEY", SECRET)
     caplog.set_level(logging.DEBUG)
     server = serve()
-    http = {"token_env": {"token_env": "MODEL_KEY"}, "header_env": {"header_env": {"X-Key": "MODEL_KEY"}}}.get(
-        place, {}
-    )
+    token = tmp_path_factory.mktemp("elsewhere") / "token"
+    token.write_text(f"{SECRET}\n")
+    options = {"token_env": "MODEL_KEY", "token_file": token, "auth": Bearer(), "header_env": {"X-Key": "MODEL_KEY"}}
+    http = {place: options[place]} if place in options else {}
     url = {"userinfo": server.url().replace("//", f"//me:{SECRET}@"), "query": f"{server.url()}?key={SECRET}"}
     url = url.get(place, server.url())
     result = audit(url, http=http, out="out", cache="answers.db")
@@ -256,6 +250,14 @@ def test_credentials_stay_secret(serve, monkeypatch, caplog, place):
         {"token_env": SECRET},
         {"token_env": "TWO_LINES"},
         {"headers": {"Authorization": SECRET}},
+        {"headers": f"Authorization: Bearer {SECRET}"},
+        {"headers": [SECRET]},
+        {"headers": {f"X-Key: {SECRET}": None}},
+        {"headers": {"X-Key": [SECRET]}},
+        {"header_env": SECRET},
+        {"extra": [SECRET]},
+        {"token_file": SECRET},
+        {"auth": ("me", SECRET)},
         {"reply_key": "a"},
         {"ca_file": "absent.pem"},
     ],

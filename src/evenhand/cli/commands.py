@@ -266,13 +266,17 @@ def verify(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A result folder.")],
     model: Annotated[str | None, typer.Option(help="The model, if it has moved, is a URL, or was an object.")] = None,
     data: Annotated[Path | None, typer.Option(metavar="FILE", help="The data, if it has moved.")] = None,
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="For a URL: a config whose [http] to use.")
+    ] = None,
     json_: o.Json = False,
 ) -> None:
     """Re-score a result's evidence and check its hashes."""
+    from evenhand.config import load_config
     from evenhand.jobs.verify import verify_folder
     from evenhand.report.formats import printable
 
-    checks = verify_folder(folder, model, data)
+    checks = verify_folder(folder, model, data, load_config(config).http.given())
     verified = all(held for held, _ in checks)
     if json_:
         say(json.dumps({"verified": verified, "checks": [{"held": held, "message": text} for held, text in checks]}))

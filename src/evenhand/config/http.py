@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from evenhand.config.fields import AboveZero, Count, NotNegative, Positive, Section
 
@@ -13,7 +13,7 @@ Layout = Literal["records", "rows", "columns", "split"]
 
 
 class HttpSpec(Section):
-    """docs/remote.md describes each key. Headers are checked where they are used, as an error here quotes the value."""
+    """docs/remote.md describes each key."""
 
     protocol: Literal["mlflow", "v2", "kserve", "tf-serving", "json"] | None = None
     layout: Layout | None = None
@@ -34,6 +34,8 @@ class HttpSpec(Section):
     max_wait: NotNegative = 120
 
     token_env: str | None = None
+    token_file: Path | None = None
+    auth: Any = None  # an httpx.Auth, which is slow to import
     header_env: dict[str, str] = {}
     headers: dict[str, str] = {}
     proxy_env: str | None = None
@@ -41,3 +43,10 @@ class HttpSpec(Section):
 
     cache_hours: AboveZero = 24
     model_version: str | None = None
+
+    @field_validator("auth")
+    @classmethod
+    def _can_authenticate(cls, given: Any) -> Any:
+        if given is not None and not hasattr(given, "sync_auth_flow"):
+            raise ValueError("give an httpx.Auth in Python, or else use token_env or token_file")
+        return given

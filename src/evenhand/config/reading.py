@@ -17,7 +17,12 @@ from evenhand.errors import ConfigError, did_you_mean
 
 DEFAULT_FILE = "evenhand.toml"
 
-_PATH_KEYS = ("model", "data", "out", "baseline", "junit", "markdown", "holdout", "cache", "log", "ca_file")
+_PATH_KEYS = ("model", "data", "out", "baseline", "junit", "markdown", "holdout", "cache")
+_INNER_PATH_KEYS = ("baseline", "log", "ca_file", "token_file")
+_MAY_BE_SECRET = (
+    *("http.headers", "http.header_env", "http.extra", "http.token_env", "http.token_file", "http.proxy_env"),
+    *("http.auth", "monitor.log", "monitor.webhook", "monitor.webhook_env", "monitor.token_env", "cluster"),
+)
 _TABLES_WITH_PATHS = ("monitor", "http")
 _CURLY_QUOTES = "\u201c\u201d\u2018"
 _NO_BREAK_SPACE = "\u00a0"
@@ -51,7 +56,7 @@ def _read(path: Path) -> dict[str, Any]:
         raise ConfigError(f"The config {path} has format {options['format']}, from a newer evenhand. Upgrade.")
     inner_tables = [options[name] for name in _TABLES_WITH_PATHS if isinstance(options.get(name), dict)]
     for table in (options, *inner_tables):
-        for key in _PATH_KEYS:
+        for key in _PATH_KEYS if table is options else _INNER_PATH_KEYS:
             if isinstance(table.get(key), str) and "://" not in table[key]:
                 table[key] = str(path.parent / Path(table[key]).expanduser())
     return options
@@ -94,7 +99,12 @@ def _explain(error: ValidationError) -> str:
     if problem["type"] == "missing":
         return f"Option {place!r} is required."
     reason = problem["msg"].removeprefix("Value error, ")
-    return f"Option {place!r} cannot be {problem['input']!r}: {reason[0].lower()}{reason[1:]}."
+    reason = reason[0].lower() + reason[1:]
+    # A secret may have been typed as a key, or in place of the whole table.
+    option = ".".join(str(part) for part in problem["loc"][:2])
+    if option in (*_MAY_BE_SECRET, "http", "monitor"):
+        return f"Option {option!r} is not valid: {reason}."
+    return f"Option {place!r} cannot be {problem['input']!r}: {reason}."
 
 
 def _keys_of_table(name: str) -> list[str]:

@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import JsonValue
 
 from evenhand.config.fields import Section
+from evenhand.config.secrets import without_secrets
 from evenhand.values import plain
 
 RecordedOptions: TypeAlias = dict[str, JsonValue]
@@ -30,6 +31,9 @@ def recorded(options: Section) -> RecordedOptions:
         given["holdout"] = Path(given["holdout"])
     if "http" in given:
         given["http"].pop("headers", None)  # they may hold a secret
+        given["http"].pop("auth", None)
+        if "extra" in given["http"]:
+            given["http"]["extra"] = without_secrets(given["http"]["extra"])
     return as_json_table(given)
 
 

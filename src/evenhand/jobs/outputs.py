@@ -54,6 +54,7 @@ def _inputs(command: Command, config: Config) -> Inputs:
         "baseline": None if baseline is None else summary_file(baseline),
         "config": config.file,
         "cache": config.cache,
+        "token": config.http.token_file,
         "certificates": config.http.ca_file,
     }
 

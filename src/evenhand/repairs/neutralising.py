@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from evenhand.config.secrets import names_a_credential
 from evenhand.cores.network import Network
+from evenhand.errors import ConfigError
 from evenhand.models.adapters.booster_model import BoosterModel
 from evenhand.models.adapters.estimator import EstimatorModel
 from evenhand.models.adapters.function import FunctionModel
@@ -78,6 +80,11 @@ def _load_options(plan: Plan, model: object) -> StoredOptions:
     if output := plan.model.output if is_export or plan.model.regression else plan.setup.output:
         options["output"] = output
     if plan.model.remote:
+        if plan.setup.http.auth is not None or names_a_credential(plan.setup.http.extra):
+            raise ConfigError(
+                "The repaired model's file would hold the credentials in http.auth or http.extra. "
+                "Give them with token_env, token_file or header_env."
+            )
         options["http"] = plan.setup.http.model_dump(exclude_unset=True)
     if isinstance(plan.setup.data, np.ndarray):
         options["data"] = plan.setup.data[:0].copy()

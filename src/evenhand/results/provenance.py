@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import json
 from functools import cached_property
 from pathlib import Path
 
@@ -11,11 +12,14 @@ import numpy as np
 from evenhand.config import FORMAT
 from evenhand.config.jobs import JobOptions
 from evenhand.config.recording import RecordedOptions, as_json_table, recorded
+from evenhand.config.secrets import may_hold_secrets
 from evenhand.hashes import file_hash
 from evenhand.study.study import Study
 from evenhand.summary import Command, Provenance
 from evenhand.values import plain
 from evenhand.version import __version__
+
+_HASH_ROUNDS = 50_000
 
 
 class Origin:
@@ -75,7 +79,16 @@ class Origin:
             "config": {"format": FORMAT} | self._settings(),
             "data set": self._data_file_hash or hashlib.sha256(plan.rows.tobytes()).hexdigest(),
             "model": [plan.loaded.sha256 or plan.loaded.source, self._study.fingerprint],
+            **self._unrecorded(),
         }
+
+    def _unrecorded(self) -> dict[str, str]:
+        """What the settings leave out may still choose the model. The hash is slow, because it may be of a secret."""
+        extra = self._plan.setup.http.extra
+        if not may_hold_secrets(extra):
+            return {}
+        text = json.dumps(extra, sort_keys=True, default=str)
+        return {"http.extra": hashlib.pbkdf2_hmac("sha256", text.encode(), b"evenhand", _HASH_ROUNDS).hex()}
 
     def _settings(self) -> RecordedOptions:
         """The user's options. The plan's version of them wins, since it calls an array's columns by their names."""

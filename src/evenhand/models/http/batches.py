@@ -12,7 +12,7 @@ import pandas as pd
 from evenhand.config.http import HttpSpec
 from evenhand.errors import ModelError
 from evenhand.models.http.refusals import explain_refusal
-from evenhand.models.http.sender import Abandoned, Refused, Sender
+from evenhand.models.http.sender import MODEL_FAILURES, Abandoned, Refused, Sender
 from evenhand.numerics.arrays import Array
 
 _JOIN_SECONDS = 0.1  # waiting for a thread in short steps lets Ctrl-C through
@@ -130,7 +130,7 @@ class Batcher:
         self._answer(job, start, start + half, is_half=True)
         self._answer(job, start + half, start + count, is_half=True)
         # Both halves were answered, which points to the size. But a 500 may have passed by itself, so it must recur.
-        size_was_the_cause = status != 500 or count in self._halved_sizes
+        size_was_the_cause = status not in MODEL_FAILURES or count in self._halved_sizes
         if size_was_the_cause and count > self._largest_answered:
             self._size = min(self._size, half)
         self._halved_sizes.add(count)

@@ -7,11 +7,14 @@ import os
 import re
 import ssl
 import time
+from collections.abc import Generator
+from pathlib import Path
 from typing import NamedTuple
 
 import httpx
 
 from evenhand.config.http import HttpSpec
+from evenhand.config.secrets import lacks_values, may_hold_secrets
 from evenhand.errors import ConfigError, ModelError
 from evenhand.version import __version__
 
@@ -62,13 +65,18 @@ class Endpoint:
         self._url = url
         self._spec = spec
         self.name = public(url)
+        self._signatures: list[str] = []  # the values of the headers that `auth` set last
         self._headers()  # fail before the first query
+        if lacks_values(spec.extra):
+            raise ConfigError(
+                "A value under http.extra was not recorded in the result, since it may be a secret. Give it again in "
+                "a config of your own, with --config."
+            )
         proxy = None
         if spec.proxy_env is not None:
             proxy = httpx.Proxy(parse_url(_variable(spec.proxy_env, "proxy_env"), "The URL that http.proxy_env names"))
-        self._confidential = bool(
-            url.userinfo or url.query or spec.token_env or spec.header_env or spec.headers or spec.proxy_env
-        )
+        sent = (url.userinfo, url.query, self._credentials(), spec.auth, spec.headers, spec.proxy_env)
+        self._confidential = any(sent) or may_hold_secrets(spec.extra)
         limits = httpx.Limits(max_connections=None, max_keepalive_connections=spec.concurrency, keepalive_expiry=1)
         self._transport = httpx.HTTPTransport(verify=self._trusted_certificates(), proxy=proxy, limits=limits)
 
@@ -84,6 +92,8 @@ class Endpoint:
         found = [(name, _variable(variable, f"header_env.{name}")) for name, variable in spec.header_env.items()]
         if spec.token_env is not None:
             found.append(("Authorization", f"Bearer {_variable(spec.token_env, 'token_env')}"))
+        if spec.token_file is not None:
+            found.append(("Authorization", f"Bearer {_token_in(spec.token_file)}"))
         if self._url.userinfo:
             pair = f"{self._url.username}:{self._url.password}".encode()
             found.append(("Authorization", f"Basic {base64.b64encode(pair).decode()}"))
@@ -106,23 +116,43 @@ class Endpoint:
 
     def post(self, body: bytes) -> ModelReply:
         """Raises httpx.RequestError when no whole reply arrives in time."""
-        spec = self._spec
-        url = self._url.copy_with(userinfo=b"")
-        timeouts = httpx.Timeout(spec.timeout, connect=spec.connect_timeout).as_dict()
+        return self._request("POST", self._url, body)
+
+    def _request(self, method: str, url: httpx.URL, body: bytes | None) -> ModelReply:
+        url = url.copy_with(userinfo=b"")
         for _ in range(_MAX_REDIRECTS + 1):
-            deadline = time.monotonic() + spec.timeout
-            request = httpx.Request(
-                "POST", url, headers=self._headers(), content=body, extensions={"timeout": timeouts}
-            )
-            response = self._transport.handle_request(request)
-            try:
-                content = self._read(response, deadline)
-            finally:
-                response.close()
+            response = self._authenticated(httpx.Request(method, url, headers=self._headers(), content=body))
             if not 300 <= response.status_code < 400:
-                return ModelReply(response.status_code, content, response.headers.get("retry-after"))
+                return ModelReply(response.status_code, response.content, response.headers.get("retry-after"))
             url = self._redirected(url, response)
         raise ModelError(f"{self.name} keeps redirecting. Give the model's final URL.")
+
+    def _authenticated(self, request: httpx.Request) -> httpx.Response:
+        """The user's `auth` signs the request, and may answer a response with more, as when it renews a token."""
+        if self._spec.auth is None:
+            return self._exchange(request)
+        unsigned = set(request.headers.values())
+        flow = self._spec.auth.sync_auth_flow(request)
+        response = None
+        while (signed := _next_request(flow, response)) is not None:
+            self._signatures = [value for value in signed.headers.values() if value.strip() and value not in unsigned]
+            response = self._exchange(signed)
+        if response is None:
+            raise ConfigError("http.auth gave no request to send. Its auth_flow must yield one.")
+        return response
+
+    def _exchange(self, request: httpx.Request) -> httpx.Response:
+        """The response, read whole."""
+        spec = self._spec
+        request.extensions["timeout"] = httpx.Timeout(spec.timeout, connect=spec.connect_timeout).as_dict()
+        deadline = time.monotonic() + spec.timeout
+        response = self._transport.handle_request(request)
+        try:
+            content = self._read(response, deadline)
+        finally:
+            response.close()
+        response.headers.pop("content-encoding", None)  # it is unpacked already
+        return httpx.Response(response.status_code, headers=response.headers, content=content, request=request)
 
     def _read(self, response: httpx.Response, deadline: float) -> bytes:
         content = bytearray()
@@ -158,7 +188,8 @@ class Endpoint:
 
     def scrubbed(self, message: str) -> str:
         """Hides the credentials in a message that names a reply's fields."""
-        secrets = [value.split()[-1] for _, value in self._credentials()]
+        headers = [*(value for _, value in self._credentials()), *self._signatures]
+        secrets = [value.split()[-1] for value in headers]
         for secret in (*secrets, self._url.password, *self._url.params.values()):
             if len(secret) >= _SHORTEST_SECRET:
                 message = re.sub(f"{re.escape(secret)}|{re.escape(secret[:_SECRET_PREFIX])}[^']*", "***", message)
@@ -166,6 +197,30 @@ class Endpoint:
 
     def close(self) -> None:
         self._transport.close()
+
+
+def _next_request(
+    flow: Generator[httpx.Request, httpx.Response | None, None], response: httpx.Response | None
+) -> httpx.Request | None:
+    try:
+        return flow.send(response)
+    except StopIteration:
+        return None
+    except Exception as error:
+        kind = type(error).__name__
+    # Raised out here and without the error's words, which may hold a secret.
+    raise ConfigError(f"http.auth raised {kind}. Try it on a request of your own with httpx, to see why.")
+
+
+def _token_in(file: Path) -> str:
+    # The file is not named, since the user may have pasted the token itself in its place.
+    try:
+        token = file.read_text(encoding="utf-8-sig").strip()
+    except (OSError, ValueError):
+        token = ""
+    if not token:
+        raise ConfigError("http.token_file must name a text file that can be read, and that holds the token.")
+    return token
 
 
 def _variable(name: str, key: str) -> str:

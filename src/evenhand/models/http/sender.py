@@ -12,6 +12,7 @@ from email.utils import parsedate_to_datetime
 
 import httpx
 import pandas as pd
+from pydantic import JsonValue
 
 from evenhand.errors import ModelError, OverBudget
 from evenhand.models.http.endpoint import Endpoint, ModelReply
@@ -19,14 +20,15 @@ from evenhand.models.http.padding import Padding
 from evenhand.models.http.wire import BadReply, WireProtocol
 from evenhand.numerics.arrays import Array
 
+MODEL_FAILURES = (500, 424)  # SageMaker and Azure ML turn any error of the model's own into 424
 _REFUSING = (400, 413, 422)  # statuses that blame the rows
-_TRANSIENT_CLIENT_ERRORS = (408, 425, 429)
+_TRANSIENT_CLIENT_ERRORS = (408, 424, 425, 429)
 _LASTING_SERVER_ERRORS = (501, 505)
 _BEFORE_THE_MODEL = (413, 429, 503)  # the model did not see the rows, so they cost no queries
 _MOST_DOUBLINGS = 30  # of the pause, which would otherwise overflow
 _MOST_JITTER = 1.25  # a pause is stretched at random, so that threads do not retry in step
 _FIRST_CONTACT_RETRIES = 2  # a server that has never answered is more likely a wrong address than a restart
-_CREDENTIALS = "Check the credentials: token_env or header_env under [http]."
+_CREDENTIALS = "Check the credentials: token_env, token_file, header_env or auth under [http]."
 _PATHS = "Give the whole path, such as /invocations, /v2/models/NAME/infer or /v1/models/NAME:predict."
 _REMEDIES = {401: _CREDENTIALS, 403: _CREDENTIALS, 404: _PATHS, 405: _PATHS}
 
@@ -71,7 +73,7 @@ class Sender:
             self.resent += rows
 
     def ask(self, frame: pd.DataFrame, stop: threading.Event, retries_of_500: int) -> Array:
-        """Once a 500 has outlasted its retries, the rows count as refused: servers report a bad row that way too."""
+        """Once a 500 or 424 has outlasted its retries, the rows count as refused: a bad row is reported so too."""
         sent = self._padded(frame)
         body = self._body(sent)
         retried = 0
@@ -129,8 +131,9 @@ class Sender:
 
     def _give_up_if_due(self, failure: _Transient, retried: int, retries_of_500: int) -> None:
         retries = self._spec.retries
-        if failure.reply is not None and failure.reply.status == 500 and retried >= min(retries_of_500, retries):
-            raise Refused(500, self.endpoint.quote(failure.reply.content))
+        reply = failure.reply
+        if reply is not None and reply.status in MODEL_FAILURES and retried >= min(retries_of_500, retries):
+            raise Refused(reply.status, self.endpoint.quote(reply.content))
         if not self._contacted and not failure.reached_model:
             retries = min(retries, _FIRST_CONTACT_RETRIES)
         if retried >= retries:
@@ -177,7 +180,7 @@ class Sender:
 
     def _answers(self, reply: ModelReply, count: int) -> Array:
         try:
-            return self._protocol.answers(json.loads(reply.content), count)
+            return self._protocol.answers(_parsed(reply.content), count)
         except (ValueError, RecursionError, OverflowError):
             cause = "The reply is not valid JSON."
             is_transient = True
@@ -212,6 +215,14 @@ class Sender:
                     return
             stop.wait(pause)
         raise Abandoned
+
+
+def _parsed(content: bytes) -> JsonValue:
+    """Azure ML encodes whatever a scoring script returns, and many return JSON that they have encoded already."""
+    document: JsonValue = json.loads(content)
+    if isinstance(document, str):
+        document = json.loads(document)
+    return document
 
 
 def _is_untrusted_certificate(error: BaseException | None) -> bool:
