@@ -19,6 +19,7 @@ class Server:
         self.fault = fault
         self._tls = tls
         self.calls = []
+        self.metadata = None  # the reply to a GET of the model's own path
         self.closing = threading.Event()
         self._lock = threading.Lock()
         self.port = 0
@@ -72,8 +73,12 @@ class Call:
             self.frame = pd.DataFrame(**body["dataframe_split"])
         elif "/v2/" in path:
             self.frame = pd.DataFrame({tensor["name"]: tensor["data"] for tensor in body["inputs"]})
+        elif "query" in body:
+            self.frame = pd.DataFrame(body["query"]["rows"])
         else:
-            self.frame = pd.DataFrame(body["query"]["rows"] if "query" in body else body["instances"])
+            first, *_ = instances = body["instances"]
+            is_a_frame = isinstance(first, dict) and all(isinstance(cells, list) for cells in first.values())
+            self.frame = pd.DataFrame(first if is_a_frame else instances)
 
 
 class _Listener(ThreadingHTTPServer):
@@ -81,11 +86,18 @@ class _Listener(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        metadata = self.server.owner.metadata
+        is_known = metadata is not None and self.path == PATHS["v2"].removesuffix("/infer")
+        self._send((200, metadata) if is_known else (404, ""))
+
     def do_POST(self):
         content = self.rfile.read(int(self.headers["Content-Length"]))
         reply = self.server.owner.respond(Call(self.path, self.headers, content))
-        if reply == "hang up":
-            return
+        if reply != "hang up":
+            self._send(reply)
+
+    def _send(self, reply):
         status, content, headers = (*reply, {})[:3]
         content = (content if isinstance(content, str) else json.dumps(content)).encode()
         try:

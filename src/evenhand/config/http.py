@@ -9,7 +9,7 @@ from pydantic import Field, field_validator
 
 from evenhand.config.fields import AboveZero, Count, NotNegative, Positive, Section
 
-Layout = Literal["records", "rows", "columns", "split"]
+Layout = Literal["records", "rows", "columns", "split", "frame"]
 
 
 class HttpSpec(Section):

@@ -55,7 +55,7 @@ class Batcher:
     def run(self, frame: pd.DataFrame, deliver: Deliver) -> None:
         """Delivers an answer for every row, or raises."""
         job = _Job(frame, deliver)
-        self._sender.padding.learn(frame)
+        self._sender.dialects.padding.learn(frame)
         if min(self._size, len(frame)) > self._largest_answered:
             # A size is tried alone first, so that a batch that is too large is paid for only once.
             self._in_threads(job, 1, once=True)

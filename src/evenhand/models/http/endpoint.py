@@ -118,6 +118,17 @@ class Endpoint:
         """Raises httpx.RequestError when no whole reply arrives in time."""
         return self._request("POST", self._url, body)
 
+    def metadata(self) -> bytes:
+        """What an Open Inference server says of the model. Empty if it says nothing, as one behind a gateway may."""
+        path = self._url.raw_path.partition(b"?")[0].rstrip(b"/")
+        if not path.endswith(b"/infer"):
+            return b""
+        try:
+            reply = self._request("GET", self._url.copy_with(path=path.removesuffix(b"/infer").decode()), None)
+        except (httpx.RequestError, ModelError):  # a real fault shows in the request for answers, which follows
+            return b""
+        return reply.content if reply.status == 200 else b""
+
     def _request(self, method: str, url: httpx.URL, body: bytes | None) -> ModelReply:
         url = url.copy_with(userinfo=b"")
         for _ in range(_MAX_REDIRECTS + 1):

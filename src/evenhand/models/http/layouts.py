@@ -38,6 +38,8 @@ def lay_out(frame: pd.DataFrame, layout: Layout, *, nan: bool) -> JsonValue:
     match layout:
         case "columns":
             return {**columns}
+        case "frame":
+            return [{**columns}]
         case "records":
             return [dict(zip(columns, row, strict=True)) for row in rows]
         case "rows":

@@ -55,8 +55,7 @@ class HttpModel(Model):
         self.url = public(address)
         self.protocol = protocol_for(self.url, spec)
         if isinstance(self.protocol, OpenInference) and spec.output is None and (scores or spec.classes):
-            spec = spec.model_copy(update={"output": "predict_proba"})
-            self.protocol = OpenInference(spec)
+            self.protocol = self.protocol.asking_for_scores()
         self.description = f"{self.protocol.name} endpoint"
         self.classes = spec.classes
         self._has_given_fractions = False  # after which a batch of only 0 and 1 is read as probabilities too
@@ -112,6 +111,7 @@ class HttpModel(Model):
         with self._lock:  # callers take turns, so that `concurrency` holds for them all together
             cache = None if self._is_live else self._cache
             found = self._ask(frame) if cache is None else self._ask_or_recall(frame, cache)
+            self.assumptions += tuple(note for note in self._sender.dialects.notes if note not in self.assumptions)
         try:
             answers = answer_array(found, len(frame))
         except BadReply:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from urllib.parse import unquote, urlsplit
 
 import pandas as pd
@@ -35,10 +36,21 @@ class Mlflow(WireProtocol):
 
 
 class KServe(WireProtocol):
-    """TF Serving's REST protocol, which KServe took over as its v1."""
+    """TF Serving's REST protocol, which KServe took over as its v1, and Vertex AI too."""
 
     name = "KServe v1 / TF Serving"
-    layouts = ("rows", "records", "columns")
+    layouts = ("rows", "records", "columns", "frame")
+    trial_rows = 2  # a server that took a whole frame for one row would seem to answer a lone row
+
+    def __init__(self, spec: HttpSpec) -> None:
+        super().__init__(spec)
+        self.infers_types = spec.layout == "frame"
+
+    def dialects(self, metadata: Callable[[], bytes]) -> list[WireProtocol]:
+        """KServe's own servers make a DataFrame of each instance. They and Vertex AI refuse NaN, which is not JSON."""
+        layouts = [self.spec.layout] if self.spec.layout else [None, "frame"]
+        gaps = [self.spec.missing] if self.spec.missing else ["nan", "null"]
+        return [KServe(self.spec.changed(layout=layout, missing=missing)) for layout in layouts for missing in gaps]
 
     def encode(self, frame: pd.DataFrame) -> JsonValue:
         layout = self.spec.layout

@@ -15,13 +15,14 @@ import pandas as pd
 from pydantic import JsonValue
 
 from evenhand.errors import ModelError, OverBudget
+from evenhand.models.http.dialects import Dialects
 from evenhand.models.http.endpoint import Endpoint, ModelReply
-from evenhand.models.http.padding import Padding
 from evenhand.models.http.wire import BadReply, WireProtocol
 from evenhand.numerics.arrays import Array
 
 MODEL_FAILURES = (500, 424)  # SageMaker and Azure ML turn any error of the model's own into 424
-_REFUSING = (400, 413, 422)  # statuses that blame the rows
+_TOO_LARGE = 413
+_REFUSING = (400, _TOO_LARGE, 422)  # statuses that blame the rows
 _TRANSIENT_CLIENT_ERRORS = (408, 424, 425, 429)
 _LASTING_SERVER_ERRORS = (501, 505)
 _BEFORE_THE_MODEL = (413, 429, 503)  # the model did not see the rows, so they cost no queries
@@ -63,7 +64,7 @@ class Sender:
         self._spec = protocol.spec
         self.resent = 0  # rows that may have reached the model without giving an answer that the run could use
         self.most_resent: int | None = None
-        self.padding = Padding()
+        self.dialects = Dialects(lambda: protocol.dialects(endpoint.metadata))
         self._lock = threading.Lock()
         self._next_start = 0.0
         self._contacted = False
@@ -74,26 +75,47 @@ class Sender:
 
     def ask(self, frame: pd.DataFrame, stop: threading.Event, retries_of_500: int) -> Array:
         """Once a 500 or 424 has outlasted its retries, the rows count as refused: a bad row is reported so too."""
-        sent = self._padded(frame)
-        body = self._body(sent)
+        while True:
+            dialect = self.dialects.current
+            try:
+                return self._ask_in(dialect, frame, stop, retries_of_500)
+            except Refused as refusal:
+                if refusal.status == _TOO_LARGE or not self.dialects.replace(dialect, frame, self._accepts):
+                    raise
+
+    def _accepts(self, dialect: WireProtocol, rows: pd.DataFrame) -> bool:
+        self._check_budget()
+        self.count_resent(len(rows))
+        try:
+            self._probe_in(dialect, rows)
+        except (Refused, BadReply):
+            return False
+        return True
+
+    def _check_budget(self) -> None:
+        if self.most_resent is not None and self.resent > self.most_resent:
+            raise OverBudget(f"Asking {self.endpoint.name} again would pass the limit on queries. Raise the limit.")
+
+    def _ask_in(self, dialect: WireProtocol, frame: pd.DataFrame, stop: threading.Event, retries_of_500: int) -> Array:
+        body, sent = self.dialects.request(dialect, frame)
         retried = 0
         while True:
-            if self.most_resent is not None and self.resent > self.most_resent:
-                raise OverBudget(f"Asking {self.endpoint.name} again would pass the limit on queries. Raise the limit.")
+            self._check_budget()
             self._wait_for_turn(stop)
             try:
-                answers = self._try(body, len(sent))
+                answers = self._try(dialect, body, sent)
             except _Transient as caught:
                 failure = caught
             except Refused as refusal:
                 if refusal.status not in _BEFORE_THE_MODEL:
-                    self.count_resent(len(sent))
+                    self.count_resent(sent)
                 raise
             else:
-                self.count_resent(len(sent) - len(frame))
+                self.count_resent(sent - len(frame))
+                self.dialects.note_answered(frame)
                 return answers[: len(frame)]
             if failure.reached_model:
-                self.count_resent(len(sent))
+                self.count_resent(sent)
             if failure.reply is not None:
                 self._obey_retry_after(failure.reply)
             self._give_up_if_due(failure, retried, retries_of_500)
@@ -102,32 +124,33 @@ class Sender:
 
     def probe(self, frame: pd.DataFrame) -> Array:
         """The model sees these rows at most once, and the caller counts them. Only a busy server is asked again."""
-        sent = self._padded(frame)
-        body = self._body(sent)
-        self.count_resent(len(sent) - len(frame))
+        while True:
+            dialect = self.dialects.current
+            try:
+                return self._probe_in(dialect, frame)
+            except Refused as refusal:
+                status = f"status {refusal.status}{refusal.words}"
+            # Until the server has answered something, a refusal may be of the dialect and not of the rows.
+            if self.dialects.is_confirmed or not self.dialects.replace(dialect, frame, self._accepts):
+                raise ModelError(f"{self.endpoint.name} refused the rows with {status}.")
+
+    def _probe_in(self, dialect: WireProtocol, frame: pd.DataFrame) -> Array:
+        body, sent = self.dialects.request(dialect, frame)
+        self.count_resent(sent - len(frame))
         retried = 0
         while True:
             self._wait_for_turn(threading.Event())
             try:
-                return self._try(body, len(sent))[: len(frame)]
-            except Refused as refusal:
-                status = f"status {refusal.status}{refusal.words}"
-                raise ModelError(f"{self.endpoint.name} refused the rows with {status}.") from None
+                return self._try(dialect, body, sent)[: len(frame)]
             except _Transient as caught:
                 failure = caught
-            if failure.reached_model:
-                raise ModelError(f"{self.endpoint.name} gave no usable answer. {failure.cause}")
             if failure.reply is not None:
                 self._obey_retry_after(failure.reply)
+            if failure.reached_model and (failure.reply is None or failure.reply.status not in MODEL_FAILURES):
+                raise BadReply(f"{self.endpoint.name} gave no usable answer. {failure.cause}")
             self._give_up_if_due(failure, retried, retries_of_500=0)
             time.sleep(self._pause(retried))
             retried += 1
-
-    def _padded(self, frame: pd.DataFrame) -> pd.DataFrame:
-        return self.padding.padded(frame) if self._protocol.infers_types else frame
-
-    def _body(self, frame: pd.DataFrame) -> bytes:
-        return json.dumps(self._protocol.encode(frame), separators=(",", ":"), default=str).encode()
 
     def _give_up_if_due(self, failure: _Transient, retried: int, retries_of_500: int) -> None:
         retries = self._spec.retries
@@ -144,12 +167,12 @@ class Sender:
         jitter = random.SystemRandom().uniform(1, _MOST_JITTER)
         return min(self._spec.backoff * 2.0 ** min(retried, _MOST_DOUBLINGS) * jitter, self._spec.max_wait)
 
-    def _try(self, body: bytes, count: int) -> Array:
+    def _try(self, dialect: WireProtocol, body: bytes, count: int) -> Array:
         reply = self._post(body)
         self._contacted = True
         status = reply.status
         if 200 <= status < 300:
-            return self._answers(reply, count)
+            return self._answers(dialect, reply, count)
         words = self.endpoint.quote(reply.content)
         reached_model = status not in _BEFORE_THE_MODEL
         if status in _REFUSING:
@@ -178,9 +201,9 @@ class Sender:
         kind = type(error).__name__
         raise _Transient(f"The connection broke ({kind}). Check the server's log, or lower http.batch_size.")
 
-    def _answers(self, reply: ModelReply, count: int) -> Array:
+    def _answers(self, dialect: WireProtocol, reply: ModelReply, count: int) -> Array:
         try:
-            return self._protocol.answers(_parsed(reply.content), count)
+            return dialect.answers(_parsed(reply.content), count)
         except (ValueError, RecursionError, OverflowError):
             cause = "The reply is not valid JSON."
             is_transient = True

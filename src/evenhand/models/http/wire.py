@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import ClassVar
 
 import numpy as np
@@ -29,12 +29,21 @@ class WireProtocol(ABC):
 
     name: ClassVar[str]
     layouts: ClassVar[tuple[Layout, ...]]
-    infers_types: ClassVar[bool] = False  # its usual server guesses each column's type from the batch
+    trial_rows: ClassVar[int] = 1  # sent to find out whether a server takes a dialect
+    infers_types = False  # its usual server guesses each column's type from the batch
 
     def __init__(self, spec: HttpSpec) -> None:
         if spec.layout not in (None, *self.layouts):
             raise ConfigError(f"http.layout: {self.name} has no {spec.layout!r} layout. Use {listing(self.layouts)}.")
         self.spec = spec
+
+    def dialects(self, metadata: Callable[[], bytes]) -> list[WireProtocol]:
+        """The ways in which its servers want their rows, within the user's options. The likeliest comes first."""
+        return [self]
+
+    def notes(self, frame: pd.DataFrame) -> tuple[str, ...]:
+        """Sentences for the user, on what this dialect chose for rows like these."""
+        return ()
 
     @abstractmethod
     def encode(self, frame: pd.DataFrame) -> JsonValue:
