@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import ConfigDict, Field, field_validator
 
 from evenhand.config.fields import AboveZero, Count, NotNegative, Positive, Section
 
@@ -14,6 +14,8 @@ Layout = Literal["records", "rows", "columns", "split", "frame"]
 
 class HttpSpec(Section):
     """docs/remote.md describes each key."""
+
+    model_config = ConfigDict(protected_namespaces=())  # pydantic before 2.10 warns about `model_version`
 
     protocol: Literal["mlflow", "v2", "kserve", "tf-serving", "json"] | None = None
     layout: Layout | None = None
