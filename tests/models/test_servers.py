@@ -1,4 +1,4 @@
-"""Real MLflow and MLServer on loopback. `tests/servers/install.sh` creates their environments."""
+"""Real MLflow, MLServer and KServe on loopback. `tests/servers/install.sh` creates their environments."""
 
 import json
 import os
@@ -46,11 +46,11 @@ def free_ports(count):
 
 
 @contextmanager
-def running(command, folder, ready):
-    log = folder / f"{command[0]}.log"
+def running(name, command, folder, ready):
+    log = folder / f"{name}.log"
     with log.open("w") as out:
         server = subprocess.Popen(
-            command, cwd=folder, env=environment(command[0]), stdout=out, stderr=out, start_new_session=True
+            command, cwd=folder, env=environment(name), stdout=out, stderr=out, start_new_session=True
         )
     try:
         deadline = time.monotonic() + 120
@@ -115,7 +115,7 @@ def mlflow(folder, saved):
         "-p",
         str(port),
     ]
-    with running(command, folder, f"http://127.0.0.1:{port}/ping"):
+    with running("mlflow", command, folder, f"http://127.0.0.1:{port}/ping"):
         yield f"http://127.0.0.1:{port}/invocations"
 
 
@@ -127,8 +127,18 @@ def mlserver(folder):
     (folder / "settings.json").write_text(json.dumps(settings))
     (folder / "model-settings.json").write_text(json.dumps(model))
     base = f"http://127.0.0.1:{ports['http_port']}/v2/models/loans"
-    with running(["mlserver", "start", "."], folder, f"{base}/ready"):
+    with running("mlserver", ["mlserver", "start", "."], folder, f"{base}/ready"):
         yield f"{base}/infer"
+
+
+@pytest.fixture(scope="module")
+def kserve(folder):
+    """The address of a model's route, by the protocol's version and the model's name."""
+    (port,) = free_ports(1)
+    command = ["python", str(support.ROOT / "tests" / "servers" / "kserve_app.py"), str(port)]
+    routes = {"v1": "v1/models/{}:predict", "v2": "v2/models/{}/infer"}
+    with running("kserve", command, folder, f"http://127.0.0.1:{port}/v2/models/labels/ready"):
+        yield lambda version, name: f"http://127.0.0.1:{port}/{routes[version].format(name)}"
 
 
 def assert_same_flips(result, expected):
@@ -165,6 +175,29 @@ def test_mlserver_gives_probabilities_for_a_threshold(mlserver, pipeline, people
     expected = evenhand.audit(pipeline, people, threshold=0.35, **OPTIONS)
     assert_same_flips(result, expected)
     assert np.allclose(result.flips["_score"], expected.flips["_score"], atol=1e-5)
+
+
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_kserve_takes_text_and_missing_numbers_without_options(kserve, version, pipeline, people):
+    rows = people.dropna(subset="job")  # the pandas of KServe reads missing text as None, and the encoder knows NaN
+    result = evenhand.audit(kserve(version, "labels"), rows, **OPTIONS | {"budget": 1000})
+    assert_same_flips(result, evenhand.audit(pipeline, rows, **OPTIONS))
+    support.assert_real_flips(pipeline.predict, result.findings, pipeline.feature_names_in_)
+
+
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_kserve_gives_probabilities_for_a_threshold(kserve, version, pipeline, people):
+    rows = people.dropna(subset="job")
+    http = {"classes": ["approved", "refused"]}
+    result = evenhand.audit(kserve(version, "scores"), rows, threshold=0.35, http=http, **OPTIONS)
+    assert_same_flips(result, evenhand.audit(pipeline, rows, threshold=0.35, **OPTIONS))
+
+
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_kserve_s_refusal_names_the_value(kserve, version, people):
+    rows = people.assign(job=people.job.mask(people.index == 77, "pilot")).dropna(subset="job")
+    with pytest.raises(ModelError, match="a row with job = 'pilot', with status"):
+        evenhand.audit(kserve(version, "labels"), rows, http={"backoff": 0.01}, **OPTIONS)
 
 
 def test_a_folder_saved_by_mlflow_loads(saved, pipeline, people):

@@ -1,22 +1,28 @@
 #!/bin/sh
-# Creates .venv-mlflow and .venv-mlserver for tests/test_servers.py. Does nothing where they are up to date.
+# Creates an environment for each model server, and one with the lowest versions that evenhand declares.
+# Does nothing where they are up to date.
 set -eu
 cd "$(dirname "$0")/../.."
 
 install() {
-    venv=".venv-$1" wanted="tests/servers/$1.txt"
-    cmp -s "$wanted" "$venv/installed.txt" && return
+    venv=".venv-$1" wanted="$2"
+    [ "$wanted" = "$(cat "$venv/installed.txt" 2>/dev/null)" ] && return
     "${PYTHON:-python3}" -m venv --clear "$venv"
+    printf '%s\n' "$wanted" >"$venv/wanted.txt"
     # Most of these modules are never imported, so compiling them all would be wasted.
-    "$venv/bin/python" -m pip install --quiet --no-compile --requirement "$wanted"
-    cp "$wanted" "$venv/installed.txt"
+    "$venv/bin/python" -m pip install --quiet --no-compile --requirement "$venv/wanted.txt"
+    mv "$venv/wanted.txt" "$venv/installed.txt"
 }
 
-install mlflow &
-first=$!
-install mlserver &
-second=$!
+lowest=$("${PYTHON:-python3}" tests/servers/lowest.py)
+install lowest "$lowest" &
+jobs=$!
+for server in mlflow mlserver kserve; do
+    install "$server" "$(cat "tests/servers/$server.txt")" &
+    jobs="$jobs $!"
+done
 status=0
-wait "$first" || status=1
-wait "$second" || status=1
+for job in $jobs; do
+    wait "$job" || status=1
+done
 exit "$status"
