@@ -8,7 +8,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from pydantic import JsonValue
 
@@ -123,12 +123,19 @@ def _read_table(table: JsonValue, names: list[str]) -> _Table:
     if is_list_of_objects(table):
         if table and all(item.keys() >= {"name", "shape", "data"} for item in table):
             return _read_tensors(table, names)
+        if len(table) == 1 and _is_a_frame(frame := table[0]):
+            return _Table(_from_columns(frame), lambda rows: [_as_columns(rows)])
         return _Table(table, lambda rows: [*rows])
     if not isinstance(table, list):
         raise DataError("The request holds no table of rows.")
     if any(isinstance(item, list) for item in table):
         return _Table(_from_lists(table, names), lambda rows: [*_as_lists(rows)])
     return _Table(_from_lists([table], names), None)
+
+
+def _is_a_frame(instance: object) -> TypeGuard[dict[str, list[JsonValue]]]:
+    """KServe's servers take several rows as one instance, with a list for each column."""
+    return is_object_of_lists(instance) and min(map(len, instance.values()), default=0) > 1
 
 
 def _read_split(table: JsonObject, names: list[str]) -> _Table:
