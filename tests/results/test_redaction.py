@@ -50,7 +50,7 @@ def test_the_figures_stay(frame):
     options = {"protected": "sex", "favourable": True, "max_rate": 0.01, "samples": 200, "budget": 0}
     whole = evenhand.audit(model, frame, **options).to_dict()
     kept = evenhand.audit(model, frame, redact=True, **options).to_dict()
-    for key in ("attributes", "gate", "groups", "proxies", "decision", "definition"):
+    for key in ("attributes", "gate", "groups", "proxies", "hot_spots", "decision", "definition"):
         assert kept[key] == whole[key]
 
 

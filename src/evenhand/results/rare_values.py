@@ -38,7 +38,12 @@ class Crowd:
             return None
         first = int(np.searchsorted(inner, number)) - FEWEST_PEOPLE // 2
         first = min(max(first, 0), len(inner) - FEWEST_PEOPLE)
-        rounded = _roundest(float(inner[first]), float(inner[first + FEWEST_PEOPLE - 1]))
+        low = float(inner[first])
+        high = float(inner[first + FEWEST_PEOPLE - 1])
+        # Where people are as dense as whole numbers, as with ages, one of those numbers marks nobody out.
+        if number % 1 == 0 and low <= number <= high < low + FEWEST_PEOPLE:
+            return number
+        rounded = _roundest(low, high)
         return int(rounded) if isinstance(number, int) else rounded
 
 

@@ -125,9 +125,9 @@ def _ends_of_band(name: str) -> list[float] | None:
 
 
 def _end_name(end: float, crowd: Crowd) -> str:
-    if crowd.shares(end):
-        return f"{end:g}"
     blurred = crowd.blurred(end)
+    if blurred == end:
+        return f"{end:g}"
     return "?" if blurred is None else f"~{blurred:g}"
 
 
