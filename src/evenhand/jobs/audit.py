@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from pathlib import Path
 
-from evenhand.config import GateSpec, SearchSpec
+from evenhand.config import SearchSpec
 from evenhand.config.jobs import AuditOptions
 from evenhand.errors import ConfigError
+from evenhand.jobs.ci_files import write_verdict
 from evenhand.jobs.run import Run
 from evenhand.measure.attributes import attribute_entries
 from evenhand.measure.checks import check_real_rows
@@ -18,7 +18,6 @@ from evenhand.measure.flips import entries
 from evenhand.measure.real_rows import RealRows, planned_rows
 from evenhand.notices import Notice
 from evenhand.progress import ANNOUNCE, Progress, silent
-from evenhand.report import junit, markdown
 from evenhand.results.baseline import Baseline, row_table
 from evenhand.results.gate import doubt_records, gate, limits_for, looser_limits
 from evenhand.results.result import Result
@@ -49,7 +48,7 @@ def run_audit(options: AuditOptions, progress: Progress = silent) -> Result:
         result = _audit(options, plan, method, progress)
     except Disagreement as disagreement:
         result = _audit_without_fast_path(options, plan, method, progress, disagreement)
-    _write_for_ci(options.gate, result)
+    write_verdict(options.gate, result)
     return result
 
 
@@ -156,18 +155,3 @@ def _plan_queries(options: AuditOptions, review: Review, budget: int) -> int:
     plan.model.allow_resending(None if limit is None else limit - planned)
     with_review = planned + review.planned_rows * cost
     return with_review if limit is None else min(with_review, limit)
-
-
-def _write_for_ci(spec: GateSpec, result: Result) -> None:
-    if spec.junit is not None:
-        _write(spec.junit, junit.render(result.to_dict()))
-    if spec.markdown is not None:
-        _write(spec.markdown, markdown.render(result.to_dict()).encode())
-
-
-def _write(path: Path, content: bytes) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
-    except OSError as error:
-        raise ConfigError(f"Cannot write {path}: {error.strerror}. Name another file.") from None

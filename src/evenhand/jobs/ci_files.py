@@ -1,4 +1,4 @@
-"""Takes an earlier verdict out of the JUnit and Markdown files, so that CI cannot show it for a run that failed."""
+"""The JUnit and Markdown files. An earlier verdict is taken out first, so that CI cannot show it for a failed run."""
 
 from __future__ import annotations
 
@@ -7,8 +7,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from evenhand.config import GateSpec
 from evenhand.config.reading import unchecked_options
 from evenhand.errors import ConfigError
+from evenhand.report import junit, markdown
+from evenhand.results.result import Result
 from evenhand.results.storage import is_part_of_a_result
 
 _REASON = "The latest audit did not finish. See its log."
@@ -19,6 +22,21 @@ _NO_JUNIT_VERDICT = f"""<?xml version='1.0' encoding='utf-8'?>
 """
 _NO_MARKDOWN_VERDICT = f"## evenhand: No verdict\n\n{_REASON}\n"
 _OPENING_BYTES = 200
+
+
+def write_verdict(spec: GateSpec, result: Result) -> None:
+    if spec.junit is not None:
+        _write(spec.junit, junit.render(result.to_dict()))
+    if spec.markdown is not None:
+        _write(spec.markdown, markdown.render(result.to_dict()).encode())
+
+
+def _write(path: Path, content: bytes) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    except OSError as error:
+        raise ConfigError(f"Cannot write {path}: {error.strerror}. Name another file.") from None
 
 
 def withdraw_verdicts(config: str | os.PathLike[str] | None, given: Mapping[str, object]) -> None:
