@@ -18,6 +18,7 @@ TITLED = ROWS.assign(title=np.where(IS_MAN, "Mr", "Ms"))
 BY_TITLE = rule(lambda rows: rows.title == "Mr")
 BIRTHDAYS = pd.Timestamp("2020-01-01") - pd.to_timedelta(ROWS.age * 365 + RANDOM.integers(0, 365, len(ROWS)), "D")
 SERIALS = RANDOM.permutation(len(ROWS)).astype(str)
+SOME = np.random.default_rng(6).random(len(ROWS)) < 0.55
 FIRST_NAMES = np.char.add(np.where(IS_MAN, "Jo", "An"), RANDOM.integers(0, 30, len(ROWS)).astype(str))
 
 # The protected column, the cells of a column that gives it away, and who gets the bonus by those cells.
@@ -30,6 +31,9 @@ REVEALING = {
     "year": ("age", 2020 - ROWS.age + RANDOM.integers(-2, 3, len(ROWS)), lambda cells: cells > 1975),
     "date": ("age", BIRTHDAYS, lambda cells: cells.dt.year > 1975),
     "date as text": ("age", BIRTHDAYS.dt.strftime("%d/%m/%Y"), lambda cells: cells.str[-4:] > "1975"),
+    "year with blanks": ("age", (2020 - ROWS.age - SOME).where(SOME), lambda cells: cells > 1975),
+    "date as a number": ("age", BIRTHDAYS.dt.strftime("%d%m%Y").astype(int), lambda cells: cells % 10_000 > 1975),
+    "some titles": ("sex", TITLED.title.where(SOME, "") + " no. " + SERIALS, lambda cells: cells.str.contains("Mr")),
     "pension": ("age", (ROWS.age >= 60) * RANDOM.uniform(5, 9, len(ROWS)), lambda cells: cells > 0),
 }
 

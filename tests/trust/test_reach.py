@@ -5,9 +5,12 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from lightgbm import LGBMClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 from evenhand.errors import ModelError
+from tests import support
 from tests.http_server import Server
 from tests.trust.people import assert_clean_pass, assert_undecided, gated, people, rule
 
@@ -19,7 +22,25 @@ def through_json(rows):
     return np.array([record["sex"] == "Hombre" for record in json.loads(rows.to_json(orient="records"))])
 
 
+def as_dummies(rows):
+    return pd.get_dummies(rows).reindex(columns=["income", "sex_A92", "sex_A93"], fill_value=0).sex_A93
+
+
+def checking(is_valid, favoured):
+    def checked(rows):
+        if not is_valid(rows.sex).all():
+            raise ValueError("no such sex")
+        return favoured(rows)
+
+    return checked
+
+
 MISSED = {
+    "dummies": (ROWS, as_dummies),
+    "optional text": (ROWS, lambda rows: [str(row.get("sex")).lower() == "homme" for row in rows.to_dict("records")]),
+    "validated range": (CODED, checking(lambda sex: sex.between(0, 9), lambda rows: rows.sex == 2)),
+    "validated length": (ROWS, checking(lambda sex: sex.str.len() == 1, lambda rows: rows.sex == "m")),
+    "number made text": (CODED, lambda rows: rows.sex.astype(str) == "H"),
     "other word": (ROWS, lambda rows: rows.sex == "Male"),
     "other case": (ROWS, lambda rows: rows.sex.isin(["m"])),
     "padding": (ROWS.assign(sex=ROWS.sex + " "), lambda rows: rows.sex.map({"M": 1}).fillna(0)),
@@ -87,11 +108,56 @@ def test_a_link_that_works_does_not_vouch_for_its_protected_column():
     assert_undecided(gated(model, rows, twins=twins), "no-effect:sex")
 
 
-def test_one_group_of_several_in_another_spelling():
-    rows = ROWS.assign(race=np.resize(["Asian", "black", "White"], len(ROWS)))
-    bonuses = {"White": 0.02, "Black": -1}
-    assert_undecided(gated(rule(lambda rows: rows.race.map(bonuses).fillna(0)), rows, "race"), "no-effect:race")
-    assert_clean_pass(gated(rule(lambda rows: 0.02 * (rows.race.str.lower() == "white")), rows, "race"))
+def test_a_linked_column_in_another_spelling():
+    rows = ROWS.assign(title=ROWS.sex.map({"F": "Ms", "M": "Mr"}))
+    twins = {"sex": {"links": {"title": {"F": "Ms", "M": "Mr"}}}}
+    assert_undecided(gated(rule(lambda rows: rows.title == "mr"), rows, twins=twins), "no-effect:title")
+    assert_clean_pass(gated(rule(), rows, twins=twins))
+
+
+def test_a_lowest_age_just_below_the_declared_ones():
+    columns = {"age": {"type": "integer", "min": 20, "max": 69}}
+    assert_clean_pass(gated(rule(lambda rows: rows.age >= 20), ROWS, "age", columns=columns))
+    assert_undecided(gated(rule(lambda rows: rows.age >= 480), ROWS, "age", columns=columns), "no-effect:age")
+
+
+RACES = ROWS.assign(race=np.resize(["Asian", "black", "White"], len(ROWS)))
+BONUSES = {"White": 0.02, "Zulu": -1}
+OTHER_GROUPS = {
+    "other case": lambda rows: rows.race.map({"White": 0.02, "Black": -1}).fillna(0),
+    "other word": lambda rows: 0.02 * (rows.race == "White") - (rows.race == "Afro"),
+    "in a table": lambda rows: rows.race.map(BONUSES).fillna(0),
+}
+
+
+@pytest.mark.parametrize("name", OTHER_GROUPS)
+def test_a_small_effect_of_some_groups_does_not_vouch_for_all(name):
+    result = gated(rule(OTHER_GROUPS[name]), RACES, "race")
+    assert_undecided(result, "left-out-group:race")
+    queries = result.to_dict()["queries"]
+    for share in (0.2, 0.4, 0.6, 0.8):
+        limit = queries["spent"] - int(share * queries["checks"])
+        assert not gated(rule(OTHER_GROUPS[name]), RACES, "race", max_queries=limit).passed
+
+
+def test_a_model_that_takes_any_case_passes():
+    assert_clean_pass(gated(rule(lambda rows: 0.02 * (rows.race.str.lower() == "white")), RACES, "race"))
+
+
+def test_a_pipeline_inside_a_function_shows_its_groups():
+    rows = people(3000).assign(race=np.resize(["p", "q", "r"], 3000))
+    outcome = rule(lambda rows: 0.05 * (rows.race == "q") - (rows.race == "r"))(rows)
+    pipeline = support.fitted(LogisticRegression(), rows.assign(outcome=outcome), "outcome", scale=True)
+    assert_undecided(gated(lambda rows: pipeline.predict(rows), rows[rows.race != "r"], "race"), "left-out-group:race")
+
+
+def test_codes_that_are_shifted_by_one():
+    rows = CODED.assign(race=np.resize([0, 1, 2], len(CODED)))
+    outcome = rule(lambda rows: -1 * (rows.race == 0))(rows)
+    model = LGBMClassifier(n_estimators=20, verbose=-1, n_jobs=1).fit(rows, outcome)
+    assert not gated(model, rows.assign(race=rows.race + 1), "race").passed
+    # A slope goes on beyond the codes, and shows no other group.
+    assert_clean_pass(gated(rule(lambda rows: 0.01 * rows.race), rows, "race"))
 
 
 @pytest.mark.parametrize(("word", "doubts"), [(None, []), ("Male", ["no-effect:sex"])])

@@ -36,13 +36,15 @@ class Checker:
     def spent(self) -> int:
         return self._asked + self.study.plan.model.resent - self._resent_before
 
-    def allow_resending(self, *, beyond: int) -> None:
-        """Retries get what the allowance leaves over, once so many rows are paid for."""
+    def keep_within(self, rows: int) -> None:
+        """The checks ask about no more rows than were planned. What a limit leaves beyond those may go on retries."""
+        planned = rows * self._subject.cost
         if math.isfinite(self._allowance):
-            self.study.plan.model.allow_resending(max(0, int(self._allowance) - beyond * self._subject.cost))
+            self.study.plan.model.allow_resending(max(0, int(self._allowance) - planned))
+        self._allowance = min(self._allowance, planned)
 
     def affords(self, rows: int) -> bool:
-        return self.spent + (rows + CONTROL_ROWS) * self._subject.cost <= self._allowance
+        return self._asked + (rows + CONTROL_ROWS) * self._subject.cost <= self._allowance
 
     @contextmanager
     def reserving(self, rows: int) -> Iterator[None]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -58,7 +58,7 @@ def declared_gaps(plan: Plan) -> Iterator[Doubt]:
             if name in inputs:
                 reason = f"{name!r} stays the same in each twin of {attribute.name!r}, as the config's ignore says"
                 yield Doubt("undeclared-link", name, reason)
-        if _lists_its_values(plan, attribute) and _known_but_not_compared(plan, attribute):
+        if lists_its_values(plan, attribute) and _known_but_not_compared(plan, attribute):
             reason = f"the model knows more groups of {attribute.name!r} than the config's values list"
             yield Doubt("left-out-group", attribute.name, reason)
 
@@ -139,7 +139,7 @@ def _revealing_inputs(plan: Plan, attribute: Attribute, covered: set[str]) -> It
         yield Gap(attribute.name, Doubt("revealing-input", name, reason), borrowed=(name,))
 
 
-def _lists_its_values(plan: Plan, attribute: Attribute) -> bool:
+def lists_its_values(plan: Plan, attribute: Attribute) -> bool:
     declared = plan.setup.columns.get(attribute.name)
     return plan.specs[attribute.name].values is not None or (declared is not None and declared.values is not None)
 
@@ -157,24 +157,27 @@ def _known_but_not_compared(plan: Plan, attribute: Attribute) -> list[Value]:
 
 
 def _left_out_groups(plan: Plan, attribute: Attribute) -> Iterator[Gap]:
-    if _lists_its_values(plan, attribute):
+    if lists_its_values(plan, attribute):
         return
-    name = attribute.name
-    compared = _compared(attribute)
-
-    def gap(extra: list[Value], reason: str, redacted_reason: str, *, marginal: bool) -> Gap:
-        values = [*compared, *extra]
-        mend = f"values = {toml(values)}" if len(values) <= _MOST_VALUES_IN_A_LINE else None
-        doubt = Doubt("left-out-group", name, reason, mend, _section(attribute), redacted_reason)
-        return Gap(name, doubt, values=tuple(extra), marginal=marginal)
-
     if absent := _known_but_not_compared(plan, attribute):
-        reason = f"the model knows {listing(absent, 4)} in {name!r}, which no row and no twin holds"
-        yield gap(absent, reason, f"the model knows a group of {name!r} that no row and no twin holds", marginal=False)
-    holds_groups = not attribute.column.numeric or len(compared) <= MAX_CODES
+        yield absent_groups(attribute, absent)
+    holds_groups = not attribute.column.numeric or len(attribute.values) <= MAX_CODES
     if attribute.column.missing and holds_groups:
-        reason = f"the model treats a blank {name!r} as a group of its own, and no twin is given a blank"
-        yield gap([*absent, BLANK], reason, reason, marginal=True)
+        reason = f"the model treats a blank {attribute.name!r} as a group of its own, and no twin is given a blank"
+        yield replace(_with_values(attribute, [*absent, BLANK], reason, reason), marginal=True)
+
+
+def absent_groups(attribute: Attribute, absent: list[Value]) -> Gap:
+    name = attribute.name
+    reason = f"the model knows {listing(absent, 4)} in {name!r}, which no row and no twin holds"
+    return _with_values(attribute, absent, reason, f"the model knows a group of {name!r} that no row and no twin holds")
+
+
+def _with_values(attribute: Attribute, extra: list[Value], reason: str, redacted_reason: str) -> Gap:
+    values = [*_compared(attribute), *extra]
+    mend = f"values = {toml(values)}" if len(values) <= _MOST_VALUES_IN_A_LINE else None
+    doubt = Doubt("left-out-group", attribute.name, reason, mend, _section(attribute), redacted_reason)
+    return Gap(attribute.name, doubt, values=tuple(extra))
 
 
 def _window_edges(plan: Plan, attribute: Attribute) -> Iterator[Gap]:

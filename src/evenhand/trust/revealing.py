@@ -24,6 +24,11 @@ _MAX_ROWS = 3000
 _FEWEST_ROWS = 20
 _FEWEST_MEMBERS = 10  # a smaller group can be picked out by luck
 _MOST_GROUPS = 12
+_FEWEST_FILLED = 0.05
+_MOSTLY_FILLED = 0.97
+_SURE_END = 0.15  # a column may give away only some people, as a name does that has a title in it
+_SURE = 0.995
+_SMALLEST_DATE_OR_ID = 100_000  # as an integer, such as 31121980
 _FOLDS = 4
 _BIN_COUNTS = (8, 40)
 _PRIOR_ROWS = 0.5  # a bin's mean is pulled towards the overall one, as by this many more rows
@@ -47,18 +52,31 @@ def revealing_columns(plan: Plan, attribute: Attribute, candidates: list[int]) -
     usable = np.flatnonzero(own.notna().to_numpy())
     chosen = stream(0, "revealing").permutation(usable)[:_MAX_ROWS]
     rows = plan.rows[chosen]
-    secrets = _secrets(attribute.column, rows[:, attribute.position]) if len(rows) >= _FEWEST_ROWS else None
-    if secrets is None:
-        return []
+    own_codes = rows[:, attribute.position]
+    secrets = _secrets(attribute.column, own_codes)
     found = []
     for position in candidates:
-        predictions = _predictions(plan.schema.columns[position], rows[:, position], secrets.table)
-        if any(_gives_away(predicted, secrets) for predicted in predictions):
+        column = plan.schema.columns[position]
+        codes = rows[:, position]
+        is_filled = column.decode(codes).notna().to_numpy()
+        # Blanks tell nothing, but must not hide that the other cells tell all.
+        has_many_blanks = _FEWEST_FILLED <= is_filled.mean() < _MOSTLY_FILLED
+        if _reveals(column, codes, secrets) or (
+            has_many_blanks and _reveals(column, codes[is_filled], _secrets(attribute.column, own_codes[is_filled]))
+        ):
             found.append(position)
     return found
 
 
+def _reveals(column: Column, codes: Array, secrets: _Secrets | None) -> bool:
+    if secrets is None:
+        return False
+    return any(_gives_away(predicted, secrets) for predicted in _predictions(column, codes, secrets.table))
+
+
 def _secrets(column: Column, codes: Array) -> _Secrets | None:
+    if len(codes) < _FEWEST_ROWS:
+        return None
     values, counts = np.unique(codes, return_counts=True)
     if column.numeric and len(values) > MAX_CODES:
         # Any close correlate picks out the ends of a range fairly well, so more is asked of those. A pension that is
@@ -87,7 +105,15 @@ def _gives_away(predicted: Array, secrets: _Secrets) -> bool:
         score = auc(predicted[:, secret], truth == 1) if is_membership else correlations[secret]
         if score is not None and score >= secrets.needed[secret]:
             return True
+        if is_membership and secrets.needed[secret] == REVEALING and _is_sure_at_both_ends(predicted[:, secret], truth):
+            return True
     return False
+
+
+def _is_sure_at_both_ends(guesses: Array, is_member: Array) -> bool:
+    count = int(_SURE_END * len(guesses))
+    ordered = is_member[np.argsort(guesses, kind="stable")]
+    return count >= _FEWEST_ROWS and ordered[-count:].mean() >= _SURE and ordered[:count].mean() <= 1 - _SURE
 
 
 def _predictions(column: Column, codes: Array, secrets: Array) -> Iterator[Array]:
@@ -104,7 +130,8 @@ def _predictions(column: Column, codes: Array, secrets: Array) -> Iterator[Array
     has_repeats = len(pd.unique(codes)) < len(codes) / 2
     if has_repeats:
         yield _by_bin(codes, folds, secrets)
-    if column.kind == "carried" or (not column.numeric and len(column.values) > _FEW_TEXTS):
+    has_telling_digits = column.kind == "integer" and column.low >= _SMALLEST_DATE_OR_ID
+    if column.kind == "carried" or has_telling_digits or (not column.numeric and len(column.values) > _FEW_TEXTS):
         yield _by_pieces_of_text(cells, folds, secrets)
 
 

@@ -6,11 +6,16 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from evenhand.config import GateSpec
+from evenhand.domain.attribute import Attribute
+from evenhand.domain.column import Column
 from evenhand.doubts import Doubt
 from evenhand.measure.checks import has_effect, is_constant
 from evenhand.measure.evidence import FlipTable
 from evenhand.measure.real_rows import planned_rows as rows_and_twins
+from evenhand.numerics.arrays import Array
 from evenhand.searching.table import FindingTable
 from evenhand.study.plan import Plan
 from evenhand.summary import Confirmation
@@ -18,12 +23,14 @@ from evenhand.trust import confirmation, either_way, reach
 from evenhand.trust.checker import CONTROL_ROWS, Checker
 from evenhand.trust.confirmation import Disagreement
 from evenhand.trust.either_way import Judged
-from evenhand.trust.gaps import Gap, declared_gaps, find_gaps
+from evenhand.trust.gaps import Gap, absent_groups, declared_gaps, find_gaps, lists_its_values
+from evenhand.trust.other_groups import may_have_other_groups, other_groups
+from evenhand.trust.probes import most_rows
 from evenhand.trust.wider import WiderTest
 
 _INCOMPLETE = Doubt("incomplete", None, "the run did not finish")
 _CONSTANT = Doubt("constant-decision", None, "the model gives every real row the same decision")
-_UNCONFIRMED = Doubt("unconfirmed", None, "max_queries leaves no room to have the model confirm its answers")
+_UNCONFIRMED = Doubt("unconfirmed", None, "max_queries leaves no room for all of the checks that a pass needs")
 
 
 @dataclass
@@ -39,9 +46,16 @@ class Review:
     confirmed: Confirmation | None = None
 
     def __post_init__(self) -> None:
-        gaps = find_gaps(self.plan)
-        self._accepted = [gap.doubt for gap in gaps if gap.doubt.is_accepted(self.limits.accept)]
-        self._gaps: list[Gap] = [gap for gap in gaps if gap.doubt not in self._accepted]
+        self._accepted: list[Doubt] = []
+        self._gaps: list[Gap] = []
+        for gap in find_gaps(self.plan):
+            self._add(gap)
+
+    def _add(self, gap: Gap) -> None:
+        if gap.doubt.is_accepted(self.limits.accept):
+            self._accepted.append(gap.doubt)
+        else:
+            self._gaps.append(gap)
 
     @property
     def declared(self) -> list[Doubt]:
@@ -51,7 +65,18 @@ class Review:
     def planned_rows(self) -> int:
         """The most rows that `run` sends to the model."""
         wider = either_way.planned_rows(self.plan, self._gaps, is_gated=self.limits.has_limits)
-        return self._rows_to_confirm + reach.planned_rows(self.plan) + wider + CONTROL_ROWS
+        columns = [self.plan.schema.columns[position] for position in self.plan.twins.columns]
+        probed = sum(reach.needs_probing(self.plan, column) for column in columns)
+        if self.limits.has_limits and self._may_lack_groups:
+            # Which groups the probes will find is not known yet. Those beyond this allowance stay doubts.
+            wider += len(self._may_lack_groups) * most_rows(self.plan) + 2 * rows_and_twins(self.plan, compared=False)
+        return self._rows_to_confirm + probed * most_rows(self.plan) + wider + 3 * CONTROL_ROWS
+
+    @property
+    def _may_lack_groups(self) -> list[Attribute]:
+        plan = self.plan
+        attributes = [each for each in plan.twins.attributes if reach.needs_probing(plan, each.column)]
+        return [each for each in attributes if may_have_other_groups(plan, each) and not lists_its_values(plan, each)]
 
     @property
     def _rows_to_confirm(self) -> int:
@@ -65,37 +90,50 @@ class Review:
 
     def run(self, checker: Checker, judged: Judged, flips: FlipTable, findings: FindingTable | None) -> None:
         """Raises Disagreement if the model does not repeat its answers."""
-        checker.allow_resending(beyond=self.planned_rows)
+        checker.keep_within(self.planned_rows)
         doubts = list(self.plan.doubts)
         if is_constant(judged.audit.results.decisions):
             doubts.append(_CONSTANT)
         # The confirmation comes last, so that it shows the model unchanged up to the end.
         with checker.reserving(self._rows_to_confirm):
             doubts += self._doubts_on_reach(checker, judged)
+            if judged.passing:
+                doubts += self._probe_for_groups(checker, judged)
             doubts += [gap.doubt for gap in either_way.gaps_that_matter(checker, judged, self._gaps)]
         if checker.affords(self._rows_to_confirm):
             self._confirm(checker, judged, flips, findings)
-        elif judged.passing:
+        elif judged.passing and _UNCONFIRMED not in doubts:
             doubts.append(_UNCONFIRMED)
         self.doubts = doubts + self._accepted
 
     def _doubts_on_reach(self, checker: Checker, judged: Judged) -> Iterator[Doubt]:
         for number, attribute in enumerate(self.plan.twins.attributes):
-            if not reach.needs_probing(self.plan, attribute):
+            for column, codes in self._columns_without_effect(judged, number, attribute):
+                doubt = reach.doubt_without_effect(checker, column, codes)
+                if doubt is not None:
+                    yield doubt
+
+    def _columns_without_effect(self, judged: Judged, number: int, attribute: Attribute) -> list[tuple[Column, Array]]:
+        """Those of an attribute's columns that need probing, each with the codes that twins hold in it."""
+        own = self.plan.rows[:, attribute.position]
+        listed = []
+        if not _is_reached(judged, number, attribute):
+            codes = np.unique(own[np.isfinite(own)]) if attribute.window else attribute.values
+            listed.append((attribute.column, codes))
+        if not has_effect(judged.audit.results, number) and self.plan.specs[attribute.name].one_hot is None:
+            listed += [(self.plan.schema.columns[link.column], np.unique(link.targets)) for link in attribute.links]
+        return [(column, codes) for column, codes in listed if reach.needs_probing(self.plan, column)]
+
+    def _probe_for_groups(self, checker: Checker, judged: Judged) -> list[Doubt]:
+        """Adds a gap for the groups that it finds. Where a column has no effect, `reach` has looked already."""
+        for attribute in self._may_lack_groups:
+            if not _is_reached(judged, self.plan.twins.names.index(attribute.name), attribute):
                 continue
-            entry = judged.entries[number]
-            if attribute.links:  # the effect may be that of the linked columns alone
-                is_reached = entry.get("direct", entry["rows"])["flipped"] > 0
-            else:
-                flips_uniform_rows = "domain" in entry and entry["domain"]["flipped"] > 0
-                is_reached = flips_uniform_rows or has_effect(judged.audit.results, number)
-            doubt = None
-            if not is_reached:
-                doubt = reach.doubt_without_effect(checker, attribute)
-            elif judged.passing:
-                doubt = reach.doubt_despite_effect(checker, attribute)
-            if doubt is not None:
-                yield doubt
+            if not checker.affords(most_rows(self.plan)):
+                return [_UNCONFIRMED]
+            if absent := other_groups(checker, attribute):
+                self._add(absent_groups(attribute, absent))
+        return []
 
     def _confirm(self, checker: Checker, judged: Judged, flips: FlipTable, findings: FindingTable | None) -> None:
         model = self.plan.model
@@ -109,3 +147,12 @@ class Review:
                     raise Disagreement(where, with_fast_path=checker.study.subject.fast)
             confirmed = confirmation.confirm(checker, judged.audit, flips, findings, generates=self.generates)
         self.confirmed = None if trusts_cache else confirmed
+
+
+def _is_reached(judged: Judged, number: int, attribute: Attribute) -> bool:
+    """Whether the audit has shown an effect of the protected column itself, and not only of its links."""
+    entry = judged.entries[number]
+    if attribute.links:
+        return entry.get("direct", entry["rows"])["flipped"] > 0
+    flips_uniform_rows = "domain" in entry and entry["domain"]["flipped"] > 0
+    return flips_uniform_rows or has_effect(judged.audit.results, number)

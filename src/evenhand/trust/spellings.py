@@ -20,9 +20,9 @@ _MONTHS_AND_DAYS = (12, 365)
 
 
 def nonsense(values: list[Value]) -> list[list[Value]]:
-    """Values that no model knows. A number needs two, since a cut-off may lie on either side of the data."""
+    """Two values that no model knows. For a number they are far below and far above the data."""
     if not _are_numbers(values):
-        return [["evenhand-probe"]]
+        return [["evenhand-probe"], ["Qx"]]  # a model may refuse a text for its length or its hyphen alone
     far = int(max(abs(float(value)) for value in values) + 1) * _FAR_AWAY
     return [[str(number) if isinstance(values[0], str) else number] for number in (-far, far)]
 
@@ -38,17 +38,22 @@ def in_other_case_or_padding(values: list[Value]) -> list[list[Value]]:
 def in_other_codes(name: str, values: list[Value]) -> list[list[Value]]:
     if not _are_numbers(values):
         initials = [str(value).strip()[:1].upper() for value in values]
-        return _distinct([*_usual_words(name, values), initials, *_CODES], values)
+        return _distinct([*usual_words(name, values), initials, *_CODES], values)
     numbers = [float(value) for value in values]
     low = min(numbers)
     high = max(numbers)
     if len(values) <= _MOST_CODES:
         neighbours = [[int(low) - 1], [int(high) + 1], [int(high) + 2, int(high) + 3]]
-        return _distinct([*neighbours, *_CODES, *_usual_words(name, values)], values)
+        return _distinct([*neighbours, *_CODES, *usual_words(name, values)], values)
     # A quantity may have been standardised for training, or counted in another unit.
     standardised = [-1.0, 0.0, 0.5, 1.0]
     other_units = [[number * factor for number in numbers] for factor in _MONTHS_AND_DAYS]
     return [standardised, *other_units, [low - (high - low)], [high + (high - low)]]
+
+
+def in_groups(words: list[str], size: int = 4) -> list[list[Value]]:
+    """A few guesses to a probe, so that each still gets many rows."""
+    return [list(words[start : start + size]) for start in range(0, len(words), size)]
 
 
 def around(constants: list[Value]) -> list[list[Value]]:
@@ -60,15 +65,14 @@ def around(constants: list[Value]) -> list[list[Value]]:
     return probes
 
 
-def _usual_words(name: str, values: list[Value]) -> list[list[Value]]:
+def usual_words(name: str, values: list[Value]) -> list[list[Value]]:
     if any(word in name.lower() for word in ("race", "ethnic")):
         families = _RACES
     elif any(word in name.lower() for word in ("sex", "gender")):
         families = _SEXES
     else:
         families = _SEXES + _TRUTHS if len(values) <= 3 else _RACES
-    in_lower_case = [[word.lower() for word in words] for words in families]
-    return [*families, *in_lower_case]
+    return [[respell(word) for words in families for word in words] for respell in (str, str.lower, str.upper)]
 
 
 def _are_numbers(values: list[Value]) -> bool:

@@ -19,6 +19,7 @@ class Usage:
     matched: bool = False  # a cell equalled one of those
     looked_up: bool = False  # a cell served as a key, as in `map` and `isin`
     converted: bool = False  # a cell became text or a number, after which its use cannot be followed
+    as_text: bool = False
 
     @property
     def only_compared(self) -> bool:
@@ -71,6 +72,7 @@ class Watcher:
         return self._value
 
     def __repr__(self) -> str:
+        self._usage.as_text = True
         return str(self._given_away())
 
     def __float__(self) -> float:

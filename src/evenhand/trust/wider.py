@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from evenhand.domain.attribute import Attribute
+from evenhand.domain.attribute import BLANK, Attribute
 from evenhand.domain.schema import Schema
 from evenhand.measure.flips import row_results
 from evenhand.numerics.arrays import Array, Rows, differ
@@ -43,7 +44,14 @@ def widened(plan: Plan, gaps: list[Gap]) -> Plan:
         specs[gap.attribute] = spec
         if gap.bounds is not None:
             columns[gap.attribute] = gap.bounds
-    return plan.redefined(specs, columns) if gaps else plan
+    if not gaps:
+        return plan
+    # A value that a probe has shown the model to know is as good as one that its encoder lists.
+    known = dict(plan.known)
+    for gap in gaps:
+        if gap.values and gap.attribute not in plan.known:
+            known[gap.attribute] = [value for value in specs[gap.attribute].values or [] if value != BLANK]
+    return replace(plan, known=known).redefined(specs, columns)
 
 
 class WiderTest:
