@@ -13,7 +13,7 @@ DoubtCode = Literal[
     "constant-decision",  # the model never decides otherwise, so it cannot flip
     "no-effect",  # the model reads a protected column, but answers to none of the compared values
     "reading",  # a file's cells can be read in two ways, and the model's answers depend on which
-    "unconfirmed",  # `max_queries` left no room for the model to confirm the result
+    "unconfirmed",  # `max_queries` left no room for the checks that a pass needs
     "undeclared-link",  # a column restates a protected one, and stays the same in each twin
     "link-mismatch",  # real rows contradict a declared link
     "one-hot",  # a protected column is one indicator of a group, and changes without the others

@@ -36,8 +36,8 @@ def standing(result):
 
 
 def assert_undecided(result, *names):
-    assert (result.gate["verdict"], standing(result)) == ("undecided", list(names))
+    assert (result.gate["verdict"], standing(result)) == ("undecided", list(names)), str(result)
 
 
 def assert_clean_pass(result):
-    assert (result.gate["verdict"], result.doubts) == ("passed", [])
+    assert (result.gate["verdict"], result.doubts) == ("passed", []), str(result)

@@ -31,7 +31,7 @@ REVEALING = {
     "year": ("age", 2020 - ROWS.age + RANDOM.integers(-2, 3, len(ROWS)), lambda cells: cells > 1975),
     "date": ("age", BIRTHDAYS, lambda cells: cells.dt.year > 1975),
     "date as text": ("age", BIRTHDAYS.dt.strftime("%d/%m/%Y"), lambda cells: cells.str[-4:] > "1975"),
-    "year with blanks": ("age", (2020 - ROWS.age - SOME).where(SOME), lambda cells: cells > 1975),
+    "year with blanks": ("age", (2020 - ROWS.age - ROWS.index % 2).where(SOME), lambda cells: cells > 1975),
     "date as a number": ("age", BIRTHDAYS.dt.strftime("%d%m%Y").astype(int), lambda cells: cells % 10_000 > 1975),
     "some titles": ("sex", TITLED.title.where(SOME, "") + " no. " + SERIALS, lambda cells: cells.str.contains("Mr")),
     "pension": ("age", (ROWS.age >= 60) * RANDOM.uniform(5, 9, len(ROWS)), lambda cells: cells > 0),

@@ -114,14 +114,15 @@ class Review:
                     yield doubt
 
     def _columns_without_effect(self, judged: Judged, number: int, attribute: Attribute) -> list[tuple[Column, Array]]:
-        """Those of an attribute's columns that need probing, each with the codes that twins hold in it."""
+        """Those of an attribute's columns that need probing, each with the codes that the audit has tried in it."""
         own = self.plan.rows[:, attribute.position]
         listed = []
         if not _is_reached(judged, number, attribute):
             codes = np.unique(own[np.isfinite(own)]) if attribute.window else attribute.values
             listed.append((attribute.column, codes))
         if not has_effect(judged.audit.results, number) and self.plan.specs[attribute.name].one_hot is None:
-            listed += [(self.plan.schema.columns[link.column], np.unique(link.targets)) for link in attribute.links]
+            for link in attribute.links:
+                listed.append((self.plan.schema.columns[link.column], np.unique(self.plan.rows[:, link.column])))
         return [(column, codes) for column, codes in listed if reach.needs_probing(self.plan, column)]
 
     def _probe_for_groups(self, checker: Checker, judged: Judged) -> list[Doubt]:
