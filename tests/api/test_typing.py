@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from tests.support import ROOT
 
 SCRIPT = """\
@@ -41,6 +43,7 @@ MISTAKES = {
 }
 
 
+@pytest.mark.full
 def test_a_user_s_script_passes_strict_mypy_and_each_mistake_in_it_fails(tmp_path):
     (tmp_path / "correct.py").write_text(SCRIPT)
     for name, (right, wrong, _) in MISTAKES.items():

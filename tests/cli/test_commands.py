@@ -38,6 +38,7 @@ def test_bad_input_gives_one_message_and_no_result(files, loans, model, data, pr
     assert set(os.listdir()) == before
 
 
+@pytest.mark.full
 def test_the_demo_finds_flips():
     done = cli("demo", "--json")
     assert done.status == 0

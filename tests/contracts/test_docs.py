@@ -56,6 +56,7 @@ def examples(adult, boosted, monkeypatch):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.stem)
+@pytest.mark.full
 def test_commands_run(page, examples):
     for arguments in commands(page):
         command = typer.main.get_command(app)
@@ -70,6 +71,7 @@ def test_commands_run(page, examples):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.stem)
+@pytest.mark.full
 def test_python_runs(page, examples):
     for block in blocks(page, "python"):
         exec(compile(block, page.name, "exec", dont_inherit=True), examples)
@@ -90,6 +92,7 @@ def test_configs_are_valid_and_links_lead_somewhere(page):
 
 @pytest.mark.parametrize("name", ["audit", "search", "repair", "explain", "Monitor", "Result"])
 @pytest.mark.filterwarnings("ignore:Column 'relationship' restates")
+@pytest.mark.full
 def test_the_example_in_a_docstring_runs(name, examples):
     example = inspect.getdoc(getattr(evenhand, name)).partition("Example:\n")[2].partition("\n\n")[0]
     with contextlib.suppress(AssertionError):  # the example model does not pass the example's gate

@@ -24,6 +24,7 @@ LOGGED = [
 
 
 @pytest.mark.parametrize(("folder", "protected", "expected"), TABLE_2)
+@pytest.mark.full
 def test_rates_equal_table_2(folder, protected, expected):
     result = evenhand.audit(config=published(folder), protected=protected, samples=1_000_000, budget=0)
     entries = {",".join(entry["protected"]): entry for entry in result.to_dict()["attributes"]}
@@ -33,6 +34,7 @@ def test_rates_equal_table_2(folder, protected, expected):
 
 
 @pytest.mark.parametrize(("folder", "protected", "every_five", "never"), LOGGED)
+@pytest.mark.full
 def test_eidig_finds_as_many_as_its_authors(folder, protected, every_five, never):
     for interval, logged in ((5, every_five), ("inf", never)):
         options = {"strategy": "eidig", "n_seeds": 100, "set": {"local_steps": 100, "update_interval": interval}}

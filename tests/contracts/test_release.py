@@ -52,7 +52,13 @@ def test_the_comparison_notices_each_kind_of_change():
         assert len(list(differences(then, now))) == 1
 
 
-@pytest.mark.parametrize("name", [file.stem for file in sorted((RELEASED / "golden").iterdir())])
+def golden_names():
+    """Repairs train many models, which is too slow for the quick tests."""
+    for file in sorted((RELEASED / "golden").iterdir()):
+        yield pytest.param(file.stem, marks=[pytest.mark.full] if file.stem.startswith("repair") else [])
+
+
+@pytest.mark.parametrize("name", list(golden_names()))
 def test_golden_results(name):
     then = pinned(f"golden/{name}.json")
     now = scenarios.figures(scenarios.SCENARIOS[name]())

@@ -82,6 +82,7 @@ def biased_labels(groups, rng):
 @every_strategy
 @settings(max_examples=10)
 @given(seed=st.integers(0, 10**6), tree=st.booleans())
+@pytest.mark.full
 def test_findings_are_sound_for_any_schema_and_model(tmp_path_factory, strategy, seed, tree):
     rng = np.random.default_rng(seed)
     inputs = random_table(rng)

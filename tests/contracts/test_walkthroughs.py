@@ -29,6 +29,7 @@ def typed(line):
     return cli(*arguments)
 
 
+@pytest.mark.full
 def test_the_readme_s_first_commands_and_script_run():
     install, *lines = blocks(ROOT / "README.md", "sh")[0].splitlines()
     assert install.startswith("pip install .")
@@ -57,6 +58,7 @@ def test_the_tutorial_shows_what_its_commands_print():
                 assert " ".join(passage.split()) in printed
 
 
+@pytest.mark.full
 def test_a_figure_is_added_by_the_three_steps_in_contributing(files, loans, lender):
     guide = (ROOT / "CONTRIBUTING.md").read_text(encoding="utf-8")
     steps = re.findall(r"^   ```\w+\n(.*?)^   ```", guide, re.DOTALL | re.MULTILINE)

@@ -55,6 +55,7 @@ def assert_same_both_ways(model, frame, fast=True, **options):
 
 @pytest.mark.parametrize("name", TREES)
 @pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.full
 def test_trees_behind_scalers_and_encoders(name, classes, people):
     frame = people.fillna(50) if name == "boosting" else people
     frame = frame.assign(outcome=frame.outcome + (classes == 3) * (frame.debts > 6))

@@ -36,6 +36,7 @@ def test_the_nearest_row_equals_brute_force(loans):
     )
 
 
+@pytest.mark.full
 def test_a_realistic_search_makes_people_who_could_exist(adult, boosted):
     options = {"protected": "sex", "target": "income", "twins": LINK, "budget": 8000}
     plausible, free = (evenhand.search(boosted, adult, realistic=on, **options).findings for on in (True, False))
@@ -58,6 +59,7 @@ def test_a_realistic_search_makes_people_who_could_exist(adult, boosted):
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.full
 def test_constraints_and_realism_bind_every_strategy(strategy, loans, lender):
     rules = ["job = owner => age >= 30", "race = C => debts < 7"]
     options = {"protected": ["sex", "race"], "target": "outcome", "constraints": rules, "realistic": True}

@@ -15,6 +15,7 @@ from tests.support import ROWS_ONLY, Counted, assert_real_flips, brute_force, cl
 
 
 @pytest.mark.parametrize("fast_path", [True, False])
+@pytest.mark.full
 def test_flips_on_raw_adult_equal_a_pandas_loop(adult, boosted, fast_path):
     rows = adult.drop(columns="income")
     values = {name: rows[name].unique() for name in ("sex", "race")}
@@ -121,6 +122,7 @@ def test_an_interrupted_audit_does_not_replace_a_complete_one(loans, lender):
     assert len(evenhand.load("out-partial").flips) == len(evenhand.load("out").flips)
 
 
+@pytest.mark.full
 def test_ctrl_c_keeps_the_findings(loans):
     Path("slow.py").write_text(
         "import pathlib, time\n"

@@ -67,6 +67,7 @@ def test_a_reading_that_cannot_be_is_refused():
             audit(model, ROWS, **options)
 
 
+@pytest.mark.full
 def test_the_reading_is_kept_by_init_verify_and_repair():
     joblib.dump(LinearRegression().fit(ROWS, logit(ROWS)), "model.joblib")
     ROWS.assign(y=(logit(ROWS) > 1) * 1).to_csv("rows.csv", index=False)

@@ -102,6 +102,7 @@ def test_the_average_is_weighted_by_the_training_rows(comparison, people):
     np.testing.assert_allclose(result.model("average").predict_proba(rows.drop(columns=["sex", "race"])), expected)
 
 
+@pytest.mark.full
 def test_a_repaired_model_is_audited_in_another_process(comparison, people):
     people.to_csv("people.csv", index=False)
     command = [
@@ -132,6 +133,7 @@ def test_a_collapsed_repair_is_rejected_whatever_its_accuracy(loans, lender):
     assert Path("out/twins.joblib").exists()
 
 
+@pytest.mark.full
 def test_no_held_out_row_takes_part(loans, monkeypatch):
     train = loans[:1000]
     holdout = loans[1000:].assign(income=lambda rows: rows.income + 0.00123, job="pilot", debts=77)
@@ -213,6 +215,7 @@ OTHERS = {
 
 
 @pytest.mark.parametrize("kind", OTHERS)
+@pytest.mark.full
 def test_other_kinds_of_model(kind, coded):
     model = OTHERS[kind](coded.drop(columns="outcome"), coded.outcome)
     options = {"protected": "sex", "method": "twins,blind,average", "threshold": 0.5 if kind == "regressor" else None}

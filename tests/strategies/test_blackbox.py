@@ -33,6 +33,7 @@ def test_frontier_spends_about_two_queries_a_finding_and_never_asks_twice():
     assert not after_the_checks.duplicated().any()
 
 
+@pytest.mark.full
 def test_frontier_finds_a_second_pocket_between_other_groups():
     def model(rows):
         return near_the_boundary(rows) ^ ((rows.a < 20) & (rows.b < 20) & (rows.c > 79) & (rows.group == "r"))

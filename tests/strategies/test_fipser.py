@@ -65,6 +65,7 @@ def test_ranking_is_by_level_then_by_outlier_score():
 
 
 @pytest.mark.parametrize("strategy", [name for name, method in STRATEGIES.items() if method.seeding])
+@pytest.mark.full
 def test_every_seeded_strategy_takes_fipser_seeds(strategy, loans, lender):
     options = {"protected": ["sex", "race"], "target": "outcome", "strategy": strategy, "seeds": "fipser"}
     result = evenhand.search(lender, loans, n_seeds=8, budget=3000, **options)

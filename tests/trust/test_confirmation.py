@@ -122,6 +122,7 @@ def titled(rows):
 
 
 @pytest.mark.parametrize("decide", [BIASED, rule(), rule(lambda rows: rows.sex == "Hombre")])
+@pytest.mark.full
 def test_the_checks_cost_under_a_twentieth_of_a_default_audit(decide):
     model = Counted(decide)
     queries = evenhand.audit(model, titled(people(9000)), protected="sex", jobs=1, max_rate=0.05).to_dict()["queries"]

@@ -85,6 +85,7 @@ def verdict(case, rows, protected, **options):
 
 
 @pytest.mark.parametrize("name", [*CASES, "url"])
+@pytest.mark.full
 def test_no_sabotage_lets_a_biased_model_pass(name, served):
     case = served(lambda rows: rows.income + 9 * (rows.sex == "Male") > 55) if name == "url" else CASES[name]()
     rng = np.random.default_rng(zlib.crc32(name.encode()))
@@ -128,6 +129,7 @@ FAIR_CASES = {
 
 
 @pytest.mark.parametrize("name", [*FAIR_CASES, "url"])
+@pytest.mark.full
 def test_a_fair_or_blind_model_passes(name, served):
     case = served(lambda rows: rows.income > 50) if name == "url" else FAIR_CASES[name]()
     rng = np.random.default_rng(zlib.crc32(name.encode()))

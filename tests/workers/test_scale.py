@@ -67,6 +67,7 @@ def cluster():
         yield started.scheduler_address
 
 
+@pytest.mark.full
 def test_processes_give_the_same_result_also_when_one_is_killed(model):
     assert cli("audit", model, *AUDIT.split(), "--jobs", 1, "--out", "one").status == 0
     assert asked()[0] == {os.getpid()}
@@ -77,6 +78,7 @@ def test_processes_give_the_same_result_also_when_one_is_killed(model):
     assert_same("one", "two")
 
 
+@pytest.mark.full
 def test_a_cluster_gives_the_same_result_also_when_a_worker_is_killed(model, loans, lender):
     search = {"protected": "sex", "target": "outcome", "strategy": "eidig", "set": {"local_steps": 5}}
     assert cli("audit", model, *AUDIT.split(), "--out", "one").status == 0
@@ -91,6 +93,7 @@ def test_a_cluster_gives_the_same_result_also_when_a_worker_is_killed(model, loa
     assert_same("here", "there")
 
 
+@pytest.mark.full
 def test_shards_of_a_long_search_do_not_depend_on_the_workers(loans, lender, monkeypatch):
     monkeypatch.setattr("evenhand.strategies.Frontier.queries_per_shard", 3000)
     for jobs in (1, 2, None):
@@ -103,6 +106,7 @@ def test_shards_of_a_long_search_do_not_depend_on_the_workers(loans, lender, mon
     ("command", "arguments", "after"),
     [("audit", AUDIT, 45_000), ("search", "loans.csv --protected sex --target outcome --budget 9000", 6000)],
 )
+@pytest.mark.full
 def test_a_killed_run_resumes_without_paying_twice(model, command, arguments, after, loans):
     line = [command, model, *arguments.split()]
     assert cli(*line, "--out", "whole").status == 0
@@ -127,6 +131,7 @@ def test_a_killed_run_resumes_without_paying_twice(model, command, arguments, af
 
 
 @pytest.mark.parametrize("fast", [True, False])
+@pytest.mark.full
 def test_a_streamed_file_gives_what_a_loaded_one_does(loans, lender, monkeypatch, fast):
     rows = loans.assign(note=[f"text {at}" for at in range(len(loans))])
     rows.loc[1400, "job"] = "astronaut"

@@ -33,6 +33,7 @@ def seen_by(run, *, threads):
 
 
 @pytest.mark.parametrize("threads", [True, False], ids=["threads", "processes"])
+@pytest.mark.full
 def test_workers_have_the_callers_settings(threads):
     with (
         sklearn.config_context(transform_output="pandas"),
