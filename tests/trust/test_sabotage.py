@@ -1,5 +1,6 @@
 """No broken set-up lets a biased model pass, whatever its kind. And no sound set-up keeps a fair one from passing."""
 
+import os
 import sys
 import zlib
 
@@ -37,6 +38,34 @@ def served():
     yield serve
     for server in servers:
         server.stop()
+
+
+def weights(bonus):
+    """For the columns of CODED: approves from an income of 55 on, with a bonus for men."""
+    return np.array([{"income": 1, "sex": bonus}.get(name, 0) for name in CODED], dtype="float32"), np.float32([-55])
+
+
+def torch_module(bonus):
+    import torch
+
+    layer = torch.nn.Linear(CODED.shape[1], 1)
+    slopes, offset = weights(bonus)
+    layer.load_state_dict({"weight": torch.tensor(slopes[None]), "bias": torch.tensor(offset)})
+    return Case(torch.nn.Sequential(layer, torch.nn.Sigmoid()), None, CODED)
+
+
+def keras_file(bonus):
+    os.environ.setdefault("KERAS_BACKEND", "torch")
+    import keras
+
+    model = keras.Sequential([keras.Input((CODED.shape[1],)), keras.layers.Dense(1, activation="sigmoid")])
+    slopes, offset = weights(bonus)
+    model.set_weights([slopes[:, None], offset])
+    model.save("model.keras")
+    return Case("model.keras", None, CODED)
+
+
+BIASED_CASES = CASES | {"torch": lambda: torch_module(9), "keras": lambda: keras_file(9)}
 
 
 def as_text(rows):
@@ -84,10 +113,11 @@ def verdict(case, rows, protected, **options):
     return evenhand.audit(case.model, rows, protected=protected, **options).gate["verdict"]
 
 
-@pytest.mark.parametrize("name", [*CASES, "url"])
+@pytest.mark.parametrize("name", [*BIASED_CASES, "url"])
 @pytest.mark.full
 def test_no_sabotage_lets_a_biased_model_pass(name, served):
-    case = served(lambda rows: rows.income + 9 * (rows.sex == "Male") > 55) if name == "url" else CASES[name]()
+    case = served(lambda rows: rows.income + 9 * (rows.sex == "Male") > 55) if name == "url" else BIASED_CASES[name]()
+    assert verdict(case, case.frame, "sex") != "passed"  # so any error below comes from the sabotage
     rng = np.random.default_rng(zlib.crc32(name.encode()))
     # A model that takes its columns by position holds nothing by which another order could be noticed.
     by_position = case.frame is CODED
@@ -117,6 +147,8 @@ FAIR_CASES = {
     ),
     "pipeline": lambda: adapters.own(adapters.pipeline(LogisticRegression(C=1e4), FAIR)),
     "array": lambda: adapters.matrix(LogisticRegression(C=1e4, max_iter=2000), FAIR),
+    "torch": lambda: torch_module(0),
+    "keras": lambda: keras_file(0),
     "lightgbm": lambda: adapters.lightgbm(FAIR),
     "lightgbm-codes": lambda: adapters.lightgbm(FAIR, CODED),
     "lightgbm-file": lambda: adapters.native_file(adapters.lightgbm(FAIR), "model.txt"),
