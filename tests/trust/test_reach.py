@@ -140,6 +140,13 @@ def test_a_small_effect_of_some_groups_does_not_vouch_for_all(name):
         assert not gated(rule(OTHER_GROUPS[name]), RACES, "race", max_queries=limit).passed
 
 
+def test_a_group_in_a_table_that_treats_the_others_alike():
+    def model(rows):
+        return (rows.income + rows.race.map({"Asian": 0, "black": 0, "White": 0, "Zulu": -7}) > 43) * 1
+
+    assert "'Zulu'" in gated(model, RACES, "race").gate["doubt"]
+
+
 def test_a_model_that_takes_any_case_passes():
     assert_clean_pass(gated(rule(lambda rows: 0.02 * (rows.race.str.lower() == "white")), RACES, "race"))
 

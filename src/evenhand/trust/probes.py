@@ -77,14 +77,17 @@ class Probes:
         return self._checker.try_odd(self._with(self._cells(values)))
 
     def first_answered(self, probes: list[list[Value]], unlike: list[Answers]) -> list[Value]:
-        """The values of the first probe that is answered `unlike` each of the given answers in some row."""
+        """Of the first probe that has any, the values whose rows are answered `unlike` each of the given answers."""
         for values in probes:
             answers = self.ask(values)
             if answers is None:
                 continue
-            responding = np.all([differing(answers, other) for other in unlike], axis=0)
-            if responding.any():
-                return list(dict.fromkeys(itertools.compress(self._in_turn(values), responding)))
+            answered = list(dict.fromkeys(values))
+            for other in unlike:
+                differently = set(itertools.compress(self._in_turn(values), differing(answers, other)))
+                answered = [value for value in answered if value in differently]
+            if answered:
+                return answered
         return []
 
     def watch(self) -> Usage | None:
