@@ -39,8 +39,9 @@ class Checker:
     def keep_within(self, rows: int) -> None:
         """The checks ask about no more rows than were planned. What a limit leaves beyond those may go on retries."""
         planned = rows * self._subject.cost
-        if math.isfinite(self._allowance):
-            self.study.plan.model.allow_resending(max(0, int(self._allowance) - planned))
+        # Without a limit, this lifts the one that the search has left on the model.
+        left_over = max(0, int(self._allowance) - planned) if math.isfinite(self._allowance) else None
+        self.study.plan.model.allow_resending(left_over)
         self._allowance = min(self._allowance, planned)
 
     def affords(self, rows: int) -> bool:
