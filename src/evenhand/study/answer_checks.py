@@ -12,8 +12,8 @@ from evenhand.summary import Value
 from evenhand.values import locate
 
 # A batch's size changes the order of a sum, and so the last digits of a score.
-_RELATIVE_NOISE = 1e-4
-_ABSOLUTE_NOISE = 1e-5
+RELATIVE_NOISE = 1e-4
+ABSOLUTE_NOISE = 1e-5
 
 
 def differing(first: Answers, second: Answers, tolerance: float = 0) -> Array:
@@ -22,7 +22,7 @@ def differing(first: Answers, second: Answers, tolerance: float = 0) -> Array:
     if first.scores is not None and second.scores is not None:
         # Noise in a score may tip a close decision, so a changed decision counts only where the score is identical.
         changed &= first.scores == second.scores
-        changed |= ~np.isclose(first.scores, second.scores, _RELATIVE_NOISE, _ABSOLUTE_NOISE + tolerance)
+        changed |= ~np.isclose(first.scores, second.scores, RELATIVE_NOISE, ABSOLUTE_NOISE + tolerance)
     return changed
 
 

@@ -20,7 +20,7 @@ from evenhand.study.features import Features
 from evenhand.study.outputs import as_output
 
 # These two bound the memory of one step, whatever the width of the table.
-_CELLS_PER_CALL = 1_000_000
+CELLS_PER_CALL = 1_000_000
 _FEATURES_PER_BLOCK = 4_000_000
 
 
@@ -53,7 +53,7 @@ class Subject(Decider):
 
     def ask_model(self, rows: Rows) -> Answers:
         """The model's own answers, never the core's."""
-        size = max(1, _CELLS_PER_CALL // len(self.inputs))
+        size = max(1, CELLS_PER_CALL // len(self.inputs))
         frames = (self.schema.decode(rows[part], self.inputs) for part in slices(len(rows), size))
         return self._joined([self.ask_frame(frame) for frame in frames])
 
@@ -77,7 +77,7 @@ class Subject(Decider):
 
     def _ask_model_twins(self, grid: Grid) -> Answers:
         rows, slots = np.nonzero(grid.index >= 0)
-        parts = slices(len(rows), max(1, _CELLS_PER_CALL // len(self.schema)))
+        parts = slices(len(rows), max(1, CELLS_PER_CALL // len(self.schema)))
         given = self._joined([self.ask_model(grid.pick(rows[part], slots[part])) for part in parts])
         answers = self.blank(grid.index.shape)
         answers.decisions[rows, slots] = given.decisions

@@ -82,13 +82,9 @@ def _undeclared_links(plan: Plan, attribute: Attribute) -> Iterator[Gap]:
 
 
 def _wrong_links(plan: Plan, attribute: Attribute) -> Iterator[Gap]:
-    if plan.specs[attribute.name].one_hot is not None and not attribute.column.read:
-        links = [link for link in attribute.links if not _is_own_indicator(plan, attribute, link)]
-    else:
-        links = list(attribute.links)
-    for link in links:
+    for link in attribute.links:
         column = plan.schema.columns[link.column]
-        if not column.read:
+        if not column.read or _is_own_indicator(plan, attribute, link):
             continue
         shown = discover_link(plan.schema, plan.rows, attribute.position, link.column)
         if link_mismatch(plan.schema, attribute, link, plan.rows) is not None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -61,7 +62,7 @@ class Review:
     def declared(self) -> list[Doubt]:
         return list(declared_gaps(self.plan))
 
-    @property
+    @cached_property
     def planned_rows(self) -> int:
         """The most rows that `run` sends to the model."""
         wider = either_way.planned_rows(self.plan, self._gaps, is_gated=self.limits.has_limits)

@@ -15,12 +15,10 @@ from evenhand.measure.flips import row_results
 from evenhand.numerics.arrays import Array, Rows, differ
 from evenhand.study.decisions import Answers
 from evenhand.study.plan import Plan
-from evenhand.study.subject import slices
+from evenhand.study.subject import CELLS_PER_CALL, slices
 from evenhand.study.verdicts import Verdicts
 from evenhand.trust.checker import Checker
 from evenhand.trust.gaps import Gap
-
-_CELLS_PER_CALL = 1_000_000
 
 
 class Flags(NamedTuple):
@@ -32,6 +30,8 @@ class Flags(NamedTuple):
 
 def widened(plan: Plan, gaps: list[Gap]) -> Plan:
     """The plan with the gaps' links, values and bounds. Borrowed columns are not part of a plan."""
+    if not gaps:
+        return plan
     specs = dict(plan.specs)
     columns = dict(plan.setup.columns)
     for gap in gaps:
@@ -44,8 +44,6 @@ def widened(plan: Plan, gaps: list[Gap]) -> Plan:
         specs[gap.attribute] = spec
         if gap.bounds is not None:
             columns[gap.attribute] = gap.bounds
-    if not gaps:
-        return plan
     # A value that a probe has shown the model to know is as good as one that its encoder lists.
     known = dict(plan.known)
     for gap in gaps:
@@ -83,7 +81,7 @@ class WiderTest:
                 yield schema, schema.encode(frame)
 
     def _judge(self, schema: Schema, rows: Rows) -> Flags:
-        block_rows = max(1, _CELLS_PER_CALL // (len(schema) * self.plan.twins.size))
+        block_rows = max(1, CELLS_PER_CALL // (len(schema) * self.plan.twins.size))
         return _joined([self._judge_block(schema, rows[block]) for block in slices(len(rows), block_rows)])
 
     def _judge_block(self, schema: Schema, rows: Rows) -> Flags:

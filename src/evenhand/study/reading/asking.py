@@ -13,12 +13,9 @@ import pandas as pd
 from evenhand.errors import EvenhandError
 from evenhand.models.base import Model
 from evenhand.numerics.arrays import Array
+from evenhand.study.answer_checks import ABSOLUTE_NOISE, RELATIVE_NOISE
 from evenhand.study.asking import guarded
 from evenhand.study.outputs import as_output
-
-# A batch's size changes the order of a sum, and so the last digits of a score.
-_RELATIVE_NOISE = 1e-4
-_ABSOLUTE_NOISE = 1e-5
 
 Reply = Array | EvenhandError
 """The model's answer to each row, shape (rows, outputs), or how it failed on them."""
@@ -114,5 +111,5 @@ def differing(first: Array, second: Array) -> Array:
     if first.shape != second.shape:
         return np.ones(len(first), dtype=bool)
     if first.dtype.kind == "f" and second.dtype.kind == "f":
-        return np.asarray(~np.isclose(first, second, _RELATIVE_NOISE, _ABSOLUTE_NOISE).all(axis=1))
+        return np.asarray(~np.isclose(first, second, RELATIVE_NOISE, ABSOLUTE_NOISE).all(axis=1))
     return np.asarray((first.astype(object) != second.astype(object)).any(axis=1))
