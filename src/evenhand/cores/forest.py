@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -12,6 +13,12 @@ from evenhand.cores.layers import sigmoid, softmax
 from evenhand.numerics.arrays import Array
 
 LEAF = kernel.LEAF
+
+Link: TypeAlias = Literal["sum", "logits"] | Callable[[Array], Array]
+"""How the sums of leaves, with the outputs on the last axis, become answers: as they are, as logits, or by a function.
+
+Such a function must keep NaN, and be fit to pickle.
+"""
 
 _SUMS_IN_CACHE = 2**18  # rows times table entries times outputs that are summed at once
 _MIN_BLOCK_ROWS = 16
@@ -43,7 +50,7 @@ class Forest:
     sets: Array  # (splits on categories, categories): which categories go left
     roots: Array  # (trees + 1,): each tree's first node, and then the number of nodes
     base: Array  # (outputs,): added to the sum of the leaves
-    link: Literal["sum", "logits"]  # whether that sum is the answer itself, or its logits
+    link: Link
     single_precision: bool  # whether the library rounds features to float32 first
     takes_missing: bool
 
@@ -54,7 +61,7 @@ class Forest:
         cls,
         trees: list[Tree],
         base: Array,
-        link: Literal["sum", "logits"],
+        link: Link,
         *,
         single_precision: bool,
         takes_missing: bool = True,
@@ -122,6 +129,8 @@ class Forest:
         is_doubtful = np.isinf(features) if self.takes_missing else ~np.isfinite(features)
         sums[is_doubtful.any(axis=1)] = np.nan
         sums += self.base
+        if callable(self.link):
+            return self.link(sums)
         if self.link == "sum":
             return sums
         return sigmoid(sums) if len(self.base) == 1 else softmax(sums)
