@@ -125,7 +125,7 @@ class DecisionRule:
             raise ModelError("The model's answers changed form between batches. It must always return the same kind.")
         output = logits_to_probabilities(output.astype(float)) if self.logits else self._widened(output)
         if self.kind == "values":
-            return Answers((output >= self.cut).astype(np.int8), output)
+            return self.decide(output[:, None])
         self._require_probabilities(output)
         if output.ndim == 1:
             return self.decide(output[:, None])
@@ -167,7 +167,12 @@ class DecisionRule:
         return first
 
     def decide(self, chances: Array) -> Answers:
-        """From probabilities with the classes on the last axis. For two classes, that holds only the second's."""
+        """From probabilities with the classes on the last axis. For two classes, that holds only the second's, and for
+        a regressor its one value.
+        """
+        if self.kind == "values":
+            values = chances[..., 0]
+            return Answers((values >= self.cut).view(np.int8), values)
         if chances.shape[-1] == 1:
             second = chances[..., 0]
             scores = self._of_first_class(second) if self.favoured == 0 else second
@@ -183,13 +188,15 @@ class DecisionRule:
         return Answers(chances.argmax(axis=-1), scores)
 
     def unsure(self, chances: Array, tolerance: float) -> Array:
-        """Where an error of this size in a probability could change the decision, or the probability is NaN."""
+        """Where an error of this size, in a probability or a value, could change the decision; or the output is NaN."""
         return np.logical_not(self._margin(chances) > tolerance)
 
     def _margin(self, chances: Array) -> Array:
         """The smallest error that would change each decision."""
         margin: Array
-        if chances.shape[-1] == 1:
+        if self.kind == "values":
+            margin = np.abs(chances[..., 0] - self.cut)
+        elif chances.shape[-1] == 1:
             cut_on_second = 1 - self.cut if self.favoured == 0 else self.cut
             margin = np.abs(chances[..., 0] - cut_on_second)
         elif self.threshold is None or self.favoured is None:
