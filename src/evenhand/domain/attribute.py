@@ -12,7 +12,7 @@ from evenhand.domain.column import Column
 from evenhand.domain.links import Link, LinkSpec, build_link
 from evenhand.domain.schema import Schema
 from evenhand.errors import ConfigError, DataError
-from evenhand.numerics.arrays import Array, differ
+from evenhand.numerics.arrays import Array, differ, distinct_rows
 from evenhand.summary import Definition, Value
 from evenhand.values import plain
 
@@ -103,7 +103,7 @@ class Attribute:
         return Variants(self.values[:, None], slots, rank)
 
     def _variants_by_pattern(self, held: Array) -> Variants:
-        patterns, pattern = _distinct_rows(held)
+        patterns, pattern = distinct_rows(held)
         own = patterns[:, 0]
         options = self.options(own)
         others = np.where(options == own[:, None], np.nan, options)
@@ -113,23 +113,10 @@ class Attribute:
         is_filled = ~np.isnan(values)
         is_filled[:, 0] = True  # a row has a slot even if its own value is missing
         assigned = self.assign(patterns[:, None, :], values)
-        table, entries = _distinct_rows(assigned[is_filled])
+        table, entries = distinct_rows(assigned[is_filled])
         slots = np.full(values.shape, NO_TWIN)
         slots[is_filled] = entries
         return Variants(table, slots, pattern)
-
-
-def _distinct_rows(values: Array) -> tuple[Array, Array]:
-    """The distinct rows of a matrix, with the first column varying fastest, and each row's position among them.
-
-    `np.unique(axis=0)` would count each row with a NaN as distinct.
-    """
-    position = np.zeros(len(values), dtype=np.int64)
-    for column in values.T[::-1]:
-        levels, ranks = np.unique(column, return_inverse=True)
-        combined = position * len(levels) + ranks
-        _, first_rows, position = np.unique(combined, return_index=True, return_inverse=True)
-    return values[first_rows], position
 
 
 def build_attribute(schema: Schema, name: str, spec: TwinSpec) -> Attribute:

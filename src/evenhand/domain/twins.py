@@ -173,11 +173,7 @@ def _update_links(rows: Rows, attribute: Attribute) -> None:
 
 
 def _strides(variants: list[Variants]) -> list[int]:
-    """Each attribute's stride.
-
-    The longest table varies fastest. A tree that splits on it then sends long runs of twins each way, and
-    `cores.forest` handles a run at the cost of one twin.
-    """
+    """Each attribute's stride. The longest table varies fastest."""
     shortest_first = sorted(range(len(variants)), key=lambda number: len(variants[number].table))
     strides = [0] * len(variants)
     stride = 1

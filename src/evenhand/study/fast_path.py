@@ -7,13 +7,14 @@ from dataclasses import replace
 import numpy as np
 
 from evenhand.cores.autograd import Autograd
+from evenhand.cores.forest import Forest
 from evenhand.models.repeated_warnings import without_repeated_warnings
 from evenhand.numerics.arrays import Rows
 from evenhand.study.decisions import Answers
-from evenhand.study.features import Features
+from evenhand.study.features import Features, ForestFeatures, Transformers
 from evenhand.study.subject import Subject
 
-_MAX_FEATURES = 4096
+_MAX_FEATURES = 50_000
 _MAX_DEVIATION = 1e-3  # of a probability, beyond what rounding explains
 _MOST_ROUNDING = 1e-2  # a core that rounding moves further than this has no useful scores or gradients
 _LEAST_TOLERANCE = 2e-6
@@ -36,8 +37,13 @@ def with_core(subject: Subject, sample: Rows, expected: Answers, *, may_decide: 
         if parts.transform(one_row).shape[1] > _MAX_FEATURES:
             return subject
         core = parts.core
-        exact = not isinstance(core, Autograd) and core.exact_features
-        features = Features(subject.schema, subject.inputs, parts.transform, sample, exact=exact)
+        transformers = Transformers(subject.schema, subject.inputs, parts.transform)
+        features: Features
+        if isinstance(core, Forest):
+            features = ForestFeatures(transformers, sample, core)
+            core = features.forest
+        else:
+            features = Features(transformers, sample, exact=not isinstance(core, Autograd) and core.exact_features)
         if isinstance(core, Autograd):
             core.gradient(features(sample[:1]), expected.decisions[:1])  # a trial, which may fail
             return replace(subject, features=features, autograd=core)

@@ -16,7 +16,7 @@ from evenhand.models.base import Core, Differentiable
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.study.asking import Decider, guarded
 from evenhand.study.decisions import NO_ANSWER, Answers
-from evenhand.study.features import Features
+from evenhand.study.features import Features, ForestFeatures
 from evenhand.study.outputs import as_output
 
 # These two bound the memory of one step, whatever the width of the table.
@@ -42,7 +42,7 @@ class Subject(Decider):
 
     @property
     def differentiable(self) -> Differentiable | None:
-        if self.features is None or self.features.jacobian is None:
+        if self.features is None or not self.features.has_slopes:
             return None
         return self.core if isinstance(self.core, Network) else self.autograd
 
@@ -125,7 +125,9 @@ class Subject(Decider):
         """The same subject for a schema that covers other rows."""
         if self.features is None:
             return replace(self, schema=schema)
-        return replace(self, schema=schema, features=guarded(self.features.for_schema, schema, sample))
+        features = guarded(self.features.for_schema, schema, sample)
+        core = features.forest if isinstance(features, ForestFeatures) else self.core
+        return replace(self, schema=schema, features=features, core=core)
 
 
 def slices(count: int, size: int) -> list[slice]:

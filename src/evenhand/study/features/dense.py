@@ -1,0 +1,145 @@
+"""Every feature of each row, as the model's transformers would give them, and gradients on the way back."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from evenhand.domain.schema import Schema
+from evenhand.domain.twins import Grid
+from evenhand.models.base import as_matrix
+from evenhand.numerics.arrays import Array, Rows, counting_within, differ
+from evenhand.study.features.probing import Lookup, Transformers, probe
+
+
+def slope_slots(schema: Schema) -> Array:
+    """Where each column starts in a gradient, and then the gradient's length.
+
+    A number has one slot, for the slope of one step. A category has one for each level.
+    """
+    widths = np.where(schema.is_category, schema.span + 1, 1).astype(int)
+    return np.concatenate([[0], np.cumsum(widths)])
+
+
+class Features:
+    """Computes the features (rows by `width`) that the model's own transformers would give, mostly without them.
+
+    Probing shows each column's features to be a lookup by category, a copy of a number, or a line. Where a column is
+    none of these, or a row lies outside the probed range, the transformers run after all. With `exact`, they also run
+    in place of a line, whose rounding could move a row across a tree's split.
+    """
+
+    def __init__(self, transformers: Transformers, sample: Rows, *, exact: bool) -> None:
+        self._transformers = transformers
+        self._schema = schema = transformers.schema
+        self._exact = exact
+        self._effects = effects = probe(transformers, sample)
+        self.width = len(effects.template_features)
+        self.has_slopes = not effects.has_curves
+
+        self._copied_features = np.array(list(effects.copies), dtype=int)
+        self._copied_columns = np.array(list(effects.copies.values()), dtype=int)
+        self._only_copies = len(effects.copies) == self.width
+        self._sources = self._copied_columns[np.argsort(self._copied_features)]
+        self._is_the_row = self._only_copies and np.array_equal(self._sources, np.arange(len(schema)))
+        self._is_number = np.zeros(len(schema), dtype=bool)
+        self._is_number[[column for column in transformers.inputs if schema.columns[column].numeric]] = True
+
+    def for_schema(self, schema: Schema, sample: Rows) -> Self:
+        return type(self)(replace(self._transformers, schema=schema), sample, exact=self._exact)
+
+    def __call__(self, rows: Rows) -> Array:
+        if self._needs_transformers(rows):
+            return self._transformers(rows)
+        if self._only_copies:
+            return rows if self._is_the_row else rows.take(self._sources, axis=1)
+        features = np.tile(self._effects.template_features, (len(rows), 1))
+        features[:, self._copied_features] = rows[:, self._copied_columns]
+        for column, lookup in self._effects.lookups.items():
+            _apply_lookup(features, lookup, rows[:, column].astype(np.intp))
+        for moved, values in self._lines(rows):
+            features[:, moved] = values
+        return features
+
+    def of_twins(self, grid: Grid) -> tuple[Array, Array]:
+        """Which features differ among twins, and their values for each entry of the grid's table."""
+        rows = np.tile(self._effects.template, (len(grid.table), 1))
+        rows[:, grid.columns] = grid.table
+        features = self(rows)
+        varied = np.flatnonzero(differ(features, features[0]).any(axis=0))
+        return varied, features[:, varied]
+
+    def to_slots(self, gradient: Array) -> Array:
+        """A gradient as rows by features, turned into rows by slots."""
+        by_slot: Array
+        if self._is_the_row:
+            by_slot = gradient * self._schema.step.astype(np.float32)
+        else:
+            by_slot = np.ascontiguousarray(gradient @ self._jacobian)
+        return by_slot
+
+    def _needs_transformers(self, rows: Rows) -> bool:
+        if self._effects.has_curves or self._effects.reads_carried:
+            return True
+        if self._transformers.transform is as_matrix:  # it changes no number, inside the probed range or outside
+            return False
+        return bool((self._schema.outside(rows) & self._is_number).any())
+
+    def _lines(self, rows: Rows) -> list[tuple[Array, Array]]:
+        """For each column with a line, its features and their values, shape (rows, features)."""
+        if self._exact and self._effects.lines:
+            return self._exact_lines(rows)
+        computed = []
+        for column, line in self._effects.lines.items():
+            values = rows[:, column, None]
+            on_line = np.where(np.isnan(values), line.when_missing, values * line.slope + line.offset)
+            computed.append((line.features, on_line))
+        return computed
+
+    def _exact_lines(self, rows: Rows) -> list[tuple[Array, Array]]:
+        """The transformers get each column's distinct values once, side by side in the same rows."""
+        lines = self._effects.lines
+        distinct = [np.unique(rows[:, column], return_inverse=True) for column in lines]
+        packed = np.tile(self._effects.template, (max(len(values) for values, _ in distinct), 1))
+        for column, (values, _) in zip(lines, distinct, strict=True):
+            packed[: len(values), column] = values
+        wanted = [line.features for line in lines.values()]
+        response = self._transformed(packed, np.concatenate(wanted))
+        by_line = np.split(response, np.cumsum([len(features) for features in wanted])[:-1], axis=1)
+        return [(features, own[row_of]) for features, own, (_, row_of) in zip(wanted, by_line, distinct, strict=True)]
+
+    def _transformed(self, rows: Rows, wanted: Array) -> Array:
+        """Some of the features, from the transformers themselves."""
+        parts = self._transformers.in_parts(rows, len(self._effects.template_features))
+        return np.vstack([part.take(wanted, axis=1) for part in parts])
+
+    @cached_property
+    def _jacobian(self) -> Any:
+        """A sparse matrix of features by slots."""
+        from scipy.sparse import coo_array
+
+        effects = self._effects
+        step = self._schema.step
+        slots = slope_slots(self._schema)
+        entries = [(step[self._copied_columns], self._copied_features, slots[self._copied_columns])]
+        for column, line in effects.lines.items():
+            entries.append((line.slope * step[column], line.features, np.full(len(line.features), slots[column])))
+        for column, lookup in effects.lookups.items():
+            moved = np.unique(lookup.features)
+            in_domain = lookup.by_level(moved, effects.template_features)[: slots[column + 1] - slots[column]]
+            levels, places = np.nonzero(in_domain)
+            entries.append((in_domain[levels, places], moved[places], slots[column] + levels))
+        slopes, features, own_slots = (np.concatenate(parts) for parts in zip(*entries, strict=True))
+        finite_slopes = np.nan_to_num(slopes).astype(np.float32)
+        return coo_array((finite_slopes, (features, own_slots)), shape=(self.width, slots[-1])).tocsc()
+
+
+def _apply_lookup(features: Array, lookup: Lookup, codes: Array) -> None:
+    """Makes, in place, the changes that each row's level brings."""
+    counts = np.diff(lookup.starts)[codes]
+    rows = np.repeat(np.arange(len(codes)), counts)
+    changes = lookup.starts[codes[rows]] + counting_within(counts)
+    features[rows, lookup.features[changes]] = lookup.values[changes]
