@@ -464,6 +464,7 @@ class ModelRecord(TypedDict):
     sha256: str | None
     inputs: list[Value]
     fast_path: bool
+    no_fast_path: NotRequired[str]  # why not, in a sentence
 
 
 class DataRecord(TypedDict):

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 import evenhand
+from evenhand.models.base import NoFastPath
 from evenhand.models.loading import LoadOptions, load_model
 from tests.support import ROWS_ONLY, brute_force, twins_of, warning_codes
 
@@ -61,7 +62,10 @@ def assert_as_library(model, decide, rows, data=None, **options):
 
 def assert_core_as_library(model, chances, rows, within=1e-5):
     """An audit drops a core that fails its probe, which would hide a misreading that shows only on rare rows."""
-    parts = load_model(model, LoadOptions()).model.parts()
+    try:
+        parts = load_model(model, LoadOptions()).model.parts()
+    except NoFastPath:
+        return
     if parts is not None and hasattr(parts.core, "probabilities"):
         ours = parts.core.probabilities(parts.transform(rows))
         np.testing.assert_allclose(ours, chances[:, -1:] if chances.shape[1] < 3 else chances, atol=within)

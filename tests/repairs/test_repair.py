@@ -17,7 +17,7 @@ from sklearn.neural_network import MLPClassifier
 
 import evenhand
 from evenhand.cores.onnx_export import to_onnx
-from evenhand.models.adapters.estimator import network_of
+from evenhand.models.adapters.linear import network_of
 from evenhand.models.adapters.onnx import open_session
 from evenhand.repairs import augmenting
 from tests.support import ROWS_ONLY, brute_force, cli, fitted

@@ -67,6 +67,10 @@ def as_matrix(frame: pd.DataFrame) -> Array:
         ) from None
 
 
+class NoFastPath(Exception):
+    """Only the model can run itself. The message is a sentence for the user, and names the step or option at fault."""
+
+
 class ModelParts(NamedTuple):
     """A model taken apart: features that each depend on one input column, and a core that reads them."""
 
@@ -75,6 +79,14 @@ class ModelParts(NamedTuple):
     """Makes the features, shape (rows, features), from the model's input columns."""
     exact_output: Callable[[Array], Array] | None = None
     """The model's own answer as a function of the features, where it has one. This saves building a frame."""
+    gives_values: bool = False
+    """Whether the core answers with a regressor's value, in one column, in place of probabilities."""
+    error: float = 0.0
+    """How far the model's own answer may be from the core's, even if a sample of rows does not show it."""
+    relative_error: float = 0.0
+    """The same, as a share of the answer."""
+    cut: float | None = None
+    """The probability of the second class above which the model chooses it, where it has a cut-off of its own."""
 
 
 class Model(ABC):
@@ -147,7 +159,10 @@ class Model(ABC):
         """From now on, raise OverBudget rather than let `resent` grow by more than this."""
 
     def parts(self) -> ModelParts | None:
-        """The model taken apart for the fast path and for gradients, or None if only the model can run itself."""
+        """The model taken apart for the fast path and for gradients, or None if only the model can run itself.
+
+        Where there is a particular reason for that, it raises NoFastPath.
+        """
         return None
 
     def own_module(self) -> ModuleType | None:

@@ -94,6 +94,8 @@ def _what_was_tested(summary: Summary) -> Iterator[str]:
     yield wrapped(f"Tested: {summary['model']['kind']}, by {wording.decision_rule(summary['decision'])}")
     for name, definition in summary["definition"].items():
         yield wrapped(wording.comparison(name, definition), "  ")
+    if "no_fast_path" in summary["model"]:
+        yield wrapped(f"No fast path: {printable(summary['model']['no_fast_path'])}", "  ")
     if "confirmed" in summary:
         yield wrapped(doubting.confirmation(summary["confirmed"]), "  ")
 

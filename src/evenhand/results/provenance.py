@@ -15,7 +15,7 @@ from evenhand.config.recording import RecordedOptions, as_json_table, recorded
 from evenhand.config.secrets import may_hold_secrets
 from evenhand.hashes import file_hash
 from evenhand.study.study import Study
-from evenhand.summary import Command, Provenance
+from evenhand.summary import Command, ModelRecord, Provenance
 from evenhand.values import plain
 from evenhand.version import __version__
 
@@ -48,13 +48,7 @@ class Origin:
                 "threshold": rule.threshold,
                 "positive": rule.positive_label,
             },
-            "model": {
-                "kind": plan.model.description,
-                "source": model_source,
-                "sha256": plan.loaded.sha256,
-                "inputs": [plain(plan.schema.columns[column].label) for column in plan.inputs],
-                "fast_path": self._study.subject.fast,
-            },
+            "model": self._model_record(model_source),
             "data": {
                 "source": data_source,
                 "sha256": self._data_file_hash,
@@ -89,6 +83,22 @@ class Origin:
             return {}
         text = json.dumps(extra, sort_keys=True, default=str)
         return {"http.extra": hashlib.pbkdf2_hmac("sha256", text.encode(), b"evenhand", _HASH_ROUNDS).hex()}
+
+    def _model_record(self, source: str | None) -> ModelRecord:
+        plan = self._study.plan
+        subject = self._study.subject
+        record: ModelRecord = {
+            "kind": plan.model.description,
+            "source": source,
+            "sha256": plan.loaded.sha256,
+            "inputs": [plain(plan.schema.columns[column].label) for column in plan.inputs],
+            "fast_path": subject.fast,
+        }
+        if any(warning.code == "fast-path" for warning in plan.warnings):  # the audit itself has switched it off
+            record["no_fast_path"] = "The model contradicted it."
+        elif subject.no_fast_path is not None:
+            record["no_fast_path"] = subject.no_fast_path
+        return record
 
     def _settings(self) -> RecordedOptions:
         """The user's options. The plan's version of them wins, since it calls an array's columns by their names."""

@@ -28,7 +28,7 @@ _RATE = _keys("tested flipped rate interval")
 _GROUP_FLIPS = _RATE | _keys("group would_gain would_lose")
 _GROUP_MEASURES = _keys("approval accuracy true_positive_rate false_positive_rate")
 _QUALITY = _keys("accuracy balanced_accuracy f1 auc approval")
-_MODEL = _keys("kind source sha256 inputs fast_path")
+_MODEL = _keys("kind source sha256 inputs fast_path no_fast_path")
 
 _AUDIT = _keys(
     attributes=_keys(

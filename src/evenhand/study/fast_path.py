@@ -8,62 +8,100 @@ import numpy as np
 
 from evenhand.cores.autograd import Autograd
 from evenhand.cores.forest import Forest
+from evenhand.cores.network import Network
+from evenhand.models.base import Core, ModelParts, NoFastPath
 from evenhand.models.repeated_warnings import without_repeated_warnings
-from evenhand.numerics.arrays import Rows
+from evenhand.numerics.arrays import Array, Rows
 from evenhand.study.decisions import Answers
 from evenhand.study.features import Features, ForestFeatures, Transformers
 from evenhand.study.subject import Subject
 
 _MAX_FEATURES = 50_000
+# For a regressor, the next three are shares of the largest value in hand.
 _MAX_DEVIATION = 1e-3  # of a probability, beyond what rounding explains
 _MOST_ROUNDING = 1e-2  # a core that rounding moves further than this has no useful scores or gradients
 _LEAST_TOLERANCE = 2e-6
 _SAFETY_FACTOR = 10  # other rows may deviate more than the sample's did
+
+_SWITCHED_OFF = "The option fast_path is off."
 
 
 @without_repeated_warnings()
 def with_core(subject: Subject, sample: Rows, expected: Answers, *, may_decide: bool) -> Subject:
     """The subject with its model's core, if that repeats the model's `expected` answers on the sample.
 
-    Without `may_decide`, the core only gives gradients.
+    Otherwise its `no_fast_path` says why not. Without `may_decide`, the core only gives gradients.
     """
-    if expected.scores is None or subject.rule.kind != "probabilities":
-        return subject
     try:
-        parts = subject.model.parts()
-        if parts is None:
-            return subject
-        one_row = subject.schema.decode(sample[:1], subject.inputs)
-        if parts.transform(one_row).shape[1] > _MAX_FEATURES:
-            return subject
-        core = parts.core
-        transformers = Transformers(subject.schema, subject.inputs, parts.transform)
-        features: Features
-        if isinstance(core, Forest):
-            features = ForestFeatures(transformers, sample, core)
-            core = features.forest
-        else:
-            features = Features(transformers, sample, exact=not isinstance(core, Autograd) and core.exact_features)
-        if isinstance(core, Autograd):
-            core.gradient(features(sample[:1]), expected.decisions[:1])  # a trial, which may fail
-            return replace(subject, features=features, autograd=core)
-        chances = core.probabilities(features(sample))
-        rounding = core.rounding(features(sample))
-    except Exception:  # whatever is not understood is left to the model, which has just answered these rows
-        return subject
+        subject = _with_verified_core(subject, sample, expected, may_decide)
+    except NoFastPath as refusal:
+        subject = replace(subject, no_fast_path=str(refusal))
+    except Exception as error:  # whatever is not understood is left to the model, which has just answered these rows
+        # The error's own text might quote a row, and this sentence goes into redacted results too.
+        subject = replace(subject, no_fast_path=f"Reading the model's parts failed ({type(error).__name__}).")
+    return subject if may_decide else replace(subject, tolerance=None, no_fast_path=_SWITCHED_OFF)
 
-    answers = subject.rule.decide(chances)
-    deviation = float(np.abs(answers.scores - expected.scores).max())
-    # `rounding` is a worst case, and a quarter of it is nearer to what occurs.
-    tolerance = _LEAST_TOLERANCE + _SAFETY_FACTOR * max(deviation, rounding / 4)
-    clearly_wrong = (answers.decisions != expected.decisions) & ~subject.rule.unsure(chances, tolerance)
-    close_enough = deviation <= _MAX_DEVIATION + min(rounding, _MOST_ROUNDING)  # false for NaN too
-    if clearly_wrong.any() or not close_enough:
+
+def _with_verified_core(subject: Subject, sample: Rows, expected: Answers, may_decide: bool) -> Subject:
+    parts = _parts_of(subject)
+    core = parts.core
+    if not may_decide and not isinstance(core, Network | Autograd):
         return subject
-    return replace(
-        subject,
-        core=core,
-        features=features,
-        exact_output=parts.exact_output,
-        tolerance=tolerance if may_decide else None,
-    )
+    one_row = subject.schema.decode(sample[:1], subject.inputs)
+    if parts.transform(one_row).shape[1] > _MAX_FEATURES:
+        raise NoFastPath(f"The model has more than {_MAX_FEATURES:,} features.")
+    transformers = Transformers(subject.schema, subject.inputs, parts.transform)
+    features: Features
+    if isinstance(core, Forest):
+        features = ForestFeatures(transformers, sample, core)
+        core = features.forest
+    else:
+        features = Features(transformers, sample, exact=not isinstance(core, Autograd) and core.exact_features)
+    if isinstance(core, Autograd):
+        core.gradient(features(sample[:1]), expected.decisions[:1])  # a trial, which may fail
+        reason = "The network is not a plain stack of dense layers on the CPU."
+        return replace(subject, features=features, autograd=core, no_fast_path=reason)
+
+    own_cut = parts.cut if subject.rule.threshold is None else None
+    subject = replace(subject, core=core, features=features, exact_output=parts.exact_output, own_cut=own_cut)
+    if expected.scores is None:  # a model with a cut-off of its own was asked only for its decisions
+        expected = replace(subject, wants_scores=True).ask_model(sample)
+    return _with_tolerance(subject, parts, core, features(sample), expected)
+
+
+def _parts_of(subject: Subject) -> ModelParts:
+    model = subject.model
+    if model.remote:
+        raise NoFastPath("The model is behind a URL.")
+    if subject.rule.kind == "labels":
+        raise NoFastPath("The model's answers are labels, without scores to show which calls are close.")
+    parts = model.parts()
+    if parts is None:
+        raise NoFastPath("evenhand cannot take this kind of model apart.")
+    if subject.rule.logits or parts.gives_values != (subject.rule.kind == "values"):
+        own_kind = "values" if parts.gives_values else "probabilities"
+        raise NoFastPath(f"The model gives {own_kind}, but its answers are read as {model.output}.")
+    return parts
+
+
+def _with_tolerance(subject: Subject, parts: ModelParts, core: Core, features: Array, expected: Answers) -> Subject:
+    """Measures how far the core is from the model on the sample, whose `features` have the shape (rows, features)."""
+    assert expected.scores is not None
+    chances = core.probabilities(features)
+    is_answered = ~np.isnan(chances).any(axis=1)  # the core leaves the other rows to the model
+    if not is_answered.any():
+        raise NoFastPath("evenhand's own reading of the model was sure of none of the set-up's rows.")
+    rounding = core.rounding(features)
+    deviation = float(np.abs(subject.rule.decide(chances).scores - expected.scores)[is_answered].max())
+    unit = max(float(np.abs(expected.scores).max()), abs(subject.rule.cut)) if parts.gives_values else 1.0
+    known_error = parts.error + parts.relative_error * unit
+    # `rounding` is a worst case, and a quarter of it is nearer to what occurs.
+    tolerance = _LEAST_TOLERANCE * unit + known_error + _SAFETY_FACTOR * max(deviation, rounding / 4)
+
+    subject = replace(subject, tolerance=tolerance)
+    answers, unsure = subject.judge(chances)
+    clearly_wrong = (answers.decisions != expected.decisions) & ~unsure
+    close_enough = deviation <= _MAX_DEVIATION * unit + min(rounding, _MOST_ROUNDING * unit)
+    if clearly_wrong.any() or not close_enough:
+        raise NoFastPath("evenhand's own reading of the model did not repeat its answers on the set-up's rows.")
+    return subject

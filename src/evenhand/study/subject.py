@@ -35,6 +35,8 @@ class Subject(Decider):
     autograd: Autograd | None = None
     exact_output: Callable[[Array], Array] | None = None  # see `ModelParts`
     tolerance: float | None = None  # set where the core decides; a call that is closer than this goes to the model
+    own_cut: float | None = None  # the model's own cut-off (see `ModelParts.cut`), unless the user gave a threshold
+    no_fast_path: str | None = None  # a sentence on why the core does not decide
 
     @property
     def fast(self) -> bool:
@@ -89,24 +91,39 @@ class Subject(Decider):
         chances = core.twin_probabilities(self._features_of(grid.rows), varied, table, grid.index)
         absent = grid.index < 0 if grid.index.min() < 0 else None
         answers = self._decide(chances, lambda places: grid.pick(*places), absent)
-        if absent is not None and answers.scores is not None:
+        if absent is not None:
             answers.decisions[absent] = NO_ANSWER
-            answers.scores[absent] = np.nan
+            if answers.scores is not None:
+                answers.scores[absent] = np.nan
         return answers
 
     def _features_of(self, rows: Rows) -> Array:
         assert self.features is not None
         return guarded(self.features, rows)
 
+    def judge(self, chances: Array) -> tuple[Answers, Array]:
+        """What the core's output means, and where that is too close to call."""
+        tolerance = self.tolerance or 0
+        answers = self.rule.decide(chances)
+        if self.own_cut is None:
+            unsure = self.rule.unsure(chances, tolerance)
+        else:
+            above_cut = chances[..., 0] - self.own_cut
+            answers = answers._replace(decisions=(above_cut > 0).view(np.int8))
+            unsure = np.logical_not(np.abs(above_cut) > tolerance)  # true for NaN too
+        return answers if self.gives_scores else answers._replace(scores=None), unsure
+
     def _decide(self, chances: Array, rows_at: Callable[[Any], Rows], absent: Array | None = None) -> Answers:
         """Decides by the core's probabilities, but hands close calls to the model. `rows_at` fetches their rows."""
-        answers = self.rule.decide(chances)
-        unsure = self.rule.unsure(chances, self.tolerance or 0)
+        answers, unsure = self.judge(chances)
         if absent is not None:
             unsure &= ~absent
-        if unsure.any() and answers.scores is not None:
+        if unsure.any():
             places = np.unravel_index(np.flatnonzero(unsure), unsure.shape)
-            answers.decisions[places], answers.scores[places] = self._ask_exactly(rows_at(places))
+            exact = self._ask_exactly(rows_at(places))
+            answers.decisions[places] = exact.decisions
+            if answers.scores is not None:
+                answers.scores[places] = exact.scores
         return answers
 
     def _ask_exactly(self, rows: Rows) -> Answers:

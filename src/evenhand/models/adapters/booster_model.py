@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +14,8 @@ from evenhand.errors import require
 from evenhand.models.adapters import boosters
 from evenhand.models.adapters.boosters import Booster, Library
 from evenhand.models.adapters.estimator import EstimatorModel
-from evenhand.models.adapters.final_features import final_features
 from evenhand.models.adapters.libraries import is_exactly
-from evenhand.models.adapters.trees import forest_of
+from evenhand.models.adapters.trees import tree_formula
 from evenhand.models.base import Model, ModelParts
 
 CATBOOST_SIGNATURE = b"CBM1"
@@ -72,8 +70,8 @@ class BoosterModel(Model):
         return boosters.with_categories(self.booster, frame)
 
     def parts(self) -> ModelParts | None:
-        forest = forest_of(self.booster)
-        return None if forest is None else ModelParts(forest, partial(final_features, self.booster))
+        formula = tree_formula(self.booster)
+        return None if formula is None else formula.parts()
 
     def limit_threads(self, threads: int) -> None:
         self._threads = threads

@@ -2,30 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from evenhand.config.keys import OutputReading
-from evenhand.cores.layers import Layer
-from evenhand.cores.network import Network
 from evenhand.errors import ConfigError, ModelError
 from evenhand.models.adapters import boosters, encoders, pipelines
-from evenhand.models.adapters.final_features import final_features
 from evenhand.models.adapters.libraries import Estimator, Table, is_exactly, is_provided_by
-from evenhand.models.adapters.trees import forest_of
-from evenhand.models.base import NUMBER_KINDS, Model, ModelParts, Wrapper
+from evenhand.models.adapters.linear import LOGISTIC_REGRESSIONS
+from evenhand.models.adapters.wrappers import parts_of
+from evenhand.models.base import NUMBER_KINDS, Model, ModelParts, NoFastPath, Wrapper
 from evenhand.models.repeated_warnings import without_repeated_warnings
 from evenhand.numerics.arrays import Array
 from evenhand.summary import Value
 from evenhand.values import plain
 
-_LOGISTIC_REGRESSIONS = ("sklearn.linear_model.LogisticRegression", "sklearn.linear_model.LogisticRegressionCV")
-
 # Classifiers whose `predict` is the most probable class. Any other may tune or shift its own cut-off.
 _CHOOSE_THE_LIKELIEST = (
-    *_LOGISTIC_REGRESSIONS,
+    *LOGISTIC_REGRESSIONS,
+    "imblearn.ensemble.BalancedRandomForestClassifier",
     "sklearn.calibration.CalibratedClassifierCV",
     "sklearn.ensemble.ExtraTreesClassifier",
     "sklearn.ensemble.GradientBoostingClassifier",
@@ -44,7 +43,6 @@ _CHOOSE_THE_LIKELIEST = (
 )
 
 _EVEN_ODDS = 0.5  # the cut-off at which the likelier of two classes wins
-_MLP_ACTIVATIONS = {"logistic": "sigmoid", "identity": "linear"}  # where scikit-learn's name is not ours
 
 
 class EstimatorModel(Model):
@@ -73,8 +71,7 @@ class EstimatorModel(Model):
             self.scores_decide = estimator.cut == _EVEN_ODDS
         else:
             self.output = "values" if self.classes is None and _is_regressor(self.final) else None
-            # A user's own Pipeline class may change the final estimator's decision.
-            final_decides = estimator is self.final or pipelines.is_standard_container(estimator)
+            final_decides = pipelines.passes_on_answers(estimator)
             self.scores_decide = self.separate_scores and final_decides and _chooses_the_likeliest(self.final)
 
     def settle_output(self, given: OutputReading | None, threshold: float | None) -> None:
@@ -123,17 +120,15 @@ class EstimatorModel(Model):
         return frame if self.steps else boosters.with_categories(self.final, frame)
 
     def parts(self) -> ModelParts | None:
-        if not self.scores_decide or not all(pipelines.works_by_column(step) for step in self.steps):
-            return None
-        core = network_of(self.final) or forest_of(self.final)
-        return None if core is None else ModelParts(core, self.features)
+        if isinstance(self.estimator, Wrapper):
+            raise NoFastPath("A repaired model answers through code of its own.")
+        parts = parts_of(self.estimator)
+        # A regressor's objective may be a classifier's, and its values are then that objective's probabilities.
+        gives_values = parts.gives_values or self.classes is None
+        return parts._replace(transform=partial(self._features, parts.transform), gives_values=gives_values)
 
-    def features(self, frame: pd.DataFrame) -> Array:
-        """What the final estimator works on, shape (rows, features)."""
-        table = self.as_given(frame)
-        for step in self.steps:
-            table = step.transform(table)
-        return final_features(self.final, table)
+    def _features(self, transform: Callable[[Table], Array], frame: pd.DataFrame) -> Array:
+        return transform(self.as_given(frame))
 
 
 def _require_fitted(estimator: Estimator) -> None:
@@ -182,30 +177,3 @@ def _chooses_the_likeliest(classifier: Estimator) -> bool:
         # With two classes, CatBoost lets the user move the cut-off.
         return len(classifier.classes_) > 2 or bool(classifier.get_probability_threshold() == _EVEN_ODDS)
     return library in ("lightgbm", "xgboost") or is_exactly(classifier, *_CHOOSE_THE_LIKELIEST)
-
-
-def network_of(estimator: Estimator) -> Network | None:
-    """An MLP's layers, or a logistic regression as a network without hidden ones. None for any other estimator."""
-    if is_exactly(estimator, *_LOGISTIC_REGRESSIONS):
-        return _logistic_network(estimator)
-    if is_exactly(estimator, "sklearn.neural_network.MLPClassifier"):
-        return _mlp_network(estimator)
-    return None
-
-
-def _logistic_network(regression: Estimator) -> Network | None:
-    weights = regression.coef_  # (outputs, features)
-    if not isinstance(weights, np.ndarray):  # `sparsify()` has made it a sparse matrix
-        return None
-    bias = np.broadcast_to(regression.intercept_, len(weights))
-    return Network([Layer(weights.T, bias)])
-
-
-def _mlp_network(mlp: Estimator) -> Network | None:
-    is_multi_label = mlp.out_activation_ == "logistic" and mlp.n_outputs_ > 1
-    if is_multi_label:
-        return None
-    activation = _MLP_ACTIVATIONS.get(mlp.activation, mlp.activation)
-    *hidden, last = zip(mlp.coefs_, mlp.intercepts_, strict=True)
-    layers = [Layer(weights, bias, activation) for weights, bias in hidden]
-    return Network([*layers, Layer(*last)])

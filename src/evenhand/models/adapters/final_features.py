@@ -23,6 +23,8 @@ def final_features(model: Estimator | boosters.Booster, table: Table) -> Array:
     if isinstance(table, pd.DataFrame):
         if library == "lightgbm":
             table = _with_lightgbm_codes(boosters.booster_of(model), table)
+        elif library == "xgboost":
+            table = _with_xgboost_codes(model, table)
         return np.asarray(table.to_numpy(dtype=float, na_value=np.nan))
     matrix = np.asarray(table)
     # LightGBM's estimators let scikit-learn turn a matrix of objects into float64 before the booster sees it.
@@ -37,6 +39,22 @@ def _densified(sparse: Table, absent: float) -> Array:
     dense = np.full(sparse.shape, absent)
     dense[stored.row, stored.col] = stored.data
     return dense
+
+
+def _with_xgboost_codes(model: Estimator | boosters.Booster, frame: pd.DataFrame) -> pd.DataFrame:
+    """Replaces each category by the code that it had in training. Before version 3.1, that is its code in the frame."""
+    categorical = [position for position, dtype in enumerate(frame.dtypes) if isinstance(dtype, pd.CategoricalDtype)]
+    if not categorical:
+        return frame
+    known = boosters.categories(model, frame)
+    frame = frame.copy(deep=False)
+    for position in categorical:
+        cells = frame.iloc[:, position].cat
+        codes = pd.Index(known.get(position, cells.categories)).get_indexer(cells.categories)
+        # XGBoost refuses a value that it never saw, and infinity hands such a row to it. A gap has the last code, -1.
+        by_frame_code = np.append(np.where(codes < 0, np.inf, codes), np.nan)
+        frame.isetitem(position, by_frame_code[cells.codes])
+    return frame
 
 
 def _with_lightgbm_codes(booster: boosters.Booster, frame: pd.DataFrame) -> pd.DataFrame:

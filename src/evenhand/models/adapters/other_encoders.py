@@ -13,6 +13,21 @@ from evenhand.models.adapters.libraries import Estimator, is_exactly, is_provide
 
 _UNSEEN_GAP = -2  # category_encoders' code for a missing value, where training had none
 
+WRAPPERS = ("category_encoders.wrapper.NestedCVWrapper", "category_encoders.wrapper.PolynomialWrapper")
+
+# A HashingEncoder is not among them, since it adds up the hashes of several columns.
+_BY_COLUMN = (
+    "BackwardDifference BaseN Binary CatBoost Count GLMM Gray Helmert JamesStein LeaveOneOut OneHot Ordinal "
+    "Polynomial Quantile RankHot Sum Summary Target WOE"
+)
+
+
+def works_by_column(step: Estimator) -> bool:
+    """Whether this is one of category_encoders' encoders, and makes each output from one column alone."""
+    classes = [f"category_encoders.{name}Encoder" for name in _BY_COLUMN.split()]
+    is_known = is_exactly(step, *classes, "category_encoders.MEstimateEncoder")
+    return is_known and not getattr(step, "composite_cols", None)
+
 
 def categories(step: Estimator, cells: pd.DataFrame) -> Categories:
     """By position among the cells' columns. Empty for a step from any other library."""

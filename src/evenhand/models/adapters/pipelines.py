@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from evenhand.models.adapters import boosters
+from evenhand.models.adapters import boosters, other_encoders
 from evenhand.models.adapters.libraries import Estimator, is_exactly, is_instance
 
 ENCODERS = (
@@ -19,8 +19,16 @@ ENCODERS = (
 
 BY_COLUMN = (
     *ENCODERS,
+    "sklearn.feature_selection.GenericUnivariateSelect",
+    "sklearn.feature_selection.RFE",
+    "sklearn.feature_selection.RFECV",
+    "sklearn.feature_selection.SelectFdr",
+    "sklearn.feature_selection.SelectFpr",
+    "sklearn.feature_selection.SelectFromModel",
+    "sklearn.feature_selection.SelectFwe",
     "sklearn.feature_selection.SelectKBest",
     "sklearn.feature_selection.SelectPercentile",
+    "sklearn.feature_selection.SequentialFeatureSelector",
     "sklearn.feature_selection.VarianceThreshold",
     "sklearn.impute.MissingIndicator",
     "sklearn.impute.SimpleImputer",
@@ -59,29 +67,47 @@ def is_search(estimator: Estimator) -> bool:
     return is_exactly(estimator, *_SEARCHES)
 
 
+def is_pipeline(estimator: Estimator) -> bool:
+    return is_exactly(estimator, *_PIPELINES)
+
+
+def is_frozen(estimator: Estimator) -> bool:
+    return is_exactly(estimator, "sklearn.frozen.FrozenEstimator")
+
+
 def is_column_transformer(step: Estimator) -> bool:
     return is_exactly(step, "sklearn.compose.ColumnTransformer")
 
 
-def is_standard_container(estimator: Estimator) -> bool:
-    """Whether this is a library's own Pipeline or parameter search, which passes on its final estimator's answers."""
-    return is_exactly(estimator, *_PIPELINES, *_SEARCHES)
+def passes_on_answers(estimator: Estimator) -> bool:
+    """Whether the answers are those of the final estimator. A user's own Pipeline class may change them."""
+    if is_search(estimator) and hasattr(estimator, "best_estimator_"):
+        return passes_on_answers(estimator.best_estimator_)
+    if is_frozen(estimator):
+        return passes_on_answers(estimator.estimator)
+    if is_pipeline(estimator):
+        return passes_on_answers(estimator.steps[-1][1])
+    return not isinstance(getattr(estimator, "steps", None), list)
 
 
 def split(estimator: Estimator) -> tuple[list[Estimator], Estimator]:
     """The transformers and the final estimator, through nested Pipelines and parameter searches."""
     if is_search(estimator) and hasattr(estimator, "best_estimator_"):
         return split(estimator.best_estimator_)
+    if is_frozen(estimator):
+        return split(estimator.estimator)
     if not isinstance(getattr(estimator, "steps", None), list):
         return [], estimator
-    transformers = []
-    for _, step in estimator.steps[:-1]:
-        is_sampler = hasattr(step, "fit_resample")  # imbalanced-learn's samplers act only in training
-        if not _is_placeholder(step) and not is_sampler:
-            transformers += flattened(step)
+    transformers = [inner for step in transformers_of(estimator) for inner in flattened(step)]
     _, last_step = estimator.steps[-1]
     inner_transformers, final = split(last_step)
     return transformers + inner_transformers, final
+
+
+def transformers_of(pipeline: Estimator) -> list[Estimator]:
+    """The steps before the last that act on a row. imbalanced-learn's samplers act only in training."""
+    steps = [step for _, step in pipeline.steps[:-1]]
+    return [step for step in steps if not _is_placeholder(step) and not hasattr(step, "fit_resample")]
 
 
 def flattened(estimator: Estimator) -> list[Estimator]:
@@ -141,15 +167,39 @@ def branches(column_transformer: Estimator) -> Iterator[Branch]:
 
 def works_by_column(step: Estimator) -> bool:
     """Whether each output of the step depends on one input column alone, in a way that probing can learn."""
-    if is_column_transformer(step):
-        return all(works_by_column(branch.estimator) for branch in branches(step))
-    if is_exactly(step, *_PIPELINES):
-        return all(works_by_column(inner) for _, inner in step.steps)
+    return why_not_by_column(step) is None
+
+
+def why_not_by_column(step: Estimator) -> str | None:
+    """A sentence about the first transformer in the step that does not work by column, or None if they all do."""
+    if (inner := _transformers_inside(step)) is not None:
+        return next(filter(None, map(why_not_by_column, inner)), None)
+    name = type(step).__name__
     if _takes_a_number_as_missing(step):
-        return False
+        return f"The step {name} takes the number {step.missing_values} as missing."
     if is_exactly(step, "sklearn.preprocessing.FunctionTransformer"):
-        return step.func is None or isinstance(step.func, np.ufunc)
-    return _is_placeholder(step) or is_exactly(step, *BY_COLUMN)
+        if step.func is None or isinstance(step.func, np.ufunc):
+            return None
+        function = getattr(step.func, "__name__", type(step.func).__name__)
+        return f"The step {name} runs the function {function}, which may combine columns."
+    if _is_placeholder(step) or is_exactly(step, *BY_COLUMN) or other_encoders.works_by_column(step):
+        return None
+    return f"The step {name} is not known to treat each column by itself."
+
+
+def _transformers_inside(step: Estimator) -> list[Estimator] | None:
+    """None unless the step does nothing but hand its columns to other transformers."""
+    if is_column_transformer(step):
+        return [branch.estimator for branch in branches(step)]
+    if is_pipeline(step):
+        return [*transformers_of(step), step.steps[-1][1]]
+    if is_frozen(step):
+        return [step.estimator]
+    if is_exactly(step, "sklearn.pipeline.FeatureUnion"):
+        return [transformer for _, transformer in step.transformer_list]
+    if is_exactly(step, *other_encoders.WRAPPERS):
+        return other_encoders.members(step)
+    return None
 
 
 def _takes_a_number_as_missing(step: Estimator) -> bool:

@@ -1,21 +1,21 @@
-"""Reads the trees of scikit-learn, LightGBM and XGBoost into a `Forest`."""
+"""Reads the trees of scikit-learn, LightGBM, XGBoost and CatBoost."""
 
 from __future__ import annotations
 
-from evenhand.cores.forest import Forest
 from evenhand.models.adapters import boosters
+from evenhand.models.adapters.formula import Formula
 from evenhand.models.adapters.libraries import Estimator
-from evenhand.models.adapters.trees.lightgbm import lightgbm_forest
-from evenhand.models.adapters.trees.sklearn import sklearn_forest
-from evenhand.models.adapters.trees.xgboost import xgboost_forest
+from evenhand.models.adapters.trees.lightgbm import lightgbm_formula
+from evenhand.models.adapters.trees.sklearn import sklearn_formula
+from evenhand.models.adapters.trees.xgboost import xgboost_formula
 
 
-def forest_of(model: Estimator | boosters.Booster) -> Forest | None:
-    """None unless the model is a tree classifier whose every part a `Forest` can express."""
+def tree_formula(model: Estimator | boosters.Booster) -> Formula | None:
+    """None unless the model is made of trees. Raises NoFastPath for one with a part that cannot be read."""
     match boosters.library_of(model):
         case "lightgbm":
-            return lightgbm_forest(boosters.booster_of(model))
+            return lightgbm_formula(model)
         case "xgboost":
-            return xgboost_forest(model)
+            return xgboost_formula(model)
         case _:
-            return sklearn_forest(model)
+            return sklearn_formula(model)

@@ -3,12 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 
-from evenhand.cores.forest import LEAF, Forest, Tree
-from evenhand.models.adapters.boosters import Booster
+from evenhand.cores.forest import LEAF, Link, Tree
+from evenhand.cores.layers import sigmoid
+from evenhand.cores.links import exponential, scaled, signed_square
+from evenhand.models.adapters import boosters
+from evenhand.models.adapters.final_features import final_features
+from evenhand.models.adapters.formula import Formula, Trees, in_output
+from evenhand.models.adapters.libraries import Estimator
+from evenhand.models.base import NoFastPath
 from evenhand.numerics.arrays import Array
+
+_PROBABILITY_LINKS: dict[str, Link] = {
+    "binary": "logits",
+    "cross_entropy": "logits",
+    "multiclass": "logits",
+    "multiclassova": sigmoid,
+}
+_VALUE_LINKS: dict[str, Link] = {
+    **dict.fromkeys(("fair", "huber", "mape", "quantile", "regression", "regression_l1"), "sum"),
+    **dict.fromkeys(("gamma", "poisson", "tweedie"), exponential),
+}
 
 # The bits of a split's `decision_type`.
 _CATEGORICAL_BIT = 0b0001
@@ -22,26 +40,38 @@ _NAN_IS_MISSING = 0b1000
 _BITS_PER_WORD = 32  # in `cat_threshold`
 
 
-def lightgbm_forest(booster: Booster) -> Forest | None:
+def lightgbm_formula(model: Estimator | boosters.Booster) -> Formula:
+    booster = boosters.booster_of(model)
+    if booster.params.get("pred_early_stop"):
+        raise NoFastPath("LightGBM's option pred_early_stop leaves out trees for some rows.")
     text, _, _ = booster.model_to_string().partition("\nend of trees")
     header_text, *tree_texts = text.split("\nTree=")
     header = _fields(header_text)
-    objective, *settings = header.get("objective", "none").split()  # such as "binary sigmoid:1"
-    averages_its_trees = "average_output" in header_text  # as in random forest mode
-    if objective not in ("binary", "multiclass") or averages_its_trees:
-        return None
-    if booster.params.get("pred_early_stop"):  # an estimator then leaves out trees once a row's margin is wide
-        return None
+    objective, *settings = header.get("objective", "custom").split()  # such as "binary sigmoid:1"
     outputs = int(header["num_tree_per_iteration"])
-    # The trees take turns at the outputs. Row k of this matrix places a value in output k, and scales it.
-    to_output = np.eye(outputs) * _steepness(settings)
-    trees = []
-    for number, tree_text in enumerate(tree_texts):
-        tree = _tree(_fields(tree_text), to_output[number % outputs])
-        if tree is None:
-            return None
-        trees.append(tree)
-    return Forest.of(trees, np.zeros(outputs), "logits", single_precision=False)
+    link = _link(objective, settings, outputs)
+    if "average_output" in header:  # as in random forest mode
+        link = scaled(outputs / len(tree_texts), link)
+    # The trees take turns at the outputs.
+    trees = [_tree(_fields(tree_text), number % outputs, outputs) for number, tree_text in enumerate(tree_texts)]
+    return Formula(
+        partial(final_features, model),
+        width=booster.num_feature(),
+        sums=Trees(trees, np.zeros(outputs), single_precision=False),
+        outputs=outputs,
+        link=link,
+        gives_values=objective in _VALUE_LINKS,
+    )
+
+
+def _link(objective: str, settings: list[str], outputs: int) -> Link:
+    if objective == "multiclassova" and outputs == 2:
+        raise NoFastPath("LightGBM's objective multiclassova gives two classes probabilities that do not add up to 1.")
+    if objective in _PROBABILITY_LINKS:
+        return scaled(_steepness(settings), _PROBABILITY_LINKS[objective])
+    if objective not in _VALUE_LINKS:
+        raise NoFastPath(f"LightGBM's objective {objective} is not one that evenhand reads.")
+    return signed_square if "sqrt" in settings else _VALUE_LINKS[objective]
 
 
 def _fields(text: str) -> dict[str, str]:
@@ -65,26 +95,27 @@ def _steepness(objective_settings: list[str]) -> float:
     return 1.0
 
 
-def _tree(fields: Mapping[str, str], to_output: Array) -> Tree | None:
-    """None if the leaves hold linear models, or zero counts as missing. `to_output` has the shape (outputs,).
-
-    LightGBM numbers its splits and its leaves separately. Here the leaves follow the splits.
-    """
+def _tree(fields: Mapping[str, str], output: int, outputs: int) -> Tree:
+    """LightGBM numbers its splits and its leaves separately. Here the leaves follow the splits."""
     decision_types = _numbers(fields, "decision_type")  # (splits,)
     thresholds = _numbers(fields, "threshold", float)  # (splits,)
     leaf_values = _numbers(fields, "leaf_value", float)  # (leaves,)
     is_categorical = (decision_types & _CATEGORICAL_BIT) != 0
     missing_types = decision_types & _MISSING_TYPE_BITS
-    if fields.get("is_linear") == "1" or (missing_types[~is_categorical] == _ZERO_IS_MISSING).any():
-        return None
+    if fields.get("is_linear") == "1":
+        raise NoFastPath("LightGBM's option linear_tree puts linear models in its leaves.")
+    if (missing_types[~is_categorical] == _ZERO_IS_MISSING).any():
+        raise NoFastPath("LightGBM's option zero_as_missing makes a number count as missing.")
 
     default_left = (decision_types & _DEFAULT_LEFT_BIT) != 0
     zero_goes_left = thresholds >= 0
     missing_left = np.where(missing_types == _NAN_IS_MISSING, default_left, zero_goes_left)
     missing_left &= ~is_categorical  # a missing category always goes right
 
+    leaves = np.full(len(leaf_values), LEAF)
+
     def then_leaves(of_splits: Array) -> Array:
-        return np.append(of_splits, np.full(len(leaf_values), LEAF))
+        return np.concatenate([of_splits, leaves])
 
     node_values = np.append(np.zeros(len(decision_types)), leaf_values)
     return Tree(
@@ -93,7 +124,7 @@ def _tree(fields: Mapping[str, str], to_output: Array) -> Tree | None:
         left=then_leaves(_node_numbers(_numbers(fields, "left_child"))),
         right=then_leaves(_node_numbers(_numbers(fields, "right_child"))),
         missing_left=np.append(missing_left, np.zeros(len(leaf_values), dtype=bool)),
-        value=np.outer(node_values, to_output),
+        value=in_output(node_values, output, outputs),
         categories=_left_categories(fields, thresholds, is_categorical),
     )
 
@@ -106,6 +137,8 @@ def _node_numbers(children: Array) -> Array:
 
 def _left_categories(fields: Mapping[str, str], thresholds: Array, is_categorical: Array) -> dict[int, Array]:
     """The codes that go left at each split on a category. Such a split's threshold is the number of its bitset."""
+    if not is_categorical.any():
+        return {}
     words = _numbers(fields, "cat_threshold", np.uint32)  # all the bitsets, end to end
     bits = np.unpackbits(words.view(np.uint8), bitorder="little")
     starts = _BITS_PER_WORD * _numbers(fields, "cat_boundaries")
