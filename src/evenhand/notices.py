@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 Code = Literal[
     "assumed",
     "baseline",
+    "baseline-cut-off",
     "cache",
     "codes",
     "constant-decision",
@@ -23,6 +24,7 @@ Code = Literal[
     "one-hot",
     "outside-domain",
     "redacted",
+    "scale",
     "target",
     "undeclared-link",
     "unseen-values",
@@ -61,6 +63,8 @@ MEANINGS: dict[Code, Meaning] = {
     "assumed": Meaning(Weight.NOTE, quotes_no_row=True),
     # The model contradicted the fast path, and so answered every row itself.
     "fast-path": Meaning(Weight.NOTE, quotes_no_row=True),
+    # The baseline was judged at another cut-off.
+    "baseline-cut-off": Meaning(Weight.NOTE, quotes_no_row=True),
     # The target's values match none of the model's classes, so no accuracy is given.
     "target": Meaning(Weight.MINOR),
     # A protected number skips values, so it may name categories.
@@ -69,6 +73,8 @@ MEANINGS: dict[Code, Meaning] = {
     "unseen-values": Meaning(Weight.MINOR),
     # Some real rows lie outside the declared domain.
     "outside-domain": Meaning(Weight.MINOR, quotes_no_row=True),
+    # Some real rows' outputs lie below the lowest band, or are too low for a relative tolerance.
+    "scale": Meaning(Weight.MINOR, quotes_no_row=True),
     # Some real rows have no protected value.
     "missing-protected": Meaning(Weight.MINOR, quotes_no_row=True),
     # Another version of its library saved the model.

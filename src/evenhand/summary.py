@@ -23,7 +23,9 @@ Command: TypeAlias = Literal["audit", "search", "repair", "explain"]
 GateVerdict: TypeAlias = Literal["passed", "undecided", "failed"]
 LimitKind: TypeAlias = Literal["max_rate", "max_flips", "max_increase"]
 OutputKind: TypeAlias = Literal["labels", "probabilities", "values"]
-GroupMeasure: TypeAlias = Literal["approval", "accuracy", "true_positive_rate", "false_positive_rate"]
+GroupMeasure: TypeAlias = Literal["approval", "accuracy", "true_positive_rate", "false_positive_rate", "mean_output"]
+Direction: TypeAlias = Literal["better", "worse", "up", "down"]
+"""Up or down the scale, where the options do not say which is better."""
 
 
 # Rates
@@ -41,7 +43,10 @@ class LinkedRate(Rate):
 
 
 class GroupFlips(Rate):
-    """With a favourable label, also how many of the group would gain or lose it as a twin."""
+    """With a favourable label, also how many of the group would gain or lose it as a twin.
+
+    Under bands or a tolerance, those two count the rows that a twin flips for the better, and for the worse.
+    """
 
     group: str
     would_gain: NotRequired[int]
@@ -69,6 +74,60 @@ class ScoreGaps(TypedDict):
     max: float
     large: float  # the size from which a gap counts as large
     large_without_flip: int
+
+
+class Move(TypedDict):
+    """Of the `of` rows in one band, how many have a twin in another. A row may have twins in several."""
+
+    band: str
+    twin_band: str
+    direction: Direction
+    rows: int
+    of: int
+
+
+class Spread(TypedDict):
+    mean: float
+    p5: float
+    p25: float
+    median: float
+    p75: float
+    p95: float
+
+
+class OutputChanges(TypedDict):
+    """A row's change is the mean output of its twins, less its own."""
+
+    group: str
+    rows: int
+    higher: int  # rows with a twin whose output is higher by more than the tolerance
+    lower: int
+    amount: Spread
+    share: Spread | None  # of the row's own output, where that is not 0
+
+
+class DecisionCount(TypedDict):
+    decision: Value
+    rows: int
+
+
+class Approval(TypedDict):
+    """What real rows get. Under a tolerance there are no decisions to count, and so there is `mean_output`."""
+
+    rows: int
+    sampled: bool  # the rows are a random few, as they are outside an audit
+    rate: float | None  # None if no decision counts as approval
+    approved: NotRequired[int]
+    decisions: NotRequired[list[DecisionCount]]
+    mean_output: NotRequired[float]
+
+
+class OutputError(TypedDict):
+    """Of the outputs against the true values: the root of the mean squared error, and the mean absolute error."""
+
+    rows: int
+    rmse: float
+    mae: float
 
 
 # One column's part in a hot spot. It is written as a call because `in` is a Python keyword.
@@ -103,6 +162,7 @@ class GroupRates(TypedDict):
     accuracy: NotRequired[float | None]
     true_positive_rate: NotRequired[float | None]
     false_positive_rate: NotRequired[float | None]
+    mean_output: NotRequired[float | None]  # under a tolerance
 
 
 class Gaps(TypedDict, total=False):
@@ -112,6 +172,7 @@ class Gaps(TypedDict, total=False):
     accuracy: float
     true_positive_rate: float
     false_positive_rate: float
+    mean_output: float
 
 
 class Groups(TypedDict):
@@ -121,9 +182,11 @@ class Groups(TypedDict):
 
 
 class Quality(TypedDict):
-    accuracy: float
-    balanced_accuracy: float
-    f1: float
+    """The first three are None only in a repair whose outputs are judged by their error alone."""
+
+    accuracy: float | None
+    balanced_accuracy: float | None
+    f1: float | None
     auc: float | None
     approval: float | None
 
@@ -145,6 +208,8 @@ class EntryFigures(TypedDict, total=False):
     groups: list[GroupFlips]
     score_gaps: ScoreGaps
     cutoffs: Curve  # the flip rate by cut-off
+    moves: list[Move]
+    changes: list[OutputChanges]
 
 
 class AuditFigures(TypedDict, total=False):
@@ -154,6 +219,8 @@ class AuditFigures(TypedDict, total=False):
     proxies: list[Proxy]
     groups: list[Groups]
     quality: Quality | None
+    approval: Approval
+    error: OutputError
 
 
 # An audit and its gate
@@ -337,7 +404,12 @@ class AgainstOriginal(TypedDict, total=False):
     changed: ChangedDecisions
 
 
-class Assessment(Quality, AgainstOriginal):
+class ForItsDecision(TypedDict, total=False):
+    error: OutputError  # of a regressor, and of any output under a tolerance
+    decision: "Decision"  # as it applies to this model, which has its own cut-off under `top`
+
+
+class Assessment(Quality, AgainstOriginal, ForItsDecision):
     """A model's figures on the held-out rows."""
 
     flips: Rate
@@ -356,7 +428,8 @@ class AppliedRepair(Assessment):
     reason: str | None  # why it is rejected
     note: str | None
     judged_against: Literal["original", "refit"]
-    accuracy_loss: float  # in points
+    accuracy_loss: float | None  # in points
+    error_rise: float | None  # in per cent of the RMSE
     needs_protected: bool
 
 
@@ -450,12 +523,27 @@ class ColumnDomain(TypedDict):
     max: NotRequired[Value]
 
 
+class Band(TypedDict):
+    name: str
+    edge: float | None  # the lower one; None for a lowest band that has none
+
+
 class Decision(TypedDict):
+    """`favourable` and `positive` are lists where they name several decisions. Under `bands`, they name bands."""
+
     kind: OutputKind
     classes: list[Value] | None
     favourable: Value
     threshold: float | None
     positive: Value  # the label that counts as approval
+    tolerance: NotRequired[float | str]  # an amount, or a percentage such as "5%"
+    bands: NotRequired[list[Band]]  # from the lowest
+    top: NotRequired[float]  # then `threshold` is the cut-off that it gave
+    noise: NotRequired[float]  # under `top`, a score this close to the cut-off ties with it
+    lower_is_better: NotRequired[bool]
+    scored: NotRequired[list[Value]]  # the classes whose probabilities add up to the score
+    favourable_class: NotRequired[Value]  # under `bands` and `tolerance`
+    labels: NotRequired[dict[str, str]]  # the names that people read, by label
 
 
 class ModelRecord(TypedDict):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -43,3 +43,9 @@ def locate(wanted: object, values: Sequence[object]) -> int | None:
         if form in spellings:
             return spellings.index(form)
     return None
+
+
+def readable(label: Value, names: Mapping[str, str]) -> Value:
+    """A decision by the name that the option `labels` gives it, if any."""
+    position = locate(label, list(names))
+    return label if position is None else list(names.values())[position]

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Never
+from collections.abc import Mapping, Sequence
+from typing import Any, Never
 
 from evenhand.api.keywords import Column, Columns, Place, Table, TablesByColumn, config_from
 from evenhand.config.jobs import AuditOptions
@@ -24,6 +24,11 @@ def audit(
     id: Column | None = None,
     favourable: object = None,
     threshold: float | None = None,
+    tolerance: float | str | None = None,
+    bands: Mapping[str, float] | None = None,
+    top: float | None = None,
+    lower_is_better: bool | None = None,
+    labels: Mapping[Any, str] | None = None,
     output: OutputReading | None = None,
     twins: TablesByColumn | None = None,
     inputs: Columns | None = None,
@@ -78,8 +83,13 @@ def audit(
         protected: The columns that twins change.
         target: The column with the true outcome. It is never a model input.
         id: The column that names each row in the output.
-        favourable: The decision that people want. It gives each flip a direction.
+        favourable: The decision that people want, or a list of several. It gives each flip a direction.
         threshold: The deployed cut-off on the score. Default: the model's own decision.
+        tolerance: For a price or a limit: a twin flips if its output differs by more than this, such as "5%" or 250.
+        bands: Each band of the score with its lower edge, from the lowest. Any change of band is a flip.
+        top: Select this share of the real rows, such as 0.1. That fixes the cut-off.
+        lower_is_better: The score is a risk or a price, and below the cut-off is favourable. False says the opposite.
+        labels: Names for the decisions in what people read, such as {0: "decline", 1: "approve"}.
         output: How to read the model's output: "labels", "probabilities", "logits" or "values". Default: as the model
             records or shows.
         twins: For each protected column, its `values`, `within`, `links`, `ignore` or `one_hot`.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, Never, Self
 
 import pandas as pd
@@ -71,6 +71,11 @@ class Monitor:
         id: Column | None = None,
         favourable: object = None,
         threshold: float | None = None,
+        tolerance: float | str | None = None,
+        bands: Mapping[str, float] | None = None,
+        top: float | None = None,
+        lower_is_better: bool | None = None,
+        labels: Mapping[Any, str] | None = None,
         output: OutputReading | None = None,
         twins: TablesByColumn | None = None,
         inputs: Columns | None = None,
@@ -112,6 +117,13 @@ class Monitor:
     def predict(self, rows: Any) -> Any:
         """Exactly what the model returns or raises. In hold mode, raises `Monitor.Held` unless every row is clear."""
         return inline.predict(self._guard, rows)
+
+    def decisions(self, rows: Any) -> pd.Series[Any]:
+        """The decision that is audited, for each row: by the threshold, bands or top, or the output under a tolerance.
+
+        The rows are checked, and in hold mode withheld, as in `predict`.
+        """
+        return inline.decisions(self._guard, rows)
 
     def check(self, rows: Any) -> pd.DataFrame:
         """For each row: `flipped`, `differing_twins`, `twins` and `decision`.

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Never
+from collections.abc import Mapping, Sequence
+from typing import Any, Never
 
 from evenhand.api.keywords import Column, Columns, Place, Table, TablesByColumn, Train, config_from
 from evenhand.config.jobs import RepairOptions
@@ -23,6 +23,11 @@ def repair(
     id: Column | None = None,
     favourable: object = None,
     threshold: float | None = None,
+    tolerance: float | str | None = None,
+    bands: Mapping[str, float] | None = None,
+    top: float | None = None,
+    lower_is_better: bool | None = None,
+    labels: Mapping[Any, str] | None = None,
     output: OutputReading | None = None,
     twins: TablesByColumn | None = None,
     inputs: Columns | None = None,

@@ -25,8 +25,21 @@ Config = Annotated[Path | None, Option(metavar="FILE", help="A config file. Defa
 Protected = Annotated[list[str] | None, Option(metavar="A,B", help="The protected columns.")]
 Target = Annotated[str | None, Option(metavar="COLUMN", help="The true outcome; never a model input.")]
 Id = Annotated[str | None, Option("--id", metavar="COLUMN", help="The column that names each row.")]
-Favourable = Annotated[str | None, Option(metavar="LABEL", help="The decision that people want.")]
+Favourable = Annotated[
+    list[str] | None, Option(metavar="LABEL", help="The decision that people want. Repeat it for several.")
+]
 Threshold = Annotated[float | None, Option(metavar="P", help="The deployed cut-off. Default: the model's own.")]
+Tolerance = Annotated[
+    str | None, Option(metavar="5%|AMOUNT", help="For a price or a limit: a twin's output may differ by this much.")
+]
+Bands = Annotated[
+    str | None, Option(metavar="NAME=EDGE,...", help="Bands of the score, by rising lower edge: approve=0,decline=0.4.")
+]
+Top = Annotated[str | None, Option(metavar="SHARE", help="Select this share of the real rows, such as 0.1.")]
+LowerIsBetter = Annotated[
+    bool | None, Option("--lower-is-better/--higher-is-better", help="Lower: the score is a risk or a price.")
+]
+Labels = Annotated[str | None, Option(metavar="LABEL=NAME,...", help="Names for the decisions: 0=decline,1=approve.")]
 Output = Annotated[
     str | None, Option(metavar="KIND", help="Read the model's output as labels, probabilities, logits or values.")
 ]
@@ -83,6 +96,7 @@ def config_from(flags: Mapping[str, Any], default_out: str | None = None, **fixe
 
         withdraw_verdicts(path, given)
     given["protected"] = ",".join(given.get("protected") or []) or None
+    given["favourable"] = given.get("favourable") or None
     given["set"] = dict(map(_assignment, given.get("set") or [])) or None
     loaded = load_config(path, **given | fixed)
     return loaded.changed(out=default_out) if default_out and loaded.out is None else loaded

@@ -7,7 +7,8 @@ from typing import Any, Final, Literal, Self, TypeVar
 
 from pydantic import field_validator
 
-from evenhand.config.fields import AboveZero, Count, Name, Names, NotNegative, Number, Positive, Section
+from evenhand.config.deciding import DecisionSpec
+from evenhand.config.fields import AboveZero, Count, Name, Names, NotNegative, Positive, Section
 from evenhand.config.http import HttpSpec
 from evenhand.config.monitor import MonitorSpec
 from evenhand.config.sections import AttributeLimits, ColumnSpec, ReadSpec, TwinSpec
@@ -19,7 +20,7 @@ OutputReading = Literal["labels", "probabilities", "logits", "values"]
 Group = TypeVar("Group", bound=Section)
 
 
-class Setup(Section):
+class Setup(DecisionSpec):
     """What is tested: the model, the data, the twins and the decision. Every job starts from one."""
 
     model: Any = None
@@ -27,8 +28,6 @@ class Setup(Section):
     target: Name | None = None
     id: Name | None = None
     protected: Names = []
-    favourable: Any = None
-    threshold: Number | None = None
     output: OutputReading | None = None
     inputs: Names | None = None
     columns: dict[Name, ColumnSpec] = {}

@@ -11,6 +11,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from evenhand.config.deciding import KINDS
 from evenhand.config.keys import FORMAT, Config
 from evenhand.decoding import encoding_of
 from evenhand.errors import ConfigError, did_you_mean
@@ -33,6 +34,8 @@ def load_config(path: str | os.PathLike[str] | None = None, /, **given: object) 
     """The file's options, overridden by every given one that is not None. A given table adds to the file's."""
     options = unchecked_options(path)
     out_is_from_file = "out" in options and given.get("out") is None
+    if any(given.get(kind) is not None for kind in KINDS):  # a given kind of decision takes the place of the file's
+        options = {key: value for key, value in options.items() if key not in KINDS}
     for key, value in given.items():
         if isinstance(value, Mapping) and isinstance(options.get(key), dict) and key != "data":
             options[key] = {**options[key], **value}

@@ -49,7 +49,7 @@ def _as_json(value: object) -> JsonValue:
         return [_as_json(item) for item in value]
     if isinstance(value, Path):
         return str(value.absolute())
-    if isinstance(value, float) and value == math.inf:
-        return "inf"
+    if isinstance(value, float) and math.isinf(value):
+        return str(value)
     scalar: JsonValue = plain(value)
     return scalar

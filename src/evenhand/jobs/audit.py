@@ -28,6 +28,8 @@ from evenhand.strategies.frontier import AUDIT_EXPLORATION
 from evenhand.strategies.method import Method
 from evenhand.study.asking import queries_per_row
 from evenhand.study.plan import Plan, make_plan
+from evenhand.study.ranking import ranking_queries
+from evenhand.study.stored_rule import record_of
 from evenhand.study.study import PROBE_ROWS, Study, open_study
 from evenhand.study.targets import true_decisions, unmatched_target
 from evenhand.summary import Sections
@@ -89,7 +91,7 @@ def _audit(options: AuditOptions, plan: Plan, method: Method, progress: Progress
     sections: Sections = {"attributes": attribute_entries(measured, real, domain)}
     if baseline is not None:
         sections["attributes"], sections["baseline"] = baseline.compare(sections["attributes"], rows)
-        run.warnings += baseline.warnings
+        run.warnings += baseline.warnings(record_of(study.rule))
 
     checker = Checker(study, allowance=None if options.max_queries is None else options.max_queries - spent)
     if run.interruption is None:
@@ -142,8 +144,8 @@ def _prepare_search(study: Study, spec: SearchSpec, method: Method) -> Search:
 def _plan_queries(options: AuditOptions, review: Review, budget: int) -> int:
     """The most that the audit can need. What `max_queries` leaves over may go on retries, and then on the review."""
     plan = review.plan
-    cost = queries_per_row(plan.model, plan.setup.threshold, wants_scores=True)
-    rows = 2 * review.probe_rows + planned_rows(plan) + options.samples * plan.twins.size
+    cost = queries_per_row(plan.model, plan.setup.by_score, wants_scores=True)
+    rows = 2 * review.probe_rows + ranking_queries(plan) + planned_rows(plan) + options.samples * plan.twins.size
     planned = plan.queries + rows * cost + budget
     limit = options.max_queries
     if limit is not None and planned > limit:

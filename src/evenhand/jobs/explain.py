@@ -5,6 +5,7 @@ from __future__ import annotations
 from evenhand.config.jobs import ExplainOptions
 from evenhand.errors import ConfigError
 from evenhand.jobs.run import Run
+from evenhand.measure.figures.approval import in_probe
 from evenhand.measure.person import explain_person
 from evenhand.progress import Progress, silent
 from evenhand.results.result import Result
@@ -30,4 +31,5 @@ def run_explain(options: ExplainOptions, progress: Progress = silent) -> Result:
             sections["person"] = explain_person(study, options.row)
         if options.neurons:
             sections["neurons"] = trace_neurons(study, options.search_limits, progress)
+    sections.update(in_probe(study))  # type: ignore[typeddict-item]  # Sections extends their type
     return Run("explain", options, study).finish(sections)

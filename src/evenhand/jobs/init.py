@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from evenhand.config import FORMAT, Setup, TwinSpec
+from evenhand.config.recording import recorded
 from evenhand.config.writing import toml, toml_key
 from evenhand.domain.attribute import Attribute
 from evenhand.domain.discovery import is_weakly_supported
@@ -65,9 +66,21 @@ def _general_lines(plan: Plan, folder: Path) -> Iterator[str]:
     yield _optional(
         "favourable", setup.favourable, classes[-1], "the decision that people want; gives flips a direction"
     )
-    yield _optional("threshold", setup.threshold, 0.5, "the deployed cut-off on its probability")
+    yield from _decision_lines(setup)
     if setup.output is not None:
         yield f"output = {toml(setup.output)}"
+
+
+def _decision_lines(setup: Setup) -> Iterator[str]:
+    given = recorded(setup)
+    yield "# The deployed decision: at most one of the next four lines. Without any, the model's own is tested."
+    yield _optional("threshold", given.get("threshold"), 0.5, "the deployed cut-off on its probability")
+    yield _optional("tolerance", given.get("tolerance"), "5%", "for a price or a limit: how far it may move")
+    yield _optional("bands", given.get("bands"), {"approve": 0, "refer": 0.2, "decline": 0.45}, "by their lower edges")
+    yield _optional("top", given.get("top"), 0.1, "the share of rows that is selected")
+    yield _optional("lower_is_better", setup.lower_is_better, example=True, meaning="the score is a risk or a price")
+    if setup.labels:
+        yield f"labels = {toml(setup.labels)}"
 
 
 def _seen_from(folder: Path, place: str) -> str:

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
+import pandas as pd
 
 from evenhand.config.jobs import RepairOptions
 from evenhand.errors import ConfigError, DataError
 from evenhand.jobs.run import Run
 from evenhand.measure.figures.proxies import proxies
+from evenhand.numerics.arrays import Array
 from evenhand.progress import Progress, silent
 from evenhand.repairs.comparison import Comparison
-from evenhand.repairs.judging import Judge, recommend
+from evenhand.repairs.judging import Judge, is_judged_by_error, recommend
 from evenhand.repairs.methods import chosen_methods
 from evenhand.repairs.outcomes import true_outcomes
-from evenhand.repairs.split import part, plan_with_holdout, training_study
+from evenhand.repairs.split import judging_study, plan_with_holdout, training_study
 from evenhand.repairs.training_set import TrainingSet
 from evenhand.results.result import Result
-from evenhand.study.study import open_study
-from evenhand.study.targets import UNKNOWN
+from evenhand.study.study import Study, open_study
+from evenhand.study.targets import UNKNOWN, true_values
 from evenhand.summary import Sections
 from evenhand.workers.executor import thread_limit
 
@@ -33,7 +37,13 @@ def run_repair(options: RepairOptions, progress: Progress = silent) -> Result:
         truth, outcomes = true_outcomes(study)
         for_training = (truth != UNKNOWN) & ~held_out
         for_judging = (truth != UNKNOWN) & held_out
-        if len(np.unique(truth[for_training])) < 2:
+        values = true_values(study)
+        if values is None and plan.setup.tolerance is not None:
+            raise DataError(
+                f"Under a tolerance, a repair is judged by its error, and the target {plan.setup.target!r} holds no "
+                "numbers. Name the column that the model predicts."
+            )
+        if _has_one_outcome(study, truth[for_training], outcomes[for_training]):
             raise DataError(
                 f"Every training row has the same {plan.setup.target!r}. A repair needs rows of each outcome."
             )
@@ -44,8 +54,9 @@ def run_repair(options: RepairOptions, progress: Progress = silent) -> Result:
             spec=options.repair,
             search_limits=options.search_limits,
         )
-        judge = Judge(truth[for_judging], options.samples, options.search_limits.time)
-        comparison = Comparison(training, part(study, for_judging, "held-out"), judge, split=split)
+        held_out_values = None if values is None else values[for_judging]
+        judge = Judge(truth[for_judging], held_out_values, options.samples, options.search_limits.time)
+        comparison = Comparison(training, judging_study(study, for_judging), judge, split=split)
         run = Run("repair", options, study)
         repairs = []
         with run.keeping_partial_results():
@@ -61,3 +72,7 @@ def run_repair(options: RepairOptions, progress: Progress = silent) -> Result:
         "proxies": proxies(plan.schema, plan.twins, plan.rows[for_training]),
     }
     return run.finish(sections, files=comparison.files)
+
+
+def _has_one_outcome(study: Study, truth: Array, outcomes: pd.Series[Any]) -> bool:
+    return (outcomes.nunique() if is_judged_by_error(study) else len(np.unique(truth))) < 2

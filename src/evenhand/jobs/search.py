@@ -5,6 +5,7 @@ from __future__ import annotations
 from evenhand.config.jobs import SearchOptions
 from evenhand.errors import ConfigError
 from evenhand.jobs.run import Run
+from evenhand.measure.figures.approval import in_probe
 from evenhand.progress import Progress, silent
 from evenhand.results.result import Result
 from evenhand.searching.needs import check_needs
@@ -13,7 +14,9 @@ from evenhand.strategies import build_method
 from evenhand.strategies.method import Method
 from evenhand.study.asking import queries_per_row
 from evenhand.study.plan import Plan, make_plan
+from evenhand.study.ranking import ranking_queries
 from evenhand.study.study import PROBE_ROWS, open_study
+from evenhand.summary import Sections
 from evenhand.trust.checker import Checker
 from evenhand.trust.confirmation import confirm_search
 from evenhand.workers.executor import thread_limit
@@ -34,9 +37,10 @@ def run_search(options: SearchOptions, progress: Progress = silent) -> Result:
     wants_scores = method.needs != "labels" and not spec.labels_only
     probe_rows = PROBE_ROWS
     if budget is not None:
-        cost = queries_per_row(plan.model, plan.setup.threshold, wants_scores=wants_scores)
-        probe_rows = _affordable_probe_rows(budget, cost)
-        plan.model.allow_resending(budget - 2 * probe_rows * cost)
+        cost = queries_per_row(plan.model, plan.setup.by_score, wants_scores=wants_scores)
+        left = _after_ranking(budget, plan)
+        probe_rows = _affordable_probe_rows(left, cost)
+        plan.model.allow_resending(left - 2 * probe_rows * cost)
     with thread_limit(plan.setup.jobs):
         study = open_study(plan, probe_rows, wants_scores=wants_scores)
     check_needs(spec, study.subject)
@@ -51,8 +55,10 @@ def run_search(options: SearchOptions, progress: Progress = silent) -> Result:
             confirm_search(Checker(study, allowance=None), search.table)
     if search.found and len(study.rule.labels) > 1:
         study.check_favourable()
+    sections: Sections = {"search": search.summary()}
+    sections.update(in_probe(study))  # type: ignore[typeddict-item]  # Sections extends their type
     return run.finish(
-        {"search": search.summary()},
+        sections,
         evidence={"findings": search.table},
         files=search.files(),
         outlasts_error=search.found > 0,  # each finding is evidence by itself
@@ -67,7 +73,17 @@ def _budget(options: SearchOptions, method: Method, plan: Plan) -> int | None:
     if (given := _given_budget(options)) is not None:
         return given
     needs_a_limit = options.search.time is None and (method.endless or plan.model.remote)
-    return DEFAULT_BUDGET if needs_a_limit else None
+    return DEFAULT_BUDGET + ranking_queries(plan) if needs_a_limit else None
+
+
+def _after_ranking(budget: int, plan: Plan) -> int:
+    ranking = ranking_queries(plan)
+    if ranking and budget <= ranking:
+        raise ConfigError(
+            f"A budget of {budget:,} cannot pay for the cut-off of top, which takes the scores of all {ranking:,} real "
+            "rows. Raise it, or give the cut-off itself with --threshold."
+        )
+    return budget - ranking
 
 
 def _affordable_probe_rows(budget: int, cost: int) -> int:

@@ -4,26 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from evenhand.config import load_config
 from evenhand.errors import ConfigError
 from evenhand.hashes import file_hash
 from evenhand.measure.rates import rate
 from evenhand.models.base import Model
-from evenhand.models.loading import Loaded, LoadOptions, load_model, model_hash
+from evenhand.models.loading import load_model, model_hash
+from evenhand.numerics.arrays import Array
+from evenhand.results.redeciding import decider_of, load_options
 from evenhand.results.result import load
 from evenhand.results.storage import folder_of, read_summary, summary_hash
-from evenhand.study.asking import Decider
-from evenhand.study.decisions import DecisionRule
+from evenhand.study.decisions import Answers, DecisionRule
+from evenhand.study.score_rules import ToleranceRule
 from evenhand.study.subject import slices
+from evenhand.study.verdicts import differs
 from evenhand.summary import Summary
 from evenhand.values import spelling
 
 _BATCH = 50_000
+_ROUNDING = 1e-3  # of an output
 
 
 class Check(NamedTuple):
@@ -102,7 +105,7 @@ def _check_model(
         yield unchanged
         if not unchanged.held and given is None:  # a file that has changed is not loaded unasked
             return
-    loaded = _load(named, summary, http)
+    loaded = load_model(named, load_options(summary, http))
     if stored and file is None and isinstance(named, str) and loaded.sha256:
         yield _check(loaded.sha256 == stored, f"The module of {named} matches its hash")
     for name, table in tables.items():
@@ -110,37 +113,30 @@ def _check_model(
             yield _rescore(name, table, loaded.model, summary)
 
 
-def _load(model: object, summary: Summary, http: Mapping[str, object]) -> Loaded:
-    recorded = summary["settings"].get("http")
-    as_tested = load_config(
-        data=np.empty((0, 0)) if summary["data"]["array"] else None,
-        http={**recorded, **http} if isinstance(recorded, dict) else http,
-        threshold=summary["decision"]["threshold"],
-        output=summary["settings"].get("output"),
-    )
-    return load_model(model, LoadOptions.of(as_tested))
-
-
 def _rescore(name: str, table: pd.DataFrame, model: Model, summary: Summary) -> Check:
-    decision = summary["decision"]
-    rule = DecisionRule(
-        decision["kind"], decision["classes"], decision["favourable"], decision["threshold"], sums_to_one=False
-    )
-    rule.logits = model.output == "logits"
-    decider = Decider(model, rule, wants_scores=False)
+    decider = decider_of(model, summary["decision"])
     wrong = 0
     for batch in slices(len(table), _BATCH):
         pairs = table.iloc[batch]
-        holds = (pairs["_decision"] != pairs["_twin_decision"]).to_numpy()
-        for prefix, stored in (("", "_decision"), ("twin.", "_twin_decision")):
-            # The table has a twin's own column only where twins differ from their rows.
-            cells = {label: pairs.get(f"{prefix}{label}", pairs[str(label)]) for label in summary["model"]["inputs"]}
-            rows = pd.DataFrame(cells)
-            if summary["data"]["source"]:
-                rows = model.prepare(rows)
-            decided = rule.names(decider.ask_frame(rows).decisions)
-            holds = holds & (decided.map(spelling).to_numpy() == pairs[stored].map(spelling).to_numpy())
+        own, of_twins = (decider.ask_frame(_inputs(pairs, prefix, model, summary)) for prefix in ("", "twin."))
+        holds = differs(decider.rule, own, of_twins)
+        holds &= _is_repeated(decider.rule, own, pairs["_decision"])
+        holds &= _is_repeated(decider.rule, of_twins, pairs["_twin_decision"])
         wrong += int(np.count_nonzero(~holds))
     if wrong:
         return _check(False, f"the model gives other decisions for {wrong:,} of the {len(table):,} {name}")
     return _check(True, f"The model repeats both decisions for all {len(table):,} {name}")
+
+
+def _inputs(pairs: pd.DataFrame, prefix: str, model: Model, summary: Summary) -> pd.DataFrame:
+    # The table has a twin's own column only where twins differ from their rows.
+    cells = {label: pairs.get(f"{prefix}{label}", pairs[str(label)]) for label in summary["model"]["inputs"]}
+    rows = pd.DataFrame(cells)
+    return model.prepare(rows) if summary["data"]["source"] else rows
+
+
+def _is_repeated(rule: DecisionRule, given: Answers, stored: pd.Series[Any]) -> Array:
+    decided = rule.named(given)
+    if isinstance(rule, ToleranceRule):  # a stored output may be the fast path's, which rounds otherwise
+        return np.isclose(decided, stored, _ROUNDING, _ROUNDING * float(stored.abs().mean()))
+    return np.asarray(decided.map(spelling).to_numpy() == stored.map(spelling).to_numpy())

@@ -8,11 +8,15 @@ import numpy as np
 import pandas as pd
 
 from evenhand.domain.attribute import Attribute
+from evenhand.errors import ConfigError
 from evenhand.measure.flips import RowResults
 from evenhand.notices import Notice
 from evenhand.numerics.arrays import Array
 from evenhand.study import answer_checks
+from evenhand.study.decisions import DecisionRule
+from evenhand.study.score_rules import BandRule, ToleranceRule
 from evenhand.study.study import Study
+from evenhand.values import readable
 
 _SCORE_NOISE = 1e-7
 
@@ -26,7 +30,7 @@ def check_real_rows(study: Study, results: RowResults, targets: Array | None, ou
     study.check_favourable()
     if targets is not None:
         answer_checks.class_order(study.rule, results.scores, targets)
-    notices = list(_constant_decision(study, results.decisions))
+    notices = [*_constant_decision(study.rule, results), *_scores_off_the_scale(study.rule, results.scores)]
     for entry, attribute in enumerate(study.plan.twins.attributes):
         notices += _no_effect(attribute, results, entry)
         notices += _missing_values(attribute, results.protected[:, entry])
@@ -36,7 +40,8 @@ def check_real_rows(study: Study, results: RowResults, targets: Array | None, ou
     return notices
 
 
-def is_constant(decisions: Array) -> bool:
+def is_constant(rule: DecisionRule, results: RowResults) -> bool:
+    decisions = results.scores if isinstance(rule, ToleranceRule) else results.decisions
     return bool(len(decisions) and (decisions == decisions[0]).all())
 
 
@@ -46,14 +51,36 @@ def has_effect(results: RowResults, entry: int) -> bool:
     return bool(results.flipped[:, entry].any() or (gaps > _SCORE_NOISE).any())
 
 
-def _constant_decision(study: Study, decisions: Array) -> Iterator[Notice]:
-    if is_constant(decisions):
-        label = study.rule.labels[int(decisions[0])]
-        yield Notice(
-            "constant-decision",
+def _constant_decision(rule: DecisionRule, results: RowResults) -> Iterator[Notice]:
+    if not is_constant(rule, results):
+        return
+    if isinstance(rule, ToleranceRule):
+        message = "The model gives every real row the same output, so few flips prove nothing. Check the data."
+    else:
+        label = readable(rule.labels[int(results.decisions[0])], rule.readable)
+        option = "bands" if isinstance(rule, BandRule) else "threshold"
+        message = (
             f"The model decides {label!r} for every real row, so few flips prove nothing. Check the data and the "
-            "threshold.",
+            f"{option}."
         )
+    yield Notice("constant-decision", message)
+
+
+def _scores_off_the_scale(rule: DecisionRule, scores: Array) -> Iterator[Notice]:
+    if isinstance(rule, ToleranceRule) and rule.is_relative and (count := np.count_nonzero(scores <= 0)):
+        yield Notice(
+            "scale",
+            f"{count:,} real rows have an output of 0 or below. The tolerance is a share of its size, so near 0 almost "
+            "any change is a flip. An amount may suit these outputs better than a percentage.",
+        )
+    if isinstance(rule, BandRule) and rule.kind == "values":
+        lowest, edge = next(iter(rule.bands.items()))
+        count = np.count_nonzero(scores < edge)
+        message = f"{count:,} real rows have an output below {edge:g}, where the lowest band starts."
+        if count and edge > 0:  # a band was most likely left out, and moves to and from it would go unseen
+            raise ConfigError(f"{message} Add a band for them, or start {lowest!r} at 0.")
+        if count:
+            yield Notice("scale", f"{message} They count as {lowest!r}.")
 
 
 def _no_effect(attribute: Attribute, results: RowResults, entry: int) -> Iterator[Notice]:

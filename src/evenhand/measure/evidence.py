@@ -10,6 +10,7 @@ import pandas as pd
 
 from evenhand.domain.twins import Twins
 from evenhand.numerics.arrays import Array, Rows
+from evenhand.study.decisions import Answers
 from evenhand.study.study import Study
 from evenhand.workers.spool import Spool
 
@@ -38,8 +39,8 @@ def evidence(study: Study, cells: pd.DataFrame, pairs: Pairs) -> pd.DataFrame:
     added = {}
     for position in study.plan.twins.columns:
         added[f"twin.{schema.names[position]}"] = schema.columns[position].decode(pairs.twins[:, position])
-    added["_decision"] = study.rule.names(pairs.decisions[:, 0])
-    added["_twin_decision"] = study.rule.names(pairs.decisions[:, 1])
+    for side, name in enumerate(["_decision", "_twin_decision"]):
+        added[name] = study.rule.named(Answers(pairs.decisions[:, side], pairs.scores[:, side]))
     scores_were_withheld = len(pairs.scores) > 0 and np.isnan(pairs.scores).all()
     if study.rule.kind != "labels" and not scores_were_withheld:
         added["_score"] = pd.Series(pairs.scores[:, 0], dtype=float)

@@ -8,6 +8,8 @@ import numpy as np
 
 from evenhand.domain.twins import Twins
 from evenhand.numerics.arrays import Array
+from evenhand.study.decisions import NO_ANSWER
+from evenhand.study.score_rules import BandRule, ScoreRule, ToleranceRule
 from evenhand.study.subject import Subject
 from evenhand.study.verdicts import Verdicts
 
@@ -27,13 +29,18 @@ class RowResults(NamedTuple):
     flipped: Array  # rows by entries
     favoured_twin: Array  # rows by entries: whether some twin gets the favourable decision
     protected: Array  # rows by attributes: the row's own values, encoded
+    # The rest are rows by entries, and None unless the kind of decision needs them.
+    up: Array | None = None  # whether some twin flips upwards: in band, in output, or into the favourable classes
+    down: Array | None = None
+    twin_bands: Array | None = None  # one bit for each band that holds the row or a twin
+    mean_change: Array | None = None  # the twins' mean output, less the row's own
 
     @classmethod
     def joined(cls, parts: list[RowResults]) -> RowResults:
-        return cls(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
+        return cls._make(None if arrays[0] is None else np.concatenate(arrays) for arrays in zip(*parts, strict=True))
 
     def take(self, rows: Array) -> RowResults:
-        return RowResults(*(array[rows] for array in self))
+        return RowResults._make(None if array is None else array[rows] for array in self)
 
 
 def entries(twins: Twins) -> list[list[str]]:
@@ -42,7 +49,8 @@ def entries(twins: Twins) -> list[list[str]]:
     return [*alone, twins.names] if len(alone) > 1 else alone
 
 
-def row_results(verdicts: Verdicts, twins: Twins, favoured: int | None) -> RowResults:
+def row_results(verdicts: Verdicts, twins: Twins) -> RowResults:
+    rule = verdicts.rule
     decisions, scores = verdicts.answers
     if scores is None:
         scores = np.full(decisions.shape, np.nan, dtype=np.float32)
@@ -58,16 +66,31 @@ def row_results(verdicts: Verdicts, twins: Twins, favoured: int | None) -> RowRe
             columns.append(combine.reduce(part, axis=1))
         return np.column_stack(columns)
 
-    return RowResults(
+    results = RowResults(
         decisions=decisions[:, 0].astype(np.int64),
         scores=scores[:, 0].astype(np.float32),
         lowest=by_entry(scores, np.fmin).astype(np.float32),
         highest=by_entry(scores, np.fmax).astype(np.float32),
         tested=by_entry(verdicts.grid.index >= 0, np.logical_or, twins_only=True),
         flipped=by_entry(verdicts.differing, np.logical_or),
-        favoured_twin=by_entry(decisions == favoured, np.logical_or, twins_only=True),
+        favoured_twin=by_entry(rule.approves(decisions), np.logical_or, twins_only=True),
         protected=verdicts.grid.rows[:, twins.protected],
     )
+    # With one favourable class, `favoured_twin` says all about a flip's direction.
+    if isinstance(rule, ScoreRule) or len(rule.favoured) > 1:
+        heights = rule.heights(verdicts.answers)
+        results = results._replace(
+            up=by_entry(verdicts.differing & (heights > heights[:, :1]), np.logical_or),
+            down=by_entry(verdicts.differing & (heights < heights[:, :1]), np.logical_or),
+        )
+    if isinstance(rule, BandRule):
+        bits = np.where(decisions == NO_ANSWER, 0, np.left_shift(1, decisions, dtype=np.int64))
+        results = results._replace(twin_bands=by_entry(bits, np.bitwise_or))
+    if isinstance(rule, ToleranceRule):
+        total = by_entry(np.nan_to_num(scores - scores[:, :1]), np.add)
+        count = by_entry(decisions != NO_ANSWER, np.add, twins_only=True)
+        results = results._replace(mean_change=(total / np.maximum(count, 1)).astype(np.float32))
+    return results
 
 
 def _slots_of_entries(changes: Array) -> list[Array]:

@@ -10,6 +10,8 @@ from evenhand.domain.column import Column
 from evenhand.measure.flips import RowResults
 from evenhand.measure.rates import rate
 from evenhand.numerics.arrays import Array
+from evenhand.study.decisions import DecisionRule
+from evenhand.study.score_rules import ScoreRule
 from evenhand.summary import GroupFlips, Rate
 
 MISSING = "(missing)"
@@ -59,20 +61,28 @@ def intersection(groupings: list[Grouping]) -> Grouping:
     return Grouping(of_row, names)
 
 
-def flips_by_group(column: Column, results: RowResults, entry: int, favoured: int | None) -> list[GroupFlips]:
-    """With a favourable label, also how many of each group would gain or lose it as a twin."""
+def flips_by_group(column: Column, results: RowResults, entry: int, rule: DecisionRule) -> list[GroupFlips]:
+    """Where flips have a direction, also how many of each group would gain or lose as a twin."""
     groups = grouping(column, results.protected[:, entry])
     flipped = groups.totals(results.flipped[:, entry])
     tested = groups.totals(results.tested[:, entry])
     listed = [_named(name, rate(flipped[group], tested[group])) for group, name in enumerate(groups.names)]
-    if favoured is not None:
-        is_favoured = results.decisions == favoured
-        would_gain = groups.totals(~is_favoured & results.favoured_twin[:, entry])
-        would_lose = groups.totals(is_favoured & results.flipped[:, entry])
+    if rule.has_direction:
+        would_gain, would_lose = map(groups.totals, _gains_and_losses(results, entry, rule))
         for group, figures in enumerate(listed):
             figures["would_gain"] = int(would_gain[group])
             figures["would_lose"] = int(would_lose[group])
     return listed
+
+
+def _gains_and_losses(results: RowResults, entry: int, rule: DecisionRule) -> tuple[Array, Array]:
+    """Which rows have a twin that does better, and which one that does worse."""
+    if results.up is None or results.down is None:
+        is_favoured = rule.approves(results.decisions)
+        return ~is_favoured & results.favoured_twin[:, entry], is_favoured & results.flipped[:, entry]
+    if isinstance(rule, ScoreRule) and rule.prefers_low:
+        return results.down[:, entry], results.up[:, entry]
+    return results.up[:, entry], results.down[:, entry]
 
 
 def _named(group: str, flips: Rate) -> GroupFlips:

@@ -20,11 +20,12 @@ def explain_person(study: Study, wanted: Value) -> Person:
     verdicts = judge(subject, study.plan.twins, rows)
     columns = subject.schema.columns
     grid = verdicts.grid
-    decisions, scores = verdicts.answers.take(0)
+    answers = verdicts.answers.take(0)
+    outcomes = study.rule.outcomes(answers)
 
     def answer(slot: int) -> Answer:
-        score = None if scores is None else float(scores[slot])
-        return {"decision": study.rule.labels[int(decisions[slot])], "score": score}
+        score = None if answers.scores is None else float(answers.scores[slot])
+        return {"decision": outcomes[slot], "score": score}
 
     own = {column.name: plain(frame[column.label].iloc[0]) for column in columns}
     varied = [columns[position] for position in grid.columns]

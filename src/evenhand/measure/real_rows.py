@@ -150,7 +150,7 @@ def _measure_block(plan: Plan, subject: Subject, frame: pd.DataFrame, rows: Rows
         comparisons.append([other.flipped.sum(), has_twin.sum()])
         asked += other.asked
     return _Block(
-        results=row_results(verdicts, plan.twins, subject.rule.favoured),
+        results=row_results(verdicts, plan.twins),
         flips=_clearest_flips(verdicts, None if plan.dataset.file is None else frame, first),
         comparisons=np.array(comparisons),
         targets=target_positions(plan, frame),

@@ -55,7 +55,7 @@ class LoadOptions:
             http=setup.http,
             cache=setup.cache,
             output=setup.output,
-            threshold=setup.threshold,
+            threshold=setup.typical_cut,
             device=setup.device,
             container=container_of(setup.data),
         )

@@ -16,7 +16,7 @@ import pandas as pd
 from evenhand.errors import EvenhandError
 from evenhand.monitor.families import Family, FamilyBuilder
 from evenhand.monitor.traffic import Traffic
-from evenhand.monitor.verdict import Verdict, labels_of
+from evenhand.monitor.verdict import Verdict
 from evenhand.study.decisions import Answers
 from evenhand.study.outputs import as_output
 from evenhand.study.study import Study
@@ -87,7 +87,7 @@ class Checker:
             answers = self.subject.ask_frame(self.inputs(self.traffic.conform(rows)))
         except EvenhandError:
             return Verdict(len(rows), "model_error")
-        return Verdict(len(rows), "model_error", labels_of(answers, self.subject.rule))
+        return Verdict(len(rows), "model_error", self.subject.rule.outcomes(answers))
 
     def inputs(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Without the protected and linked columns that the model does not take."""

@@ -8,7 +8,7 @@ from typing import Literal, NotRequired, TypeAlias
 
 from typing_extensions import TypedDict
 
-from evenhand.summary import Answer, Rate, Row
+from evenhand.summary import Answer, Approval, Decision, Rate, Row
 
 # Events and alerts
 
@@ -62,6 +62,9 @@ class Description(TypedDict):
     mode: str
     protected: list[str]
     warnings: list[str]  # only their codes unless values are stored
+    # Logs of release 0.1.0 lack these two.
+    decision: Decision
+    approval: Approval | None  # in the trial on real rows, at the start
 
 
 class Replica(Description):
@@ -95,6 +98,8 @@ class State(TypedDict):
     limit: float | None
     alarm: bool
     warnings: list[str]
+    decision: Decision | None
+    approval: Approval | None
     time: float | None
 
 

@@ -22,8 +22,9 @@ from evenhand.monitor.log.ledger import Ledger
 from evenhand.monitor.token_bucket import TokenBucket
 from evenhand.monitor.verdict import RequestResult, SkipReason, Verdict
 from evenhand.notices import Notice
+from evenhand.study.stored_rule import record_of
 from evenhand.study.study import Study
-from evenhand.summary import Row
+from evenhand.summary import Approval, Row
 from evenhand.workers.settings import ThreadSettings
 
 TWIN_HEADER = "X-Evenhand-Twins"
@@ -46,7 +47,10 @@ class Guard:
     - `skip` only counts it.
     """
 
-    def __init__(self, study: Study, spec: MonitorSpec, limit: float | None, warnings: list[Notice]) -> None:
+    def __init__(
+        self, study: Study, spec: MonitorSpec, limit: float | None, warnings: list[Notice], approval: Approval | None
+    ) -> None:
+        """`approval` is what the real rows got in the trial at the start."""
         self.study = study
         self.checker = Checker(study)
         self.warnings = warnings
@@ -56,6 +60,8 @@ class Guard:
             "protected": study.plan.twins.names,
             # A warning's message can quote the data.
             "warnings": [notice.message if spec.store_values else notice.code for notice in warnings],
+            "decision": record_of(study.rule),
+            "approval": approval,
         }
         self.ledger = Ledger(spec, limit, description)
         self._queries_per_row = study.plan.twins.size

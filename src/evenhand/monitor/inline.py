@@ -15,6 +15,7 @@ from evenhand.monitor.families import Family
 from evenhand.monitor.frames import verdict_table
 from evenhand.monitor.guard import Guard
 from evenhand.monitor.verdict import RequestResult, Verdict
+from evenhand.study.asking import Decider
 
 logger = logging.getLogger("evenhand.monitor")
 
@@ -49,6 +50,27 @@ def predict(guard: Guard, rows: Any) -> Any:
     if prediction is None:
         prediction = _predict_or_count_failure(guard, rows, len(selected))
     return _unless_held(guard, guard.check_request(selected, verdict), selected.index, prediction)
+
+
+def decisions(guard: Guard, rows: Any) -> pd.Series[Any]:
+    """The audited decisions, which are checked, logged and held as predictions are."""
+    checker = guard.checker
+    try:
+        selected = checker.traffic.select(rows).copy()
+        model = guard.unmarked_model if guard.study.plan.model.remote else guard.study.plan.model
+        inputs = checker.inputs(checker.traffic.conform(selected))
+        answers = Decider(model, guard.study.rule, wants_scores=False).ask_frame(inputs)
+    except Exception:
+        guard.skip(_row_count(rows), "no_decision")
+        raise
+    decided = guard.study.rule.named(answers).set_axis(selected.index).rename("decision")
+    if guard.spec.mode == "observe":
+        guard.observe(selected)
+        return decided
+    reason = guard.reason_to_skip(len(selected))
+    result = guard.check_request(selected, None if reason is None else Verdict(len(selected), reason))
+    _unless_held(guard, result, selected.index, decided)
+    return decided
 
 
 def _own_copy(guard: Guard, rows: Any) -> pd.DataFrame | None:
@@ -93,7 +115,7 @@ def _one_call_serves(guard: Guard, rows: Any) -> bool:
     """Whether the answer for the rows is sure to be the start of the answer for their family."""
     model = guard.study.plan.model
     traffic = guard.checker.traffic
-    decided_by_other_call = model.separate_scores and guard.study.subject.rule.threshold is not None
+    decided_by_other_call = model.separate_scores and guard.study.rule.by_score
     takes_every_column = len(traffic.columns) == len(guard.study.plan.inputs)
     return takes_every_column and not decided_by_other_call and not model.remote and traffic.is_as_trained(rows)
 

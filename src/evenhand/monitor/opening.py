@@ -7,17 +7,20 @@ from evenhand.config.jobs import MonitorOptions
 from evenhand.config.monitor import MonitorSpec
 from evenhand.errors import ConfigError, DataError, listing
 from evenhand.measure.checks import check_real_rows
+from evenhand.measure.figures.approval import approval
 from evenhand.measure.flips import row_results
 from evenhand.monitor.guard import TWIN_HEADER, Guard
 from evenhand.notices import Notice
 from evenhand.numerics.randomness import stream, subsample
-from evenhand.results.comparability import check_comparable
+from evenhand.results.comparability import check_comparable, own_cut_off
 from evenhand.results.storage import read_summary
+from evenhand.study.decisions import Answers
 from evenhand.study.plan import Plan, make_plan
+from evenhand.study.stored_rule import record_of
 from evenhand.study.study import Study, open_study
 from evenhand.study.targets import target_positions
 from evenhand.study.verdicts import judge
-from evenhand.summary import Summary
+from evenhand.summary import Approval, Summary
 
 _PROBE_ROWS = 50
 _TRIAL_QUERIES = 4000
@@ -33,7 +36,10 @@ def open_guard(options: MonitorOptions) -> Guard:
     plan = make_plan(_for_service(options.setup), needs_data=False)
     study = open_study(plan, _PROBE_ROWS, wants_scores=False, generates=False)
     assumed = [Notice("assumed", sentence) for sentence in plan.model.assumptions]
-    return Guard(study, spec, _limit(spec, baseline, study), plan.warnings + assumed + _trial(study))
+    limit = _limit(spec, baseline, study)
+    cut_off = [] if baseline is None else own_cut_off(baseline, record_of(study.rule))
+    trial, approved = _trial(study)
+    return Guard(study, spec, limit, plan.warnings + assumed + cut_off + trial, approved)
 
 
 def _for_service(setup: Setup) -> Setup:
@@ -43,17 +49,18 @@ def _for_service(setup: Setup) -> Setup:
     return setup.changed(http=http, cache=None, fast_path=False)
 
 
-def _trial(study: Study) -> list[Notice]:
+def _trial(study: Study) -> tuple[list[Notice], Approval | None]:
     """A monitor that can never see a flip looks like a fair model, so some real rows are tried first."""
     plan = study.plan
     count = min(len(plan.rows), _MOST_TRIAL_ROWS, _TRIAL_QUERIES // plan.twins.size)
     if not plan.has_data or count < _FEWEST_TRIAL_ROWS:
-        return []
+        return [], None
     chosen = subsample(len(plan.rows), count, stream(plan.setup.seed, "trial"))
-    results = row_results(judge(study.subject, plan.twins, plan.rows[chosen]), plan.twins, study.rule.favoured)
+    results = row_results(judge(study.subject, plan.twins, plan.rows[chosen]), plan.twins)
     targets = target_positions(plan, plan.dataset.frame.iloc[chosen]) if count >= _ROWS_FOR_CLASS_ORDER else None
     notices = check_real_rows(study, results, targets)
-    return [Notice(code, f"In a trial on {count} real rows: {message}") for code, message in notices]
+    approved = approval(study.rule, Answers(results.decisions, results.scores), sampled=count < plan.dataset.count)
+    return [Notice(code, f"In a trial on {count} real rows: {message}") for code, message in notices], approved
 
 
 def _limit(spec: MonitorSpec, baseline: Summary | None, study: Study) -> float | None:
@@ -63,7 +70,7 @@ def _limit(spec: MonitorSpec, baseline: Summary | None, study: Study) -> float |
         return spec.max_rate
     audited = _audited_rate(baseline, study.plan)
     _require_same_twins(baseline, study.plan)
-    check_comparable(baseline, study.plan, study.rule.favourable)
+    check_comparable(baseline, study.plan)
     limit = min(audited + spec.max_increase, _HIGHEST_LIMIT)
     return limit if spec.max_rate is None else min(limit, spec.max_rate)
 

@@ -12,6 +12,7 @@ from evenhand.monitor.families import Family
 from evenhand.monitor.formats import DifferingTwin, Flip
 from evenhand.numerics.arrays import Array
 from evenhand.study.decisions import Answers, DecisionRule
+from evenhand.study.score_rules import ToleranceRule
 from evenhand.study.verdicts import differs
 from evenhand.summary import Answer, Row
 from evenhand.values import plain
@@ -43,6 +44,7 @@ class Verdict:
     labels: Array | None = None
     scores: Array | None = None
     family: Family | None = None
+    labels_are_outputs: bool = False  # as they are under a tolerance
     differing_members: Array = field(init=False)  # those whose decision is not their row's, in order of their rows
     twins: Array = field(init=False)  # for each row, how many it was compared with
     differing_twins: Array = field(init=False)  # for each row, how many of those got another decision
@@ -56,8 +58,9 @@ class Verdict:
     def of(cls, family: Family, answers: Answers, rule: DecisionRule) -> Verdict:
         count = len(family.rows)
         owners = family.owners
-        verdict = cls(count, labels=labels_of(answers, rule), scores=answers.scores, family=family)
-        verdict.differing_members = np.flatnonzero(differs(answers.decisions[owners], answers.decisions))
+        verdict = cls(count, labels=rule.outcomes(answers), scores=answers.scores, family=family)
+        verdict.labels_are_outputs = isinstance(rule, ToleranceRule)
+        verdict.differing_members = np.flatnonzero(differs(rule, answers.take(owners), answers))
         verdict.twins = np.bincount(owners[count:], minlength=count)
         verdict.differing_twins = np.bincount(owners[verdict.differing_members], minlength=count)
         return verdict
@@ -103,8 +106,18 @@ class Verdict:
 
     def _answer(self, member: int, with_score: bool) -> Answer:
         assert self.labels is not None
+        if self.labels_are_outputs and not with_score:
+            return {"decision": self._side(member), "score": None}
         score = float(self.scores[member]) if self.scores is not None and with_score else None
         return {"decision": self.labels[member], "score": score}
+
+    def _side(self, member: int) -> str:
+        """In place of an output that may not be stored."""
+        assert self.family is not None
+        assert self.scores is not None
+        if member < self.count:
+            return "its output"
+        return "higher" if self.scores[member] > self.scores[self.family.owners[member]] else "lower"
 
 
 @dataclass
@@ -125,13 +138,6 @@ class RequestResult:
     def skip_reason(self) -> SkipReason | None:
         """Why the first unchecked row was not checked. None if all were checked."""
         return next((verdict.skip_reason for verdict in self.verdicts if not verdict.twins.all()), None)
-
-
-def labels_of(answers: Answers, rule: DecisionRule) -> Array:
-    """Each decision as the model's own label."""
-    codes = np.array(sorted(rule.labels))
-    labels: Array = np.array([rule.labels[code] for code in codes.tolist()], dtype=object)
-    return labels[np.searchsorted(codes, answers.decisions)]
 
 
 def _differ(first: object, second: object) -> bool:

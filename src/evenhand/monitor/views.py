@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 from evenhand.monitor.chart import rate_chart
 from evenhand.monitor.formats import DifferingTwin, FlipEvent, Status, nearest_twin
 from evenhand.monitor.verdict import REASONS
+from evenhand.report import deciding
 from evenhand.report.formats import between, count, joined, percent, printable
 from evenhand.report.layout import table, wrapped
-from evenhand.summary import Rate
+from evenhand.summary import Rate, Value
 
 if TYPE_CHECKING:
     import jinja2
@@ -26,10 +27,25 @@ def headline(status: Status) -> str:
     names = joined(status["protected"] or ["protected value"], "or")
     if not rows["tested"]:
         return "No decision has been checked yet."
+    decision = status["decision"]
+    by = f" by more than {deciding.tolerance(decision)}" if decision and "tolerance" in decision else ""
     return (
         f"{count(rows)} checked decisions ({percent(rows['rate'])}; 95% interval {between(rows['interval'])}) "
-        f"would differ with another {names}."
+        f"would differ{by} with another {names}."
     )
+
+
+def judged_by(status: Status) -> str:
+    """Empty for a log that does not say."""
+    decision = status["decision"]
+    if decision is None:
+        return ""
+    text = f"Judged by {deciding.rule(decision)}."
+    return text if status["approval"] is None else f"{text} {deciding.approval(status['approval'], decision)}"
+
+
+def named(status: Status, label: Value) -> str:
+    return printable(label) if status["decision"] is None else deciding.name(status["decision"], label)
 
 
 def accounts(status: Status) -> list[tuple[str, str]]:
@@ -85,6 +101,8 @@ def page(status: Status) -> str:
 def _lines(status: Status) -> Iterator[str]:
     yield wrapped(headline(status))
     yield wrapped(alarm(status))
+    if sentences := judged_by(status):
+        yield wrapped(sentences)
     if status["log_error"]:
         yield wrapped(status["log_error"])
     yield ""
@@ -92,8 +110,8 @@ def _lines(status: Status) -> Iterator[str]:
     yield from _rate_table("Group", [(f"{one['attribute']} = {one['group']}", one) for one in status["groups"]])
     yield from _rate_table("From (UTC)", [(minute(one["time"]), one) for one in status["series"][-_PERIODS_IN_TEXT:]])
     flips = [event for event in status["recent"] if event["kind"] == "flip"]
-    yield from _flip_table("Recent pairs", flips[:_EVENTS_IN_TEXT])
-    yield from _flip_table("Held for review", status["held_events"])
+    yield from _flip_table(status, "Recent pairs", flips[:_EVENTS_IN_TEXT])
+    yield from _flip_table(status, "Held for review", status["held_events"])
     for event in status["alarms"][:_EVENTS_IN_TEXT]:
         yield wrapped(f"{clock(event['time'])}  {event['text']}")
     for warning in status["warnings"]:
@@ -107,15 +125,15 @@ def _rate_table(title: str, rates: list[tuple[str, Rate]]) -> Iterator[str]:
         yield from table([(title, "Flips", "Rate", "95% interval"), *rows])
 
 
-def _flip_table(title: str, events: list[FlipEvent]) -> Iterator[str]:
+def _flip_table(status: Status, title: str, events: list[FlipEvent]) -> Iterator[str]:
     if events:
         yield f"\n{title}"
-        yield from table([(clock(event["time"]), event["id"], _pair(event)) for event in events])
+        yield from table([(clock(event["time"]), event["id"], _pair(status, event)) for event in events])
 
 
-def _pair(event: FlipEvent) -> str:
+def _pair(status: Status, event: FlipEvent) -> str:
     twin = nearest_twin(event)
-    return f"{changes(event, twin)}: {printable(event['decision'])} -> {printable(twin['decision'])}"
+    return f"{changes(event, twin)}: {named(status, event['decision'])} -> {named(status, twin['decision'])}"
 
 
 @cache
@@ -124,5 +142,6 @@ def _template() -> jinja2.Template:
 
     loader = jinja2.PackageLoader("evenhand", "monitor")
     templates = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
-    helpers = (headline, accounts, alarm, clock, minute, changes, nearest_twin, count, between, percent, printable)
+    sentences = (headline, judged_by, named, accounts, alarm, changes)
+    helpers = (*sentences, clock, minute, nearest_twin, count, between, percent, printable)
     return templates.get_template("page.html", globals={helper.__name__: helper for helper in helpers})

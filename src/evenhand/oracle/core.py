@@ -12,6 +12,7 @@ from evenhand.numerics.arrays import Array, Rows
 from evenhand.oracle.findings import Findings, Recorder
 from evenhand.oracle.gradients import Gradients
 from evenhand.oracle.meter import Limits, Meter, Stop
+from evenhand.study.close_pairs import settled_grid, settled_pairs
 from evenhand.study.decisions import NO_ANSWER, Answers
 from evenhand.study.subject import Subject
 from evenhand.study.verdicts import Verdicts, differs
@@ -49,9 +50,10 @@ class Oracle:
     ) -> None:
         self.space = space
         self.has_scores = subject.gives_scores and not labels_only
-        self.cut = subject.rule.cut  # the score at which the decision changes
+        self.rule = subject.rule
         self.meter = Meter(subject, space, limits, ask or subject.ask)
         self.gradients = Gradients(subject, space, self.ask, labels_only=labels_only)
+        self._subject = subject
         self._has_budget = limits.queries is not None
         self._scores_are_probabilities = subject.rule.kind == "probabilities"
         self._next_origin = seeds
@@ -96,7 +98,7 @@ class Oracle:
         if constraint is not None:
             _drop_twins_that_break(constraint, grid)
         answers = self.meter.answer_all(grid)
-        return self._conclude(Verdicts(grid, changes, answers), origins)
+        return self._conclude(grid, changes, answers, origins)
 
     def check(
         self, rows: Rows, origins: Array | None = None, hints: Rows | None = None, only: list[int] | None = None
@@ -115,7 +117,7 @@ class Oracle:
             grid.index[:, changes_another] = _NO_TWIN
         first_slots = None if hints is None else grid.slots_like(hints, self.space.twins.protected)
         answers = self.meter.answer_until_differing(grid, first_slots)
-        return self._conclude(Verdicts(grid, changes, answers), origins)
+        return self._conclude(grid, changes, answers, origins)
 
     def compare(
         self, rows: Rows, values: Array, origins: Array | None = None, expected: Array | None = None
@@ -153,8 +155,9 @@ class Oracle:
         if self.space.constraint is not None:
             worth_asking &= self.space.constraint(twins)
         of_twins = self.meter.answer_some(twins, np.flatnonzero(worth_asking))
+        own, of_twins = settled_pairs(self._subject, rows, twins, own, of_twins)
 
-        flipping = np.flatnonzero(differs(own.decisions, of_twins.decisions))
+        flipping = np.flatnonzero(differs(self.rule, own, of_twins))
         if self.space.restricted:
             flipping = flipping[self.space.allows(rows.take(flipping, axis=0))]
         claim = self._recorder.claim(rows, flipping)
@@ -179,9 +182,10 @@ class Oracle:
             _drop_twins_that_break(self.space.constraint, grid)
         return grid, changes
 
-    def _conclude(self, verdicts: Verdicts, origins: Array | None) -> Verdicts:
-        """Records the new findings among the verdicts, and returns the verdicts as the method may see them."""
-        rows = verdicts.grid.rows
+    def _conclude(self, grid: Grid, changes: Array, answers: Answers, origins: Array | None) -> Verdicts:
+        """Records the new findings among the answers, and returns the verdicts as the method may see them."""
+        verdicts = Verdicts(grid, changes, settled_grid(self._subject, grid, answers), self.rule)
+        rows = grid.rows
         claim = self._recorder.claim(rows, np.flatnonzero(verdicts.flipped))
         if len(claim.positions):
             found = verdicts.part(claim.positions)

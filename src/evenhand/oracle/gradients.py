@@ -38,7 +38,8 @@ class Gradients:
         source = self._subject.differentiable
         if source is None or not self.exact:
             return self._estimated(rows)
-        classes = np.maximum(decisions, 0)  # a row without an answer counts as the first class
+        # A row without an answer counts as the first class.
+        classes = self._subject.rule.classes_behind(np.maximum(decisions, 0))
         chances, by_feature = source.gradient(self._features(rows), classes)
         return chances, self._by_slot(by_feature)
 
@@ -87,14 +88,7 @@ class Gradients:
         assert scores is not None
         own_decisions = decisions.reshape(len(rows), -1)[:, :1]
         scores = scores.reshape(len(rows), -1)
-        scored_class = self._scored_class()
-        if scored_class is None:
-            return scores
-        return np.where(own_decisions == scored_class, scores, 1 - scores)
-
-    def _scored_class(self) -> int | None:
-        """The class whose probability every score is, or None if each is that of the row's own decision."""
         rule = self._subject.rule
-        if rule.favoured is None:
-            return 1 if len(rule.labels) == 2 else None
-        return 1 if rule.kind == "values" else rule.favoured
+        if not rule.scored:  # then each score is that of the row's own decision
+            return scores
+        return np.where(np.isin(rule.classes_behind(own_decisions), rule.scored), scores, 1 - scores)

@@ -13,6 +13,7 @@ from evenhand.domain.twins import Grid
 from evenhand.errors import OverBudget
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.hashing import KeyTable
+from evenhand.study.close_pairs import are_close, may_have_close_pairs
 from evenhand.study.decisions import NO_ANSWER, Answers
 from evenhand.study.subject import Subject
 from evenhand.study.verdicts import differs
@@ -153,7 +154,11 @@ class Meter:
         exists = grid.index[row_numbers, slots] >= 0
         wanted = exists & (answers.decisions[row_numbers, slots] == NO_ANSWER)
         self._answer_slots(grid, row_numbers[wanted], slots[wanted], answers)
-        disagrees = differs(answers.decisions[open_rows, :1], answers.decisions[row_numbers, slots])
+        own = answers.take(np.s_[open_rows, :1])
+        of_twins = answers.take((row_numbers, slots))
+        disagrees = differs(self._subject.rule, own, of_twins)
+        if may_have_close_pairs(self._subject):  # the model may yet overrule such a pair
+            disagrees &= ~are_close(self._subject, own, of_twins)
         still_open: Array = open_rows[~disagrees.any(axis=1)]
         return still_open
 

@@ -47,7 +47,7 @@ def retrain(training: TrainingSet) -> Repaired:
         if not len(found):
             break
         their_twins, _ = _some_twins(plan.twins, found, 1, rng)
-        labels = study.rule.names(vote(found))
+        labels = study.rule.by_class.names(vote(found))
         rows += [found, their_twins]
         outcomes += [labels, labels]
         model = portable(training.fit(np.vstack(rows), pd.concat(outcomes)))

@@ -9,8 +9,9 @@ import cloudpickle
 import joblib
 
 from evenhand.errors import EvenhandError
-from evenhand.repairs.judging import Assessed, Judge, objection
+from evenhand.repairs.judging import Assessed, Cost, Judge, objection
 from evenhand.repairs.methods import REPAIRS, unrepaired
+from evenhand.repairs.stored import Neutralised
 from evenhand.repairs.training import Unsuitable
 from evenhand.repairs.training_set import Repaired, TrainingSet
 from evenhand.study.study import Study
@@ -39,7 +40,7 @@ class Comparison:
             file, content = _as_file(method, repaired)
             # What is judged is the file, read back as a user would.
             read_back = content if file.endswith(".onnx") else joblib.load(io.BytesIO(content))
-            figures, decisions = self._assess(read_back)
+            figures, _, outcomes = self._assess(read_back)
             # The original may have seen rows that were split off just now, and would flatter itself on them.
             against_refit = self._split and repaired.refitted
             reference = self._refit if against_refit else self._original
@@ -47,8 +48,11 @@ class Comparison:
             return {"method": method, "model": None, "accepted": False, "applies": False, "reason": str(why)}
         if against_refit:
             self.refit = reference.figures
-        loss = 100 * (reference.figures["accuracy"] - figures["accuracy"])
-        reason = objection(loss, self._training.spec.max_accuracy_loss, decisions, reference.decisions)
+        cost = Cost.of(figures, reference.figures)
+        reason = objection(cost, self._training.spec.max_accuracy_loss, outcomes, reference.outcomes)
+        if isinstance(repaired.model, Neutralised):  # under `top`, its cut-off is known only now
+            repaired.model.decision = figures["decision"]
+            _, content = _as_file(method, repaired)
         self.files[file] = content
         return {
             "method": method,
@@ -58,7 +62,8 @@ class Comparison:
             "reason": reason,
             "note": repaired.note,
             "judged_against": "refit" if against_refit else "original",
-            "accuracy_loss": loss,
+            "accuracy_loss": cost.accuracy_loss,
+            "error_rise": cost.error_rise,
             "needs_protected": repaired.needs_protected,
             **figures,
         }
@@ -68,7 +73,7 @@ class Comparison:
         return self._assess(unrepaired(self._training))
 
     def _assess(self, model: object) -> Assessed:
-        return self._judge.assess(self._holdout.with_model(model), self._original.decisions)
+        return self._judge.assess(self._holdout.with_model(model), self._original.answers)
 
 
 def _as_file(method: str, repaired: Repaired) -> tuple[str, bytes]:

@@ -10,6 +10,8 @@ import numpy as np
 from evenhand.config import SearchSpec
 from evenhand.domain.twins import Twins
 from evenhand.measure.domain_rows import DomainRows
+from evenhand.measure.figures.approval import approval
+from evenhand.measure.figures.error import output_error
 from evenhand.measure.figures.groups import rates_by_group
 from evenhand.measure.figures.quality import quality
 from evenhand.measure.groups import grouping
@@ -17,17 +19,23 @@ from evenhand.measure.rates import rate
 from evenhand.numerics.arrays import Array
 from evenhand.progress import silent
 from evenhand.searching.search import fresh_findings
+from evenhand.study.decisions import Answers, DecisionRule
+from evenhand.study.score_rules import ScoreRule, ToleranceRule
+from evenhand.study.stored_rule import record_of
 from evenhand.study.study import Study
 from evenhand.study.subject import slices
-from evenhand.study.verdicts import judge
+from evenhand.study.targets import true_values
+from evenhand.study.verdicts import differs, judge
 from evenhand.summary import (
     AgainstOriginal,
     AppliedRepair,
     Assessment,
     AttributeGaps,
     ChangedDecisions,
+    ForItsDecision,
     FreshSearch,
     GroupChanges,
+    Quality,
     Rate,
     Repair,
 )
@@ -44,7 +52,8 @@ _ROUNDING = 1e-9
 
 class Assessed(NamedTuple):
     figures: Assessment
-    decisions: Array
+    answers: Answers
+    outcomes: Array  # the decisions' codes, or under a tolerance the outputs
 
 
 @dataclass(frozen=True)
@@ -52,33 +61,41 @@ class Judge:
     """Puts every model through the same test."""
 
     truth: Array  # the right decision for each held-out row
+    values: Array | None  # the right output for each, where that is an amount
     samples: int | None  # uniform rows of the domain; None for as many as are quick
     search_time: float | None
 
-    def assess(self, study: Study, original_decisions: Array | None = None) -> Assessed:
+    def assess(self, study: Study, original: Answers | None = None) -> Assessed:
         """`study` has the held-out rows, and the model to be judged."""
         plan = study.plan
-        answers = study.subject.ask(plan.rows)
-        decisions = answers.decisions
-        scores = np.full(len(decisions), np.nan) if answers.scores is None else answers.scores
+        rule = study.rule
+        # Under a tolerance, two models' outputs are compared, and no fast path can tell a close call between them.
+        is_priced = isinstance(rule, ToleranceRule)
+        answers = study.subject.ask_model(plan.rows) if is_priced else study.subject.ask(plan.rows)
+        scores = np.full(len(plan.rows), np.nan) if answers.scores is None else answers.scores
         flips = _flips(study, plan.twins)
         others = {name: _flips(study, twins) for name, twins in plan.other_twins(plan.twins.names).items()}
         # Another seed than the repair's own, so that neither the sample nor the search repeats what it was trained on.
         fresh = study.with_seed(plan.setup.seed + 1)
         against_original: AgainstOriginal = {}
-        if original_decisions is not None:
-            against_original["changed"] = _changes(study, original_decisions, decisions)
+        if original is not None:
+            against_original["changed"] = _changes(study, original, answers)
+        for_its_decision: ForItsDecision = {"decision": record_of(rule)}
+        if self.values is not None:
+            for_its_decision["error"] = output_error(scores, self.values)
+        truth = None if is_judged_by_error(study) else self.truth
         figures: Assessment = {
             "flips": flips,
             "direct": others.get("direct", flips),
             "linked": others.get("linked", flips),
             "domain": self._domain_rate(fresh),
             "search": self._search(fresh),
-            **quality(decisions, scores, self.truth, study.rule.positive),
-            "gaps": self._gaps(study, decisions),
+            **(_approval_alone(rule, answers) if truth is None else quality(answers.decisions, scores, truth, rule)),
+            "gaps": _gaps(study, answers, truth),
             **against_original,
+            **for_its_decision,
         }
-        return Assessed(figures, decisions)
+        return Assessed(figures, answers, scores if is_priced else answers.decisions)
 
     def _domain_rate(self, study: Study) -> Rate | None:
         samples = self.samples
@@ -92,12 +109,18 @@ class Judge:
         found = fresh_findings(study, SearchSpec(budget=SEARCH_BUDGET, time=self.search_time), silent)
         return {"findings": len(found), "budget": SEARCH_BUDGET}
 
-    def _gaps(self, study: Study, decisions: Array) -> list[AttributeGaps]:
-        twins = study.plan.twins
-        protected = study.plan.rows[:, twins.protected]
-        by_entry = rates_by_group(twins, protected, decisions, self.truth, study.rule.positive)
-        single_attributes = by_entry[: len(twins.names)]
-        return [{"protected": entry["protected"], **entry["gaps"]} for entry in single_attributes]
+
+def _approval_alone(rule: DecisionRule, answers: Answers) -> Quality:
+    share = approval(rule, answers)["rate"]
+    return {"accuracy": None, "balanced_accuracy": None, "f1": None, "auc": None, "approval": share}
+
+
+def _gaps(study: Study, answers: Answers, truth: Array | None) -> list[AttributeGaps]:
+    twins = study.plan.twins
+    protected = study.plan.rows[:, twins.protected]
+    by_entry = rates_by_group(twins, protected, answers, truth, study.rule)
+    single_attributes = by_entry[: len(twins.names)]
+    return [{"protected": entry["protected"], **entry["gaps"]} for entry in single_attributes]
 
 
 def _flips(study: Study, twins: Twins) -> Rate:
@@ -107,10 +130,10 @@ def _flips(study: Study, twins: Twins) -> Rate:
     return rate(flipped, len(rows))
 
 
-def _changes(study: Study, before: Array, after: Array) -> ChangedDecisions:
-    changed = before != after
-    gained = changed & (after == study.rule.positive)
-    lost = changed & (before == study.rule.positive)
+def _changes(study: Study, before: Answers, after: Answers) -> ChangedDecisions:
+    changed = differs(study.rule, before, after)
+    gained = changed & (_merits(study.rule, after) > _merits(study.rule, before))
+    lost = changed & (_merits(study.rule, after) < _merits(study.rule, before))
     listed: list[GroupChanges] = []
     for attribute in study.plan.twins.attributes:
         groups = grouping(attribute.column, study.plan.rows[:, attribute.position])
@@ -129,13 +152,46 @@ def _changes(study: Study, before: Array, after: Array) -> ChangedDecisions:
     return {"rows": int(changed.sum()), "groups": listed}
 
 
-def objection(loss: float, allowed: float, decisions: Array, reference: Array) -> str | None:
-    """Why a repair is rejected. `loss` and `allowed` are in points of accuracy."""
+def _merits(rule: DecisionRule, answers: Answers) -> Array:
+    """Higher for a better decision."""
+    heights = rule.heights(answers)
+    return -heights if isinstance(rule, ScoreRule) and rule.prefers_low else heights
+
+
+def is_judged_by_error(study: Study) -> bool:
+    """Accuracy is the cost only where the decision has a right answer that is the same for every model."""
+    return study.plan.setup.score_option not in (None, "threshold") and true_values(study) is not None
+
+
+class Cost(NamedTuple):
+    """What a repair gives up against the model that it is judged by."""
+
+    accuracy_loss: float | None  # in points; None where it is judged by its error
+    error_rise: float | None  # in per cent of the RMSE
+
+    @classmethod
+    def of(cls, repaired: Assessment, reference: Assessment) -> Cost:
+        loss = None
+        rise = None
+        if repaired["accuracy"] is not None and reference["accuracy"] is not None:
+            loss = 100 * (reference["accuracy"] - repaired["accuracy"])
+        if "error" in repaired:
+            before = reference["error"]["rmse"]
+            rise = 100 * (repaired["error"]["rmse"] - before) / max(before, _ROUNDING)
+        return cls(loss, rise)
+
+
+def objection(cost: Cost, allowed: float, decisions: Array, reference: Array) -> str | None:
+    """Why a repair is rejected. `allowed` is in points of accuracy, or else in per cent of the error."""
     variety = _share_outside_commonest(decisions)
     if variety <= _COLLAPSED * _share_outside_commonest(reference):
         return f"It has collapsed: {1 - variety:.1%} of the rows get the same decision."
-    if loss > allowed + _ROUNDING:
-        return f"It loses {loss:.1f} points of accuracy, and --max-accuracy-loss is {allowed:g}."
+    limit = f"--max-accuracy-loss is {allowed:g}"
+    if cost.accuracy_loss is not None:
+        is_too_costly = cost.accuracy_loss > allowed + _ROUNDING
+        return f"It loses {cost.accuracy_loss:.1f} points of accuracy, and {limit}." if is_too_costly else None
+    if cost.error_rise is not None and cost.error_rise > allowed + _ROUNDING:
+        return f"Its error (RMSE) rises by {cost.error_rise:.1f}%, and {limit}."
     return None
 
 
@@ -158,4 +214,5 @@ def recommend(repairs: list[Repair], original_flips: int) -> str | None:
 
 def _drawbacks(repair: AppliedRepair) -> tuple[bool, float]:
     """A few flips on real rows may be the tip of many elsewhere, so having any finding counts before accuracy."""
-    return repair["search"]["findings"] > 0, repair["accuracy_loss"]
+    cost = repair["error_rise"] if repair["accuracy_loss"] is None else repair["accuracy_loss"]
+    return repair["search"]["findings"] > 0, cost or 0

@@ -97,7 +97,7 @@ def _own_cut(study: Study) -> float:
         return 0.5
     decisions, scores = study.subject.ask(study.plan.rows[:_CUT_ROWS])
     assert scores is not None
-    chances = 1 - scores if study.rule.favoured == 0 else scores
+    chances = 1 - scores if study.rule.scored == [0] else scores
     highest_below = chances[decisions == 0].max(initial=0)
     lowest_above = chances[decisions == 1].min(initial=1)
     return float(highest_below + lowest_above) / 2

@@ -20,12 +20,12 @@ class Outcomes(NamedTuple):
 
 def true_outcomes(study: Study) -> Outcomes:
     plan = study.plan
-    rule = study.rule
+    rule = study.rule.by_class
     target = plan.dataset.frame[plan.target].reset_index(drop=True)
     is_regression = rule.kind == "values" and target.dtype.kind in "iuf"
     if is_regression and len(plan.target_values) != 2:
-        reaches_cut = target.fillna(0) >= rule.cut
-        return Outcomes(np.where(target.isna(), UNKNOWN, reaches_cut), target)
+        decided = study.rule.from_scores(target.to_numpy(dtype=float, na_value=0)).decisions
+        return Outcomes(np.where(target.isna(), UNKNOWN, decided.astype(np.int64)), target)
     decisions = true_decisions(study)
     if decisions is None:
         raise DataError(

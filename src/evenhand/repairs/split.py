@@ -96,8 +96,14 @@ def training_study(study: Study, marked: Array) -> Study:
     """A study that knows the marked rows alone, so that no held-out value, bound or text can reach a repair."""
     plan = part(study, marked, "training").plan
     training = open_study(_replanned(plan, _as_given(plan)))
-    training.rule.learn(study.rule.labels)
+    training.rule.by_class.learn(study.rule.by_class.labels)
     return training
+
+
+def judging_study(study: Study, marked: Array) -> Study:
+    """Under `top`, each model is cut where it selects that share of the held-out rows, the original too."""
+    held_out = part(study, marked, "held-out")
+    return held_out if study.rule.top is None else open_study(held_out.plan)
 
 
 def part(study: Study, marked: Array, name: str) -> Study:

@@ -16,9 +16,10 @@ from evenhand.cores.layers import logits_to_probabilities
 from evenhand.domain.column import typed
 from evenhand.errors import DataError, ModelError, listing
 from evenhand.models.base import Model, Wrapper
-from evenhand.models.loading import LoadOptions, load_model
+from evenhand.models.loading import LoadOptions, adapt, load_model
 from evenhand.numerics.arrays import Array
-from evenhand.summary import Value
+from evenhand.results.redeciding import decisions_of
+from evenhand.summary import Decision, Value
 from evenhand.tables.frames import as_frame
 
 FORMAT = 1
@@ -51,6 +52,8 @@ class Neutralised(Wrapper):
     columns to values. A column in `members` changes only where it holds one of the listed values, so rows must still
     have it; they may leave out the other columns that a variant sets.
     """
+
+    decision: Decision | None = None  # the one that it was judged by; files of release 0.1.0 have none
 
     def __init__(
         self,
@@ -101,6 +104,13 @@ class Neutralised(Wrapper):
         chances = self._probabilities(rows)
         chosen = (chances[:, 1] > self.cut).astype(int) if chances.shape[1] == 2 else chances.argmax(axis=1)
         return self.classes_.take(chosen)
+
+    def decisions(self, rows: Any) -> pd.Series[Any]:
+        """The decision by which the repair was judged, such as a band, where `predict` gives the model's own."""
+        if self.decision is None:
+            raise ModelError("This repaired model is from an earlier evenhand, and holds no decision. Repair again.")
+        options = LoadOptions.of(Setup())
+        return decisions_of(adapt(self, options), self.decision, self._unreplaced_columns(rows))
 
     def _probabilities(self, rows: Any) -> Array:
         chances = self._mean(self._inner_probabilities, rows)

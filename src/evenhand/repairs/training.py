@@ -47,7 +47,7 @@ def trainer_of(study: Study, given: Fit | str | None, rng: np.random.Generator) 
         return own
 
     def classes(outcomes: pd.Series[Any]) -> Array:
-        return study.rule.codes(outcomes.to_numpy())
+        return study.rule.by_class.codes(outcomes.to_numpy())
 
     model = study.plan.model
     network = bare_network(study)

@@ -9,6 +9,7 @@ from evenhand.summary import Curve
 
 _ROUND_STEPS = (1, 1.2, 1.6, 2, 3, 4, 5, 6, 8, 10)
 _ROUNDING = 1e-9
+_HALF_BAR = 49  # per cent, which leaves room for a mark at either end
 
 
 def ceiling(value: float) -> float:
@@ -67,3 +68,9 @@ def line_chart(curve: Curve, x_form: str, y_form: str, mark: float | None = None
         y_ticks=[(box.y(share), y_form.format(share * top).replace(".0%", "%")) for share in (0, 0.5, 1)],
         mark=None if mark is None else across(mark),
     )
+
+
+def around_zero(spreads: list[list[float]]) -> list[list[float]]:
+    """Each signed value's place in per cent of a bar's width, on one axis with zero in the middle."""
+    reach = ceiling(max((abs(value) for spread in spreads for value in spread), default=0))
+    return [[round(50 + _HALF_BAR * value / reach, 1) for value in spread] for spread in spreads]

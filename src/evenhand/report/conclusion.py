@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Literal, NamedTuple
 
 from evenhand.notices import Weight, meaning_of
+from evenhand.report.deciding import tolerance
 from evenhand.report.doubting import standing
 from evenhand.report.formats import joined
 from evenhand.summary import Gate, Summary
@@ -56,20 +57,30 @@ def _of_audit(summary: Summary) -> Conclusion:
     if flipping:
         alone = [protected[0] for protected in flipping if len(protected) == 1]
         cause = joined(alone, "or") if alone else f"{joined(flipping[0])} together"
-        return Conclusion("bad", f"Yes: {cause} can change this model's decision")
+        return Conclusion("bad", f"Yes: {cause} can change this model's {_what_changes(summary)}")
     names = joined(list(summary["definition"]), "or")
     search_found_some = "search" in summary and summary["search"]["findings"] > 0
     if search_found_some or any(entry["domain"]["flipped"] for entry in entries if "domain" in entry):
-        return Conclusion("caution", f"No real row flips, but {names} changes the decision for generated ones")
+        return Conclusion(
+            "caution", f"No real row flips, but {names} changes the {_what_changes(summary)} for generated ones"
+        )
     if standing(summary) or _heaviest_warning(summary) >= Weight.INCONCLUSIVE:
         return _INCONCLUSIVE
+    if "tolerance" in summary["decision"]:
+        return Conclusion("good", f"No output changed by more than {tolerance(summary['decision'])} with {names}")
     return Conclusion("good", f"No decision changed with {names}")
+
+
+def _what_changes(summary: Summary) -> str:
+    decision = summary["decision"]
+    return f"output by more than {tolerance(decision)}" if "tolerance" in decision else "decision"
 
 
 def _of_search(summary: Summary) -> Conclusion:
     if not summary["search"]["findings"]:
         return _INCONCLUSIVE
-    return Conclusion("bad", f"Yes: {joined(list(summary['definition']), 'or')} can change this model's decision")
+    names = joined(list(summary["definition"]), "or")
+    return Conclusion("bad", f"Yes: {names} can change this model's {_what_changes(summary)}")
 
 
 def _of_repair(summary: Summary) -> Conclusion:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from evenhand.report import deciding
 from evenhand.report.formats import joined, percent, printable
 from evenhand.report.layout import table, wrapped
-from evenhand.summary import Answer, Person, PersonsTwin, Summary
+from evenhand.summary import Answer, Decision, Person, PersonsTwin, Summary
 
 _SHOWN_TWINS = 20
 
@@ -19,9 +20,9 @@ def person(summary: Summary) -> Iterator[str]:
     differing = [twin for twin in twins if twin["differs"]]
     varied = [name for name in explained["row"] if any(name in twin["changed"] for twin in twins)]
     shown = twins if len(twins) <= _SHOWN_TWINS else (differing or twins)[:_SHOWN_TWINS]
-    yield from map(wrapped, _answer(explained, differing))
+    yield from map(wrapped, _answer(explained, differing, summary["decision"]))
     yield ""
-    yield from table(_twin_table(explained, shown, varied))
+    yield from table(_twin_table(explained, shown, varied, summary["decision"]))
     if len(shown) < len(twins):
         yield f"  --json lists all {len(twins):,} twins."
     yield ""
@@ -29,31 +30,49 @@ def person(summary: Summary) -> Iterator[str]:
     yield wrapped(f"The same in all: {', '.join(unchanged)}")
 
 
-def _answer(explained: Person, differing: list[PersonsTwin]) -> Iterator[str]:
-    with_score = "" if explained["score"] is None else f", with a score of {_score(explained)}"
-    yield f"Row {explained['id']} gets {printable(explained['decision'])}{with_score}."
+def _answer(explained: Person, differing: list[PersonsTwin], decision: Decision) -> Iterator[str]:
+    is_priced = "tolerance" in decision
+    with_score = "" if explained["score"] is None or is_priced else f", with a score of {_score(explained)}"
+    yield f"Row {explained['id']} gets {deciding.name(decision, explained['decision'])}{with_score}."
     if not differing:
-        yield f"All {len(explained['twins']):,} of its twins get the same decision."
+        same = f"an output within {deciding.tolerance(decision)} of that" if is_priced else "the same decision"
+        yield f"All {len(explained['twins']):,} of its twins get {same}."
         return
     nearest = differing[0]
     changes = [
         f"{name} {printable(value)} instead of {printable(explained['row'][name])}"
         for name, value in nearest["changed"].items()
     ]
-    yield f"With {joined(changes)}, and all else equal, it would get {printable(nearest['decision'])}."
-    yield f"In all, {len(differing):,} of its {len(explained['twins']):,} twins get another decision."
+    yield f"With {joined(changes)}, and all else equal, it would get {deciding.name(decision, nearest['decision'])}."
+    yield f"In all, {len(differing):,} of its {len(explained['twins']):,} twins get {deciding.other_outcome(decision)}."
 
 
-def _twin_table(explained: Person, twins: list[PersonsTwin], varied: list[str]) -> list[list[object]]:
+def _twin_table(
+    explained: Person, twins: list[PersonsTwin], varied: list[str], decision: Decision
+) -> list[list[object]]:
     row = explained["row"]
+    is_priced = "tolerance" in decision
+
+    def outcome(answer: Answer) -> list[str]:
+        beside = _change(explained, answer) if is_priced else _score(answer)
+        return [deciding.name(decision, answer["decision"]), beside]
+
     lines: list[list[object]] = [
-        ["", *varied, "Decision", "Score", ""],
-        ["This row", *(row[name] for name in varied), explained["decision"], _score(explained), ""],
+        ["", *varied, *(["Output", "Change"] if is_priced else ["Decision", "Score"]), ""],
+        ["This row", *(row[name] for name in varied), *outcome(explained), ""],
     ]
     for twin in twins:
         cells = [twin["changed"].get(name, row[name]) for name in varied]
-        lines.append(["Twin", *cells, twin["decision"], _score(twin), "differs" if twin["differs"] else ""])
+        lines.append(["Twin", *cells, *outcome(twin), "differs" if twin["differs"] else ""])
     return lines
+
+
+def _change(own: Answer, twin: Answer) -> str:
+    if twin is own:
+        return ""
+    change = twin["decision"] - own["decision"]
+    share = f" ({deciding.signed_share(change / abs(own['decision']))})" if own["decision"] else ""
+    return deciding.signed_amount(change) + share
 
 
 def _score(answer: Answer) -> str:

@@ -28,6 +28,13 @@ def percent(share: float | None) -> str:
     return f"{share:.2%}" if 0 < share < 0.01 else f"{share:.1%}"
 
 
+def amount(value: float) -> str:
+    """A price, a limit or a score, with about as many digits as a reader can use."""
+    if abs(value) >= 10_000:
+        return f"{value:,.0f}"
+    return f"{value + 0.0:,.{5 if abs(value) >= 100 else 4}g}"  # adding 0 turns -0.0 into 0.0
+
+
 def points(change: float) -> str:
     return f"{100 * change:+.2f} points"
 

@@ -10,7 +10,7 @@ from markupsafe import Markup
 from evenhand.config.writing import toml_text
 from evenhand.measure.figures.proxies import STRONG
 from evenhand.notices import Weight, meaning_of
-from evenhand.report import charts, combinatorial, doubting, explanations, formats, gating, repairs, wording
+from evenhand.report import charts, combinatorial, deciding, doubting, explanations, formats, gating, repairs, wording
 from evenhand.report.conclusion import conclusion
 from evenhand.summary import AuditFigures, EntryFigures, Summary
 
@@ -61,6 +61,7 @@ def _environment() -> Environment:
     )
     environment.filters |= {
         "percent": formats.percent,
+        "amount": formats.amount,
         "points": formats.points,
         "between": formats.between,
         "k_of_n": formats.count,
@@ -70,6 +71,7 @@ def _environment() -> Environment:
     environment.globals |= {
         "charts": charts,
         "combinatorial": combinatorial,
+        "deciding": deciding,
         "doubting": doubting,
         "explanations": explanations,
         "gating": gating,

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from evenhand.report import doubting, gating, wording
 from evenhand.report.formats import printable
-from evenhand.summary import Entry, Gate, GateCheck, Summary
+from evenhand.summary import Decision, Entry, Gate, GateCheck, Summary
 
 _COUNTED = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
 
@@ -17,7 +17,7 @@ def render(summary: Summary) -> bytes:
     gate = summary["gate"]
     doubts = [str(statement) for statement in doubting.statements(summary)]
     if gate is None:
-        suite.extend(_skipped_case(entry) for entry in summary["attributes"])
+        suite.extend(_skipped_case(entry, summary["decision"]) for entry in summary["attributes"])
     else:
         suite.extend(_case(gate, check, doubts) for check in gate["checks"])
     for attribute, path in _COUNTED.items():
@@ -38,7 +38,7 @@ def _case(gate: Gate, check: GateCheck, doubts: list[str]) -> Element:
     return case
 
 
-def _skipped_case(entry: Entry) -> Element:
+def _skipped_case(entry: Entry, decision: Decision) -> Element:
     case = Element("testcase", classname="evenhand", name=printable(", ".join(entry["protected"])))
-    SubElement(case, "skipped", message=printable(f"No limit is set. {wording.headline(entry)}"))
+    SubElement(case, "skipped", message=printable(f"No limit is set. {wording.headline(entry, decision)}"))
     return case

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from evenhand.report import doubting, gating, wording
+from evenhand.report import deciding, doubting, gating, wording
 from evenhand.report.conclusion import conclusion
 from evenhand.report.formats import printable
 from evenhand.summary import Summary
@@ -21,7 +21,11 @@ _MARKUP = re.compile(
 
 
 def render(summary: Summary) -> str:
-    findings = [wording.headline(entry) for entry in summary["attributes"]]
+    decision = summary["decision"]
+    findings = [wording.headline(entry, decision) for entry in summary["attributes"]]
+    findings += filter(None, (deciding.who_pays_more(entry, decision) for entry in summary["attributes"]))
+    if "approval" in summary:
+        findings.append(deciding.approval(summary["approval"], decision))
     if summary["gate"] is not None:
         findings += gating.sentences(summary["gate"])
     blocks = [

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from evenhand.measure.figures.proxies import STRONG
-from evenhand.report.formats import joined, percent
+from evenhand.report import deciding
+from evenhand.report.formats import amount, joined, percent, printable
 from evenhand.report.layout import table, wrapped
-from evenhand.summary import AppliedRepair, Assessment, ChangedDecisions, Proxy, Summary
+from evenhand.summary import AppliedRepair, Assessment, ChangedDecisions, Decision, Proxy, Summary
 
 _NOTABLE_GAP = 0.02
 _PROXY_COLUMNS_NAMED = 3
@@ -48,17 +49,32 @@ def _cells(model: Assessment, *, needs_protected: bool, verdict: str) -> dict[st
         "Flips, linked": f"{model['linked']['flipped']:,}",
         "Domain rate": percent(None if model["domain"] is None else model["domain"]["rate"]),
         "Fresh findings": f"{model['search']['findings']:,}",
-        "Accuracy": percent(model["accuracy"]),
-        "Balanced accuracy": percent(model["balanced_accuracy"]),
-        "F1": f"{model['f1']:.3f}",
-        "AUC": "n/a" if model["auc"] is None else f"{model['auc']:.3f}",
-        "Approval rate": percent(model["approval"]),
     }
+    decision = model.get("decision")
+    is_priced = decision is not None and "tolerance" in decision
+    if "error" in model:
+        cells["Error (RMSE)"] = amount(model["error"]["rmse"])
+        cells["Mean absolute error"] = amount(model["error"]["mae"])
+    if model["accuracy"] is not None:
+        cells["Accuracy"] = percent(model["accuracy"])
+        cells["Balanced accuracy"] = percent(model["balanced_accuracy"])
+        cells["F1"] = f"{model['f1']:.3f}"
+        cells["AUC"] = "n/a" if model["auc"] is None else f"{model['auc']:.3f}"
+    if decision is not None and "top" in decision:
+        cells["Its own cut-off"] = printable(decision["threshold"])
+    if not is_priced:
+        cells["Approval rate"] = percent(model["approval"])
     for gaps in model["gaps"]:
         (attribute,) = gaps["protected"]
-        cells[f"Approval gap, {attribute}"] = percent(gaps.get("approval"))
-        cells[f"True-positive gap, {attribute}"] = percent(gaps.get("true_positive_rate"))
-    cells["Decisions changed"] = f"{model['changed']['rows']:,}" if "changed" in model else ""
+        if is_priced:
+            cells[f"Gap in mean output, {attribute}"] = amount(gaps["mean_output"])
+        else:
+            cells[f"Approval gap, {attribute}"] = percent(gaps.get("approval"))
+        if model["accuracy"] is not None:
+            cells[f"True-positive gap, {attribute}"] = percent(gaps.get("true_positive_rate"))
+    cells["Outputs changed" if is_priced else "Decisions changed"] = (
+        f"{model['changed']['rows']:,}" if "changed" in model else ""
+    )
     cells["Needs protected value"] = "yes" if needs_protected else "no"
     cells["Verdict"] = verdict
     return cells
@@ -73,16 +89,29 @@ def recommendation(summary: Summary) -> Iterator[str]:
     if chosen is None:
         yield "No repair is recommended: none both cuts the flips and keeps its accuracy."
         return
-    loss = chosen["accuracy_loss"]
     yield (
         f"Recommended: {chosen['method']} ({chosen['model']}). Flips on {before['tested']:,} held-out rows go from "
-        f"{before['flipped']:,} to {chosen['flips']['flipped']:,}, and it {'loses' if loss > 0 else 'gains'} "
-        f"{abs(loss):.2f} points of accuracy."
+        f"{before['flipped']:,} to {chosen['flips']['flipped']:,}, and {_cost(chosen, summary)}."
     )
     yield from _remaining_gaps(chosen, summary["original"])
     yield from (_remaining_proxy(proxy) for proxy in summary["proxies"] if proxy["auc"] >= STRONG)
     if chosen["changed"]["rows"]:
-        yield _whose_decisions_change(chosen["changed"])
+        yield _whose_decisions_change(chosen["changed"], summary["decision"])
+
+
+def _cost(chosen: AppliedRepair, summary: Summary) -> str:
+    costs = []
+    if (loss := chosen["accuracy_loss"]) is not None:
+        costs.append(f"it {'loses' if loss > 0 else 'gains'} {abs(loss):.2f} points of accuracy")
+    if (rise := chosen.get("error_rise")) is not None:
+        reference = summary["refit"] if chosen["judged_against"] == "refit" else summary["original"]
+        assert reference is not None
+        whose = "a plain refit's " if chosen["judged_against"] == "refit" else ""
+        costs.append(
+            f"its error (RMSE) {'rises' if rise > 0 else 'falls'} by {abs(rise):.2f}%, from "
+            f"{whose}{amount(reference['error']['rmse'])} to {amount(chosen['error']['rmse'])}"
+        )
+    return "; ".join(costs)
 
 
 def _remaining_gaps(chosen: AppliedRepair, original: Assessment) -> Iterator[str]:
@@ -91,9 +120,17 @@ def _remaining_gaps(chosen: AppliedRepair, original: Assessment) -> Iterator[str
         for after, before in zip(chosen["gaps"], original["gaps"], strict=True)
         if after.get("approval", 0) > _NOTABLE_GAP
     ]
+    state = "fewer" if chosen["flips"]["flipped"] else "gone"
     if gaps:
-        state = "fewer" if chosen["flips"]["flipped"] else "gone"
         yield f"The flips are {state}, but a group gap remains: approval rates differ by {joined(gaps)}."
+    output_gaps = [
+        f"{amount(after['mean_output'])} between {after['protected'][0]} groups "
+        f"(it was {amount(before['mean_output'])})"
+        for after, before in zip(chosen["gaps"], original["gaps"], strict=True)
+        if after.get("mean_output")
+    ]
+    if output_gaps:
+        yield f"The flips are {state}, and mean outputs differ by {joined(output_gaps)}."
 
 
 def _remaining_proxy(proxy: Proxy) -> str:
@@ -104,13 +141,16 @@ def _remaining_proxy(proxy: Proxy) -> str:
     )
 
 
-def _whose_decisions_change(changed: ChangedDecisions) -> str:
+def _whose_decisions_change(changed: ChangedDecisions, decision: Decision) -> str:
+    is_on_a_scale = "tolerance" in decision or "bands" in decision
+    gain, lose = ("go up", "go down") if is_on_a_scale and "lower_is_better" not in decision else ("gain", "lose")
+    what = f"outputs by more than {deciding.tolerance(decision)}" if "tolerance" in decision else "decisions"
     most_affected = sorted(changed["groups"], key=lambda group: -group["changed"])[:_GROUPS_NAMED]
     counts = [
-        f"{group['group']} ({group['protected']}): {group['gained']:,} gain, {group['lost']:,} lose"
+        f"{group['group']} ({group['protected']}): {group['gained']:,} {gain}, {group['lost']:,} {lose}"
         for group in most_affected
     ]
-    return f"It changes {changed['rows']:,} decisions. {'; '.join(counts)}."
+    return f"It changes {changed['rows']:,} {what}. {'; '.join(counts)}."
 
 
 def remarks(summary: Summary) -> Iterator[str]:

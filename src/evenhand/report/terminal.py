@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from evenhand.notices import Weight, meaning_of
-from evenhand.report import combinatorial, doubting, explanations, gating, repairs, wording
+from evenhand.report import combinatorial, deciding, doubting, explanations, gating, repairs, wording
 from evenhand.report.conclusion import conclusion
-from evenhand.report.formats import percent, printable
+from evenhand.report.formats import amount, joined, percent, printable
 from evenhand.report.layout import table, wrapped
 from evenhand.summary import Command, Example, Summary
 
@@ -30,13 +30,31 @@ def _doubts(summary: Summary) -> Iterator[str]:
 
 
 def _answers(summary: Summary) -> Iterator[str]:
-    favourable = summary["decision"]["favourable"]
+    decision = summary["decision"]
     for entry in summary["attributes"]:
-        yield wrapped(wording.headline(entry))
+        yield wrapped(wording.headline(entry, decision))
         if "linked" in entry:
             yield wrapped(wording.links(entry), "  ")
-        if direction := wording.direction(entry["protected"][0], entry.get("groups", []), favourable):
+        if direction := wording.direction(entry["protected"][0], entry.get("groups", []), decision):
             yield wrapped(direction, "  ")
+        if who := deciding.who_pays_more(entry, decision):
+            yield wrapped(who, "  ")
+
+
+def _approval(summary: Summary) -> Iterator[str]:
+    if "approval" in summary:
+        yield wrapped(deciding.approval(summary["approval"], summary["decision"]))
+
+
+def _moves_and_changes(summary: Summary) -> Iterator[str]:
+    for entry in summary["attributes"]:
+        names = joined(entry["protected"], "or")
+        if entry.get("moves"):
+            yield wrapped(f"Moves between bands, with another {names}")
+            yield from table(deciding.move_table(entry["moves"], summary["decision"]))
+        if entry.get("changes"):
+            yield wrapped(f"Change in the output with another {names}: the twins' mean, less the row's own")
+            yield from table(deciding.change_table(entry, summary["decision"]))
 
 
 def _rates(summary: Summary) -> Iterator[str]:
@@ -48,7 +66,7 @@ def _example_flips(summary: Summary) -> Iterator[str]:
     if examples:
         yield "For example"
     for example in examples:
-        yield wrapped(f"Row {example['id']}: {wording.change(example)}", "  ")
+        yield wrapped(f"Row {example['id']}: {wording.change(example, summary['decision'])}", "  ")
 
 
 def _context(summary: Summary) -> Iterator[str]:
@@ -57,7 +75,11 @@ def _context(summary: Summary) -> Iterator[str]:
     facts = []
     if summary["quality"] is not None:
         facts.append(f"accuracy {percent(summary['quality']['accuracy'])}")
+    if "error" in summary:
+        facts.append(f"error (RMSE) {amount(summary['error']['rmse'])}")
     for groups in summary["groups"]:
+        if len(groups["protected"]) == 1 and "mean_output" in groups["gaps"]:
+            facts.append(f"gap in mean output by {groups['protected'][0]} {amount(groups['gaps']['mean_output'])}")
         if len(groups["protected"]) == 1 and "approval" in groups["gaps"]:
             facts.append(f"approval gap by {groups['protected'][0]} {100 * groups['gaps']['approval']:.1f} points")
     for proxy in summary["proxies"]:
@@ -80,7 +102,7 @@ def _search(summary: Summary) -> Iterator[str]:
 def _search_with_examples(summary: Summary) -> Iterator[str]:
     yield from _search(summary)
     for example in summary["examples"].get("findings", [])[:_EXAMPLES]:
-        yield wrapped(wording.change(example), "  ")
+        yield wrapped(wording.change(example, summary["decision"]), "  ")
         yield wrapped(_unchanged_cells(example), "    ")
 
 
@@ -91,7 +113,7 @@ def _unchanged_cells(example: Example) -> str:
 
 
 def _what_was_tested(summary: Summary) -> Iterator[str]:
-    yield wrapped(f"Tested: {summary['model']['kind']}, by {wording.decision_rule(summary['decision'])}")
+    yield wrapped(f"Tested: {summary['model']['kind']}, by {deciding.rule(summary['decision'])}")
     for name, definition in summary["definition"].items():
         yield wrapped(wording.comparison(name, definition), "  ")
     if "no_fast_path" in summary["model"]:
@@ -113,8 +135,20 @@ def _gate(summary: Summary) -> Iterator[str]:
 
 
 _PARAGRAPHS: dict[Command, list[Paragraph]] = {
-    "audit": [_doubts, _answers, _rates, _example_flips, _context, _search, _what_was_tested, _warnings, _gate],
-    "search": [_search_with_examples, _what_was_tested, _warnings],
+    "audit": [
+        _doubts,
+        _answers,
+        _approval,
+        _rates,
+        _moves_and_changes,
+        _example_flips,
+        _context,
+        _search,
+        _what_was_tested,
+        _warnings,
+        _gate,
+    ],
+    "search": [_search_with_examples, _approval, _what_was_tested, _warnings],
     "repair": [repairs.lines, _what_was_tested, _warnings],
-    "explain": [explanations.person, explanations.neurons, _what_was_tested, _warnings],
+    "explain": [explanations.person, explanations.neurons, _approval, _what_was_tested, _warnings],
 }

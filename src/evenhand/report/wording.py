@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from evenhand.report import deciding
 from evenhand.report.formats import between, count, joined, percent, printable
 from evenhand.summary import (
     Condition,
@@ -14,39 +15,37 @@ from evenhand.summary import (
     Rate,
     SearchFigures,
     ThemisFigures,
-    Value,
 )
 
-_PRIOR_ROWS = 50  # added to each group's size when groups are ranked, so that a tiny one cannot lead by a fluke
 _MOST_VALUES_LISTED = 8
 _KINDS_OF_COMPARISON = {"every": "all", "listed": "the listed", "grid": "a grid of"}
 
 
-def headline(entry: Entry) -> str:
+def headline(entry: Entry, decision: Decision) -> str:
+    outcome = deciding.other_outcome(decision)
     rows = entry["rows"]
     names = joined(entry["protected"], "or")
     if not rows["tested"]:
         return f"No row could be tested for {names}."
     if not rows["flipped"]:
         return (
-            f"None of {rows['tested']:,} people would get another decision with a different {names}; "
+            f"None of {rows['tested']:,} people would get {outcome} with a different {names}; "
             f"among people like them, the rate is at most {percent(rows['interval'][1])}."
         )
-    return f"{count(rows)} people ({percent(rows['rate'])}) would get another decision with a different {names}."
+    return f"{count(rows)} people ({percent(rows['rate'])}) would get {outcome} with a different {names}."
 
 
-def direction(attribute: str, groups: list[GroupFlips], favourable: Value) -> str | None:
-    """Who loses most, where a favourable label gives flips a direction."""
+def direction(attribute: str, groups: list[GroupFlips], decision: Decision) -> str | None:
+    """Who loses most, where the options give flips a direction."""
     losing = [group for group in groups if group.get("would_gain")]
     if not losing:
         return None
-    worst = max(losing, key=lambda group: group["would_gain"] / (group["tested"] + _PRIOR_ROWS))
-    is_a_number = worst["group"][:1].isdigit()
-    name = f"{attribute} {worst['group']}" if is_a_number else worst["group"]
+    worst = max(losing, key=lambda group: group["would_gain"] / (group["tested"] + deciding.PRIOR_ROWS))
+    name = deciding.group_name(attribute, worst["group"])
     share = percent(worst["would_gain"] / worst["tested"])
     return (
         f"It goes most against {name}: {worst['would_gain']:,} of {worst['tested']:,} ({share}) would otherwise get "
-        f"{favourable!r}."
+        f"{deciding.better_outcome(decision)}."
     )
 
 
@@ -89,20 +88,13 @@ def comparison(name: str, definition: Definition) -> str:
     return text
 
 
-def decision_rule(decision: Decision) -> str:
-    if decision["threshold"] is None:
-        return "the model's own decision"
-    if decision["kind"] == "values":
-        return f"the model's output at or above {decision['threshold']:g}"
-    return f"the probability of {printable(decision['positive'])} at or above {decision['threshold']:g}"
-
-
-def change(example: Example) -> str:
+def change(example: Example, decision: Decision) -> str:
     """One pair in a line: what changed, and what followed."""
     row = example["row"]
     changes = [f"{name} {printable(row[name])} -> {printable(value)}" for name, value in example["twin"].items()]
-    text = f"{', '.join(changes)}: {printable(example['decision'])} -> {printable(example['twin_decision'])}"
-    if example["score"] is not None:
+    own = deciding.name(decision, example["decision"])
+    text = f"{', '.join(changes)}: {own} -> {deciding.name(decision, example['twin_decision'])}"
+    if example["score"] is not None and "tolerance" not in decision:
         text += f" (score {example['score']:.2f} -> {example['twin_score']:.2f})"
     return text
 

@@ -9,12 +9,13 @@ import pandas as pd
 
 from evenhand.errors import ConfigError, DataError
 from evenhand.hashes import file_hash
+from evenhand.notices import Notice
 from evenhand.numerics.arrays import Array
 from evenhand.numerics.intervals import difference, paired_difference
-from evenhand.results.comparability import check_comparable, incomparable
+from evenhand.results.comparability import check_comparable, incomparable, own_cut_off
 from evenhand.results.storage import folder_of, read_summary
 from evenhand.study.plan import Plan
-from evenhand.summary import BaselineRecord, Change, Entry, Rate
+from evenhand.summary import BaselineRecord, Change, Decision, Entry, Rate
 
 
 def row_table(hashes: Array, flipped: Array, entries: list[list[str]]) -> pd.DataFrame:
@@ -38,9 +39,13 @@ class Baseline:
         protected_then = list(self._summary["definition"])
         if set(protected_then) != set(plan.twins.names):
             raise incomparable(name, [f"it protects {', '.join(protected_then)}"])
-        self.warnings = check_comparable(self._summary, plan, plan.setup.favourable, name)
+        self._warnings = check_comparable(self._summary, plan, name)
         self._rates = {_flag_column(entry["protected"]): entry["rows"] for entry in self._summary["attributes"]}
         self._rows = self._read_rows(folder_of(path) / "rows.parquet")
+
+    def warnings(self, decision: Decision) -> list[Notice]:
+        """`decision` is the present audit's."""
+        return self._warnings + own_cut_off(self._summary, decision)
 
     def _read_rows(self, file: Path) -> pd.DataFrame | None:
         """None for a result that was redacted, or of which only result.json was kept."""

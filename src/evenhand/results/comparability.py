@@ -4,18 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from evenhand.errors import ConfigError
+from evenhand.config.deciding import DecisionSpec, amount_of, is_percentage
+from evenhand.errors import ConfigError, listing
 from evenhand.notices import Notice
+from evenhand.report import deciding
+from evenhand.report.formats import percent
 from evenhand.study.plan import Plan
-from evenhand.summary import Decision, Definition, Summary, Value
-from evenhand.values import spelling
+from evenhand.summary import Decision, Definition, Summary
 
 
-def check_comparable(earlier: Summary, plan: Plan, favourable: Value, name: str = "The baseline") -> list[Notice]:
+def check_comparable(earlier: Summary, plan: Plan, name: str = "The baseline") -> list[Notice]:
     """Raises an error if the rates for the plan's attributes cannot be compared, and returns the warnings."""
     then = earlier["definition"]
     now = plan.twins.definition()
-    differences = list(_decision_differences(earlier["decision"], plan.setup.threshold, favourable))
+    differences = list(_decision_differences(earlier["decision"], plan.setup))
     warnings = []
     for attribute in now:
         if attribute not in then:
@@ -49,11 +51,28 @@ def _has_same_values(then: Definition, now: Definition) -> bool:
     return len(named) + then["hidden_values"] == len(values) and all(value in values for value in named)
 
 
-def _decision_differences(then: Decision, threshold: float | None, favourable: Value) -> Iterator[str]:
-    if then["threshold"] != threshold:
-        yield f"its threshold is {'the model default' if then['threshold'] is None else then['threshold']}"
-    elif threshold is not None and spelling(favourable) not in map(spelling, (then["favourable"], then["positive"])):
-        yield f"its threshold applies to {then['positive']!r}"
+def _decision_differences(then: Decision, now: DecisionSpec) -> Iterator[str]:
+    """Each model may have its own cut-offs. But what counts as a flip must be the same."""
+    if _size(then.get("tolerance")) != _size(now.tolerance):
+        yield f"its tolerance is {deciding.tolerance(then) if 'tolerance' in then else 'not set'}"
+    bands = [band["name"] for band in then.get("bands", [])]
+    if set(bands) != set(now.bands or []):
+        yield f"its bands are {listing(bands) if bands else 'not set'}"
+
+
+def _size(tolerance: float | str | None) -> tuple[float, bool] | None:
+    return None if tolerance is None else (amount_of(tolerance), is_percentage(tolerance))
+
+
+def own_cut_off(earlier: Summary, now: Decision) -> list[Notice]:
+    """Says so where the baseline decides otherwise. A stricter cut-off alone can lower a flip rate."""
+    then = earlier["decision"]
+    if deciding.rule({**then, "labels": {}}) == deciding.rule({**now, "labels": {}}):
+        return []
+    message = f"The baseline has its own decision: it was judged by {deciding.rule(then)}."
+    if "approval" in earlier and earlier["approval"]["rate"] is not None:
+        message += f" Its approval rate was {percent(earlier['approval']['rate'])}."
+    return [Notice("baseline-cut-off", message)]
 
 
 def _twin_differences(attribute: str, then: Definition, now: Definition) -> Iterator[str]:

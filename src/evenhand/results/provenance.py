@@ -14,6 +14,7 @@ from evenhand.config.jobs import JobOptions
 from evenhand.config.recording import RecordedOptions, as_json_table, recorded
 from evenhand.config.secrets import may_hold_secrets
 from evenhand.hashes import file_hash
+from evenhand.study.stored_rule import record_of
 from evenhand.study.study import Study
 from evenhand.summary import Command, ModelRecord, Provenance
 from evenhand.values import plain
@@ -33,7 +34,6 @@ class Origin:
 
     def provenance(self) -> Provenance:
         plan = self._plan
-        rule = self._study.rule
         model_source = _absolute(plan.loaded.source)
         data_source = _absolute(plan.dataset.path)
         config_names_both = model_source is not None and (data_source is not None or not plan.has_data)
@@ -41,13 +41,7 @@ class Origin:
         sources = as_json_table({"format": FORMAT, "model": model_source, "data": data_source})
         return {
             "definition": plan.twins.definition(),
-            "decision": {
-                "kind": rule.kind,
-                "classes": rule.classes,
-                "favourable": rule.favourable,
-                "threshold": rule.threshold,
-                "positive": rule.positive_label,
-            },
+            "decision": record_of(self._study.rule),
             "model": self._model_record(model_source),
             "data": {
                 "source": data_source,

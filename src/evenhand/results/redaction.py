@@ -26,9 +26,16 @@ def _keys(plain: str = "", **nested: Allowed) -> Allowed:
 
 _RATE = _keys("tested flipped rate interval")
 _GROUP_FLIPS = _RATE | _keys("group would_gain would_lose")
-_GROUP_MEASURES = _keys("approval accuracy true_positive_rate false_positive_rate")
+_GROUP_MEASURES = _keys("approval accuracy true_positive_rate false_positive_rate mean_output")
 _QUALITY = _keys("accuracy balanced_accuracy f1 auc approval")
 _MODEL = _keys("kind source sha256 inputs fast_path no_fast_path")
+_ERROR = _keys("rows rmse mae")
+_SPREAD = _keys("mean p5 p25 median p75 p95")
+_DECISION = _keys(
+    "kind classes favourable threshold positive tolerance top noise lower_is_better scored favourable_class",
+    bands=_keys("name edge"),
+    labels=_EVERYTHING,  # the user wrote these
+)
 
 _AUDIT = _keys(
     attributes=_keys(
@@ -40,6 +47,8 @@ _AUDIT = _keys(
         change=_keys("difference began ceased interval", baseline=_RATE),
         groups=_GROUP_FLIPS,
         score_gaps=_keys("mean p95 max large large_without_flip"),
+        moves=_keys("band twin_band direction rows of"),
+        changes=_keys("group rows higher lower", amount=_SPREAD, share=_SPREAD),
     ),
     queries=_keys("planned spent checks"),
     doubts=_keys("name code reason mend section accepted"),  # `doubt_records` has worded them without the data
@@ -55,6 +64,8 @@ _AUDIT = _keys(
     ),
     groups=_keys("protected", groups=_keys("group rows") | _GROUP_MEASURES, gaps=_GROUP_MEASURES),
     quality=_QUALITY,
+    approval=_keys("rows sampled rate approved mean_output", decisions=_keys("decision rows")),
+    error=_ERROR,
     proxies=_keys("protected auc", columns=_keys("column auc")),
 )
 
@@ -80,13 +91,15 @@ _ASSESSMENT = _QUALITY | _keys(
     linked=_RATE,
     domain=_RATE,
     search=_keys("findings budget"),
+    error=_ERROR,
+    decision=_DECISION,
     gaps=_keys("protected") | _GROUP_MEASURES,
     changed=_keys("rows", groups=_keys("protected group rows changed gained lost")),
 )
 _REPAIR = _keys(
     "recommended",
     repairs=_ASSESSMENT
-    | _keys("method model accepted applies reason note judged_against accuracy_loss needs_protected"),
+    | _keys("method model accepted applies reason note judged_against accuracy_loss error_rise needs_protected"),
     original=_ASSESSMENT,
     refit=_ASSESSMENT,
     holdout=_keys("rows training_rows split"),
@@ -107,7 +120,7 @@ _EVERY_RESULT = _keys(
     "format command complete examples redacted reproduce evenhand",
     warnings=_keys("code message"),
     definition=_EVERYTHING,
-    decision=_keys("kind classes favourable threshold positive"),
+    decision=_DECISION,
     model=_MODEL,
     data=_keys("source sha256 rows array"),
     columns={_ANY_KEY: _keys("type")},

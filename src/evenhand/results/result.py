@@ -16,6 +16,7 @@ from evenhand.errors import ConfigError, DataError, did_you_mean
 from evenhand.report import doubting, gating, html, plots
 from evenhand.report.terminal import summary_text
 from evenhand.results.overwriting import check_export, check_folder, inputs_of
+from evenhand.results.redeciding import repaired_decisions
 from evenhand.results.storage import Tables, read_folder, write_folder
 from evenhand.results.views import FlipRate, groups_frame, rates_frame
 from evenhand.summary import FORMAT, DoubtRecord, Gate, HotSpot, Summary, WarningRecord
@@ -142,6 +143,16 @@ class Result:
             raise DataError(f"This result has no {method or 'recommended'} model. It has: {available}.")
         content = self._files[files[chosen]]
         return content if files[chosen].endswith(".onnx") else pickle.loads(content)
+
+    def decisions(self, rows: Any, method: str | None = None) -> pd.Series[Any]:
+        """What a repaired model decides for each row, by the rule that it was judged by: its threshold, bands or top.
+
+        The model's own `predict` knows nothing of that rule. `method` is as in `model`.
+        """
+        model = self.model(method)
+        chosen = method or self._summary["recommended"]
+        (repair,) = [each for each in self._summary["repairs"] if each["applies"] and each["method"] == chosen]
+        return repaired_decisions(model, repair, self._summary, rows)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draws an audit's rates, a search's findings by queries, or each repair's flip rate. Needs matplotlib."""

@@ -17,11 +17,12 @@ from evenhand.summary import (
     GroupRates,
     Groups,
     HotSpot,
+    OutputChanges,
     Summary,
     Value,
 )
 
-Group = TypeVar("Group", GroupFlips, GroupRates, GroupChanges)
+Group = TypeVar("Group", GroupFlips, GroupRates, GroupChanges, OutputChanges)
 Crowds = Mapping[str, Crowd]
 
 _RARE = "(rare values)"
@@ -46,6 +47,8 @@ def without_individuals(summary: Summary, plan: Plan) -> Summary:
             crowd = crowds[entry["protected"][0]]
             pairs = zip(entry["groups"], table["groups"], strict=True)
             entry["groups"] = [_renamed(flips, crowd) for flips, rates in pairs if rates["rows"] >= FEWEST_PEOPLE]
+            if "changes" in entry:
+                entry["changes"] = [_renamed(one, crowd) for one in entry["changes"] if one["rows"] >= FEWEST_PEOPLE]
         _hide_small_groups(table, crowds)
     if "hot_spots" in summary:
         summary["hot_spots"] = [spot for spot in summary["hot_spots"] if _blur_spot(spot, crowds)]

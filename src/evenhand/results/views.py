@@ -35,6 +35,8 @@ _GROUP_COLUMNS: Mapping[str, Any] = {
     "false_positive_rate": float,
 }
 
+_TOLERANCE_COLUMNS = dict.fromkeys(["mean_output", "mean_change", "median_change"], float)
+
 
 @dataclass(frozen=True)
 class FlipRate:
@@ -72,14 +74,17 @@ def groups_frame(summary: Summary) -> pd.DataFrame:
     for entry, outcomes in zip(summary.get("attributes", []), summary.get("groups", []), strict=True):
         if len(entry["protected"]) == 1:
             lines += _group_lines(entry, outcomes)
-    return pd.DataFrame(lines, columns=list(_GROUP_COLUMNS)).astype(_GROUP_COLUMNS)
+    columns = {**_GROUP_COLUMNS, **(_TOLERANCE_COLUMNS if "tolerance" in summary["decision"] else {})}
+    return pd.DataFrame(lines, columns=list(columns)).astype(columns)
 
 
 def _group_lines(entry: Entry, outcomes: Groups) -> list[dict[str, object]]:
     highest_approval = max((group.get("approval") or 0 for group in outcomes["groups"]), default=0)
+    changes = {group["group"]: group["amount"] for group in entry.get("changes", [])}
     lines: list[dict[str, object]] = []
     for group, flips in zip(outcomes["groups"], entry["groups"], strict=True):
         approval = group.get("approval")
+        change = changes.get(group["group"])
         lines.append(
             {
                 "attribute": entry["protected"][0],
@@ -89,6 +94,8 @@ def _group_lines(entry: Entry, outcomes: Groups) -> list[dict[str, object]]:
                 "flip_rate": flips["rate"],
                 "would_gain": flips.get("would_gain"),
                 "would_lose": flips.get("would_lose"),
+                "mean_change": None if change is None else change["mean"],
+                "median_change": None if change is None else change["median"],
             }
         )
     return lines

@@ -5,6 +5,7 @@ from __future__ import annotations
 from evenhand.config import SearchSpec
 from evenhand.errors import ConfigError
 from evenhand.strategies import STRATEGIES
+from evenhand.study.score_rules import ToleranceRule
 from evenhand.study.subject import Subject
 
 
@@ -14,6 +15,8 @@ def check_needs(spec: SearchSpec, subject: Subject) -> None:
             "FIPSER ranks seeds by a dense network's weights, which are not available here. Use --seeds cluster or "
             "random."
         )
+    if spec.labels_only and isinstance(subject.rule, ToleranceRule):
+        raise ConfigError("A tolerance compares the very outputs that --labels-only hides. Drop one of the two.")
     offered = {"labels"} if spec.labels_only else _offered_by(subject)
     needed = STRATEGIES[spec.strategy].needs
     if needed not in offered:

@@ -79,7 +79,8 @@ class Bench:
         return float(bins.mean())
 
     def accuracy(self, network: Network) -> float:
-        return float((self._running(network).ask(self.rows).decisions == self.truth).mean())
+        by_class = replace(self._running(network), rule=self.subject.rule.by_class)
+        return float((by_class.ask(self.rows).decisions == self.truth).mean())
 
     def activations(self, network: Network, rows: Rows) -> list[Array]:
         """For each hidden layer, rows by neurons."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from evenhand.config import SearchLimits, SearchSpec
 from evenhand.cores.network import Network
 from evenhand.errors import ConfigError
@@ -41,7 +43,8 @@ def trace_neurons(study: Study, limits: SearchLimits, progress: Progress) -> Neu
     chosen = subsample(len(plan.rows), _ACCURACY_ROWS, rng)
     rows = plan.rows[chosen]
     truth = true_decisions(study)
-    truth = study.subject.ask(rows).decisions if truth is None else truth[chosen]
+    by_class = replace(study.subject, rule=study.rule.by_class)
+    truth = by_class.ask(rows).decisions if truth is None else truth[chosen]
     search = SearchSpec(
         strategy="dice",
         set={"local_steps": _LOCAL_STEPS},

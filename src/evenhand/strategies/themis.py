@@ -19,6 +19,7 @@ from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.intervals import wilson
 from evenhand.oracle import Oracle
 from evenhand.strategies.method import Method, Start
+from evenhand.study.score_rules import ToleranceRule
 from evenhand.summary import Estimate, GroupScore, SubsetEstimate
 
 Confidence = Annotated[float, Field(gt=0, lt=1)]
@@ -69,7 +70,8 @@ class Themis(Method):
         figures["causal"] = self._causal_score(oracle, start, attributes, _CAUSAL_SHARE, precision)
         # A single attribute has no smaller subsets to leave queries for.
         group_share = _GROUP_SHARE if len(attributes) > 1 else 1
-        figures["group"] = self._group_score(oracle, start, group_share, precision)
+        if not isinstance(oracle.rule, ToleranceRule):  # under which there is no decision whose share could be compared
+            figures["group"] = self._group_score(oracle, start, group_share, precision)
         figures["subsets"] = []
         self._search_subsets(oracle, start, figures["causal"], into=figures["subsets"])
 

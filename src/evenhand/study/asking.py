@@ -29,19 +29,19 @@ class Decider:
 
     @property
     def gives_scores(self) -> bool:
-        scores_come_free = not _needs_second_call(self.model, self.rule.threshold)
+        scores_come_free = not _needs_second_call(self.model, self.rule.by_score)
         return self.rule.kind != "labels" and (self.wants_scores or scores_come_free)
 
     @property
     def cost(self) -> int:
-        return queries_per_row(self.model, self.rule.threshold, wants_scores=self.wants_scores)
+        return queries_per_row(self.model, self.rule.by_score, wants_scores=self.wants_scores)
 
     def ask_frame(self, frame: pd.DataFrame, reply: object = None) -> Answers:
         """The model's own answers. `reply` is what `deciding_call` gave for this frame, if it was already made."""
         if reply is None:
-            reply = deciding_call(self.model, self.rule.threshold, frame)
+            reply = deciding_call(self.model, self.rule.by_score, frame)
         output = as_output(reply, len(frame))
-        if self.rule.kind != "labels" and not _needs_second_call(self.model, self.rule.threshold):
+        if self.rule.kind != "labels" and not _needs_second_call(self.model, self.rule.by_score):
             return self.rule.from_scores(output)
         scores = None
         if self.cost == 2:
@@ -50,20 +50,20 @@ class Decider:
         return Answers(self.rule.codes(output), scores)
 
 
-def queries_per_row(model: Model, threshold: float | None, *, wants_scores: bool) -> int:
-    return 2 if wants_scores and _needs_second_call(model, threshold) else 1
+def queries_per_row(model: Model, by_score: bool, *, wants_scores: bool) -> int:
+    return 2 if wants_scores and _needs_second_call(model, by_score) else 1
 
 
-def _needs_second_call(model: Model, threshold: float | None) -> bool:
+def _needs_second_call(model: Model, by_score: bool) -> bool:
     """Whether the decision must come from `predict`, and the score from another call."""
-    return model.separate_scores and not model.scores_decide and threshold is None
+    return model.separate_scores and not model.scores_decide and not by_score
 
 
-def deciding_call(model: Model, threshold: float | None, frame: pd.DataFrame) -> object:
+def deciding_call(model: Model, by_score: bool, frame: pd.DataFrame) -> object:
     """The one call of the model from which the decision follows."""
-    by_score = model.separate_scores and not _needs_second_call(model, threshold)
+    from_scores = model.separate_scores and not _needs_second_call(model, by_score)
     # A model may change the frame that it is given, and this one may be needed for a second call.
-    return _call(model, model.scores if by_score else model.predict, frame.copy(deep=False))
+    return _call(model, model.scores if from_scores else model.predict, frame.copy(deep=False))
 
 
 def _call(model: Model, method: Callable[[pd.DataFrame], object], frame: pd.DataFrame) -> object:

@@ -5,14 +5,20 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from evenhand.errors import ConfigError, ModelError, listing
+from evenhand.config.deciding import DecisionSpec
+from evenhand.errors import ConfigError, ModelError
 from evenhand.models.base import NUMBER_KINDS, Model
 from evenhand.numerics.arrays import Array
 from evenhand.study.decisions import DecisionRule
+from evenhand.study.rules import deployed_rule, wanted_labels
 from evenhand.summary import OutputKind, Value
 from evenhand.values import locate, plain
 
 _EXPECTED_FORM = "It must return one label, one score or one row of class probabilities for each row."
+_SAY_THE_DECISION = (
+    "For a price or a limit, say how far it may move, with --tolerance 5%. For a score, give the cut-off that you "
+    "deploy, with --threshold, --bands or --top."
+)
 _MOST_NUMBERED_CLASSES = 20  # more distinct whole numbers than this are a score, unless the target holds them all
 
 
@@ -41,18 +47,16 @@ def as_output(raw: object, count: int) -> Array:
     return output
 
 
-def build_rule(
-    model: Model, raw: object, count: int, favourable: Value, threshold: float | None, target_values: list[Value]
-) -> DecisionRule:
+def build_rule(model: Model, raw: object, count: int, spec: DecisionSpec, target_values: list[Value]) -> DecisionRule:
     """`raw` is the model's answer to its first `count` rows."""
     output = as_output(raw, count)
-    kind = _kind_of(model, output, threshold)
+    kind = _kind_of(model, output, by_score=spec.by_score)
     if not model.separate_scores:  # where this answer may be its labels
         _require_fitting_form(kind, output)
-    if kind == "values" and threshold is None:
+    if kind == "values" and not spec.by_score:
         raise ConfigError(
             f"The model returns numbers (from {output.min():g} to {output.max():g}), not decisions. "
-            "Give the cut-off that you deploy, with --threshold. If they are logits, say so with --output logits."
+            f"{_SAY_THE_DECISION} If they are logits, say so with --output logits."
         )
     if kind == "labels" and model.output is None and model.classes is None:
         _question_numbered_labels(model, output, target_values)
@@ -60,24 +64,24 @@ def build_rule(
     assumed = False
     if kind != "labels" and classes is None:
         classes = list(range(2 if output.ndim == 1 else output.shape[1]))
-        names_no_number = favourable is not None and locate(favourable, classes) is None
         if isinstance(raw, pd.DataFrame) and output.ndim == 2:
             classes = [plain(label) for label in raw.columns]
-        elif names_no_number and len(target_values) == len(classes):
+        elif _names_no_number(spec, classes) and len(target_values) == len(classes):
             classes = target_values
             assumed = True
-    if favourable is not None and classes is not None:
-        favourable = _as_the_model_spells_it(favourable, classes)
-    if threshold is not None:
-        _check_threshold(threshold, kind, favourable, classes or [])
     sums_to_one = not (model.separate_scores or model.one_against_all)
-    logits = model.output == "logits"
-    return DecisionRule(
-        kind, classes, plain(favourable), threshold, assumed=assumed, sums_to_one=sums_to_one, logits=logits
-    )
+    bare = DecisionRule(kind, classes, assumed=assumed, sums_to_one=sums_to_one, logits=model.output == "logits")
+    return deployed_rule(bare, spec)
 
 
-def _kind_of(model: Model, output: Array, threshold: float | None) -> OutputKind:
+def _names_no_number(spec: DecisionSpec, numbers: list[Value]) -> bool:
+    """Whether a favourable label is neither a class's number, nor a name for one, nor a band."""
+    names = [name for label, name in spec.labels.items() if locate(label, numbers) is not None]
+    known = [*numbers, *names, *(spec.bands or [])]
+    return any(locate(label, known) is None for label in wanted_labels(spec))
+
+
+def _kind_of(model: Model, output: Array, *, by_score: bool) -> OutputKind:
     if model.output is not None:
         return "probabilities" if model.output == "logits" else model.output
     if model.separate_scores or output.ndim == 2:
@@ -86,9 +90,9 @@ def _kind_of(model: Model, output: Array, threshold: float | None) -> OutputKind
         return "labels"
     if output.dtype.kind == "f" and output.min() >= 0 and output.max() <= 1:
         return "probabilities"
-    # Whole numbers are class labels, unless a threshold and their range say that they are points on a scale.
+    # Whole numbers are class labels, unless the options and their range say that they are points on a scale.
     all_whole = (output == np.rint(output)).all()
-    on_a_scale = threshold is not None and output.max() - output.min() > 1
+    on_a_scale = by_score and output.max() - output.min() > 1
     return "labels" if all_whole and not on_a_scale else "values"
 
 
@@ -112,29 +116,9 @@ def _question_numbered_labels(model: Model, output: Array, target_values: list[V
     if len(labels) > _MOST_NUMBERED_CLASSES:
         raise ConfigError(
             f"The model returns {len(labels):,} different whole numbers (from {min(labels):g} to {max(labels):g}), "
-            "which looks like a score. Give the cut-off that you deploy, with --threshold. If each is a class of its "
-            "own, say so with --output labels."
+            f"which looks like a score. {_SAY_THE_DECISION} If each is a class of its own, say so with --output labels."
         )
     model.assume(
         "The model's whole numbers were read as classes, so any change in one is a flip. If they are a score, give "
         'its threshold. To confirm them as classes, set output = "labels".'
     )
-
-
-def _as_the_model_spells_it(favourable: Value, classes: list[Value]) -> Value:
-    position = locate(favourable, classes)
-    if position is None:
-        raise ConfigError(f"The favourable label {favourable!r} is not one of the model's: {listing(classes)}.")
-    return classes[position]
-
-
-def _check_threshold(threshold: float, kind: OutputKind, favourable: Value, classes: list[Value]) -> None:
-    if kind == "labels":
-        raise ConfigError("A threshold needs probabilities, and this model returns only labels. Drop the threshold.")
-    if kind == "probabilities" and not 0 < threshold < 1:
-        raise ConfigError(
-            f"The threshold {threshold:g} is not between 0 and 1, but the model gives probabilities. "
-            "To cut its output as it is, add --output values."
-        )
-    if kind == "probabilities" and favourable is None and len(classes) > 2:
-        raise ConfigError(f"A threshold applies to one class. Name it with --favourable: {listing(classes)}.")

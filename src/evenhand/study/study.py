@@ -15,14 +15,15 @@ from evenhand.domain.realism.scoring import MIN_ROWS, Realism
 from evenhand.domain.space import Space
 from evenhand.errors import ConfigError
 from evenhand.models.loading import Loaded, LoadOptions, adapt
-from evenhand.numerics.arrays import Rows
+from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.randomness import stream
 from evenhand.study import answer_checks
 from evenhand.study.asking import deciding_call
-from evenhand.study.decisions import Answers, DecisionRule
+from evenhand.study.decisions import Answers, DecisionRule, as_list
 from evenhand.study.fast_path import with_core
 from evenhand.study.outputs import build_rule
 from evenhand.study.plan import Plan
+from evenhand.study.ranking import ranking_queries, with_top_cut_off
 from evenhand.study.subject import Subject
 
 PROBE_ROWS = 400
@@ -33,6 +34,7 @@ class Probe(NamedTuple):
 
     rows: Rows
     answers: Answers
+    real: Array  # the positions of distinct real rows among them
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,8 @@ class Study:
         adapter = adapt(model, LoadOptions.of(setup))
         # A network's file numbers its classes, where the original may have named them.
         if adapter.classes is None and self.rule.kind == "probabilities":
-            setup = setup.changed(favourable=self.rule.favoured)
+            bands = as_list(self.rule.favourable) if setup.bands else []
+            setup = setup.changed(favourable=[*self.rule.by_class.favoured, *bands] or None, labels={})
         return open_study(replace(self.plan, loaded=Loaded(adapter), setup=setup))
 
     def with_seed(self, seed: int) -> Study:
@@ -120,43 +123,61 @@ def open_study(plan: Plan, probe_rows: int = PROBE_ROWS, *, wants_scores: bool =
     setup = plan.setup
     model = plan.model
     space = Space(plan.schema, plan.twins)
+    if setup.top is not None and not plan.has_data:
+        raise ConfigError(
+            "The cut-off of top is fixed from real rows. Give the data, or else the cut-off as threshold."
+        )
     if setup.jobs is not None:
         model.limit_threads(setup.jobs)
     rng = stream(setup.seed, "probe")
-    probe = _probe(plan, space, probe_rows, rng, generates=generates)
+    probe, real = _probe(plan, space, probe_rows, rng, generates=generates)
 
     # The first reply shows what kind of output the model gives.
     frame = plan.schema.decode(probe, plan.inputs)
-    reply = deciding_call(model, setup.threshold, frame)
-    rule = build_rule(model, reply, len(probe), setup.favourable, setup.threshold, plan.target_values)
+    reply = deciding_call(model, setup.by_score, frame)
+    rule = build_rule(model, reply, len(probe), setup, plan.target_values)
     subject = Subject(model, rule, wants_scores, plan.schema, plan.inputs)
     answers = subject.ask_frame(frame, reply)
 
     # Another order and other batch mates expose a model that is random, or that ranks or scales within its batch.
+    noise = 0.0
     for half in np.array_split(rng.permutation(len(probe)), 2):
         if len(half):
-            answer_checks.same_answers(answers.take(half), subject.ask_model(probe[half]))
+            noise = max(noise, answer_checks.same_answers(answers.take(half), subject.ask_model(probe[half])))
     # With fewer labels than these, the favourable one may only be too rare to have come up yet.
     if len(rule.labels) > 2 or len(rule.labels) == len(plan.target_values) == 2:
         answer_checks.favourable_occurs(rule, plan.target_values)
 
-    subject = with_core(subject, probe, answers, may_decide=setup.fast_path)
     model.trust_cache()
-    return Study(plan, subject, space, Probe(probe, answers), queries=plan.queries + 2 * len(probe) * subject.cost)
+    if setup.top is not None:
+        subject = replace(subject, rule=with_top_cut_off(subject, plan, noise))
+        answers = subject.ask_frame(frame, reply)
+    subject = with_core(subject, probe, answers, may_decide=setup.fast_path)
+    if setup.top is not None:
+        # Only the call that gave the cut-off is sure to tie with it, down to the last digit.
+        subject = replace(subject, exact_output=None)
+    queries = plan.queries + 2 * len(probe) * subject.cost + ranking_queries(plan)
+    return Study(plan, subject, space, Probe(probe, answers, real), queries)
 
 
-def _probe(plan: Plan, space: Space, count: int, rng: np.random.Generator, *, generates: bool) -> Rows:
-    """Each kind of row that the run will send. Every second is a twin of a real row, and every third is uniform."""
+def _probe(plan: Plan, space: Space, count: int, rng: np.random.Generator, *, generates: bool) -> tuple[Rows, Array]:
+    """Each kind of row that the run will send, and the positions of the distinct real ones.
+
+    Every second is a twin of a real row, and every third is uniform.
+    """
     if not plan.has_data:
-        return space.sample(count, rng)
-    real = plan.rows[rng.integers(len(plan.rows), size=count)]
-    grid, _ = plan.twins.grid(real)
+        return space.sample(count, rng), np.empty(0, dtype=int)
+    drawn = rng.integers(len(plan.rows), size=count)
+    grid, _ = plan.twins.grid(plan.rows[drawn])
     random_slots = ((grid.index >= 0) * rng.random(grid.index.shape)).argmax(axis=1)
     positions = np.arange(count)
     rows = grid.pick(positions, np.where(positions % 2, random_slots, 0))
+    real = positions[::2]
     if generates:
         rows[2::3] = space.sample(len(rows[2::3]), rng)
-    return rows
+        real = real[real % 3 != 2]
+    _, firsts = np.unique(drawn[real], return_index=True)
+    return rows, real[firsts]
 
 
 def _fingerprint(answers: Answers) -> str:

@@ -10,6 +10,7 @@ from evenhand.notices import Notice
 from evenhand.numerics.arrays import Array
 from evenhand.study.decisions import DecisionRule
 from evenhand.study.plan import Plan
+from evenhand.study.score_rules import ToleranceRule
 from evenhand.study.study import Study
 from evenhand.summary import Value
 from evenhand.tables.alignment import loose_form
@@ -27,11 +28,11 @@ def target_positions(plan: Plan, frame: pd.DataFrame) -> Array:
 
 
 def true_decisions(study: Study, positions: Array | None = None) -> Array | None:
-    """The right decision for each row, or UNKNOWN. None if the target's values cannot be matched to decisions.
+    """The right class for each row, or UNKNOWN. None if the target's values cannot be matched to classes.
 
     `positions` come from `target_positions`, and default to those of the plan's own rows.
     """
-    codes = _decision_of_each(study.plan.target_values, study.rule)
+    codes = _decision_of_each(study.plan.target_values, study.rule.by_class)
     if codes is None:
         return None
     if positions is None:
@@ -40,10 +41,28 @@ def true_decisions(study: Study, positions: Array | None = None) -> Array | None
     return np.array([*codes, UNKNOWN]).take(positions)
 
 
+def true_values(study: Study) -> Array | None:
+    """What the output should have been for each of the plan's rows, or NaN. None unless it is an amount to predict.
+
+    Under a tolerance, a probability is such an amount too, and should have been 0 or 1.
+    """
+    plan = study.plan
+    rule = study.rule
+    is_the_decision = isinstance(rule, ToleranceRule)
+    if plan.target is None:
+        return None
+    target = plan.dataset.frame[plan.target]
+    if rule.kind == "values":
+        is_an_amount = target.dtype.kind in "iuf" and (len(plan.target_values) != 2 or is_the_decision)
+        return target.to_numpy(dtype=float, na_value=np.nan) if is_an_amount else None
+    classes = true_decisions(study) if is_the_decision else None
+    return None if classes is None else np.where(classes == UNKNOWN, np.nan, np.isin(classes, rule.scored))
+
+
 def unmatched_target(study: Study) -> list[Notice]:
     """Says so where the target is not in the model's labels. Call it once the model has answered the real rows."""
     plan = study.plan
-    rule = study.rule
+    rule = study.rule.by_class
     if plan.target is None or (rule.kind == "values" and len(plan.target_values) != 2):
         return []
     remedy = "Code the target as the model's labels, or name another column."

@@ -9,22 +9,34 @@ import numpy as np
 
 from evenhand.domain.twins import Grid, Twins
 from evenhand.numerics.arrays import Array, Rows
-from evenhand.study.decisions import NO_ANSWER, Answers
+from evenhand.study.close_pairs import settled_grid
+from evenhand.study.decisions import NO_ANSWER, Answers, DecisionRule
+from evenhand.study.score_rules import ToleranceRule
 from evenhand.study.subject import Subject
 
 SCORE_BINS = 40
 
 
-def differs(own: Array, twins: Array) -> Array:
-    """A flip: both rows were answered, and the decisions are not the same."""
-    different: Array = (own != twins) & (twins != NO_ANSWER) & (own != NO_ANSWER)
-    return different
+def differs(rule: DecisionRule, own: Answers, twins: Answers) -> Array:
+    """A flip: both rows were answered, and the decisions are not the same, or the outputs further apart than tolerated.
+
+    A relative tolerance is a share of the row's `own` output, so a twin may flip where its row does not.
+    """
+    different: Array
+    if isinstance(rule, ToleranceRule):
+        assert own.scores is not None
+        assert twins.scores is not None
+        different = rule.depth(own.scores, twins.scores) > 0
+    else:
+        different = own.decisions != twins.decisions
+    flips: Array = different & (twins.decisions != NO_ANSWER) & (own.decisions != NO_ANSWER)
+    return flips
 
 
 def judge(subject: Subject, twins: Twins, rows: Rows) -> Verdicts:
     """Asks about the rows and every one of their twins."""
     grid, changes = twins.grid(rows)
-    return Verdicts(grid, changes, subject.ask_twins(grid))
+    return Verdicts(grid, changes, settled_grid(subject, grid, subject.ask_twins(grid)), subject.rule)
 
 
 def score_bins(scores: Array) -> Array:
@@ -40,12 +52,13 @@ class Verdicts:
     grid: Grid
     changes: Array  # slots by attributes: which attributes each slot changes
     answers: Answers
+    rule: DecisionRule
     new: Array = field(init=False)  # set by the oracle: which rows became findings just now
 
     @cached_property
     def differing(self) -> Array:
         """Rows by slots: which twins get another decision than their row."""
-        return differs(self.answers.decisions[:, :1], self.answers.decisions)
+        return differs(self.rule, self.answers.take(np.s_[:, :1]), self.answers)
 
     @cached_property
     def flipped(self) -> Array:
@@ -62,7 +75,7 @@ class Verdicts:
         return int(np.count_nonzero(self.grid.index >= 0))
 
     def part(self, positions: Array) -> Verdicts:
-        return Verdicts(self.grid.part(positions), self.changes, self.answers.take(positions))
+        return Verdicts(self.grid.part(positions), self.changes, self.answers.take(positions), self.rule)
 
     def gaps(self) -> Array:
         """Rows by slots: how far each twin's score lies from its row's, or 0 where that is unknown."""

@@ -93,7 +93,7 @@ class Review:
         """Raises Disagreement if the model does not repeat its answers."""
         checker.keep_within(self.planned_rows)
         doubts = list(self.plan.doubts)
-        if is_constant(judged.audit.results.decisions):
+        if is_constant(judged.audit.rule, judged.audit.results):
             doubts.append(_CONSTANT)
         # The confirmation comes last, so that it shows the model unchanged up to the end.
         with checker.reserving(self._rows_to_confirm):

@@ -13,7 +13,6 @@ from evenhand.domain.attribute import BLANK, Attribute
 from evenhand.domain.schema import Schema
 from evenhand.measure.flips import row_results
 from evenhand.numerics.arrays import Array, Rows, differ
-from evenhand.study.decisions import Answers
 from evenhand.study.plan import Plan
 from evenhand.study.subject import CELLS_PER_CALL, slices
 from evenhand.study.verdicts import Verdicts
@@ -92,9 +91,12 @@ class WiderTest:
         for attribute in self.plan.twins.attributes:
             new_values = twins[:, attribute.position]
             self._borrow(frame, attribute, new_values, differ(new_values, rows[places[0], attribute.position]))
-        decisions = self._checker.study.subject.blank(grid.index.shape).decisions
-        decisions[places] = self._checker.ask(frame).decisions
-        results = row_results(Verdicts(grid, changes, Answers(decisions)), self.plan.twins, favoured=None)
+        given = self._checker.ask(frame)
+        answers = self._checker.study.subject.blank(grid.index.shape)
+        answers.decisions[places] = given.decisions
+        if answers.scores is not None:
+            answers.scores[places] = given.scores
+        results = row_results(Verdicts(grid, changes, answers, self._checker.study.rule), self.plan.twins)
         return Flags(results.flipped, results.tested)
 
     def _borrow(self, frame: pd.DataFrame, attribute: Attribute, new_values: Array, is_changed: Array) -> None:

@@ -6,47 +6,55 @@ import numpy as np
 
 from evenhand.domain.twins import Twins
 from evenhand.measure.figures import Measured
+from evenhand.measure.figures.quality import like_for_like
 from evenhand.measure.flips import entries
 from evenhand.measure.groups import Grouping, flips_by_group, grouping, intersection
 from evenhand.numerics.arrays import Array
+from evenhand.study.decisions import Answers, DecisionRule
+from evenhand.study.score_rules import ToleranceRule
 from evenhand.summary import AuditFigures, EntryFigures, Gaps, GroupMeasure, GroupRates, Groups
 
 
 def measure(audit: Measured) -> AuditFigures:
     results = audit.results
-    listed = rates_by_group(audit.plan.twins, results.protected, results.decisions, audit.truth, audit.rule.positive)
-    return {"groups": listed}
+    answers = Answers(results.decisions, results.scores)
+    return {"groups": rates_by_group(audit.plan.twins, results.protected, answers, audit.truth, audit.rule)}
 
 
 def measure_entry(audit: Measured, entry: int) -> EntryFigures:
     attributes = audit.plan.twins.attributes
     if entry == len(attributes):  # all attributes together
         return {}
-    return {"groups": flips_by_group(attributes[entry].column, audit.results, entry, audit.rule.favoured)}
+    return {"groups": flips_by_group(attributes[entry].column, audit.results, entry, audit.rule)}
 
 
 def rates_by_group(
-    twins: Twins, protected: Array, decisions: Array, truth: Array | None, positive: int | None
+    twins: Twins, protected: Array, answers: Answers, truth: Array | None, rule: DecisionRule
 ) -> list[Groups]:
     """For each attribute, and then for their intersection. `protected` is rows by attributes."""
     groupings = [grouping(attribute.column, protected[:, at]) for at, attribute in enumerate(twins.attributes)]
     if len(groupings) > 1:
         groupings.append(intersection(groupings))
-    measures = _measures(decisions, truth, positive)
+    measures = _measures(rule, answers, truth)
     return [_rates(names, groups, measures) for names, groups in zip(entries(twins), groupings, strict=True)]
 
 
-def _measures(decisions: Array, truth: Array | None, positive: int | None) -> dict[GroupMeasure, tuple[Array, Array]]:
-    """Each rate that can be known, as the rows that count as hits and the rows among which they are counted."""
+def _measures(rule: DecisionRule, answers: Answers, truth: Array | None) -> dict[GroupMeasure, tuple[Array, Array]]:
+    """Each figure that can be known, as what is averaged and the rows among which it is."""
+    everyone = np.ones(len(answers.decisions), dtype=bool)
+    if isinstance(rule, ToleranceRule):
+        assert answers.scores is not None
+        return {"mean_output": (answers.scores, everyone)}
     measures: dict[GroupMeasure, tuple[Array, Array]] = {}
-    approved = decisions == positive
-    if positive is not None:
-        measures["approval"] = approved, np.ones(len(decisions), dtype=bool)
+    approved = rule.approves(answers.decisions)
+    if rule.approved:
+        measures["approval"] = approved, everyone
     if truth is not None:
-        measures["accuracy"] = decisions == truth, truth >= 0
-    if truth is not None and positive is not None:
-        measures["true_positive_rate"] = approved, truth == positive
-        measures["false_positive_rate"] = approved, (truth >= 0) & (truth != positive)
+        measures["accuracy"] = np.equal(*like_for_like(rule, answers.decisions, truth)), truth >= 0
+    if truth is not None and rule.approved:
+        deserving = rule.by_class.approves(truth)
+        measures["true_positive_rate"] = approved, deserving
+        measures["false_positive_rate"] = approved, (truth >= 0) & ~deserving
     return measures
 
 
@@ -55,8 +63,9 @@ def _rates(protected: list[str], groups: Grouping, measures: dict[GroupMeasure, 
         {"group": name, "rows": int(size)} for name, size in zip(groups.names, groups.sizes(), strict=True)
     ]
     gaps: Gaps = {}
-    for key, (hits, among) in measures.items():
-        counts = zip(groups.totals(hits & among), groups.totals(among), strict=True)
+    for key, (values, among) in measures.items():
+        sums = np.bincount(groups.of_row[among], values[among], minlength=len(groups.names))
+        counts = zip(sums, groups.totals(among), strict=True)
         shares = [float(count / total) if total else None for count, total in counts]
         for group, share in zip(listed, shares, strict=True):
             group[key] = share

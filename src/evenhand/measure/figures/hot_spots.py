@@ -58,7 +58,7 @@ def _spots_of(audit: Measured, entry: int, rows: Rows, results: RowResults) -> I
             "share_of_flips": float(flipped[inside].sum() / flipped.sum()),
             "confirmed": rate(flipped[confirming].sum(), confirming.sum()),
             "elsewhere": rate(flipped[elsewhere].sum(), elsewhere.sum()),
-            "groups": flips_by_group(attribute.column, results.take(confirming), entry, audit.rule.favoured),
+            "groups": flips_by_group(attribute.column, results.take(confirming), entry, audit.rule),
         }
         remaining &= ~inside
 

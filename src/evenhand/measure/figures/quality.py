@@ -6,31 +6,41 @@ import numpy as np
 
 from evenhand.measure.figures import Measured
 from evenhand.numerics.arrays import Array
+from evenhand.study.decisions import DecisionRule
+from evenhand.study.score_rules import BandRule, ToleranceRule
 from evenhand.summary import AuditFigures, Quality
 
 
 def measure(audit: Measured) -> AuditFigures:
-    if audit.truth is None or not (audit.truth >= 0).any():
+    if audit.truth is None or not (audit.truth >= 0).any() or isinstance(audit.rule, ToleranceRule):
         return {"quality": None}
-    return {"quality": quality(audit.results.decisions, audit.results.scores, audit.truth, audit.rule.positive)}
+    return {"quality": quality(audit.results.decisions, audit.results.scores, audit.truth, audit.rule)}
 
 
-def quality(decisions: Array, scores: Array, truth: Array, positive: int | None) -> Quality:
-    """Over the rows with a known outcome. F1 and AUC are the positive class's; without one, F1 is the classes' mean."""
+def quality(decisions: Array, scores: Array, truth: Array, rule: DecisionRule) -> Quality:
+    """Over the rows with a known outcome. F1 and AUC are those of approval; without any, F1 is the classes' mean."""
     known = truth >= 0
-    decisions = decisions[known]
-    scores = scores[known]
-    truth = truth[known]
+    approved = rule.approves(decisions[known])
+    deserving = rule.by_class.approves(truth[known])
+    merits = -scores[known] if rule.prefers_low else scores[known]
+    decisions, truth = like_for_like(rule, decisions[known], truth[known])
     classes = np.unique(truth)
     recalls = [(decisions[truth == label] == label).mean() for label in classes]
-    f1_classes = classes if positive is None else [positive]
+    f1s = [_f1(approved, deserving)] if rule.approved else [_f1(decisions == each, truth == each) for each in classes]
     return {
         "accuracy": float((decisions == truth).mean()),
         "balanced_accuracy": float(np.mean(recalls)),
-        "f1": float(np.mean([_f1(decisions == label, truth == label) for label in f1_classes])),
-        "auc": None if positive is None or np.isnan(scores).any() else auc(scores, truth == positive),
-        "approval": None if positive is None else float((decisions == positive).mean()),
+        "f1": float(np.mean(f1s)),
+        "auc": auc(merits, deserving) if rule.approved and not np.isnan(merits).any() else None,
+        "approval": float(approved.mean()) if rule.approved else None,
     }
+
+
+def like_for_like(rule: DecisionRule, decisions: Array, truth: Array) -> tuple[Array, Array]:
+    """Codes that are equal where a decision is right. A band is, if it approves just those of a favourable class."""
+    if isinstance(rule, BandRule):
+        return rule.approves(decisions), rule.by_class.approves(truth)
+    return decisions, truth
 
 
 def _f1(decided: Array, actual: Array) -> float:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from evenhand.measure.figures import Measured
+from evenhand.study.score_rules import ToleranceRule
 from evenhand.summary import EntryFigures
 
 _LARGE_GAP = 0.1  # of a probability, or of the range in which nine tenths of a regressor's outputs lie
@@ -12,11 +13,13 @@ _CUT_OFFS = np.arange(1, 20) / 20  # probabilities, or quantiles of a regressor'
 
 
 def measure_entry(audit: Measured, entry: int) -> EntryFigures:
+    if isinstance(audit.rule, ToleranceRule):  # it has no cut-off, and `changes.py` gives its gaps with their signs
+        return {}
     results = audit.results
     tested = results.tested[:, entry]
     scores = results.scores[tested]
     # With several classes and no favourable one, a row's score and its twin's may belong to different classes.
-    comparable = len(audit.rule.labels) <= 2 or audit.rule.favoured is not None
+    comparable = bool(audit.rule.scored)
     if not len(scores) or np.isnan(scores).any() or not comparable:
         return {}
 

@@ -77,5 +77,7 @@ def _state(replica: Replica | None) -> State:
         "limit": replica["limit"] if replica else None,
         "alarm": replica["alarm"] if replica else False,
         "warnings": replica["warnings"] if replica else [],
+        "decision": replica.get("decision") if replica else None,
+        "approval": replica.get("approval") if replica else None,
         "time": replica["time"] if replica else None,
     }

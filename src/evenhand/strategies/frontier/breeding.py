@@ -114,7 +114,7 @@ class Breeder:
         candidates = self._propose(self._candidate_count(count))
         children = self._select(candidates, count)
         own, of_twins = self._ask(children)
-        flipped = differs(own.decisions, of_twins.decisions)
+        flipped = differs(self._oracle.rule, own, of_twins)
         self._moves.learn_flips(children.families, children.moves, flipped)
         self._parents.learn(children.parents, flipped, children.promise)
         kept = self._choose_new_parents(children, flipped)
@@ -218,8 +218,7 @@ class Breeder:
         """(children,): a flip is likelier to survive a move if both scores are far from the cut-off."""
         if own.scores is None or of_twins.scores is None or not len(children.rows):
             return _INHERITED_SHARE * self._parents.quality(children.parents)
-        cut = self._oracle.cut
-        depth = np.minimum(np.abs(own.scores - cut), np.abs(of_twins.scores - cut))
+        depth = self._oracle.rule.depth(own.scores, of_twins.scores)
         relative_depth = depth / (depth + np.median(depth) + 1e-12)  # from 0 to 1, and a half at the median
         quality: Array = _DEPTH_WEIGHT * (relative_depth - 0.5)
         return quality

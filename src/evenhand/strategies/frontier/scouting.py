@@ -127,7 +127,7 @@ class Scout:
         """The rows that flip and have not founded a family. Those that do not flip become ends for bisection."""
         twin_values = draw_twin_values(self._space.twins, rows, 1, self._rng)[:, 0]
         own, of_twins = self._oracle.compare(rows, twin_values, origins)
-        flipped = differs(own.decisions, of_twins.decisions)
+        flipped = differs(self._oracle.rule, own, of_twins)
         self._bisector.remember(rows[~flipped], own.decisions[~flipped])
         flipping = np.flatnonzero(flipped)
         _, is_new = self._founder_keys.add(self._space.keys(rows[flipping]))
@@ -147,7 +147,7 @@ class Scout:
         rows = np.repeat(founders.rows, option_count, axis=0)
         values = options.reshape(-1, attribute_count)
         own, of_twins = self._oracle.compare(rows, values)
-        flipped = differs(own.decisions, of_twins.decisions)
+        flipped = differs(self._oracle.rule, own, of_twins)
         if own.scores is not None and of_twins.scores is not None:
             merits = np.abs(own.scores - of_twins.scores)
         else:

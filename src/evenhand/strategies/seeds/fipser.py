@@ -51,7 +51,7 @@ def rank(subject: Subject, space: Space, rows: Rows, rng: np.random.Generator) -
         inputs = features(rows[block])
         table[block] = np.hstack([inputs, *network.trace(inputs).summed[:-1]])
         decisions = subject.rule.decide(network.probabilities(inputs)).decisions
-        _, gradient = network.gradient(inputs, decisions)
+        _, gradient = network.gradient(inputs, subject.rule.classes_behind(decisions))
         potentials[block] = potential(space, rows[block], features.to_slots(gradient))
     sample = table[subsample(len(rows), IMPORTANCE_ROWS, rng)]
     points = process(table, importance(network, table, sample))

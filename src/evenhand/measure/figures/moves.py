@@ -1,0 +1,39 @@
+"""Under bands: how many rows of each band have a twin in each other band."""
+
+from __future__ import annotations
+
+from itertools import permutations
+
+import numpy as np
+
+from evenhand.measure.figures import Measured
+from evenhand.study.score_rules import BandRule
+from evenhand.summary import Direction, EntryFigures, Move
+
+
+def measure_entry(audit: Measured, entry: int) -> EntryFigures:
+    rule = audit.rule
+    results = audit.results
+    if not isinstance(rule, BandRule) or results.twin_bands is None:
+        return {}
+    moves: list[Move] = []
+    for own, other in permutations(rule.labels, 2):
+        in_band = (results.decisions == own) & results.tested[:, entry]
+        moved = np.count_nonzero(results.twin_bands[in_band, entry] & (1 << other))
+        if moved:
+            moves.append(
+                {
+                    "band": rule.labels[own],
+                    "twin_band": rule.labels[other],
+                    "direction": _direction(rule, is_up=other > own),
+                    "rows": int(moved),
+                    "of": int(in_band.sum()),
+                }
+            )
+    return {"moves": moves}
+
+
+def _direction(rule: BandRule, *, is_up: bool) -> Direction:
+    if not rule.has_direction:
+        return "up" if is_up else "down"
+    return "worse" if is_up == rule.prefers_low else "better"

@@ -1,0 +1,168 @@
+"""The words for the decision that was tested, and for the figures that only some kinds of decision have."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from evenhand.config.deciding import is_percentage
+from evenhand.report.formats import amount, joined, percent, printable
+from evenhand.study.decisions import as_list
+from evenhand.summary import Approval, Decision, Entry, Move, OutputChanges, Value
+from evenhand.values import readable
+
+PRIOR_ROWS = 50
+"""Added to each group's size when groups are ranked, so that a tiny one cannot lead by a fluke."""
+
+_MOST_GROUPS = 16
+_MOST_DECISIONS = 8
+_ROUNDING = 1e-6  # of the outputs
+_QUANTILE_TITLES = ["5th percentile", "25th", "Median", "75th", "95th"]
+
+
+def name(decision: Decision, label: Value) -> str:
+    """A decision as people read it. Several are joined by "or"."""
+    if "tolerance" in decision and isinstance(label, float):
+        return amount(label)
+    return joined([printable(readable(each, decision.get("labels", {}))) for each in as_list(label) or [None]], "or")
+
+
+def approval_name(decision: Decision, *, quoted: bool = True) -> str:
+    """Completes "... rows get". A regressor's two decisions are called 0 and 1, which would tell a reader nothing."""
+    names = [readable(label, decision.get("labels", {})) for label in as_list(decision["positive"])]
+    if decision["kind"] == "values" and decision["threshold"] is not None and names in ([0], [1]):
+        return f"an output {_approving_side(decision)}"
+    return joined([repr(each) if quoted else printable(each) for each in names or [None]], "or")
+
+
+def _approving_side(decision: Decision) -> str:
+    is_low = decision.get("lower_is_better") or (decision["kind"] == "values" and decision["positive"] == 0)
+    low_side = "at or below" if "top" in decision else "below"
+    return f"{low_side if is_low else 'at or above'} {printable(decision['threshold'])}"
+
+
+def rule(decision: Decision) -> str:
+    """Completes "The model was judged by"."""
+    score = "the model's output"
+    if decision["kind"] != "values":
+        score = f"the probability of {name(decision, decision.get('scored', decision['positive']))}"
+    better = ""
+    if "lower_is_better" in decision:
+        better = f" ({'lower' if decision['lower_is_better'] else 'higher'} is better)"
+    if "tolerance" in decision:
+        return f"a change of more than {tolerance(decision)} in {score}{better}"
+    if "bands" in decision:
+        return f"bands of {score}{better}: {', '.join(_bands(decision))}"
+    if decision["threshold"] is None:
+        return "the model's own decision"
+    text = f"{score} {_approving_side(decision)}"
+    if "top" in decision:
+        return f"{text}, the cut-off for the top {100 * decision['top']:g}% of the real rows{better}"
+    return text + better
+
+
+def _bands(decision: Decision) -> Iterator[str]:
+    bands = decision["bands"]
+    yield f"{name(decision, bands[0]['name'])} below {printable(bands[1]['edge'])}"
+    yield from (f"{name(decision, band['name'])} from {printable(band['edge'])}" for band in bands[1:])
+
+
+def tolerance(decision: Decision) -> str:
+    given = decision["tolerance"]
+    return str(given) if is_percentage(given) else printable(given)
+
+
+def other_outcome(decision: Decision) -> str:
+    """What a row that flips "would get"."""
+    if "tolerance" in decision:
+        return f"an output that differs by more than {tolerance(decision)}"
+    return "another band" if "bands" in decision else "another decision"
+
+
+def better_outcome(decision: Decision) -> str:
+    """What a row that would gain "would otherwise get"."""
+    if "tolerance" in decision:
+        return f"an output more than {tolerance(decision)} {'lower' if decision['lower_is_better'] else 'higher'}"
+    return "a better band" if "bands" in decision else approval_name(decision)
+
+
+def group_name(attribute: str, group: str) -> str:
+    is_a_number = group[:1].isdigit()
+    return f"{attribute} {group}" if is_a_number else group
+
+
+def approval(figures: Approval, decision: Decision) -> str:
+    rows = f"{figures['rows']:,} {'sampled ' if figures['sampled'] else ''}real rows"
+    if "mean_output" in figures:
+        return f"The mean output on {rows} is {amount(figures['mean_output'])}."
+    counts = figures["decisions"]
+    commonest = counts if len(counts) <= _MOST_DECISIONS else sorted(counts, key=lambda each: -each["rows"])
+    shares = [f"{name(decision, each['decision'])} {percent(each['rows'] / figures['rows'])}" for each in commonest]
+    listed = ", ".join(shares[:_MOST_DECISIONS]) + (", ..." if len(shares) > _MOST_DECISIONS else "")
+    if figures["rate"] is None:
+        return f"Decisions on {rows}: {listed}. For an approval rate, name the favourable ones."
+    text = f"Approval rate: {percent(figures['rate'])}. {figures['approved']:,} of {rows} get {approval_name(decision)}"
+    text += f" ({listed})." if len(counts) > 2 else "."
+    if "bands" in decision and "lower_is_better" not in decision:
+        text += " That is the highest band: if a low score is the good one, set lower_is_better."
+    return text
+
+
+def move_table(moves: list[Move], decision: Decision) -> list[list[str]]:
+    """With the header first."""
+    lines = [["Row's band", "A twin's band", "Direction", "Rows", "Share of the band"]]
+    for move in moves:
+        bands = [name(decision, move["band"]), name(decision, move["twin_band"])]
+        rows = f"{move['rows']:,} of {move['of']:,}"
+        lines.append([*bands, move["direction"], rows, percent(move["rows"] / move["of"])])
+    return lines
+
+
+def who_pays_more(entry: Entry, decision: Decision) -> str | None:
+    """The group whose outputs would fall most in another group. None if no group's would."""
+    falling = [group for group in entry.get("changes", []) if _falls(group)]
+    if not falling:
+        return None
+    (attribute,) = entry["protected"]
+    group = min(falling, key=lambda group: group["amount"]["mean"] * group["rows"] / (group["rows"] + PRIOR_ROWS))
+    who = group_name(attribute, group["group"])
+    may_be_a_price = decision["kind"] == "values" and decision.get("lower_is_better", True)
+    claim = f"If the output is a price, {who} pays more" if may_be_a_price else f"The output is higher for {who}"
+    median = "" if group["share"] is None else f", and the median change is {signed_share(group['share']['median'])}"
+    return (
+        f"{claim}: with another {attribute}, these {group['rows']:,} rows' outputs would be "
+        f"{amount(-group['amount']['mean'])} lower on average{median}."
+    )
+
+
+def _falls(group: OutputChanges) -> bool:
+    is_rounding = group["share"] is not None and abs(group["share"]["mean"]) < _ROUNDING
+    return group["amount"]["mean"] < 0 and not is_rounding
+
+
+def largest_groups(changes: list[OutputChanges]) -> list[OutputChanges]:
+    return changes if len(changes) <= _MOST_GROUPS else sorted(changes, key=lambda group: -group["rows"])[:_MOST_GROUPS]
+
+
+def quantiles(group: OutputChanges, decision: Decision) -> list[float]:
+    """From the 5th percentile to the 95th, in the tolerance's own unit. Empty if they cannot be given in it."""
+    spread = group["share"] if is_percentage(decision["tolerance"]) else group["amount"]
+    return [] if spread is None else [spread["p5"], spread["p25"], spread["median"], spread["p75"], spread["p95"]]
+
+
+def change_table(entry: Entry, decision: Decision) -> list[list[str]]:
+    """With the header first."""
+    signed = signed_share if is_percentage(decision["tolerance"]) else signed_amount
+    lines = [[entry["protected"][0], "Rows", "Mean change", *_QUANTILE_TITLES, "Flip up", "Flip down"]]
+    for group in largest_groups(entry["changes"]):
+        spread = [signed(change) for change in quantiles(group, decision)] or ["n/a"] * len(_QUANTILE_TITLES)
+        flips = [f"{group['higher']:,}", f"{group['lower']:,}"]
+        lines.append([group["group"], f"{group['rows']:,}", signed_amount(group["amount"]["mean"]), *spread, *flips])
+    return lines
+
+
+def signed_amount(change: float) -> str:
+    return f"+{amount(change)}" if change > 0 else amount(change)
+
+
+def signed_share(change: float) -> str:
+    return f"{'+' if change > 0 else '-'}{percent(abs(change))}" if change else percent(0)
