@@ -62,7 +62,7 @@ def _with_verified_core(subject: Subject, sample: Rows, expected: Answers, may_d
         reason = "The network is not a plain stack of dense layers on the CPU."
         return replace(subject, features=features, autograd=core, no_fast_path=reason)
 
-    own_cut = parts.cut if subject.rule.threshold is None else None
+    own_cut = None if subject.rule.by_score else parts.cut
     subject = replace(subject, core=core, features=features, exact_output=parts.exact_output, own_cut=own_cut)
     if expected.scores is None:  # a model with a cut-off of its own was asked only for its decisions
         expected = replace(subject, wants_scores=True).ask_model(sample)
