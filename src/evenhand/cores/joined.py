@@ -8,12 +8,13 @@ from typing import TypeAlias
 
 import numpy as np
 
+from evenhand.cores.counted.ensemble import CountedEnsemble
 from evenhand.cores.dense import Dense
 from evenhand.cores.forest import Forest, Link
 from evenhand.cores.links import apply_link
 from evenhand.numerics.arrays import Array
 
-Member: TypeAlias = "Dense | Forest | Joined"
+Member: TypeAlias = "CountedEnsemble | Dense | Forest | Joined"
 
 
 @dataclass(eq=False)

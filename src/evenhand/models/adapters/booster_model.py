@@ -35,8 +35,6 @@ _XGBOOST_OUTPUTS: dict[str, OutputReading] = {
     "multi:softprob": "probabilities",
 }
 _CATBOOST_CLASSIFYING = ("Logloss", "CrossEntropy", "Focal", "MultiClass", "MultiClassOneVsAll")
-_CATBOOST_LOGARITHMIC = ("Poisson", "Tweedie")  # its trees add up to the logarithm of the prediction
-_CATBOOST_CUT_OFF = "binclass_probability_threshold"  # in its metadata
 _EVEN_ODDS = 0.5
 
 _DEFAULT_THREADS = 0  # LightGBM's way to ask for every core
@@ -121,7 +119,7 @@ class _CatBoostModel(BoosterModel):
         super().__init__(booster, len(booster.feature_names_), "probabilities" if classifies else "values")
         self.classes = np.asarray(booster.classes_).tolist() or None
         self._prediction_type = "Probability" if classifies else "RawFormulaVal"
-        cut_off = float(dict(booster.get_metadata()).get(_CATBOOST_CUT_OFF, _EVEN_ODDS))
+        cut_off = boosters.catboost_cut_off(booster)
         self.separate_scores = classifies and cut_off != _EVEN_ODDS  # then only CatBoost's own labels show the decision
 
     def settle_output(self, given: OutputReading | None, threshold: float | None) -> None:
@@ -165,7 +163,7 @@ def load_booster(path: Path, library: Library) -> Model:
         is_binary = stream.read(len(CATBOOST_SIGNATURE)) == CATBOOST_SIGNATURE
     file_format = "cbm" if is_binary else "json"
     booster = module.CatBoost().load_model(str(path), format=file_format)
-    if boosters.catboost_loss(booster) not in _CATBOOST_LOGARITHMIC:
+    if boosters.catboost_loss(booster) not in boosters.CATBOOST_LOGARITHMIC:
         return _CatBoostModel(booster)
     regressor = EstimatorModel(module.CatBoostRegressor().load_model(str(path), format=file_format))
     regressor.assume(

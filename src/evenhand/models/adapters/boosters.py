@@ -26,6 +26,10 @@ Categories: TypeAlias = dict[int, list[Any]]
 
 _XGBOOST_CATEGORICAL = "c"  # among a booster's feature types
 _CATBOOST_SEVERAL_TARGETS = ("MultiLogloss", "MultiCrossEntropy", "MultiRMSE")
+_CATBOOST_CUT_OFF = "binclass_probability_threshold"  # in its metadata
+
+CATBOOST_LOGARITHMIC = ("Poisson", "Tweedie")
+"""Under these losses, the trees add up to the logarithm of the prediction."""
 
 SEVERAL_TARGETS = "The model predicts several targets. Wrap it in a function that returns one of them."
 
@@ -88,6 +92,11 @@ def catboost_loss(booster: Booster) -> str:
     if "params" not in booster.get_metadata():
         return ""
     return str(booster.get_all_params().get("loss_function", "")).partition(":")[0]
+
+
+def catboost_cut_off(booster: Booster) -> float:
+    """The probability above which it chooses the second of two classes."""
+    return float(booster.get_metadata().get(_CATBOOST_CUT_OFF, 0.5))
 
 
 def xgboost_rounds(model: Estimator | Booster) -> int:

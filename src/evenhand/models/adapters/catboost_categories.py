@@ -1,4 +1,4 @@
-"""Finds the categorical columns in which a CatBoost model knows none of the data's values.
+"""The hashes by which CatBoost knows a category's values, and the columns in which a model knows none of the data's.
 
 CatBoost keeps no category's text. It keeps 32-bit hashes, and only in two places: in a split on a single value, and in
 a table of target statistics (a "ctr"). Its JSON export shows both, with the hash of each value in a table given to it.
@@ -9,16 +9,17 @@ from __future__ import annotations
 import json
 import tempfile
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
+import numpy as np
 import pandas as pd
 
+from evenhand.cores.counted.questions import KEY_MULTIPLIER, KEY_RANGE
 from evenhand.errors import require
 
 _HASH_RANGE = 2**32
-_KEY_RANGE = 2**64
-_KEY_MULTIPLIER = 0x4906BA494954CB65  # from CatBoost's CalcHash
 
 
 class _Feature(TypedDict):
@@ -49,41 +50,65 @@ class _Export(TypedDict):
     ctr_data: NotRequired[dict[str, _StatisticsTable] | None]
 
 
+def export_of(model: Any, pool: Any = None) -> Any:
+    """The model's JSON. With a pool, that includes the hashes of the pool's values."""
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "model.json")
+        model.save_model(str(file), format="json", pool=pool)
+        return json.loads(file.read_text(encoding="utf-8"))
+
+
+def text_of(value: object) -> str | None:
+    """The text that CatBoost hashes. It takes only text and whole numbers, and True as 1."""
+    if isinstance(value, str):
+        return value
+    return str(int(value)) if isinstance(value, int | np.integer | np.bool_) else None
+
+
+def hashes_of(texts: set[str]) -> dict[str, int]:
+    """As signed numbers, which is how splits name them."""
+    catboost = require("catboost", "A CatBoost model", "boosting")
+    hashes: dict[str, int] = {}
+    # The export lists one text for each hash, so texts that collide take another round.
+    while left := [[text] for text in texts if text not in hashes]:
+        export: _Export = export_of(_smallest_model(), catboost.Pool(left, cat_features=[0], thread_count=1))
+        listed = {entry["value"]: _signed(entry["hash"]) for entry in export["features_info"]["cat_features_hash"]}
+        if listed.keys() <= hashes.keys():
+            raise ValueError("CatBoost's export did not list the texts that it was given.")
+        hashes |= listed
+    return hashes
+
+
+@cache
+def _smallest_model() -> Any:
+    """CatBoost shows its hashes only in the export of a model, and this one takes no time to export."""
+    catboost = require("catboost", "A CatBoost model", "boosting")
+    model = catboost.CatBoostRegressor(iterations=1, depth=1, verbose=0, thread_count=1, allow_writing_files=False)
+    return model.fit([["a"], ["b"]], [0, 1], cat_features=[0])
+
+
+def _signed(value_hash: int) -> int:
+    return (value_hash + _HASH_RANGE // 2) % _HASH_RANGE - _HASH_RANGE // 2
+
+
 def unknown_columns(model: Any, frame: pd.DataFrame) -> list[int]:
     """The positions of the columns whose values are all foreign to the model, as far as its hashes can show."""
-    export = _exported(model, frame)
-    if export is None:
+    if not model.get_cat_feature_indices() or frame.shape[1] != len(model.feature_names_):
         return []
+    if model.get_text_feature_indices() or model.get_embedding_feature_indices():  # which cannot be exported
+        return []
+    export: _Export = export_of(model)
     info = export["features_info"]
-    hash_by_text = {entry["value"]: entry["hash"] % _HASH_RANGE for entry in info.get("cat_features_hash", [])}
     keys_by_feature = _statistics_keys(export.get("ctr_data") or {})
     unknown = []
     for feature in info.get("categorical_features", []):
         position = feature["flat_feature_index"]
-        texts = [str(value) for value in frame.iloc[:, position].dropna().unique()]
-        hashes = {hash_by_text[text] for text in texts if text in hash_by_text}
+        texts = {text for text in map(text_of, frame.iloc[:, position].dropna().unique()) if text is not None}
+        hashes = {value_hash % _HASH_RANGE for value_hash in hashes_of(texts).values()}
         table_keys = keys_by_feature.get(feature["feature_index"])
         if _misses_every_split(feature, hashes, len(texts)) or _misses_every_key(table_keys, hashes):
             unknown.append(position)
     return unknown
-
-
-def _exported(model: Any, frame: pd.DataFrame) -> _Export | None:
-    """The model's JSON, with the hashes of the frame's values. None if it has no categories, or refuses the frame."""
-    positions = model.get_cat_feature_indices()
-    if not positions or frame.shape[1] != len(model.feature_names_):
-        return None
-    catboost = require("catboost", "A CatBoost model", "boosting")
-    distinct_rows = frame.drop_duplicates([frame.columns[position] for position in positions])
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, "model.json")
-        try:
-            pool = catboost.Pool(distinct_rows, cat_features=positions)
-            model.save_model(str(file), format="json", pool=pool)
-        except catboost.CatBoostError:
-            return None
-        export: _Export = json.loads(file.read_text(encoding="utf-8"))
-    return export
 
 
 def _misses_every_split(feature: _Feature, hashes: set[int], value_count: int) -> bool:
@@ -116,5 +141,4 @@ def _statistics_keys(tables: Mapping[str, _StatisticsTable]) -> dict[int, set[in
 
 def _key_of(value_hash: int) -> int:
     """A value's key in a table of statistics. This is CatBoost's CalcHash(0, hash), which reads the hash as signed."""
-    signed = value_hash - _HASH_RANGE if value_hash >= _HASH_RANGE // 2 else value_hash
-    return _KEY_MULTIPLIER**2 * signed % _KEY_RANGE
+    return KEY_MULTIPLIER**2 * _signed(value_hash) % KEY_RANGE

@@ -5,6 +5,7 @@ from __future__ import annotations
 from evenhand.models.adapters import boosters
 from evenhand.models.adapters.formula import Formula
 from evenhand.models.adapters.libraries import Estimator
+from evenhand.models.adapters.trees.catboost import catboost_formula
 from evenhand.models.adapters.trees.lightgbm import lightgbm_formula
 from evenhand.models.adapters.trees.sklearn import sklearn_formula
 from evenhand.models.adapters.trees.xgboost import xgboost_formula
@@ -17,5 +18,7 @@ def tree_formula(model: Estimator | boosters.Booster) -> Formula | None:
             return lightgbm_formula(model)
         case "xgboost":
             return xgboost_formula(model)
+        case "catboost":
+            return catboost_formula(model)
         case _:
             return sklearn_formula(model)

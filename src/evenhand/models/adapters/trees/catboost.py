@@ -1,0 +1,143 @@
+"""CatBoost's trees, read from its JSON export.
+
+A model of numbers alone becomes a forest. One with categories of its own gets a core that can look up its counters.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from evenhand.cores.counted.ensemble import CountedEnsemble
+from evenhand.cores.counted.trees import NO_QUESTION, ObliviousTrees, WalkedTrees
+from evenhand.cores.forest import LEAF, Link, Tree
+from evenhand.cores.layers import sigmoid
+from evenhand.cores.links import exponential
+from evenhand.models.adapters import boosters, catboost_categories
+from evenhand.models.adapters.formula import Formula, Trees
+from evenhand.models.adapters.libraries import Estimator, is_exactly
+from evenhand.models.adapters.trees.catboost_features import CatBoostFeatures
+from evenhand.models.adapters.trees.catboost_questions import NumberedQuestions, Split
+from evenhand.models.base import NoFastPath
+from evenhand.numerics.arrays import Array
+
+_Stored: TypeAlias = dict[str, Any]
+"""An oblivious tree, or a node of any other."""
+
+_PROBABILITY_LINKS: dict[str, Link] = {
+    "CrossEntropy": "logits",
+    "Focal": "logits",
+    "Logloss": "logits",
+    "MultiClass": "logits",
+    "MultiClassOneVsAll": sigmoid,
+}
+_MOST_FOREST_LEVELS = 6  # written out node by node, a deeper oblivious tree takes longer than its questions do
+_EVEN_ODDS = 0.5
+
+
+def catboost_formula(model: Estimator | boosters.Booster) -> Formula:
+    if model.get_text_feature_indices() or model.get_embedding_feature_indices():
+        raise NoFastPath("The CatBoost model has text_features or embedding_features.")
+    export = catboost_categories.export_of(model)
+    scale, biases = export["scale_and_bias"]
+    base = np.array(biases, dtype=float)
+    loss = boosters.catboost_loss(model)
+    link = _link(model, loss, len(base))
+
+    questions = NumberedQuestions(export)
+    trees: ObliviousTrees | WalkedTrees
+    if "oblivious_trees" in export:
+        trees = _oblivious(export["oblivious_trees"], questions.number_of, len(base))
+        is_shallow = np.diff(trees.starts).max() <= _MOST_FOREST_LEVELS
+    else:
+        trees = _walked(export["trees"], questions.number_of, len(base))
+        is_shallow = True
+    trees = trees._replace(values=trees.values * scale)
+
+    categories = list(model.get_cat_feature_indices())
+    sums: Trees | CountedEnsemble
+    if is_shallow and not categories:
+        sums = Trees(_plain_trees(trees, questions), base, single_precision=True)
+    else:
+        sums = CountedEnsemble(questions.finished(), trees, base, categories, questions.missing_high)
+    gives_values = loss not in _PROBABILITY_LINKS
+    has_cut_off = not gives_values and len(base) == 1
+    cut = boosters.catboost_cut_off(model) if has_cut_off else _EVEN_ODDS
+    features = CatBoostFeatures(categories)
+    width = len(model.feature_names_)
+    return Formula(features, width, sums, len(base), link, gives_values, cut=None if cut == _EVEN_ODDS else cut)
+
+
+def _link(model: Estimator | boosters.Booster, loss: str, outputs: int) -> Link:
+    if loss == "MultiClassOneVsAll" and outputs == 2:
+        raise NoFastPath("CatBoost's loss MultiClassOneVsAll gives two classes probabilities that do not add up to 1.")
+    if loss in _PROBABILITY_LINKS:
+        return _PROBABILITY_LINKS[loss]
+    if outputs > 1 or is_exactly(model, "catboost.CatBoostClassifier"):
+        raise NoFastPath(f"CatBoost's loss {loss or 'of your own'} is not one that evenhand reads.")
+    # A bare `catboost.CatBoost` answers with the logarithm.
+    is_exponential = loss in boosters.CATBOOST_LOGARITHMIC and is_exactly(model, "catboost.CatBoostRegressor")
+    return exponential if is_exponential else "sum"
+
+
+def _oblivious(stored_trees: list[_Stored], number_of: Callable[[Split], int], outputs: int) -> ObliviousTrees:
+    splits = [stored["splits"] or [] for stored in stored_trees]
+    levels = np.array([len(own) for own in splits], dtype=np.int64)
+    values = np.concatenate([stored["leaf_values"] for stored in stored_trees], dtype=float)
+    return ObliviousTrees(
+        starts=np.append(0, np.cumsum(levels)),
+        questions=np.array([number_of(split) for own in splits for split in own], dtype=np.int64),
+        first_leaf=np.cumsum(2**levels) - 2**levels,
+        values=np.ascontiguousarray(values.reshape(-1, outputs).T),
+    )
+
+
+def _walked(roots: list[_Stored], number_of: Callable[[Split], int], outputs: int) -> WalkedTrees:
+    starts = [0]
+    questions = []
+    children = []
+    values = []
+    for root in roots:
+        nodes = [root]
+        for node in nodes:  # the list grows on the way
+            is_leaf = "split" not in node
+            first_child = starts[-1] + len(nodes)
+            questions.append(NO_QUESTION if is_leaf else number_of(node["split"]))
+            children.append((first_child, first_child + 1))
+            values.append(np.ravel(node["value"]) if is_leaf else np.zeros(outputs))
+            if not is_leaf:
+                nodes += [node["left"], node["right"]]
+        starts.append(len(questions))
+    as_integers = partial(np.array, dtype=np.int64)
+    by_output = np.ascontiguousarray(np.array(values, dtype=float).T)
+    return WalkedTrees(as_integers(starts), as_integers(questions), as_integers(children), by_output)
+
+
+def _plain_trees(trees: ObliviousTrees | WalkedTrees, questions: NumberedQuestions) -> list[Tree]:
+    """For trees whose every question is whether a number lies above a border. The answer no leads left."""
+    # The last entry of each is for NO_QUESTION.
+    features = np.array([*(each.feature for each in questions.ranges), LEAF])
+    borders = np.array([*(each.low for each in questions.ranges), 0.0])
+    missing_left = ~np.isin(features, questions.missing_high)
+    plain = []
+    for tree in range(len(trees.starts) - 1):
+        asked, left, values = _nodes_of(trees, tree)
+        plain.append(Tree(features[asked], borders[asked], left, left + 1, missing_left[asked], values))
+    return plain
+
+
+def _nodes_of(trees: ObliviousTrees | WalkedTrees, tree: int) -> tuple[Array, Array, Array]:
+    """Each node's question, its first child, and its values, shape (nodes, outputs)."""
+    own = slice(trees.starts[tree], trees.starts[tree + 1])
+    if isinstance(trees, WalkedTrees):
+        return trees.questions[own], trees.children[own, 0] - own.start, trees.values[:, own].T
+    # The nodes go level by level. With the last question at the root, the leaves then stand in CatBoost's order.
+    by_level = np.append(trees.questions[own][::-1], NO_QUESTION)
+    asked = np.repeat(by_level, 2 ** np.arange(len(by_level)))
+    leaves = (len(asked) + 1) // 2
+    values = np.zeros((len(asked), len(trees.values)))
+    values[-leaves:] = trees.values[:, trees.first_leaf[tree] :][:, :leaves].T
+    return asked, 2 * np.arange(len(asked)) + 1, values
