@@ -9,9 +9,10 @@ import numpy as np
 
 from evenhand.cores.counted.questions import Chosen, Questions
 from evenhand.cores.counted.trees import NO_QUESTION, ObliviousTrees, WalkedTrees
-from evenhand.numerics.arrays import Array
+from evenhand.cores.kernels import counted as kernel
+from evenhand.numerics.arrays import Array, distinct_rows
 
-_BLOCK_ROWS = 2048  # whose answers stay in the processor's cache
+_BLOCK_ROWS = 4096  # whose answers stay in the processor's cache
 
 
 class _Group(NamedTuple):
@@ -76,7 +77,7 @@ class CountedEnsemble:
         entries[:, varied] = table
         is_refused_entry = self._is_refused(entries)
         entries = self._as_columns(entries).T
-        variants = [np.unique(entries[:, group.features], axis=0, return_inverse=True) for group in plan.groups]
+        variants = [distinct_rows(entries[:, group.features]) for group in plan.groups]
 
         sums = np.empty((*index.shape, len(self._base)))
         for start in range(0, len(features), _BLOCK_ROWS):
@@ -87,7 +88,7 @@ class CountedEnsemble:
             self._trees.add_leaves(plan.steady_trees, block.bits, steady)
             sums[rows] = (steady.T + self._base)[:, None]
             for group, (distinct, variant_of_entry) in zip(plan.groups, variants, strict=True):
-                sums[rows] += self._group_sums(group, block, distinct, variant_of_entry.ravel()[index[rows]])
+                self._add_group(group, block, distinct, variant_of_entry.take(index[rows]), sums[rows])
         sums[self._is_refused(features)] = np.nan
         if is_refused_entry.any():
             sums[is_refused_entry[index]] = np.nan
@@ -97,22 +98,19 @@ class CountedEnsemble:
         """The sums are in float64, so rounding is too little to count."""
         return 0.0
 
-    def _group_sums(self, group: _Group, block: _Block, variants: Array, of_twin: Array) -> Array:
-        """Shape (rows, slots, outputs). Twin (i, j) has `variants[of_twin[i, j]]` in the group's features."""
+    def _add_group(self, group: _Group, block: _Block, variants: Array, of_twin: Array, sums: Array) -> None:
+        """Adds to `sums`, shape (rows, slots, outputs). Twin (i, j) has `variants[of_twin[i, j]]` in the group."""
         rows, slots = of_twin.shape
         # Where rows have variants of their own, as with linked columns, a pass for each slot is less work.
         by_slot = len(variants) > slots
-        sums = np.zeros((min(len(variants), slots), len(self._base), rows))
-        for number, of_pass in enumerate(sums):
+        by_pass = np.zeros((min(len(variants), slots), len(self._base), rows))
+        for number, of_pass in enumerate(by_pass):
             values = variants[of_twin[:, number]].T if by_slot else variants[number, :, None]
             block.columns[group.features] = values
             block.hashes[group.features] = _as_integers(values)
             self._questions.ask(group.asked, *block)
             self._trees.add_leaves(group.trees, block.bits, of_pass)
-        if by_slot:
-            return sums.transpose(2, 0, 1)
-        by_row = sums.transpose(2, 0, 1).reshape(-1, len(self._base))
-        return by_row.take(of_twin + len(sums) * np.arange(rows)[:, None], axis=0)
+        kernel.add_to_twins(by_pass, np.tile(np.arange(slots), (rows, 1)) if by_slot else of_twin, sums)
 
     def _block_of(self, features: Array) -> _Block:
         columns = self._as_columns(features)
@@ -126,7 +124,7 @@ class CountedEnsemble:
         columns[self._categories] = features.T[self._categories]
         may_be_missing = columns[self._missing_high]
         columns[self._missing_high] = np.where(np.isnan(may_be_missing), np.inf, may_be_missing)
-        columns[np.isnan(columns)] = -np.inf  # any other missing value is below every border
+        columns[np.isnan(columns)] = -np.inf  # any other missing value is above no border
         return columns
 
     def _is_refused(self, features: Array) -> Array:
@@ -147,8 +145,8 @@ class CountedEnsemble:
         groups = []
         for features, trees in trees_by_features.items():
             asked = np.concatenate([self._asked_by[tree] for tree in trees])
-            ranges, counters = self._questions.needed_for(asked[~is_steady[asked]])
-            asked_again = Chosen(ranges[~is_steady[ranges]], counters)
+            needed = self._questions.needed_for(asked[~is_steady[asked]])
+            asked_again = Chosen(sorted(features.intersection(needed.features)), needed.counters)
             groups.append(_Group(sorted(features), np.array(trees, dtype=np.int64), asked_again))
         return _Plan(self._questions.needed_for(np.flatnonzero(is_steady)), steady_trees, groups)
 

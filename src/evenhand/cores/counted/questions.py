@@ -19,61 +19,65 @@ KEY_MULTIPLIER = 0x4906BA494954CB65
 _SPARE_HOME_BITS = 3  # a directory has 8 to 16 homes for each key, so that few keys share one
 
 
-class Range(NamedTuple):
-    """The question whether `low < feature <= high`. For a missing value the answer is no."""
+class Comparison(NamedTuple):
+    """The question whether a feature is above a value or, for a category, equal to it."""
 
     feature: int
-    low: float
-    high: float
+    value: float
+    is_category: bool
 
 
 class Counter(NamedTuple):
-    """Questions that are answered by a table. A row's key is a hash of some categories and some ranges' answers."""
+    """Questions that a table answers. A row's key is a hash of some categories and some comparisons' answers."""
 
     categories: list[int]  # features, each of which holds the hash of a category's value
-    ranges: list[int]
+    comparisons: list[int]
     keys: Array  # (keys,), as uint64
     answers: Array  # (keys + 1, questions). The last row is for any other key.
 
 
 class Chosen(NamedTuple):
-    """The numbers of some ranges and some counters."""
+    """The features whose comparisons are to be made, and the numbers of some counters."""
 
-    ranges: Array
+    features: list[int]
     counters: Array
 
 
 class Questions:
-    """The ranges are the first questions. Those of each counter follow in turn."""
+    """First come the comparisons, feature by feature, and then the questions of each counter in turn."""
 
-    def __init__(self, ranges: list[Range], counters: list[Counter]) -> None:
+    def __init__(self, comparisons: list[Comparison], counters: list[Counter]) -> None:
         self._counters = counters
-        self._range_arrays = (
-            np.array([each.feature for each in ranges], dtype=np.int64),
-            np.array([each.low for each in ranges], dtype=float),
-            np.array([each.high for each in ranges], dtype=float),
-        )
-        self._counter_arrays = _packed(counters, first_question=len(ranges)) if counters else None
-        self._range_count = len(ranges)
+        self._feature_of = np.array([each.feature for each in comparisons], dtype=np.int64)
+        self._values = np.array([each.value for each in comparisons], dtype=float)[:, None]
+        self._categories = {each.feature for each in comparisons if each.is_category}
+        features, firsts, counts = np.unique(self._feature_of, return_index=True, return_counts=True)
+        self._about = dict(zip(features.tolist(), map(slice, firsts, firsts + counts), strict=True))  # by feature
+        self._counter_arrays = _packed(counters, first_question=len(comparisons)) if counters else None
+        self._comparison_count = len(comparisons)
         widths = [counter.answers.shape[1] for counter in counters]
         self._counter_of = np.repeat(np.arange(len(counters)), widths)  # by question, from the first counter's on
 
-        self.reads = [frozenset({each.feature}) for each in ranges]
+        self.reads = [frozenset({each.feature}) for each in comparisons]
         """For each question, the features that its answer depends on."""
         for counter, width in zip(counters, widths, strict=True):
-            features = frozenset(counter.categories).union(*(self.reads[number] for number in counter.ranges))
-            self.reads += [features] * width
+            read = frozenset(counter.categories).union(*(self.reads[number] for number in counter.comparisons))
+            self.reads += [read] * width
 
     def needed_for(self, questions: Array) -> Chosen:
         """What must be asked to answer these questions."""
-        is_range = questions < self._range_count
-        counters = np.unique(self._counter_of[questions[~is_range] - self._range_count])
-        within = [number for counter in counters for number in self._counters[counter].ranges]
-        return Chosen(np.union1d(questions[is_range], within).astype(np.int64), counters.astype(np.int64))
+        is_comparison = questions < self._comparison_count
+        counters = np.unique(self._counter_of[questions[~is_comparison] - self._comparison_count])
+        within = [number for counter in counters for number in self._counters[counter].comparisons]
+        comparisons = np.union1d(questions[is_comparison], within).astype(np.int64)
+        return Chosen(np.unique(self._feature_of[comparisons]).tolist(), counters.astype(np.int64))
 
     def ask(self, chosen: Chosen, columns: Array, hashes: Array, bits: Array) -> None:
         """Fills in `bits`, shape (questions, rows). `columns` is features by rows, and `hashes` the same as int64."""
-        kernel.ask_ranges(*self._range_arrays, chosen.ranges, columns, bits)
+        for feature in chosen.features:
+            compare = np.equal if feature in self._categories else np.greater
+            own = self._about[feature]
+            compare(columns[feature], self._values[own], out=bits[own].view(bool))
         if self._counter_arrays is not None:
             rows = bits.shape[1]
             room = (np.empty(rows, dtype=np.uint64), np.empty(rows, dtype=np.uint32))
@@ -94,7 +98,7 @@ def _packed(counters: list[Counter], first_question: int) -> tuple[Array, Array,
     outcomes = []
     first_home = first_entry = 0
     for counter in counters:
-        terms = [*counter.categories, *counter.ranges]
+        terms = [*counter.categories, *counter.comparisons]
         # CalcHash is linear, so a key is a sum of its terms, each times a power of the multiplier.
         factors += [pow(KEY_MULTIPLIER, len(terms) - place + 1, KEY_RANGE) for place in range(len(terms))]
         of_sources = (len(sources), len(sources) + len(counter.categories), len(sources) + len(terms))

@@ -12,6 +12,8 @@ from evenhand.numerics.arrays import Array
 NO_QUESTION = -1
 """At a leaf."""
 
+_BITS_IN_BYTE = 8
+
 
 class ObliviousTrees(NamedTuple):
     """Each level of such a tree asks one question. The answers are the bits of the leaf's number, lowest first."""
@@ -20,9 +22,11 @@ class ObliviousTrees(NamedTuple):
     questions: Array
     first_leaf: Array  # (trees,)
     values: Array  # (outputs, leaves)
+    most_levels: int
 
     def add_leaves(self, chosen: Array, bits: Array, sums: Array) -> None:
-        room = np.empty(bits.shape[1], dtype=np.uint16)  # CatBoost's trees have at most 16 levels
+        # The narrower a leaf's number, the more rows an instruction takes. CatBoost's trees have at most 16 levels.
+        room = np.empty(bits.shape[1], dtype=np.uint8 if self.most_levels <= _BITS_IN_BYTE else np.uint16)
         kernel.add_oblivious_leaves(self.starts, self.questions, self.first_leaf, self.values, chosen, bits, room, sums)
 
 

@@ -14,23 +14,6 @@ from evenhand.numerics.jit import compiled
 
 
 @compiled
-def ask_ranges(feature: Array, low: Array, high: Array, chosen: Array, columns: Array, bits: Array) -> None:
-    for question in chosen:
-        values = columns[feature[question]]
-        answers = bits[question]
-        above = low[question]
-        up_to = high[question]
-        for row in range(len(answers)):
-            answers[row] = (values[row] > above) & (values[row] <= up_to)
-
-
-@compiled
-def add_to_keys(terms: Array, factor: np.uint64, keys: Array) -> None:
-    for row in range(len(keys)):
-        keys[row] += np.uint64(terms[row]) * factor
-
-
-@compiled
 def ask_counters(
     spans: Array,
     sources: Array,
@@ -52,15 +35,22 @@ def ask_counters(
         for row in range(len(keys)):
             keys[row] = 0
         for at in range(first_source, first_bit_source):
-            add_to_keys(hashes[sources[at]], factors[at], keys)
+            source, factor = np.uint64(sources[at]), factors[at]
+            for row in range(len(keys)):
+                keys[row] += np.uint64(hashes[source, row]) * factor
         for at in range(first_bit_source, end_source):
-            add_to_keys(bits[sources[at]], factors[at], keys)
+            source, factor = np.uint64(sources[at]), factors[at]
+            for row in range(len(keys)):
+                keys[row] += factor if bits[source, row] else np.uint64(0)
+        when_unseen = outcomes[unseen]
         for row in range(len(keys)):
             key = keys[row]
             entry = np.uint64(directory[np.uint64(first_home) + (key >> np.uint64(shift))])
+            entry += np.uint64(known_keys[entry] < key)  # the first step without a branch, which is hard to foresee
             while known_keys[entry] < key:
                 entry += np.uint64(1)
-            found[row] = outcomes[entry if known_keys[entry] == key else np.uint64(unseen)]
+            outcome = outcomes[entry]
+            found[row] = outcome if known_keys[entry] == key else when_unseen
         for bit in range(questions):
             answers = bits[first_question + bit]
             mask = np.uint32(1 << bit)
@@ -93,6 +83,15 @@ def add_oblivious_leaves(
             totals = sums[output]
             for row in range(len(leaves)):
                 totals[row] += of_output[first + leaves[row]]
+
+
+@compiled
+def add_to_twins(by_pass: Array, pass_of_twin: Array, sums: Array) -> None:
+    """From `by_pass`, shape (passes, outputs, rows), to `sums`, shape (rows, slots, outputs)."""
+    for output in range(sums.shape[2]):
+        for row in range(sums.shape[0]):
+            for slot in range(sums.shape[1]):
+                sums[row, slot, output] += by_pass[np.uint64(pass_of_twin[row, slot]), output, row]
 
 
 @compiled

@@ -63,6 +63,7 @@ class _Fold:
     drift: float
     curves: list[Callable[[Array], Array]]  # one for each score, and each monotone
     inverse_temperature: float | None  # in place of curves, for more than two classes
+    steepest: float | None = None  # of logistic curves, whose error is at most this times the slack, as a share
 
     def answers(self, sums: Array) -> tuple[Array, Array]:
         """The probabilities, and how far they might be off, with one column."""
@@ -72,7 +73,10 @@ class _Fold:
             doubt = np.full((*scores.shape[:-1], 1), self.inverse_temperature * self.drift)
             return softmax(self.inverse_temperature * logits), doubt
         chances = self._on_curves(scores)
-        doubt = np.abs(self._on_curves(scores + slack) - self._on_curves(scores - slack))
+        if self.steepest is None:
+            doubt = np.abs(self._on_curves(scores + slack) - self._on_curves(scores - slack))
+        else:
+            doubt = self.steepest * slack * chances
         if len(self.curves) == 1:
             return chances, doubt
         total = chances.sum(axis=-1, keepdims=True)
@@ -113,7 +117,8 @@ def _fold(fitted: Estimator, formula: Formula, outputs: slice) -> _Fold:
     if fitted.method == "temperature" and classes > 2:
         return _Fold(outputs, link, formula.drift, [], float(fitted.calibrators[0].beta_))
     curves = [_curve(fitted.method, calibrator, uses_sums) for calibrator in fitted.calibrators]
-    return _Fold(outputs, link, formula.drift, curves, None)
+    steepest = max(abs(float(each.a_)) for each in fitted.calibrators) if fitted.method == "sigmoid" else None
+    return _Fold(outputs, link, formula.drift, curves, None, steepest)
 
 
 def _curve(method: str, calibrator: Estimator, uses_sums: bool) -> Callable[[Array], Array]:

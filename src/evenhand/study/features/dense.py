@@ -59,7 +59,12 @@ class Features:
         features = np.tile(self._effects.template_features, (len(rows), 1))
         features[:, self._copied_features] = rows[:, self._copied_columns]
         for column, lookup in self._effects.lookups.items():
-            _apply_lookup(features, lookup, rows[:, column].astype(np.intp))
+            codes = rows[:, column].astype(np.intp)
+            if column in self._single_lookups:
+                feature, by_level = self._single_lookups[column]
+                features[:, feature] = by_level.take(codes)
+            else:
+                _apply_lookup(features, lookup, codes)
         for moved, values in self._lines(rows):
             features[:, moved] = values
         return features
@@ -115,6 +120,16 @@ class Features:
         """Some of the features, from the transformers themselves."""
         parts = self._transformers.in_parts(rows, len(self._effects.template_features))
         return np.vstack([part.take(wanted, axis=1) for part in parts])
+
+    @cached_property
+    def _single_lookups(self) -> dict[int, tuple[int, Array]]:
+        """For each category that sets just one feature, that feature and its value at each level."""
+        singles = {}
+        for column, lookup in self._effects.lookups.items():
+            moved = np.unique(lookup.features)
+            if len(moved) == 1:
+                singles[column] = (moved.item(), lookup.by_level(moved, self._effects.template_features)[:, 0])
+        return singles
 
     @cached_property
     def _jacobian(self) -> Any:

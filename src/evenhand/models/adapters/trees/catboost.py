@@ -51,7 +51,7 @@ def catboost_formula(model: Estimator | boosters.Booster) -> Formula:
     trees: ObliviousTrees | WalkedTrees
     if "oblivious_trees" in export:
         trees = _oblivious(export["oblivious_trees"], questions.number_of, len(base))
-        is_shallow = np.diff(trees.starts).max() <= _MOST_FOREST_LEVELS
+        is_shallow = trees.most_levels <= _MOST_FOREST_LEVELS
     else:
         trees = _walked(export["trees"], questions.number_of, len(base))
         is_shallow = True
@@ -92,6 +92,7 @@ def _oblivious(stored_trees: list[_Stored], number_of: Callable[[Split], int], o
         questions=np.array([number_of(split) for own in splits for split in own], dtype=np.int64),
         first_leaf=np.cumsum(2**levels) - 2**levels,
         values=np.ascontiguousarray(values.reshape(-1, outputs).T),
+        most_levels=int(levels.max()),
     )
 
 
@@ -119,8 +120,8 @@ def _walked(roots: list[_Stored], number_of: Callable[[Split], int], outputs: in
 def _plain_trees(trees: ObliviousTrees | WalkedTrees, questions: NumberedQuestions) -> list[Tree]:
     """For trees whose every question is whether a number lies above a border. The answer no leads left."""
     # The last entry of each is for NO_QUESTION.
-    features = np.array([*(each.feature for each in questions.ranges), LEAF])
-    borders = np.array([*(each.low for each in questions.ranges), 0.0])
+    features = np.array([*(each.feature for each in questions.comparisons), LEAF])
+    borders = np.array([*(each.value for each in questions.comparisons), 0.0])
     missing_left = ~np.isin(features, questions.missing_high)
     plain = []
     for tree in range(len(trees.starts) - 1):

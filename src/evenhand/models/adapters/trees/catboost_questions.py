@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from evenhand.cores.counted.questions import KEY_RANGE, MOST_QUESTIONS, Counter, Questions, Range
+from evenhand.cores.counted.questions import KEY_RANGE, MOST_QUESTIONS, Comparison, Counter, Questions
 from evenhand.models.base import NoFastPath
 from evenhand.numerics.arrays import Array
 
@@ -39,54 +39,58 @@ class NumberedQuestions:
             if each["has_nans"] and each["nan_value_treatment"] == "AsTrue"
         ]
 
-        self.ranges = [self._above(each["feature_index"], at) for each in numbers for at in each.get("borders") or []]
-        self.ranges += [self._equal(each["feature_index"], to) for each in categories for to in each.get("values", [])]
-        self._number_of_range = {each: number for number, each in enumerate(self.ranges)}
+        self.comparisons = [
+            self._above(each["feature_index"], at) for each in numbers for at in each.get("borders") or []
+        ]
+        self.comparisons += [
+            self._equal(each["feature_index"], to) for each in categories for to in each.get("values", [])
+        ]
+        self._number_of_comparison = {each: number for number, each in enumerate(self.comparisons)}
 
         # One look-up answers all the questions about a table, so those get consecutive numbers.
         self._asked_of_table: dict[str, list[tuple[_Statistic, float]]] = defaultdict(list)
         split_indices = defaultdict(list)
         with_borders = [(statistic, border) for statistic in info.get("ctrs") or [] for border in statistic["borders"]]
-        for split_index, (statistic, border) in enumerate(with_borders, start=len(self.ranges)):
+        for split_index, (statistic, border) in enumerate(with_borders, start=len(self.comparisons)):
             self._asked_of_table[statistic["identifier"]].append((statistic, border))
             split_indices[statistic["identifier"]].append(split_index)
         in_order = [split_index for of_table in split_indices.values() for split_index in of_table]
-        self._number_of_split = {index: number for number, index in enumerate(in_order, start=len(self.ranges))}
+        self._number_of_split = {index: number for number, index in enumerate(in_order, start=len(self.comparisons))}
 
     def number_of(self, split: Split) -> int:
         if split["split_type"] == "OnlineCtr":
             return self._number_of_split[split["split_index"]]
-        return self._range_in(split)
+        return self._comparison_in(split)
 
     def finished(self) -> Questions:
         counters = [counter for name, asked in self._asked_of_table.items() for counter in self._counters(name, asked)]
-        return Questions(self.ranges, counters)
+        return Questions(self.comparisons, counters)
 
-    def _range_in(self, part: Split) -> int:
-        """The number of the range that a split, or a part of a key, asks about."""
+    def _comparison_in(self, part: Split) -> int:
+        """The number of the comparison that a split, or a part of a key, asks about."""
         if "float_feature_index" in part:
-            return self._number_of_range[self._above(part["float_feature_index"], part["border"])]
-        return self._number_of_range[self._equal(part["cat_feature_index"], part["value"])]
+            return self._number_of_comparison[self._above(part["float_feature_index"], part["border"])]
+        return self._number_of_comparison[self._equal(part["cat_feature_index"], part["value"])]
 
-    def _above(self, number: int, border: float) -> Range:
-        return Range(self._column_of_number[number], float(np.float32(border)), np.inf)
+    def _above(self, number: int, border: float) -> Comparison:
+        return Comparison(self._column_of_number[number], float(np.float32(border)), is_category=False)
 
-    def _equal(self, category: int, value_hash: int) -> Range:
-        return Range(self._column_of_category[category], value_hash - 1, value_hash)
+    def _equal(self, category: int, value_hash: int) -> Comparison:
+        return Comparison(self._column_of_category[category], value_hash, is_category=True)
 
     def _counters(self, name: str, asked: list[tuple[_Statistic, float]]) -> list[Counter]:
         categories = []
-        ranges = []
+        comparisons = []
         for part in asked[0][0]["elements"]:
             if part["combination_element"] == "cat_feature_value":
                 categories.append(self._column_of_category[part["cat_feature_index"]])
             else:
-                ranges.append(self._range_in(part))
+                comparisons.append(self._comparison_in(part))
         table = self._tables[name]
         keys, counts = _keys_and_counts(table)
         answers = np.column_stack([_values(statistic, table, counts) > np.float32(at) for statistic, at in asked])
         firsts = range(0, len(asked), MOST_QUESTIONS)
-        return [Counter(categories, ranges, keys, answers[:, first : first + MOST_QUESTIONS]) for first in firsts]
+        return [Counter(categories, comparisons, keys, answers[:, first : first + MOST_QUESTIONS]) for first in firsts]
 
 
 def _keys_and_counts(table: Mapping[str, Any]) -> tuple[Array, Array]:
