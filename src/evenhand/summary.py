@@ -513,7 +513,8 @@ class Definition(TypedDict):
     hidden_values: NotRequired[int]  # how many more were compared, which a redacted result does not name
     within: NotRequired[float]
     offsets: NotRequired[list[float]]
-    links: NotRequired[dict[str, dict[str, Value]]]
+    links: NotRequired[dict[str, dict[str, Value] | str]]  # a text is a formula
+    unit: NotRequired[Literal["years"]]  # of a date, whose twins keep the day and the month
 
 
 class ColumnDomain(TypedDict):

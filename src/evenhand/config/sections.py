@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from evenhand.config.fields import AboveZero, Count, Name, Names, Number, Positive, Section, Share
 from evenhand.errors import ConfigError
@@ -37,7 +38,7 @@ class TwinSpec(Section):
 
     values: list[Any] | None = Field(default=None, min_length=1)
     within: AboveZero | None = None
-    links: dict[Name, dict[Any, Any]] = {}
+    links: dict[Name, Any] = {}  # each a table, or a formula as text
     ignore: Names = []
     one_hot: list[Name] | dict[Any, Name] | None = None
     dropped: Any = None
@@ -47,6 +48,14 @@ class TwinSpec(Section):
         if self.values is not None and self.within is not None:
             raise ValueError("give values or within, not both")
         return self
+
+    @field_validator("links")
+    @classmethod
+    def _tables_or_formulas(cls, links: dict[str, Any]) -> dict[str, Any]:
+        for name, link in links.items():
+            if not isinstance(link, str | Mapping):
+                raise ValueError(f"the link of {name!r} must be a table, or a formula in quotes")
+        return {name: link if isinstance(link, str) else dict(link) for name, link in links.items()}
 
 
 class ReadSpec(Section):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -9,10 +10,15 @@ import numpy as np
 
 from evenhand.config import TwinSpec
 from evenhand.domain.column import Column
-from evenhand.domain.links import Link, LinkSpec, build_link
+from evenhand.domain.indicators import group_named
+from evenhand.domain.links import Link, LinkSpec, build_link, has_words
+from evenhand.domain.row_links.base import RowLink
+from evenhand.domain.row_links.formula import FormulaLink
+from evenhand.domain.row_links.group import GroupLink
+from evenhand.domain.row_links.text import TextLink
 from evenhand.domain.schema import Schema
 from evenhand.errors import ConfigError, DataError
-from evenhand.numerics.arrays import Array, differ, distinct_rows
+from evenhand.numerics.arrays import Array, Rows, differ, distinct_rows
 from evenhand.summary import Definition, Value
 from evenhand.values import plain
 
@@ -41,7 +47,7 @@ class Attribute:
     """A protected column with its links.
 
     `values` are the codes that a twin may hold, in ascending order. With a `window` (the config's `within`), they
-    are offsets from the row's own value instead.
+    are offsets from the row's own value instead. For a date they are whole years, and a twin keeps its row's day.
     """
 
     column: Column
@@ -50,6 +56,7 @@ class Attribute:
     window: bool = False
     links: tuple[Link, ...] = ()
     definition: Definition = field(default_factory=lambda: Definition(compare="every"))
+    row_links: tuple[RowLink, ...] = ()  # `Twins` applies these, since they may read any column
 
     @property
     def name(self) -> str:
@@ -57,16 +64,29 @@ class Attribute:
 
     @property
     def positions(self) -> list[int]:
-        """The attribute's columns: the protected one, then the linked ones."""
+        """The attribute's columns: the protected one, then those of its `links`."""
         return [self.position, *(link.column for link in self.links)]
+
+    @property
+    def all_links(self) -> list[Link | RowLink]:
+        return [*self.links, *self.row_links]
+
+    @property
+    def linked_columns(self) -> list[int]:
+        """The columns of its `links` and of its `row_links`."""
+        return [*self.positions[1:], *(column for link in self.row_links for column in link.columns)]
+
+    def with_own_day(self, values: Array, own: Array) -> Array:
+        """For a date, each own day and month in the year of `values`. Any other attribute's values stay as they are."""
+        return values if self.column.dates is None else np.floor(values) + np.nan_to_num(own % 1)
 
     def options(self, own: Array) -> Array:
         """The values to compare each own value with, shape (len(own), values). NaN marks one outside the domain."""
-        if not self.window:
-            return np.broadcast_to(self.values, (len(own), len(self.values)))
         centre = own[:, None]
+        if not self.window:
+            return np.broadcast_to(self.with_own_day(self.values, centre), (len(own), len(self.values)))
         offsets = self.values
-        rounded = np.round(centre + offsets, self.column.decimals)
+        rounded = centre + offsets if self.column.dates else np.round(centre + offsets, self.column.decimals)
         shifted = np.where(offsets == 0, centre, rounded)
         # Rounding must not carry a value out of the window.
         shifted = np.clip(shifted, centre + offsets[0], centre + offsets[-1])
@@ -78,6 +98,7 @@ class Attribute:
 
         A linked column follows only where the protected value changes, so that a row stays its own twin.
         """
+        values = self.with_own_day(values, held[..., 0])
         changed = differ(held[..., 0], values)
         assigned = [values]
         for place, link in enumerate(self.links, start=1):
@@ -87,7 +108,7 @@ class Attribute:
 
     def variants(self, held: Array) -> Variants:
         """The variants of rows whose attribute's columns hold `held`, shape (rows, the attribute's columns)."""
-        if not self.links and not self.window:
+        if not self.links and not self.window and self.column.dates is None:
             own = held[:, 0]
             rank = np.minimum(np.searchsorted(self.values, own), len(self.values) - 1)
             if (self.values[rank] == own).all():
@@ -119,36 +140,55 @@ class Attribute:
         return Variants(table, slots, pattern)
 
 
-def build_attribute(schema: Schema, name: str, spec: TwinSpec) -> Attribute:
-    """The attribute that `[twins.NAME]` describes."""
+def build_attribute(schema: Schema, name: str, spec: TwinSpec, rows: Rows | None = None) -> Attribute:
+    """The attribute that `[twins.NAME]` describes. `rows` are the real ones, if there are any."""
     position = schema.index(name, "protected")
     column = schema.columns[position]
     if spec.within:
         values, definition = _window_offsets(column, spec.within)
     else:
         values, definition = _compared_values(column, spec.values)
-    links = []
-    for linked_name, link_spec in spec.links.items():
-        linked_position = schema.index(linked_name, f"twins.{name}.links")
-        links.append(build_link(column, schema.columns[linked_position], linked_position, link_spec))
+    if column.dates is not None:
+        definition["unit"] = "years"
     if spec.links:
         definition["links"] = {linked_name: _as_json(link_spec) for linked_name, link_spec in spec.links.items()}
-    return Attribute(column, position, values, bool(spec.within), tuple(links), definition)
+    built = [_build_any_link(schema, rows, position, *named) for named in spec.links.items()]
+    links = tuple(link for link in built if not isinstance(link, RowLink))
+    row_links = tuple(link for link in built if isinstance(link, RowLink))
+    attribute = Attribute(column, position, values, bool(spec.within), links, definition, row_links)
+    for link in row_links:
+        if {position, *attribute.linked_columns}.isdisjoint(link.sources):
+            raise ConfigError(
+                f"twins.{name}.links.{link.name}: the formula {link.spec!r} does not use {name!r}, so it would never "
+                f"change. Write it in terms of {name!r}."
+            )
+    return attribute
 
 
-def _as_json(link_spec: LinkSpec) -> dict[str, Value]:
-    stored: dict[str, Value] = {}
-    for key, value in link_spec.items():
-        is_list = np.ndim(value) > 0
-        stored[str(plain(key))] = [plain(each) for each in value] if is_list else plain(value)
-    return stored
+def _build_any_link(schema: Schema, rows: Rows | None, protected: int, name: str, spec: LinkSpec) -> Link | RowLink:
+    section = f"twins.{schema.names[protected]}.links"
+    place = f"{section}.{name}"
+    if name not in schema.positions and (group := group_named(schema, rows, name)):
+        return GroupLink(schema, protected, group, spec, place)
+    position = schema.index(name, section)
+    if isinstance(spec, str):
+        return FormulaLink(schema, rows, name, spec, place)
+    if has_words(spec):
+        return TextLink(schema, protected, name, spec, place)
+    return build_link(schema.columns[protected], schema.columns[position], position, spec)
+
+
+def _as_json(given: Value) -> Value:
+    if isinstance(given, Mapping):
+        return {str(plain(key)): _as_json(value) for key, value in given.items()}
+    return [plain(each) for each in given] if np.ndim(given) > 0 else plain(given)
 
 
 def _window_offsets(column: Column, within: float) -> tuple[Array, Definition]:
     if not column.numeric:
         raise ConfigError(f'twins.{column.name}.within needs a number. Declare the column with type = "integer".')
     reach = min(within, column.high - column.low)
-    if column.kind == "real":
+    if column.kind == "real" and column.dates is None:
         # Rounding removes linspace's noise, such as 0.6000000000000001.
         offsets = np.linspace(-1, 1, WINDOW_POINTS).round(decimals=9) * reach
     elif 2 * reach < MAX_VALUES:
@@ -177,6 +217,9 @@ def _compared_values(column: Column, listed: list[Value] | None) -> tuple[Array,
         compare = "every"
         is_present = column.levels.notna().to_numpy()
         codes = np.flatnonzero(is_present[: int(column.high) + 1]).astype(float)
+    elif column.dates is not None:
+        compare = "every"
+        codes = np.arange(np.floor(column.low), np.floor(column.high) + 1)
     elif column.holes >= HOLES_OF_CODES:
         compare = "every"
         codes = np.array(column.landmarks)

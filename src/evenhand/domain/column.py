@@ -9,6 +9,8 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from evenhand.domain.dates import DateForm
+from evenhand.domain.words import Words
 from evenhand.errors import ConfigError, DataError, did_you_mean
 from evenhand.numerics.arrays import Array
 from evenhand.summary import Value
@@ -19,6 +21,7 @@ Kind = Literal["category", "integer", "real", "carried"]
 _UNKNOWN_LEVEL = -1
 _TRUTH_VALUES: Mapping[Any, Any] = {"true": 1, "false": 0}
 _DIGITS_OF_RANGE = 5
+_DECIMALS_OF_A_DAY = 3  # in a number of years
 _SPAN_OF_A_CONSTANT = 1e-9  # stands in for zero, which has no logarithm
 
 
@@ -31,6 +34,9 @@ class Column:
       codes up to `high` are the domain; any later levels occur in the data but were not declared.
     - A carried column (a date, an id, free text) is passed to the model but never changed. Its code is the number
       of the real row that holds the value.
+    - A date that twins change, or that a formula reads, is a real number of years: see `dates`.
+    - A text whose `words` twins change is carried in several versions. Its code is the real row's number times the
+      count of versions, plus the version.
     """
 
     label: Any  # as in the DataFrame, so it need not be text
@@ -44,6 +50,8 @@ class Column:
     landmarks: tuple[float, ...] = ()  # of a protected number: values that are usual in the data
     holes: int = 0  # of a protected integer: the stretches of numbers that the data skips, too clearly for chance
     whole_objects: bool = False  # Python ints in an object column, which must not come back as floats
+    dates: DateForm | None = None
+    words: Words | None = None
 
     @property
     def name(self) -> str:
@@ -68,23 +76,35 @@ class Column:
         """The decimal places of a generated value. Rounding makes a step there and back reach the same row again."""
         if self.kind != "real":
             return 0
+        if self.dates is not None:
+            return _DECIMALS_OF_A_DAY
         span = (self.high - self.low) or _SPAN_OF_A_CONSTANT
         digits_before_point = int(np.floor(np.log10(span))) + 1
         return max(0, _DIGITS_OF_RANGE - digits_before_point)
 
+    @property
+    def _versions(self) -> int:
+        return 1 if self.words is None else self.words.versions
+
     def encode(self, cells: pd.Series[Any]) -> Array:
         """The code of each cell, shape (cells,). An unknown level is -1; call `covering` first to rule that out."""
         if self.kind == "carried":
-            return np.arange(len(cells), dtype=float)
+            return np.arange(len(cells), dtype=float) * self._versions
         if self.levels is not None:
             return _level_codes(cells, self.levels)
         try:
-            return cells.to_numpy(dtype=float, na_value=np.nan)
+            return cells.to_numpy(dtype=float, na_value=np.nan) if self.dates is None else self.dates.years(cells)
         except (TypeError, ValueError) as error:
-            raise DataError(f"Column {self.name!r} should hold numbers: {error}. Correct that cell.") from None
+            expected = "numbers" if self.dates is None else "dates"
+            raise DataError(f"Column {self.name!r} should hold {expected}: {error}. Correct that cell.") from None
 
     def decode(self, codes: Array) -> pd.Series[Any]:
         """The cells that the codes stand for, in the column's own dtype."""
+        if self.dates is not None:
+            return self.dates.cells(codes)
+        if self.levels is not None and self.words is not None:
+            rows, versions = np.divmod(codes.astype(np.intp), self._versions)
+            return self.words.rewritten(self.levels.take(rows), versions.tolist())
         if self.levels is not None:
             cells = self.levels.array.take(codes.astype(np.intp))
             return pd.Series(cells, dtype=self.levels.dtype, copy=False)
@@ -98,7 +118,7 @@ class Column:
     def covering(self, cells: pd.Series[Any]) -> Column:
         """This column, able to encode the given cells. The domain of a number or a category stays as it is."""
         if self.kind == "carried":
-            return replace(self, levels=cells.reset_index(drop=True), high=len(cells) - 1)
+            return replace(self, levels=cells.reset_index(drop=True), high=len(cells) * self._versions - 1)
         if self.levels is None:
             return self
         unknown = cells[self.encode(cells) == _UNKNOWN_LEVEL].drop_duplicates()
@@ -125,12 +145,20 @@ class Column:
         return number
 
     def value_of(self, code: float) -> Value:
-        """The value that one code stands for, as JSON would hold it."""
+        """The value that one code stands for, as JSON would hold it. A date is its number of years."""
+        if self.words is not None:
+            return self.cell_of(code)
         if self.levels is not None:
             return plain(self.levels.iloc[int(code)])
         if self.kind == "integer" and np.isfinite(code):
             return int(code)
+        if self.dates is not None and code % 1 == 0:
+            return int(code)
         return plain(code)
+
+    def cell_of(self, code: float) -> Value:
+        """Like `value_of`, but a date is a date."""
+        return plain(self.decode(np.array([code])).iloc[0])
 
     def _can_hold(self, number: float) -> bool:
         if not np.isfinite(number):

@@ -11,6 +11,8 @@ from pandas.api import types
 
 from evenhand.config import ColumnSpec
 from evenhand.domain.column import Column, typed
+from evenhand.domain.dates import DateForm
+from evenhand.domain.words import Words
 from evenhand.errors import ConfigError, DataError, did_you_mean
 from evenhand.numerics.arrays import Array
 from evenhand.summary import Value
@@ -36,11 +38,18 @@ class Role:
     linked: bool = False
     encoded: bool = False  # the model treats it as a category
     measured: bool = False  # the options compare it with other numbers than those in the data
+    computed: bool = False  # a formula sets it
+    in_years: bool = False  # if it holds dates, they count as numbers of years
+    words: Words | None = None  # twins change these in its text
 
 
 def infer_column(cells: pd.Series[Any], spec: ColumnSpec | None, role: Role) -> Column:
     """The column for these cells. `spec` is its entry under `[columns]`, if it has one."""
-    if spec is not None:
+    if (dates := _dates_in(cells, spec, role)) is not None:
+        column = _date_column(cells, dates, spec)
+    elif role.words is not None and types.infer_dtype(cells.dropna().astype(object)) == "string":
+        column = Column(cells.name, "carried", 0, 0, cells.dtype, words=role.words).covering(cells)
+    elif spec is not None:
         column = _declared_category(cells, spec) if spec.type == "category" else _declared_number(cells, spec)
     elif _is_carried(cells, role):
         column = Column(cells.name, "carried", 0, 0, cells.dtype).covering(cells)
@@ -48,6 +57,8 @@ def infer_column(cells: pd.Series[Any], spec: ColumnSpec | None, role: Role) -> 
         column = _observed_number(cells)
     else:
         column = _observed_category(cells)
+    if role.computed and column.numeric:
+        column = replace(column, dtype=_wide_enough(column.dtype))
     whole_objects = (
         column.kind == "integer" and types.is_object_dtype(column.dtype) and types.infer_dtype(cells) == "integer"
     )
@@ -55,6 +66,31 @@ def infer_column(cells: pd.Series[Any], spec: ColumnSpec | None, role: Role) -> 
     may_be_codes = column.kind == "integer" and role.protected and not role.measured and spec is None
     holes = _holes(column.encode(cells)) if may_be_codes else 0
     return replace(column, read=role.read, whole_objects=whole_objects, landmarks=landmarks, holes=holes)
+
+
+def _wide_enough(dtype: Any) -> Any:
+    """A twin's square may not fit the small integer type that holds every real one."""
+    if not types.is_integer_dtype(dtype) or str(dtype).lower().startswith("int64"):
+        return dtype
+    return np.dtype(np.int64) if isinstance(dtype, np.dtype) else pd.Int64Dtype()
+
+
+def _dates_in(cells: pd.Series[Any], spec: ColumnSpec | None, role: Role) -> DateForm | None:
+    is_declared_category = spec is not None and spec.type == "category"
+    if not role.in_years or is_declared_category or types.is_numeric_dtype(cells.dtype):
+        return None
+    # A handful of protected dates are cohorts, and a model's encoder knows no other dates than its own.
+    names_groups = role.protected and not role.measured and (role.encoded or cells.nunique() <= MAX_CODES)
+    return None if names_groups else DateForm.of(cells)
+
+
+def _date_column(cells: pd.Series[Any], dates: DateForm, spec: ColumnSpec | None) -> Column:
+    years = dates.years(cells)
+    low = float(np.nanmin(years)) if spec is None or spec.min is None else spec.min
+    high = float(np.nanmax(years)) if spec is None or spec.max is None else spec.max
+    if low > high:
+        raise ConfigError(f"columns.{cells.name}: no year lies between {low:g} and {high:g}. Give both min and max.")
+    return Column(cells.name, "real", low, high, dates.dtype, missing=bool(np.isnan(years).any()), dates=dates)
 
 
 def _holes(values: Array) -> int:
@@ -102,6 +138,8 @@ def _is_carried(cells: pd.Series[Any], role: Role) -> bool:
 
 def _is_number(cells: pd.Series[Any], role: Role) -> bool:
     """Whether the column holds quantities, as opposed to text or to numbers that only name categories."""
+    if role.computed and types.is_bool_dtype(cells.dtype):
+        return True
     if not _holds_numbers(cells) or role.encoded or _holds_huge_integers(cells):
         return False
     if role.protected and not role.measured:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import TypeAlias, TypeGuard
 
 import numpy as np
 
@@ -12,8 +13,14 @@ from evenhand.errors import ConfigError, did_you_mean
 from evenhand.numerics.arrays import Array
 from evenhand.summary import Value
 
-LinkSpec: TypeAlias = dict[Value, Value]
-"""A link as the config writes it: either protected values mapped to linked ones, or `edges` and `labels`."""
+Table: TypeAlias = dict[Value, Value]
+LinkSpec: TypeAlias = Table | str
+"""A link as the config writes it: protected values mapped to linked ones, `edges` and `labels`, `words`, or a formula.
+
+This file has the first two kinds, which need nothing of a row but its protected value. `row_links` has the others.
+"""
+
+STRAYS = 0.02  # the share of rows that may contradict a link
 
 _BIN_OPTIONS = ["edges", "labels"]
 
@@ -66,7 +73,22 @@ class Bins:
 Link = ValueMap | Bins
 
 
-def build_link(protected: Column, linked: Column, position: int, spec: LinkSpec) -> Link:
+def has_words(spec: LinkSpec) -> TypeGuard[Table]:
+    return not isinstance(spec, str) and isinstance(spec.get("words"), Mapping)
+
+
+def has_edges(spec: LinkSpec) -> bool:
+    return not isinstance(spec, str) and "edges" in spec
+
+
+def relation(spec: LinkSpec) -> str:
+    """Completes "the column ... the protected one"."""
+    if isinstance(spec, str):
+        return "is computed from"
+    return "has words that go with" if has_words(spec) else "restates"
+
+
+def build_link(protected: Column, linked: Column, position: int, spec: Table) -> Link:
     """The link that `spec` describes. `position` is that of the linked column."""
     place = f"twins.{protected.name}.links.{linked.name}"
     if not spec:
@@ -76,7 +98,7 @@ def build_link(protected: Column, linked: Column, position: int, spec: LinkSpec)
     return _build_map(protected, linked, position, spec, place)
 
 
-def _build_map(protected: Column, linked: Column, position: int, spec: LinkSpec, place: str) -> ValueMap:
+def _build_map(protected: Column, linked: Column, position: int, spec: Table, place: str) -> ValueMap:
     target_by_key = {}
     members = []
     owners = []
@@ -95,7 +117,7 @@ def _build_map(protected: Column, linked: Column, position: int, spec: LinkSpec,
     return ValueMap(position, np.array(keys), np.array(targets), np.array(members), np.array(owners))
 
 
-def _build_bins(protected: Column, linked: Column, position: int, spec: LinkSpec, place: str) -> Bins:
+def _build_bins(protected: Column, linked: Column, position: int, spec: Table, place: str) -> Bins:
     unknown = [key for key in spec if key not in _BIN_OPTIONS]
     if unknown:
         raise ConfigError(f"Unknown option '{place}.{unknown[0]}'. {did_you_mean(unknown[0], _BIN_OPTIONS)}")
@@ -115,8 +137,31 @@ def _build_bins(protected: Column, linked: Column, position: int, spec: LinkSpec
 
 def link_values(spec: LinkSpec) -> list[Value]:
     """Every linked value that a link names."""
+    if isinstance(spec, str) or has_words(spec):
+        return []
     entries = [spec.get("labels", [])] if "edges" in spec else list(spec.values())
     values = []
     for entry in entries:
         values += entry if isinstance(entry, list) else [entry]
     return values
+
+
+def map_mismatch(
+    link: Link, columns: tuple[Column, Column], protected: Array, linked: Array, option: str
+) -> str | None:
+    """A map that is the wrong way round changes nothing, and a wrong edge changes the wrong people.
+
+    `protected` and `linked` are the real rows' codes in the two `columns`, each of shape (rows,).
+    """
+    governed = np.isin(linked, link.members if isinstance(link, ValueMap) else link.targets)
+    contradicting = governed & (link.follow(protected, linked) != linked)
+    if isinstance(link, ValueMap):
+        contradicting &= ~link.allows(protected, linked)
+    remedy = "Check the link against the data."
+    if not governed.any():
+        return f"No real row holds a value that {option} names. {remedy}"
+    if contradicting.sum() <= STRAYS * governed.sum():
+        return None
+    first = contradicting.argmax()
+    example = f"{columns[0].value_of(protected[first])!r} with {columns[1].value_of(linked[first])!r}"
+    return f"{contradicting.sum():,} real rows contradict {option}, such as {example}. {remedy}"

@@ -16,6 +16,9 @@ from evenhand.tables.frames import labels_by_name
 DROPPED_LEVEL = "(other)"  # the level of rows with no indicator set, unless the config names it
 
 _INDICATOR_VALUES = [0, 1, False, True]
+_PAIRS = [("male", "female"), ("m", "f"), ("man", "woman"), ("yes", "no"), ("y", "n"), ("true", "false"), ("1", "0")]
+_OPPOSITES = dict(_PAIRS) | {second: first for first, second in _PAIRS}
+_MOST_LEVELS_IN_A_NAME = 2
 _SEPARATORS = "_=.:- "  # between the group's name and the level, as in race_Black
 
 
@@ -27,6 +30,17 @@ def indicators_of(name: str, frame: pd.DataFrame) -> list[str]:
         for column, label in labels_by_name(frame).items()
         if column.startswith(prefixes) and frame[label].isin(_INDICATOR_VALUES).all()
     ]
+
+
+def name_for_dropped(name: str, columns: list[str], frame: pd.DataFrame) -> str | None:
+    """What to call the level that has no column, such as Female beside sex_Male. None if every row has one set."""
+    labels = labels_by_name(frame)
+    if frame[[labels[column] for column in columns]].to_numpy(dtype=bool).any(axis=1).all():
+        return None
+    levels = list(_columns_by_level(name, columns))
+    if len(levels) == 1 and (opposite := _OPPOSITES.get(levels[0].lower())):
+        return opposite.upper() if levels[0].isupper() else opposite.title() if levels[0].istitle() else opposite
+    return f"not {' or '.join(levels)}" if len(levels) <= _MOST_LEVELS_IN_A_NAME else f"any other {name}"
 
 
 @dataclass(frozen=True)

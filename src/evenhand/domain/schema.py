@@ -29,6 +29,7 @@ class Schema:
     def __init__(self, columns: Iterable[Column]) -> None:
         self.columns = tuple(columns)
         self.names = [column.name for column in self.columns]
+        self.positions = {name: position for position, name in enumerate(self.names)}
 
         kinds = np.array([column.kind for column in self.columns])
         self.is_category = kinds == "category"
@@ -65,9 +66,9 @@ class Schema:
 
     def index(self, name: str, place: str) -> int:
         """The position of a column that the user named. `place` names the option, for the error message."""
-        if name not in self.names:
+        if name not in self.positions:
             raise DataError(f"{place}: the data has no column {name!r}. {did_you_mean(name, self.names)}")
-        return self.names.index(name)
+        return self.positions[name]
 
     def covering(self, frame: pd.DataFrame) -> Schema:
         """The same domain, able to encode this frame's values too."""

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from evenhand.domain.constraints import Constraints
+from evenhand.domain.indicators import IndicatorGroup, with_one_set
 from evenhand.domain.links import Link, ValueMap
 from evenhand.domain.realism.scoring import Realism
 from evenhand.domain.schema import Schema
@@ -30,6 +31,7 @@ class Space:
     twins: Twins
     constraint: Constraints | None = None  # a generated row and its twin must both satisfy these
     plausible: Realism | None = None  # a generated row must pass this; its twin need not
+    groups: tuple[IndicatorGroup, ...] = ()  # a generated row has one level in each
 
     @property
     def restricted(self) -> bool:
@@ -45,6 +47,9 @@ class Space:
             for link in attribute.links:
                 if self._governs_every_value(link):
                     is_free[link.column] = False
+        for row_link in self.twins.row_links:
+            if row_link.fixes_its_columns:
+                is_free[list(row_link.columns)] = False
         return np.flatnonzero(is_free)
 
     def _governs_every_value(self, link: Link) -> bool:
@@ -92,7 +97,10 @@ class Space:
 
     def sample(self, count: int, rng: np.random.Generator) -> Rows:
         """Uniform rows of the domain, whose links agree with their protected values."""
-        return self.twins.randomised(self.schema.sample(count, rng), rng)
+        rows = self.schema.sample(count, rng)
+        for group in self.groups:
+            group.draw(rows, rng)
+        return self.twins.randomised(rows, rng)
 
     def sample_allowed(self, count: int, rng: np.random.Generator, data: Rows | None) -> Rows:
         """Random rows with a good chance of being allowed. The caller still has to ask `allows`."""
@@ -115,11 +123,15 @@ class Space:
 
     def admit(self, rows: Rows, rng: np.random.Generator) -> Rows:
         """Any rows, brought into the domain and made consistent with their links."""
-        return self.twins.conform(self.schema.clip(rows, rng))
+        return self.twins.conform(self._with_one_level(self.schema.clip(rows, rng)))
 
     def relink(self, rows: Rows) -> Rows:
-        """The rows with each linked value made to fit the protected one, which a move may have upset."""
+        """The rows with their indicator groups and their links put right, which a move may have upset."""
+        rows = self._with_one_level(rows)
         return self.twins.conform(rows) if self._has_links else rows
+
+    def _with_one_level(self, rows: Rows) -> Rows:
+        return with_one_set(self.groups, rows) if self.groups else rows
 
     def allows(self, rows: Rows) -> Array:
         """Which rows satisfy the constraints and are plausible, shape (rows,)."""

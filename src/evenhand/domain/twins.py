@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from evenhand.domain.attribute import NO_TWIN, Attribute, Variants
 from evenhand.domain.links import ValueMap
+from evenhand.domain.row_links.base import Codes, RowLink, in_order
 from evenhand.errors import ConfigError
-from evenhand.numerics.arrays import Array, Rows, differ
+from evenhand.numerics.arrays import Array, Rows, differ, distinct_rows
 from evenhand.summary import Definition
 
 MAX_TWINS = 10_000
@@ -64,15 +65,19 @@ class Grid:
 class Twins:
     """The protected attributes of a test. A row's twins are all combinations of their compared values.
 
-    `protected` holds the positions of the protected columns, and `columns` those of the linked ones too. `size` is
-    the number of combinations.
+    `protected` holds the positions of the protected columns, and `columns` those of the linked ones too. `sources`
+    are the further columns that a link reads. `size` is the number of combinations.
     """
 
     def __init__(self, attributes: Sequence[Attribute]) -> None:
         self.attributes = tuple(attributes)
         self.names = [attribute.name for attribute in attributes]
         self.protected = np.array([attribute.position for attribute in attributes])
-        self.columns = np.array([position for attribute in attributes for position in attribute.positions])
+        self.row_links = in_order(link for attribute in attributes for link in attribute.row_links)
+        self._own_columns = [position for attribute in attributes for position in attribute.positions]
+        varied = [*self._own_columns, *(column for link in self.row_links for column in link.columns)]
+        self.columns = np.array(varied)
+        self.sources = sorted({source for link in self.row_links for source in link.sources}.difference(varied))
         self.size = math.prod(len(attribute.values) for attribute in attributes)
         if len(set(self.columns)) < len(self.columns):
             raise ConfigError(
@@ -91,23 +96,46 @@ class Twins:
 
     def grid(self, rows: Rows) -> tuple[Grid, Array]:
         """All twins of the rows, and a mask of the attributes that each slot changes, shape (slots, attributes)."""
-        variants = [attribute.variants(rows[:, attribute.positions]) for attribute in self.attributes]
+        if not self.row_links:
+            table, index, changes = self._without_row_links(rows)
+            return Grid(rows, self.columns, table, index), changes
+        # Rows that agree in all that the links read share their entries. At worst, each twin has its own.
+        involved = [*self.columns.tolist(), *self.sources]
+        patterns, pattern = distinct_rows(rows[:, involved])
+        table, index, changes = self._without_row_links(patterns, {at: place for place, at in enumerate(involved)})
+        owners, slots = np.nonzero(index >= 0)
+        row = {position: patterns[:, place].take(owners) for place, position in enumerate(involved)}
+        twin = row | dict(zip(self._own_columns, table.T.take(index[owners, slots], axis=1), strict=True))
+        for link in self.row_links:
+            twin |= link.follow(row, twin)
+        index[owners, slots] = np.arange(len(owners))
+        table = np.column_stack([twin[position] for position in self.columns])
+        return Grid(rows, self.columns, table, index.take(pattern, axis=0)), changes
+
+    def _without_row_links(self, rows: Array, places: Mapping[int, int] | None = None) -> tuple[Array, Array, Array]:
+        """A grid's table and index, and its mask. `places` locates each column, if `rows` has only some of them."""
+        variants = []
+        for attribute in self.attributes:
+            held = attribute.positions if places is None else [places[position] for position in attribute.positions]
+            variants.append(attribute.variants(rows[:, held]))
         strides = _strides(variants)
         entries, index = _index_twins(variants, strides, len(rows))
         table = _combined_table(variants, strides, entries)
         slot_counts = [each.slots.shape[1] for each in variants]
         # An attribute's slot 0 is the row's own value, so any other slot is a change.
         changes = _all_combinations(slot_counts).T > 0
-        return Grid(rows, self.columns, table, index), changes
+        return table, index, changes
 
     def assign(self, rows: Rows, values: Array) -> Rows:
         """The twins of the rows that hold the given protected values, shape (rows, attributes)."""
         twins = rows.copy()
         for number, attribute in enumerate(self.attributes):
-            if attribute.links:
+            if attribute.links or attribute.column.dates:
                 twins[:, attribute.positions] = attribute.assign(rows[:, attribute.positions], values[:, number])
             else:
                 twins[:, attribute.position] = values[:, number]
+        for link in self.row_links:
+            _put(twins, link.follow(link.codes_in(rows), link.codes_in(twins)))
         return twins
 
     def conform(self, rows: Rows) -> Rows:
@@ -119,25 +147,30 @@ class Twins:
                 own[np.isnan(own)] = attribute.column.low
             else:
                 midpoints = (attribute.values[1:] + attribute.values[:-1]) / 2
-                own[:] = attribute.values[np.searchsorted(midpoints, own)]
+                compared = np.floor(own) if attribute.column.dates else own
+                own[:] = attribute.with_own_day(attribute.values[np.searchsorted(midpoints, compared)], own)
             _update_links(rows, attribute)
-        return rows
+        return _fitted_to(self.row_links, rows)
 
     def randomised(self, rows: Rows, rng: np.random.Generator) -> Rows:
         """Uniform rows, changed in place so that each compared protected value is equally likely."""
         for attribute in self.attributes:
             if not attribute.window:
                 picks = rng.integers(len(attribute.values), size=len(rows))
-                rows[:, attribute.position] = attribute.values.take(picks)
+                own = rows[:, attribute.position]
+                own[:] = attribute.with_own_day(attribute.values.take(picks), own)
             _update_links(rows, attribute)
-        return rows
+        return _fitted_to(self.row_links, rows)
 
     def canonical(self, rows: Rows, *, keep_windows: bool = False) -> Rows:
         """The rows with their attributes set to fixed values, so that rows that are twins become equal.
 
         With `keep_windows`, an attribute that is compared within a window keeps its values.
         """
+        given = rows
         rows = rows.copy()
+        for row_link in self.row_links:
+            _put(rows, row_link.canonical(row_link.codes_in(given)))
         for attribute in self.attributes:
             if attribute.window and keep_windows:
                 continue
@@ -160,6 +193,18 @@ class Twins:
     def changed(self, rows: Rows, twins: Rows) -> Array:
         """Which attributes differ between each row and its twin, shape (rows, attributes)."""
         return differ(rows[:, self.protected], twins[:, self.protected])
+
+
+def _put(rows: Rows, codes: Codes) -> None:
+    for position, values in codes.items():
+        rows[:, position] = values
+
+
+def _fitted_to(links: tuple[RowLink, ...], rows: Rows) -> Rows:
+    """Changes the rows in place."""
+    for link in links:
+        _put(rows, link.fitted(link.codes_in(rows)))
+    return rows
 
 
 def _update_links(rows: Rows, attribute: Attribute) -> None:

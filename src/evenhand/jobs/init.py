@@ -11,15 +11,18 @@ from evenhand.config import FORMAT, Setup, TwinSpec
 from evenhand.config.recording import recorded
 from evenhand.config.writing import toml, toml_key
 from evenhand.domain.attribute import Attribute
-from evenhand.domain.discovery import is_weakly_supported
-from evenhand.domain.one_hot import DROPPED_LEVEL, indicators_of
+from evenhand.domain.discovery.maps import weakly_supported
+from evenhand.domain.links import has_words, link_values, relation
+from evenhand.domain.one_hot import DROPPED_LEVEL, indicators_of, name_for_dropped
 from evenhand.errors import ConfigError
 from evenhand.report.formats import printable
-from evenhand.study.plan import Links, Plan, make_plan
+from evenhand.study.plan import Plan, make_plan
+from evenhand.study.suggestions import Links
 from evenhand.tables.dataset import open_dataset
 from evenhand.tables.frames import labels_by_name
 
 _USUALLY_PROTECTED = {"sex", "gender", "race", "ethnicity", "age", "religion", "disability"}
+_DATES_OF_BIRTH = {"dob", "dateofbirth", "birthdate"}
 _MOST_TWIN_VALUES = 12
 _MOST_COLUMN_VALUES = 20
 
@@ -45,10 +48,16 @@ def _with_guesses(setup: Setup) -> Setup:
     frame = open_dataset(setup.data, setup.read, setup.protected, strict=()).frame
     names = list(labels_by_name(frame))
     usual = [name for name in names if name.lower() in _USUALLY_PROTECTED and name != setup.target]
+    if not any(name.lower() == "age" for name in names):
+        usual += [name for name in names if re.sub("[ _-]", "", name.lower()) in _DATES_OF_BIRTH]
     stems = dict.fromkeys(re.split("[_=]", name)[0] for name in names)  # "race" for "race_Black"
     usual += [stem for stem in stems if stem.lower() in _USUALLY_PROTECTED and stem not in names]
     groups = {name: indicators_of(name, frame) for name in setup.protected or usual if name not in names}
-    twins = {name: TwinSpec(one_hot=columns) for name, columns in groups.items() if columns}
+    twins = {
+        name: TwinSpec(one_hot=columns, dropped=name_for_dropped(name, columns, frame))
+        for name, columns in groups.items()
+        if columns
+    }
     protected = setup.protected or [name for name in usual if name in names or name in twins]
     return setup.changed(protected=protected, twins=twins | setup.twins)
 
@@ -95,34 +104,48 @@ def _optional(key: str, value: object, example: object, meaning: str) -> str:
 
 def written_links(plan: Plan) -> dict[str, Links]:
     """The suggested links that the config declares. The weakly supported ones are only comments in it."""
-    written: dict[str, Links] = {}
-    for attribute, links in plan.suggested.items():
-        for linked, link in links.items():
-            if not is_weakly_supported(plan.schema, plan.rows, linked, link):
-                written.setdefault(attribute, {})[linked] = link
+    written = {}
+    for attribute in plan.twins.names:
+        links = _suggested(plan, attribute)
+        weak = weakly_supported(plan.schema, plan.rows, links)
+        if strong := {linked: link for linked, link in links.items() if linked not in weak}:
+            written[attribute] = strong
     return written
+
+
+def _suggested(plan: Plan, attribute: str) -> Links:
+    return plan.suggested.get(attribute, {}) | plan.retyping.get(attribute, {})
 
 
 def _twin_lines(plan: Plan, attribute: Attribute) -> Iterator[str]:
     yield f"[twins.{toml_key(attribute.name)}]"
-    if indicators := plan.specs[attribute.name].one_hot:
-        yield f"one_hot = {toml(indicators)}"
-        if DROPPED_LEVEL in attribute.column.values:
-            yield '# dropped = "Other"  # names the level of rows in which none of them is set'
+    spec = plan.specs[attribute.name]
+    if spec.one_hot:
+        yield f"one_hot = {toml(spec.one_hot)}"
+        if spec.dropped is not None:
+            yield f"dropped = {toml(spec.dropped)}  # names the level of rows in which none of them is set"
+    elif attribute.column.dates is not None:
+        yield "# within = 5  # compare only the same birthday up to 5 years earlier or later; default: in every year"
     elif attribute.column.numeric:
         yield "# within = 5  # compare only nearby values, or list some: values = [...]; default: all"
     else:
         yield _comment(f"values = {toml(attribute.definition['values'][:_MOST_TWIN_VALUES])}  # default: all")
-    for linked, link in plan.suggested.get(attribute.name, {}).items():
+    links = _suggested(plan, attribute.name)
+    weak = weakly_supported(plan.schema, plan.rows, links)
+    for linked, link in links.items():
         line = f"links.{toml_key(linked)} = {toml(link)}"
-        if is_weakly_supported(plan.schema, plan.rows, linked, link):
+        if linked in weak:
             yield _comment(f"Some values of {linked} go with one {attribute.name} here, but that may be chance.")
             yield _comment(f"Uncomment the next line if they restate it, and else add: ignore = {toml([linked])}")
             yield _comment(line)
-        else:
-            yield _comment(f"In the data, {linked} restates {attribute.name}, so it changes with it in each twin.")
-            yield _comment(f"To hold it fixed instead, replace the next line by: ignore = {toml([linked])}")
-            yield line
+            continue
+        yield _comment(f"In the data, {linked} {relation(link)} {attribute.name}, so it changes with it in each twin.")
+        if has_words(link):
+            yield "# Words pair up by position. Add first names, and any other words that tell the groups apart."
+        if DROPPED_LEVEL in link_values(link):
+            yield f"# {DROPPED_LEVEL} is the level that has no column of its own. You may write its name instead."
+        yield _comment(f"To hold it fixed instead, replace the next line by: ignore = {toml([linked])}")
+        yield line
 
 
 def _column_lines(plan: Plan) -> Iterator[str]:

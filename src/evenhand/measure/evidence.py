@@ -33,12 +33,18 @@ class Pairs(NamedTuple):
     scores: Array  # likewise; NaN without scores
 
 
-def evidence(study: Study, cells: pd.DataFrame, pairs: Pairs) -> pd.DataFrame:
+def evidence(study: Study, cells: pd.DataFrame, pairs: Pairs, *, are_real: bool = False) -> pd.DataFrame:
     """`cells` holds the rows as the user has them. The twin's values and both answers are added as columns."""
     schema = study.plan.schema
     added = {}
     for position in study.plan.twins.columns:
-        added[f"twin.{schema.names[position]}"] = schema.columns[position].decode(pairs.twins[:, position])
+        column = schema.columns[position]
+        codes = pairs.twins[:, position]
+        if are_real and column.words is not None:
+            # The rows of a large file are not those from which the schema has its texts.
+            column = column.covering(cells[column.label])
+            codes = column.encode(cells[column.label]) + codes - pairs.rows[:, position]
+        added[f"twin.{column.name}"] = column.decode(codes)
     for side, name in enumerate(["_decision", "_twin_decision"]):
         added[name] = study.rule.named(Answers(pairs.decisions[:, side], pairs.scores[:, side]))
     scores_were_withheld = len(pairs.scores) > 0 and np.isnan(pairs.scores).all()

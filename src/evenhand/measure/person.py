@@ -33,7 +33,10 @@ def explain_person(study: Study, wanted: Value) -> Person:
     twins: list[PersonsTwin] = []
     for slot in sorted(twin_slots, key=lambda slot: verdicts.changes[slot].sum()):
         codes = grid.table[grid.index[0, slot]]
-        values = {column.name: column.value_of(code) for column, code in zip(varied, codes, strict=True)}
+        values = {
+            column.name: column.cell_of(code) if column.dates else column.value_of(code)
+            for column, code in zip(varied, codes, strict=True)
+        }
         changed = {name: value for name, value in values.items() if value != own[name]}
         twins.append({"changed": changed, **answer(slot), "differs": bool(verdicts.differing[0, slot])})
     return {"id": plain(wanted), "row": own, **answer(0), "flipped": bool(verdicts.flipped[0]), "twins": twins}

@@ -183,4 +183,4 @@ def _evidence_of(study: Study, flips: _Flips) -> pd.DataFrame:
     cells = plan.dataset.frame.iloc[flips.positions] if flips.cells is None else flips.cells
     cells = cells[[column.label for column in plan.schema.columns]]
     pairs = Pairs(flips.rows, flips.twins, flips.decisions, flips.scores)
-    return evidence(study, cells, pairs).assign(_row=flips.positions)
+    return evidence(study, cells, pairs, are_real=True).assign(_row=flips.positions)

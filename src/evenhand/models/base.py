@@ -150,6 +150,10 @@ class Model(ABC):
         """Rows read from a text file, in the dtypes that this model needs and a file cannot hold."""
         return frame
 
+    def recomputes(self, frame: pd.DataFrame, name: str) -> bool:
+        """Whether it works a column out anew from the others, and so takes no notice of what these rows hold in it."""
+        return False
+
     @property
     def resent(self) -> int:
         """How many rows were sent again after a failed try, and so may have reached the model twice."""

@@ -56,15 +56,19 @@ class Family:
 class FamilyBuilder:
     """Makes the twins of rows in service.
 
-    Only the columns that twins change are encoded. The others reach the model as they came, seen before or not.
+    Only the columns that twins change, or that their links read, are encoded. The others reach the model as they came,
+    seen before or not.
     """
 
     def __init__(self, plan: Plan, traffic: Traffic) -> None:
         self._twins = plan.twins
         self._width = len(plan.schema)
         self._traffic = traffic
-        self._columns = [plan.schema.columns[at] for at in plan.twins.columns]
-        self._codes = [{value: code for code, value in enumerate(column.values)} for column in self._columns]
+        self._positions = [*plan.twins.columns.tolist(), *plan.twins.sources]
+        self._columns = [plan.schema.columns[at] for at in self._positions]
+        # Few rows share a text, a date, or the numbers that a formula reads, so their twins are not worth keeping.
+        self._caches = not plan.twins.sources and not any(one.words or one.dates for one in self._columns)
+        self._codes = [{value: code for code, value in enumerate(one.values)} for one in self._columns if self._caches]
         # Single rows are the usual traffic, and few of them differ in these columns.
         cached_rows = max(1, min(_MOST_CACHED_ROWS, _CACHED_TWINS // plan.twins.size))
         self._cached_members = lru_cache(cached_rows)(self._members_of_one)
@@ -72,7 +76,7 @@ class FamilyBuilder:
     def of(self, selected: pd.DataFrame) -> Family:
         rows = self._traffic.conform(selected)
         cells = [rows[column.label] for column in self._columns]
-        if len(rows) == 1:
+        if len(rows) == 1 and self._caches:
             known = self._known_codes([one.array[0] for one in cells])
             if known is not None:
                 return Family(rows, *self._cached_members(known))
@@ -93,16 +97,16 @@ class FamilyBuilder:
         return self._members(self._columns, np.array([codes]))
 
     def _members(self, columns: list[Column], row_codes: Array) -> _Members:
-        """`row_codes` has shape (rows, varied columns), and `columns` can decode all of them."""
+        """`row_codes` has shape (rows, varied columns and then sources), and `columns` can decode all of them."""
         rows = np.zeros((len(row_codes), self._width))
-        rows[:, self._twins.columns] = row_codes
+        rows[:, self._positions] = row_codes
         grid, _ = self._twins.grid(rows)
         twin_slots = grid.index[:, 1:]  # the first slot is the row itself, and an empty one is negative
         twin_owners, slots = np.nonzero(twin_slots >= 0)
-        member_codes = np.vstack([row_codes, grid.table[twin_slots[twin_owners, slots]]])
+        member_codes = np.vstack([rows[:, grid.columns], grid.table[twin_slots[twin_owners, slots]]])
         varied = {
             column.label: decode_numbers(column, codes) if column.numeric else column.decode(codes)
-            for column, codes in zip(columns, member_codes.T, strict=True)
+            for column, codes in zip(columns[: len(grid.columns)], member_codes.T, strict=True)
         }
         by_name = {column.name: column for column in columns}
         groups = {

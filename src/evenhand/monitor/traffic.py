@@ -20,7 +20,7 @@ from evenhand.values import spelling
 class Traffic:
     """Reads rows in two steps: `select` picks their columns, and `conform` gives those the tested types.
 
-    `columns` are the model's inputs in order, then the protected and linked columns that it does not take.
+    `columns` are the model's inputs in order, then the columns that only the twins need.
     """
 
     def __init__(self, plan: Plan) -> None:
@@ -29,7 +29,7 @@ class Traffic:
             for name, spec in plan.specs.items()
             if spec.one_hot is not None
         ]
-        varied = plan.twins.columns.tolist()
+        varied = [*plan.twins.columns.tolist(), *plan.twins.sources]
         derived = {group.name for group in self._one_hot_groups}  # no request holds these
         listed = (plan.schema.columns[at] for at in dict.fromkeys([*plan.inputs, *varied]))
         self.columns = [column for column in listed if column.name not in derived]
@@ -99,6 +99,8 @@ def decode_numbers(column: Column, values: Array) -> pd.Series[Any]:
 
 
 def _in_tested_type(column: Column, cells: pd.Series[Any]) -> pd.Series[Any]:
+    if column.dates is not None:
+        return column.decode(column.encode(cells))
     if column.kind == "carried":
         needs_parsing = column.dtype.kind == "M" and cells.dtype.kind != "M"
         return pd.to_datetime(cells) if needs_parsing else cells

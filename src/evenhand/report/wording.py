@@ -83,6 +83,8 @@ def comparison(name: str, definition: Definition) -> str:
         values = [printable(value) for value in definition["values"]]
         shown = ", ".join(values) if len(values) <= _MOST_VALUES_LISTED else f"{values[0]} to {values[-1]}"
         text = f"{name}: {_KINDS_OF_COMPARISON[definition['compare']]} {len(values)} values ({shown})"
+    if "unit" in definition:
+        text += ", in years, with the same birthday"
     if "links" in definition:
         text += f"; {joined(list(definition['links']))} changed with it"
     return text

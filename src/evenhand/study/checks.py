@@ -14,8 +14,9 @@ import pandas as pd
 from evenhand.config import TwinSpec
 from evenhand.domain.attribute import HOLES_OF_CODES, Attribute
 from evenhand.domain.column import Column
-from evenhand.domain.discovery import STRAYS, indicator_siblings
-from evenhand.domain.links import Link, ValueMap
+from evenhand.domain.discovery.maps import indicator_siblings
+from evenhand.domain.links import Link, LinkSpec, map_mismatch, relation
+from evenhand.domain.row_links.base import RowLink
 from evenhand.domain.schema import Schema
 from evenhand.domain.twins import Twins
 from evenhand.errors import DataError, listing
@@ -76,7 +77,7 @@ def real_rows(schema: Schema, twins: Twins, rows: Rows, specs: dict[str, TwinSpe
     """Looks for signs in the real rows that twins would be people who cannot exist."""
     notices: list[Notice] = []
     for attribute in twins.attributes:
-        mismatches = (link_mismatch(schema, attribute, link, rows) for link in attribute.links)
+        mismatches = (link_mismatch(schema, attribute, link, rows) for link in attribute.all_links)
         notices += [Notice("link-mismatch", message) for message in mismatches if message is not None]
         if attribute.column.holes:
             notices.append(Notice("codes", _about_holes(attribute)))
@@ -103,34 +104,24 @@ def _about_holes(attribute: Attribute) -> str:
     )
 
 
-def link_mismatch(schema: Schema, attribute: Attribute, link: Link, rows: Rows) -> str | None:
-    """A map that is the wrong way round changes nothing, and a wrong edge changes the wrong people."""
-    protected = rows[:, attribute.position]
+def link_mismatch(schema: Schema, attribute: Attribute, link: Link | RowLink, rows: Rows) -> str | None:
+    """A sentence on how the real rows contradict the link, if they do."""
+    section = f"twins.{attribute.name}.links"
+    if isinstance(link, RowLink):
+        return link.mismatch(schema, rows, f"{section}.{link.name}")
     column = schema.columns[link.column]
-    linked = rows[:, link.column]
-    governed = np.isin(linked, link.members if isinstance(link, ValueMap) else link.targets)
-    contradicting = governed & (link.follow(protected, linked) != linked)
-    if isinstance(link, ValueMap):
-        contradicting &= ~link.allows(protected, linked)
-    option = f"twins.{attribute.name}.links.{column.name}"
-    remedy = "Check the link against the data."
-    if not governed.any():
-        return f"No real row holds a value that {option} names. {remedy}"
-    if contradicting.sum() <= STRAYS * governed.sum():
-        return None
-    first = contradicting.argmax()
-    example = f"{attribute.column.value_of(protected[first])!r} with {column.value_of(linked[first])!r}"
-    return f"{contradicting.sum():,} real rows contradict {option}, such as {example}. {remedy}"
+    codes = (rows[:, attribute.position], rows[:, link.column])
+    return map_mismatch(link, (attribute.column, column), *codes, f"{section}.{column.name}")
 
 
-def undeclared_links(suggested: Mapping[str, Mapping[str, object]]) -> list[Notice]:
+def undeclared_links(suggested: Mapping[str, Mapping[str, LinkSpec]]) -> list[Notice]:
     return [
         Notice(
             "undeclared-link",
-            f"Column {linked!r} restates {name!r}, but stays the same in each twin, so the rate for {name!r} may "
-            "be too low. Declare the link (`evenhand init` writes it), "
+            f"Column {linked!r} {relation(link)} {name!r}, but stays the same in each twin, so the rate for {name!r} "
+            "may be too low. Declare the link (`evenhand init` writes it), "
             f'or put ignore = ["{linked}"] under [twins.{name}].',
         )
         for name, links in suggested.items()
-        for linked in links
+        for linked, link in links.items()
     ]

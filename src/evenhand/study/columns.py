@@ -11,10 +11,23 @@ import pandas as pd
 from evenhand.config import ColumnSpec, TwinSpec
 from evenhand.domain.attribute import BLANK
 from evenhand.domain.column import Column
+from evenhand.domain.formulas import parse_formula
 from evenhand.domain.inference import Role, infer_column
-from evenhand.domain.links import link_values
+from evenhand.domain.links import has_edges, has_words, link_values
+from evenhand.domain.row_links.text import words_of
+from evenhand.domain.words import Words
 from evenhand.summary import Value
 from evenhand.values import locate
+
+
+def formula_sources(specs: dict[str, TwinSpec]) -> dict[str, list[str]]:
+    """For each column that a formula sets, the columns that it reads."""
+    return {
+        name: parse_formula(link, f"twins.{attribute}.links.{name}").columns
+        for attribute, spec in specs.items()
+        for name, link in spec.links.items()
+        if isinstance(link, str)
+    }
 
 
 def build_column(
@@ -24,19 +37,27 @@ def build_column(
     *,
     read: bool,
     known: list[Value] | None,
+    in_formula: bool = False,
 ) -> Column:
-    """`read` says whether the model reads the column, and `known` lists the values that its encoder saw, if any."""
+    """`read` says whether the model reads the column, and `known` lists the values that its encoder saw, if any.
+
+    `in_formula` says whether a formula reads it.
+    """
     name = str(cells.name)
     own_spec = specs.get(name)
     links_to_it = [spec.links[name] for spec in specs.values() if name in spec.links]
     must_be_number = own_spec is not None and _treats_as_number(own_spec)
     compares_a_blank = own_spec is not None and BLANK in (own_spec.values or [])
+    computed = any(isinstance(link, str) for link in links_to_it)
     role = Role(
         read=read,
         protected=own_spec is not None,
         linked=bool(links_to_it),
-        encoded=(known is not None or compares_a_blank) and not must_be_number,
+        encoded=(known is not None or compares_a_blank) and not must_be_number and not computed,
         measured=must_be_number or (own_spec is not None and own_spec.values is not None),
+        computed=computed,
+        in_years=computed or in_formula if own_spec is None else _may_compare_years(own_spec),
+        words=_words_in(name, specs),
     )
     column = infer_column(cells, declared, role)
     if column.kind != "category":
@@ -57,7 +78,19 @@ def build_column(
 
 
 def _treats_as_number(spec: TwinSpec) -> bool:
-    return spec.within is not None or any("edges" in link for link in spec.links.values())
+    return spec.within is not None or any(map(has_edges, spec.links.values()))
+
+
+def _may_compare_years(spec: TwinSpec) -> bool:
+    """Where `values` lists whole dates, twins hold exactly those."""
+    return all(isinstance(value, int) for value in spec.values or [])
+
+
+def _words_in(name: str, specs: dict[str, TwinSpec]) -> Words | None:
+    for attribute, spec in specs.items():
+        if name in spec.links and has_words(spec.links[name]):
+            return words_of(spec.links[name], f"twins.{attribute}.links.{name}")
+    return None
 
 
 def _values_of_dtype(cells: pd.Series[Any]) -> list[Value]:

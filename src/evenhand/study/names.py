@@ -43,9 +43,9 @@ def _renamed_twins(spec: TwinSpec, names: dict[str, str]) -> TwinSpec:
 
 def check_names(setup: Setup, frame: pd.DataFrame, one_hot_groups: list[str]) -> None:
     """Each name must be a column of the frame, or a one-hot group that stands for several."""
-    available = [*labels_by_name(frame), *one_hot_groups]
+    available = dict.fromkeys([*labels_by_name(frame), *one_hot_groups])
     source = "[columns]" if setup.data is None else "the data"
-    for option, name in _named_columns(setup):
+    for option, name in _named_columns(setup, frame):
         if name in available:
             continue
         hint = did_you_mean(name, available)
@@ -63,13 +63,13 @@ def check_names(setup: Setup, frame: pd.DataFrame, one_hot_groups: list[str]) ->
         raise ConfigError(f"Column {setup.target!r} cannot be both the target and protected. Drop one of the two.")
 
 
-def _named_columns(setup: Setup) -> Iterator[tuple[str, str]]:
+def _named_columns(setup: Setup, frame: pd.DataFrame) -> Iterator[tuple[str, str]]:
     """Each option that names a column, with that name."""
     yield from (("protected", name) for name in setup.protected)
     yield from (("columns", name) for name in setup.columns)
     yield from (("twins", name) for name, spec in setup.twins.items() if spec.one_hot is None)
     for attribute, spec in setup.twins.items():
-        yield from ((f"twins.{attribute}.ignore", name) for name in spec.ignore)
+        yield from ((f"twins.{attribute}.ignore", name) for name in spec.ignore if not indicators_of(name, frame))
     if setup.data is not None and setup.target is not None:
         yield "target", setup.target
     if setup.data is not None and setup.id is not None:

@@ -12,7 +12,7 @@ import pandas as pd
 from evenhand.config import ColumnSpec, Setup, TwinSpec
 from evenhand.domain.attribute import build_attribute
 from evenhand.domain.constraints import Constraints, parse_constraints, twin_warning
-from evenhand.domain.discovery import discover_links
+from evenhand.domain.indicators import IndicatorGroup, find_groups
 from evenhand.domain.inference import declared_frame
 from evenhand.domain.one_hot import OneHot
 from evenhand.domain.schema import Schema
@@ -25,16 +25,16 @@ from evenhand.notices import Notice
 from evenhand.numerics.arrays import Rows
 from evenhand.numerics.randomness import stream
 from evenhand.study import checks
-from evenhand.study.columns import build_column
+from evenhand.study.columns import build_column, formula_sources
+from evenhand.study.formula_checks import require_defined
 from evenhand.study.inputs import Reading, as_in_training, model_inputs
 from evenhand.study.names import check_names, names_by_position, renamed
+from evenhand.study.suggestions import Links, Suggester, Suggestions
 from evenhand.summary import Value
 from evenhand.tables.dataset import Dataset, open_dataset
 from evenhand.tables.frames import labels_by_name
 from evenhand.values import plain
 
-Links = dict[str, dict[Value, Value]]
-"""One attribute's links, by linked column, in the config's form."""
 OtherDefinition = Literal["direct", "linked"]
 
 _MAX_CLASSES = 1000
@@ -51,12 +51,14 @@ class Plan:
     inputs: list[int]  # the schema's columns that the model takes, in its order
     rows: Rows  # the dataset's frame, encoded
     twins: Twins
+    groups: tuple[IndicatorGroup, ...]  # the dummy columns that are not protected
     specs: dict[str, TwinSpec]  # one for each protected attribute
     target: Any  # its label in the frame, or None
     target_values: list[Value]  # sorted; empty if there are too many to be classes
     constraints: Constraints | None
     known: dict[str, list[Value]]  # by column, the values that the model's encoders saw in training
     suggested: dict[str, Links]  # the links that the data shows and the options lack, by attribute
+    retyping: dict[str, Links]  # more of those, which need another schema: see `Suggestions`
     aliases: dict[str, str]  # the name of each column that the options may give by position, or with other padding
     warnings: list[Notice]
     doubts: list[Doubt]
@@ -77,8 +79,9 @@ class Plan:
         labels = [column.label for column in self.schema.columns]
         read = {column.name for column in self.schema.columns if column.read}
         schema = _build_schema(frame, labels, setup, specs, read, self.known)
-        twins = _build_twins(schema, specs)
-        return replace(self, setup=setup, schema=schema, rows=schema.encode(frame), twins=twins, specs=specs)
+        rows = schema.encode(frame)
+        twins = _build_twins(schema, specs, rows if self.has_data else None)
+        return replace(self, setup=setup, schema=schema, rows=rows, twins=twins, specs=specs)
 
     def other_twins(self, names: list[str]) -> dict[OtherDefinition, Twins]:
         """Twins for these attributes with no links, and with the suggested links too, where that is a difference."""
@@ -92,9 +95,9 @@ class Plan:
         }
         others: dict[OtherDefinition, Twins] = {}
         if unlinked:
-            others["direct"] = _build_twins(self.schema, specs | unlinked)
+            others["direct"] = _build_twins(self.schema, specs | unlinked, self.rows)
         if fully_linked:
-            others["linked"] = _build_twins(self.schema, specs | fully_linked)
+            others["linked"] = _build_twins(self.schema, specs | fully_linked, self.rows)
         return others
 
 
@@ -142,35 +145,41 @@ def make_plan(setup: Setup, *, needs_data: bool = True, whole: bool = False, bud
     labels = [label for label in frame if label != target or label in inputs]
     schema = _build_schema(frame, labels, setup, specs, read, known)
     rows = schema.encode(frame)
-    twins = _build_twins(schema, specs)
+    twins = _build_twins(schema, specs, rows if has_data else None)
+    groups = _unprotected_groups(schema, twins, rows) if has_data else ()
 
     # The checks that need no query.
+    require_defined(schema, twins, rows, are_real=has_data)
     warnings += checks.known_values(schema, twins, rows if has_data else None, known)
     warnings += checks.unread_columns(schema, twins, {setup.id, setup.target})
     constraints = parse_constraints(setup.constraints, schema) if setup.constraints else None
     if constraints is not None and (too_tight := twin_warning(constraints, twins, stream(0, "rules"))):
         warnings.append(Notice("constraints", too_tight))
-    suggested = {}
+    suggested = Suggestions({}, {})
     if has_data:
         warnings += checks.real_rows(schema, twins, rows, specs)
-        suggested = _suggest_links(schema, twins, rows, specs)
+        suggested = Suggester(schema, rows, groups, set(known), partial(model.recomputes, frame[inputs])).suggest(
+            twins, specs
+        )
 
     return Plan(
         setup=setup,
         loaded=loaded,
         dataset=dataset,
         schema=schema,
-        inputs=[schema.names.index(str(label)) for label in inputs],
+        inputs=[schema.positions[str(label)] for label in inputs],
         rows=rows,
         twins=twins,
+        groups=groups,
         specs=specs,
         target=target,
         target_values=[] if target is None else _distinct_classes(frame[target]),
         constraints=constraints,
         known=known,
-        suggested=suggested,
+        suggested=suggested.links,
+        retyping=suggested.retyping,
         aliases=aliases,
-        warnings=checks.undeclared_links(suggested) + warnings,
+        warnings=checks.undeclared_links(suggested.links) + warnings,
         doubts=reading.doubts,
         queries=reading.queries,
     )
@@ -212,16 +221,30 @@ def _build_schema(
     read: set[str],
     known: dict[str, list[Value]],
 ) -> Schema:
+    sources = formula_sources(specs)
+    in_formulas = {source for names in sources.values() for source in names}
+    # What a formula reads reaches the model through it. A twin's own columns are no such inputs: links set those.
+    varied = {*specs, *(name for spec in specs.values() for name in spec.links)}
+    read = read | {source for name, names in sources.items() if name in read for source in names} - varied
     columns = []
     for label in labels:
         name = str(label)
         declared = setup.columns.get(name)
-        columns.append(build_column(frame[label], declared, specs, read=name in read, known=known.get(name)))
+        column = build_column(
+            frame[label], declared, specs, read=name in read, known=known.get(name), in_formula=name in in_formulas
+        )
+        columns.append(column)
     return Schema(columns)
 
 
-def _build_twins(schema: Schema, specs: dict[str, TwinSpec]) -> Twins:
-    return Twins([build_attribute(schema, name, spec) for name, spec in specs.items()])
+def _build_twins(schema: Schema, specs: dict[str, TwinSpec], rows: Rows | None) -> Twins:
+    return Twins([build_attribute(schema, name, spec, rows) for name, spec in specs.items()])
+
+
+def _unprotected_groups(schema: Schema, twins: Twins, rows: Rows) -> tuple[IndicatorGroup, ...]:
+    """An attribute sets its own indicators, and the protected value must not be disturbed."""
+    set_by_attributes = {position for attribute in twins.attributes for position in attribute.positions}
+    return tuple(group for group in find_groups(schema, rows) if set_by_attributes.isdisjoint(group.columns.tolist()))
 
 
 def _distinct_classes(cells: pd.Series[Any]) -> list[Value]:
@@ -230,14 +253,3 @@ def _distinct_classes(cells: pd.Series[Any]) -> list[Value]:
         return []
     # Numbers come before texts, since the two cannot be compared with each other.
     return sorted(map(plain, distinct), key=lambda value: (isinstance(value, str), value))
-
-
-def _suggest_links(schema: Schema, twins: Twins, rows: Rows, specs: dict[str, TwinSpec]) -> dict[str, Links]:
-    taken = set(twins.columns.tolist())  # a column can follow only one attribute
-    suggested = {}
-    for attribute in twins.attributes:
-        ignored = {position for position, name in enumerate(schema.names) if name in specs[attribute.name].ignore}
-        if links := discover_links(schema, rows, attribute.position, taken | ignored):
-            suggested[attribute.name] = links
-            taken |= {schema.names.index(name) for name in links}
-    return suggested

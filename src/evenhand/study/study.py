@@ -122,7 +122,7 @@ def open_study(plan: Plan, probe_rows: int = PROBE_ROWS, *, wants_scores: bool =
     """Asks the model about `probe_rows` rows, twice. With `generates`, some of them are uniform rows of the domain."""
     setup = plan.setup
     model = plan.model
-    space = Space(plan.schema, plan.twins)
+    space = Space(plan.schema, plan.twins, groups=plan.groups)
     if setup.top is not None and not plan.has_data:
         raise ConfigError(
             "The cut-off of top is fixed from real rows. Give the data, or else the cut-off as threshold."

@@ -11,13 +11,18 @@ import pandas as pd
 from evenhand.config import ColumnSpec
 from evenhand.config.writing import toml, toml_key
 from evenhand.domain.attribute import BLANK, Attribute
-from evenhand.domain.discovery import discover_link, indicator_siblings, rests_on_clusters
+from evenhand.domain.discovery.formulas import discover_formulas
+from evenhand.domain.discovery.maps import MapFinder, indicator_siblings, rests_on_clusters
 from evenhand.domain.inference import MAX_CODES
-from evenhand.domain.links import Link, LinkSpec, ValueMap, link_values
+from evenhand.domain.links import Link, LinkSpec, ValueMap, link_values, relation
+from evenhand.domain.row_links.base import RowLink
+from evenhand.domain.row_links.group import GroupLink, as_category
+from evenhand.domain.row_links.text import TextLink
 from evenhand.doubts import Doubt
 from evenhand.errors import listing
 from evenhand.study.checks import link_mismatch
-from evenhand.study.plan import Links, Plan
+from evenhand.study.plan import Plan
+from evenhand.study.suggestions import Links
 from evenhand.summary import Value
 from evenhand.trust.revealing import revealing_columns
 from evenhand.values import locate, plain
@@ -42,6 +47,7 @@ def find_gaps(plan: Plan) -> list[Gap]:
     gaps = []
     for attribute in plan.twins.attributes:
         held_fixed = [*_undeclared_links(plan, attribute), *_wrong_links(plan, attribute), *_one_hot(plan, attribute)]
+        held_fixed += _wrong_row_links(plan, attribute)
         gaps += held_fixed
         gaps += _revealing_inputs(plan, attribute, {name for gap in held_fixed for name in (*gap.links, *gap.borrowed)})
         if attribute.column.read:
@@ -51,7 +57,7 @@ def find_gaps(plan: Plan) -> list[Gap]:
 
 def declared_gaps(plan: Plan) -> Iterator[Doubt]:
     """Gaps that the config leaves on purpose, through `ignore` or `values`. They are recorded as accepted."""
-    inputs = {column.name for column in plan.schema.columns if column.read}
+    inputs = {column.name for column in plan.schema.columns if column.read} | {group.name for group in plan.groups}
     for attribute in plan.twins.attributes:
         spec = plan.specs[attribute.name]
         for name in spec.ignore:
@@ -76,9 +82,13 @@ def _undeclared_links(plan: Plan, attribute: Attribute) -> Iterator[Gap]:
     for name, link in plan.suggested.get(attribute.name, {}).items():
         if name in siblings or rests_on_clusters(plan.schema, plan.rows, name, link):
             continue
-        reason = f"{name!r} restates {attribute.name!r}, but stays the same in each twin"
-        doubt = Doubt("undeclared-link", name, reason, _link_line(name, link), _section(attribute), reason)
-        yield Gap(attribute.name, doubt, links={name: link})
+        yield _undeclared_link(attribute, name, link)
+
+
+def _undeclared_link(attribute: Attribute, name: str, link: LinkSpec) -> Gap:
+    reason = f"{name!r} {relation(link)} {attribute.name!r}, but stays the same in each twin"
+    doubt = Doubt("undeclared-link", name, reason, _link_line(name, link), _section(attribute), reason)
+    return Gap(attribute.name, doubt, links={name: link})
 
 
 def _wrong_links(plan: Plan, attribute: Attribute) -> Iterator[Gap]:
@@ -86,7 +96,7 @@ def _wrong_links(plan: Plan, attribute: Attribute) -> Iterator[Gap]:
         column = plan.schema.columns[link.column]
         if not column.read or _is_own_indicator(plan, attribute, link):
             continue
-        shown = discover_link(plan.schema, plan.rows, attribute.position, link.column)
+        shown = MapFinder(attribute.column, plan.rows[:, attribute.position]).link_to(column, plan.rows[:, link.column])
         if link_mismatch(plan.schema, attribute, link, plan.rows) is not None:
             reason = f"the real rows contradict the link from {attribute.name!r} to {column.name!r}"
         elif shown is not None and _leaves_out_some_of(link, shown, plan):
@@ -98,6 +108,32 @@ def _wrong_links(plan: Plan, attribute: Attribute) -> Iterator[Gap]:
             continue
         doubt = Doubt("link-mismatch", column.name, reason, _link_line(column.name, shown), _section(attribute), reason)
         yield Gap(attribute.name, doubt, links={column.name: shown})
+
+
+def _wrong_row_links(plan: Plan, attribute: Attribute) -> Iterator[Gap]:
+    for link in attribute.row_links:
+        if not plan.schema.is_read[list(link.columns)].any():
+            continue
+        if link_mismatch(plan.schema, attribute, link, plan.rows) is None:
+            continue
+        reason = f"the real rows contradict the link from {attribute.name!r} to {link.name!r}"
+        shown = _shown_instead(plan, attribute, link)
+        if shown is None:
+            borrowed = (link.name, *(plan.schema.names[column] for column in link.columns))
+            yield Gap(
+                attribute.name, Doubt("link-mismatch", link.name, reason), borrowed=tuple(dict.fromkeys(borrowed))
+            )
+            continue
+        doubt = Doubt("link-mismatch", link.name, reason, _link_line(link.name, shown), _section(attribute), reason)
+        yield Gap(attribute.name, doubt, links={link.name: shown})
+
+
+def _shown_instead(plan: Plan, attribute: Attribute, link: RowLink) -> LinkSpec | None:
+    if isinstance(link, GroupLink):
+        finder = MapFinder(attribute.column, plan.rows[:, attribute.position])
+        return finder.link_to(as_category(link.group), link.group.levels_in(plan.rows).astype(float))
+    found = discover_formulas(plan.schema, plan.rows, attribute.position)
+    return next((each.formula for each in found if (each.column,) == link.columns), None)
 
 
 def _is_own_indicator(plan: Plan, attribute: Attribute, link: Link) -> bool:
@@ -126,12 +162,36 @@ def _one_hot(plan: Plan, attribute: Attribute) -> Iterator[Gap]:
 
 
 def _revealing_inputs(plan: Plan, attribute: Attribute, covered: set[str]) -> Iterator[Gap]:
+    """Also the dates and texts for which a link is suggested, since the audit has not measured those."""
     schema = plan.schema
     settled = {*covered, *plan.specs[attribute.name].ignore, *(schema.names[each] for each in plan.twins.columns)}
+    settled |= {schema.names[each] for group in plan.groups if group.name in settled for each in group.columns}
     candidates = [position for position, name in enumerate(schema.names) if name not in settled]
+    unlinked = dict(plan.retyping.get(attribute.name, {}))
     for position in revealing_columns(plan, attribute, [each for each in candidates if schema.is_read[each]]):
         name = schema.names[position]
         reason = f"{name!r} all but gives {attribute.name!r} away, and stays the same in each twin"
+        doubt = Doubt("revealing-input", name, reason)
+        if name in unlinked:
+            mend = _link_line(name, unlinked.pop(name))
+            doubt = doubt._replace(mend=mend, section=_section(attribute), redacted_reason=reason)
+        yield Gap(attribute.name, doubt, borrowed=(name,))
+    for name, link in unlinked.items():
+        yield _undeclared_link(attribute, name, link)
+    yield from _revealing_texts(plan, attribute, covered)
+
+
+def _revealing_texts(plan: Plan, attribute: Attribute, covered: set[str]) -> Iterator[Gap]:
+    """A text whose pronouns change may still hold a first name that does not."""
+    linked = [link for link in attribute.row_links if isinstance(link, TextLink) and link.name not in covered]
+    read = [link.position for link in linked if plan.schema.is_read[link.position]]
+    if not read:
+        return
+    without_the_words = plan.rows.copy()
+    without_the_words[:, read] = plan.twins.canonical(plan.rows)[:, read]
+    for position in revealing_columns(replace(plan, rows=without_the_words), attribute, read):
+        name = plan.schema.names[position]
+        reason = f"{name!r} all but gives {attribute.name!r} away, by other words than those that its link changes"
         yield Gap(attribute.name, Doubt("revealing-input", name, reason), borrowed=(name,))
 
 

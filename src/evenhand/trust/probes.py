@@ -65,6 +65,8 @@ class Probes:
         # Numbers stay objects in a column of text, or else a model that picks its inputs by dtype would take them up.
         if isinstance(values[0], str) != self.holds_text:
             return pd.Series(self._in_turn(values), dtype=object)
+        if self.column.dates is not None:
+            return self.column.decode(np.array(self._in_turn(values), dtype=float))
         return typed(self._in_turn(values), self._frame[self.column.label].dtype)
 
     def _with(self, cells: pd.Series[Any]) -> pd.DataFrame:

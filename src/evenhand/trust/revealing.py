@@ -10,7 +10,7 @@ import pandas as pd
 
 from evenhand.domain.attribute import Attribute
 from evenhand.domain.column import Column
-from evenhand.domain.discovery import may_be_clustered
+from evenhand.domain.discovery.maps import may_be_clustered
 from evenhand.domain.inference import MAX_CODES
 from evenhand.measure.figures.quality import auc
 from evenhand.numerics.arrays import Array

@@ -122,8 +122,8 @@ class Review:
             codes = np.unique(own[np.isfinite(own)]) if attribute.window else attribute.values
             listed.append((attribute.column, codes))
         if not has_effect(judged.audit.results, number) and self.plan.specs[attribute.name].one_hot is None:
-            for link in attribute.links:
-                listed.append((self.plan.schema.columns[link.column], np.unique(self.plan.rows[:, link.column])))
+            for position in attribute.linked_columns:
+                listed.append((self.plan.schema.columns[position], np.unique(self.plan.rows[:, position])))
         return [(column, codes) for column, codes in listed if reach.needs_probing(self.plan, column)]
 
     def _probe_for_groups(self, checker: Checker, judged: Judged) -> list[Doubt]:
@@ -154,7 +154,7 @@ class Review:
 def _is_reached(judged: Judged, number: int, attribute: Attribute) -> bool:
     """Whether the audit has shown an effect of the protected column itself, and not only of its links."""
     entry = judged.entries[number]
-    if attribute.links:
+    if attribute.all_links:
         return entry.get("direct", entry["rows"])["flipped"] > 0
     flips_uniform_rows = "domain" in entry and entry["domain"]["flipped"] > 0
     return flips_uniform_rows or has_effect(judged.audit.results, number)

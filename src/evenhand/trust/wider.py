@@ -102,11 +102,12 @@ class WiderTest:
     def _borrow(self, frame: pd.DataFrame, attribute: Attribute, new_values: Array, is_changed: Array) -> None:
         """All of a twin's borrowed cells come from one person, so that they agree with each other."""
         names = [name for gap in self._gaps if gap.attribute == attribute.name for name in gap.borrowed]
+        names = [name for name in names if name in self.plan.schema.positions]  # not that of a group of indicators
         if not names:
             return
         lenders = self._people_with(attribute, new_values)
         for name in names:
-            position = self.plan.schema.names.index(name)
+            position = self.plan.schema.positions[name]
             column = self.plan.schema.columns[position]
             if column.label in frame:
                 lent = column.decode(self.plan.rows[lenders, position])

@@ -108,6 +108,7 @@ def _tested_columns(space: Space) -> list[int]:
     may_be_missing = np.array([column.missing for column in schema.columns])
     can_vary = (schema.span > 0) | may_be_missing
     tested = schema.is_read & ~schema.is_carried & can_vary
+    tested[[column for link in space.twins.row_links if link.fixes_its_columns for column in link.columns]] = False
     tested[space.twins.protected] = True
     positions: list[int] = np.flatnonzero(tested).tolist()
     return positions

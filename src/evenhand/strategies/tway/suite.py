@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from evenhand.domain.attribute import Attribute
 from evenhand.domain.constraints import Constraints
 from evenhand.domain.constraints.diagram import Diagram, Entangled, build_diagram
-from evenhand.domain.constraints.formula import Among, And, Bound, Formula, Not, columns_of, holds, implies
+from evenhand.domain.constraints.formula import Among, And, Bound, Formula, Not, Or, columns_of, holds, implies
 from evenhand.domain.constraints.parser import parse
 from evenhand.domain.constraints.rules import contradiction
-from evenhand.domain.links import ValueMap
+from evenhand.domain.indicators import IndicatorGroup
+from evenhand.domain.links import Link, ValueMap
+from evenhand.domain.row_links.group import GroupLink
 from evenhand.domain.schema import Schema
 from evenhand.domain.space import Space
 from evenhand.errors import ConfigError
@@ -80,7 +83,7 @@ def build_suite(
     bins = covering_array(sizes, strength, rng, list(layers.values()), pause)
     bins = rng.permutation(bins)
     rows = _draw_from_bins(schema, bins, parameters, rng)
-    rows = _redraw_constrained(rows, bins, diagram, layers, rng)
+    rows = space.relink(_redraw_constrained(rows, bins, diagram, layers, rng))  # formulas and words are no parameters
     return Suite(rows, strength, parameters, mined, applied, diagram)
 
 
@@ -89,9 +92,11 @@ def _twin_constraints(space: Space) -> Iterator[Formula]:
     for attribute in space.twins.attributes:
         if attribute.column.numeric and attribute.column.missing:
             yield Not(Among(attribute.position, (np.nan,)))
-        if not attribute.window and not _compares_every_value(attribute):
+        if not attribute.window and attribute.column.dates is None and not _compares_every_value(attribute):
             yield Among(attribute.position, tuple(attribute.values.tolist()))
         yield from _link_constraints(attribute)
+    for group in space.groups:
+        yield from _one_level(group)
 
 
 def _compares_every_value(attribute: Attribute) -> bool:
@@ -104,16 +109,36 @@ def _compares_every_value(attribute: Attribute) -> bool:
 
 def _link_constraints(attribute: Attribute) -> Iterator[Formula]:
     """For each protected value or band, the value that a linked column must then hold."""
-    position = attribute.position
     for link in attribute.links:
-        if isinstance(link, ValueMap):
-            is_mapped = Among(link.column, tuple(link.members.tolist()))
-            premises = [And((Among(position, (key,)), is_mapped)) for key in link.keys.tolist()]
-        else:
-            bands = zip([-np.inf, *link.edges], [*link.edges, np.inf], strict=True)
-            premises = [And((Bound(position, ">=", start), Bound(position, "<", end))) for start, end in bands]
-        for premise, target in zip(premises, link.targets.tolist(), strict=True):
-            yield implies(premise, Among(link.column, (target,)))
+        yield from _map_constraints(link, attribute.position, partial(Among, link.column))
+    for row_link in attribute.row_links:
+        if isinstance(row_link, GroupLink):
+            yield from _map_constraints(row_link.map, attribute.position, partial(_at_level, row_link.group))
+
+
+def _map_constraints(link: Link, position: int, among: Callable[[tuple[float, ...]], Formula]) -> Iterator[Formula]:
+    """`among` says that the linked column holds one of some codes."""
+    if isinstance(link, ValueMap):
+        is_mapped = among(tuple(link.members.tolist()))
+        premises = [And((Among(position, (key,)), is_mapped)) for key in link.keys.tolist()]
+    else:
+        bands = zip([-np.inf, *link.edges], [*link.edges, np.inf], strict=True)
+        premises = [And((Bound(position, ">=", start), Bound(position, "<", end))) for start, end in bands]
+    for premise, target in zip(premises, link.targets.tolist(), strict=True):
+        yield implies(premise, among((target,)))
+
+
+def _at_level(group: IndicatorGroup, levels: tuple[float, ...]) -> Formula:
+    is_set = [Among(column, (1.0,)) for column in group.columns.tolist()]
+    return Or(tuple(is_set[int(level)] if level < group.dropped else Not(Or(tuple(is_set))) for level in levels))
+
+
+def _one_level(group: IndicatorGroup) -> Iterator[Formula]:
+    is_set = [Among(column, (1.0,)) for column in group.columns.tolist()]
+    for number, first in enumerate(is_set[:-1]):
+        yield implies(first, Not(Or(tuple(is_set[number + 1 :]))))
+    if not group.has_dropped:
+        yield Or(tuple(is_set))
 
 
 def _point_constraints(parameters: list[Parameter]) -> Iterator[Formula]:

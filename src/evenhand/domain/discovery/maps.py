@@ -1,20 +1,22 @@
-"""Finds columns that restate a protected one, and proposes each as a link in the config's form."""
+"""Finds the columns whose values go with a protected column's values, one by one or in bands."""
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from evenhand.domain.column import Column
+from evenhand.domain.indicators import PREFIX_ENDINGS, group_named
 from evenhand.domain.inference import MAX_CODES
-from evenhand.domain.links import LinkSpec, link_values
+from evenhand.domain.links import STRAYS, LinkSpec, has_edges, link_values
+from evenhand.domain.row_links.group import as_category
 from evenhand.domain.schema import Schema
 from evenhand.numerics.arrays import Array, Rows
+from evenhand.numerics.hashing import hash_rows
 from evenhand.summary import Value
-
-STRAYS = 0.02  # the share of rows that may contradict a link
 
 _MAX_LEVELS = 128
 _MIN_ROWS_PER_LEVEL = 5
@@ -23,36 +25,61 @@ _MIN_COVERAGE = 0.05  # the share of a group that must hold a value for it to co
 _MAX_CHANCE = 1e-4  # that a value falls to one group by luck
 _WELL_SUPPORTED = 100  # rows, for a link that governs only part of the data
 _TOO_LONG_FOR_FEW_PEOPLE = 750  # rows
-_PREFIX_ENDINGS = "_=.:"  # what ends the shared part of the names in a one-hot group
+_FIRST_ROWS = 1000  # enough to show that most columns have too many values
+
+
+@dataclass(frozen=True)
+class _Values:
+    """A column's values at some codes. Few tables show a link, so a value is looked up only when it is needed."""
+
+    column: Column
+    codes: Array
+
+    def __getitem__(self, place: int | np.integer) -> Value:
+        return self.column.value_of(self.codes[place])
 
 
 class _CrossTable(NamedTuple):
     """How many rows hold each pair of a protected value and a value of another column."""
 
     counts: Array  # (protected values, linked values)
-    protected_values: list[Value]
-    linked_values: list[Value]
+    protected_values: _Values
+    linked_values: _Values
 
 
-def discover_links(schema: Schema, rows: Rows, position: int, taken: set[int]) -> dict[str, LinkSpec]:
-    """Links for the protected column at `position`, by column name. Columns in `taken` are not considered."""
-    links = {}
-    for other_position, other in enumerate(schema.columns):
-        if other_position in taken or other_position == position or other.kind == "carried" or not other.read:
-            continue
-        if link := discover_link(schema, rows, position, other_position):
-            links[other.name] = link
-    return links
+class MapFinder:
+    """Looks for links of one protected column, whose real rows hold `codes`, shape (rows,)."""
 
+    def __init__(self, protected: Column, codes: Array) -> None:
+        self._protected = protected
+        self._is_present = _is_present(protected, codes)
+        self._groups, self._group_of_row = np.unique(codes, return_inverse=True)
 
-def discover_link(schema: Schema, rows: Rows, position: int, other_position: int) -> LinkSpec | None:
-    protected = schema.columns[position]
-    table = _cross_table(protected, rows[:, position], schema.columns[other_position], rows[:, other_position])
-    if table is None:
-        return None
-    if protected.numeric and len(table.protected_values) > MAX_CODES:
-        return _as_bands(table)
-    return _as_function(table) or _as_exclusive_values(table)
+    def link_to(self, other: Column, codes: Array) -> LinkSpec | None:
+        table = self._cross_table(other, codes)
+        if table is None:
+            return None
+        if self._protected.numeric and len(table.counts) > MAX_CODES:
+            return _as_bands(table)
+        return _as_function(table) or _as_exclusive_values(table)
+
+    def _cross_table(self, other: Column, codes: Array) -> _CrossTable | None:
+        """The table over the rows that hold both values, or None if it is too small or too sparse to show a link."""
+        if (
+            other.kind == "carried"
+            or len(np.unique(codes[:_FIRST_ROWS][self._is_present[:_FIRST_ROWS]])) > _MAX_LEVELS + 1
+        ):
+            return None
+        has_both = self._is_present & _is_present(other, codes)
+        level_of_row, levels = pd.factorize(codes[has_both], sort=True)
+        if not 2 <= len(levels) <= min(_MAX_LEVELS, len(level_of_row) / _MIN_ROWS_PER_LEVEL):
+            return None
+        cells = self._group_of_row[has_both] * len(levels) + level_of_row
+        counts = np.bincount(cells, minlength=len(self._groups) * len(levels)).reshape(-1, len(levels))
+        occurs = counts.any(axis=1)
+        if occurs.sum() < 2:
+            return None
+        return _CrossTable(counts[occurs], _Values(self._protected, self._groups[occurs]), _Values(other, levels))
 
 
 def may_be_clustered(column: Column, codes: Array) -> bool:
@@ -66,37 +93,26 @@ def may_be_clustered(column: Column, codes: Array) -> bool:
 
 
 def rests_on_clusters(schema: Schema, rows: Rows, name: str, link: LinkSpec) -> bool:
-    position = schema.names.index(name)
-    return "edges" not in link and may_be_clustered(schema.columns[position], rows[:, position])
+    if isinstance(link, str) or has_edges(link) or name not in schema.positions:
+        return False
+    position = schema.positions[name]
+    return may_be_clustered(schema.columns[position], rows[:, position])
 
 
-def is_weakly_supported(schema: Schema, rows: Rows, name: str, link: LinkSpec) -> bool:
-    """Whether a discovered link may well be chance. Rows that repeat each other count as one."""
-    if rests_on_clusters(schema, rows, name, link):
-        return True
-    position = schema.names.index(name)
-    column = schema.columns[position]
-    distinct_rows = pd.DataFrame(rows[:, schema.is_usable]).drop_duplicates().index
-    named = [column.code_of(value, name) for value in link_values(link)]
-    is_governed = np.isin(rows[:, position], named)
-    governs_nearly_all = is_governed.mean() >= 1 - STRAYS
-    return bool(not governs_nearly_all and is_governed[distinct_rows].sum() < _WELL_SUPPORTED)
-
-
-def _cross_table(protected: Column, protected_codes: Array, other: Column, other_codes: Array) -> _CrossTable | None:
-    """The table over the rows that hold both values, or None if it is too small or too sparse to show a link."""
-    has_both = _is_present(protected, protected_codes) & _is_present(other, other_codes)
-    groups, group_of_row = np.unique(protected_codes[has_both], return_inverse=True)
-    levels, level_of_row = np.unique(other_codes[has_both], return_inverse=True)
-    most_levels = min(_MAX_LEVELS, has_both.sum() / _MIN_ROWS_PER_LEVEL)
-    if len(groups) < 2 or not 2 <= len(levels) <= most_levels:
-        return None
-    counts = np.bincount(group_of_row * len(levels) + level_of_row, minlength=len(groups) * len(levels))
-    return _CrossTable(
-        counts.reshape(len(groups), len(levels)),
-        [protected.value_of(code) for code in groups],
-        [other.value_of(code) for code in levels],
-    )
+def weakly_supported(schema: Schema, rows: Rows, links: dict[str, LinkSpec]) -> set[str]:
+    """Those of some discovered links that may well be chance. Rows that repeat each other count as one."""
+    _, distinct_rows = np.unique(hash_rows(rows, np.flatnonzero(schema.is_usable)), return_index=True)
+    weak = {name for name, link in links.items() if rests_on_clusters(schema, rows, name, link)}
+    for name, link in links.items():
+        if not link_values(link):  # a formula has been tried on every value, and words mean what they say
+            continue
+        group = None if name in schema.positions else group_named(schema, rows, name)
+        column = schema.columns[schema.positions[name]] if group is None else as_category(group)
+        codes = rows[:, schema.positions[name]] if group is None else group.levels_in(rows)
+        is_governed = np.isin(codes, [column.code_of(value, name) for value in link_values(link)])
+        if is_governed.mean() < 1 - STRAYS and is_governed[distinct_rows].sum() < _WELL_SUPPORTED:
+            weak.add(name)
+    return weak
 
 
 def _is_present(column: Column, codes: Array) -> Array:
@@ -120,12 +136,12 @@ def _explains(counts: Array, guesses: Array) -> bool:
 
 def _as_function(table: _CrossTable) -> LinkSpec | None:
     """A link if the protected value fixes the linked one: a title, a copy under another name, an indicator."""
-    if table.counts.sum() < _MIN_ROWS_PER_LEVEL * len(table.protected_values):
+    if table.counts.sum() < _MIN_ROWS_PER_LEVEL * len(table.counts):
         return None
     commonest = table.counts.argmax(axis=1)
     if not _explains(table.counts, commonest):
         return None
-    return {value: table.linked_values[level] for value, level in zip(table.protected_values, commonest, strict=True)}
+    return {table.protected_values[group]: table.linked_values[level] for group, level in enumerate(commonest)}
 
 
 def _as_exclusive_values(table: _CrossTable) -> LinkSpec | None:
@@ -170,8 +186,10 @@ def _as_bands(table: _CrossTable) -> LinkSpec | None:
 
 def indicator_siblings(schema: Schema, rows: Rows, position: int) -> list[str]:
     """The one-hot group that a 0/1 column belongs to, judged by a shared prefix and by never being set together."""
+    if not _is_indicator(schema.columns[position]):
+        return []
     name = schema.names[position]
-    prefixes = [name[: end + 1] for end, letter in enumerate(name) if letter in _PREFIX_ENDINGS]
+    prefixes = [name[: end + 1] for end, letter in enumerate(name) if letter in PREFIX_ENDINGS]
     indicators = [other for other, column in enumerate(schema.columns) if _is_indicator(column)]
     for prefix in prefixes:
         group = [other for other in indicators if schema.names[other].startswith(prefix)]
