@@ -547,11 +547,22 @@ class Decision(TypedDict):
     labels: NotRequired[dict[str, str]]  # the names that people read, by label
 
 
-class ModelRecord(TypedDict):
+class PrepareRecord(TypedDict):
+    """The user's feature code."""
+
+    name: str
+    sha256: str | None  # of its module; None if it was given as an object
+
+
+class FeatureCode(TypedDict, total=False):
+    prepare: PrepareRecord
+
+
+class ModelRecord(FeatureCode):
     kind: str
     source: str | None
     sha256: str | None
-    inputs: list[Value]
+    inputs: list[Value]  # with `prepare`, the raw columns
     fast_path: bool
     no_fast_path: NotRequired[str]  # why not, in a sentence
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, Never
 
-from evenhand.api.keywords import Column, Columns, Place, Table, TablesByColumn, config_from
+from evenhand.api.keywords import Column, Columns, Place, Prepare, Table, TablesByColumn, config_from
 from evenhand.config.jobs import AuditOptions
 from evenhand.config.keys import OutputReading, SeedKind
 from evenhand.jobs.audit import run_audit
@@ -32,6 +32,7 @@ def audit(
     output: OutputReading | None = None,
     twins: TablesByColumn | None = None,
     inputs: Columns | None = None,
+    prepare: Prepare | None = None,
     columns: TablesByColumn | None = None,
     constraints: Sequence[str] | None = None,
     read: Table | None = None,
@@ -94,6 +95,8 @@ def audit(
             records or shows.
         twins: For each protected column, its `values`, `within`, `links`, `ignore` or `one_hot`.
         inputs: The columns that the model takes, in order. Default: those that it names.
+        prepare: Your feature code, or its "module:function": from raw rows to the model's inputs. Every twin goes
+            through it, and `inputs` then names the raw columns.
         columns: For any column, its `type`, `values`, `min` or `max`. Default: as in the data.
         constraints: Rules that every generated row must keep.
         read: How to read a file, such as its `encoding`, `delimiter` or `sheet`. Default: as the file shows.

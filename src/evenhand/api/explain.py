@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, Never
 
-from evenhand.api.keywords import Column, Columns, Place, Table, TablesByColumn, config_from
+from evenhand.api.keywords import Column, Columns, Place, Prepare, Table, TablesByColumn, config_from
 from evenhand.config.jobs import ExplainOptions
 from evenhand.config.keys import OutputReading
 from evenhand.jobs.explain import run_explain
@@ -33,6 +33,7 @@ def explain(
     output: OutputReading | None = None,
     twins: TablesByColumn | None = None,
     inputs: Columns | None = None,
+    prepare: Prepare | None = None,
     columns: TablesByColumn | None = None,
     constraints: Sequence[str] | None = None,
     read: Table | None = None,

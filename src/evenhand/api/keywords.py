@@ -19,6 +19,7 @@ Columns: TypeAlias = Column | Sequence[Column]
 Table: TypeAlias = Mapping[str, object]
 """The keys of one of the config's tables. docs/reference.md lists them."""
 TablesByColumn: TypeAlias = Mapping[Any, Table]
+Prepare: TypeAlias = str | Callable[[Any], Any]
 Train: TypeAlias = Callable[[pd.DataFrame, pd.Series], object]
 
 _USERS_CALL = 4  # stack frames from the warning: two in this file, the public function, and its caller

@@ -8,7 +8,7 @@ from typing import Any, Literal, Never, Self
 
 import pandas as pd
 
-from evenhand.api.keywords import Column, Columns, Place, Table, TablesByColumn, monitor_config_from
+from evenhand.api.keywords import Column, Columns, Place, Prepare, Table, TablesByColumn, monitor_config_from
 from evenhand.config.jobs import MonitorOptions
 from evenhand.config.keys import OutputReading
 from evenhand.errors import DataError
@@ -79,6 +79,7 @@ class Monitor:
         output: OutputReading | None = None,
         twins: TablesByColumn | None = None,
         inputs: Columns | None = None,
+        prepare: Prepare | None = None,
         columns: TablesByColumn | None = None,
         read: Table | None = None,
         http: Table | None = None,

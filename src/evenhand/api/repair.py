@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, Never
 
-from evenhand.api.keywords import Column, Columns, Place, Table, TablesByColumn, Train, config_from
+from evenhand.api.keywords import Column, Columns, Place, Prepare, Table, TablesByColumn, Train, config_from
 from evenhand.config.jobs import RepairOptions
 from evenhand.config.keys import OutputReading
 from evenhand.jobs.outputs import claiming_outputs
@@ -31,6 +31,7 @@ def repair(
     output: OutputReading | None = None,
     twins: TablesByColumn | None = None,
     inputs: Columns | None = None,
+    prepare: Prepare | None = None,
     columns: TablesByColumn | None = None,
     constraints: Sequence[str] | None = None,
     read: Table | None = None,

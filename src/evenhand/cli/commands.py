@@ -71,6 +71,7 @@ def init(
     lower_is_better: o.LowerIsBetter = None,
     labels: o.Labels = None,
     output: o.Output = None,
+    prepare: o.Prepare = None,
     path_: Annotated[Path, typer.Option("--config", "--out", metavar="FILE", help="The file to write.")] = Path(
         "evenhand.toml"
     ),
@@ -113,6 +114,7 @@ def audit(
     lower_is_better: o.LowerIsBetter = None,
     labels: o.Labels = None,
     output: o.Output = None,
+    prepare: o.Prepare = None,
     samples: o.Samples = None,
     budget: o.Budget = None,
     max_queries: o.MaxQueries = None,
@@ -162,6 +164,7 @@ def search(
     lower_is_better: o.LowerIsBetter = None,
     labels: o.Labels = None,
     output: o.Output = None,
+    prepare: o.Prepare = None,
     strategy: o.Strategy = None,
     seeds: o.Seeds = None,
     n_seeds: o.SeedCount = None,
@@ -207,6 +210,7 @@ def explain(
     lower_is_better: o.LowerIsBetter = None,
     labels: o.Labels = None,
     output: o.Output = None,
+    prepare: o.Prepare = None,
     budget: o.Budget = None,
     seed: o.Seed = None,
     jobs: o.Jobs = None,
@@ -252,6 +256,7 @@ def repair(
     lower_is_better: o.LowerIsBetter = None,
     labels: o.Labels = None,
     output: o.Output = None,
+    prepare: o.Prepare = None,
     samples: o.Samples = None,
     budget: o.Budget = None,
     seed: o.Seed = None,
@@ -294,6 +299,9 @@ def verify(
     config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="For a URL: a config whose [http] to use.")
     ] = None,
+    prepare: Annotated[
+        str | None, typer.Option(metavar="MODULE:FUNCTION", help="The feature code, if it has moved or was an object.")
+    ] = None,
     json_: o.Json = False,
 ) -> None:
     """Re-score a result's evidence and check its hashes."""
@@ -301,7 +309,7 @@ def verify(
     from evenhand.jobs.verify import verify_folder
     from evenhand.report.formats import printable
 
-    checks = verify_folder(folder, model, data, load_config(config).http.given())
+    checks = verify_folder(folder, model, data, load_config(config).http.given(), prepare)
     verified = all(held for held, _ in checks)
     if json_:
         say(json.dumps({"verified": verified, "checks": [{"held": held, "message": text} for held, text in checks]}))

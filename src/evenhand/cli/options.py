@@ -43,6 +43,10 @@ Labels = Annotated[str | None, Option(metavar="LABEL=NAME,...", help="Names for 
 Output = Annotated[
     str | None, Option(metavar="KIND", help="Read the model's output as labels, probabilities, logits or values.")
 ]
+Prepare = Annotated[
+    str | None,
+    Option(metavar="MODULE:FUNCTION", help="Your code from raw rows to the model's inputs; run on every twin."),
+]
 Seed = Annotated[int | None, Option(metavar="N", help="The random seed. Default: 0.")]
 Jobs = Annotated[int | None, Option(metavar="N", help="Cores to use; 1 means one thread.")]
 Cluster = Annotated[

@@ -30,6 +30,7 @@ class Setup(DecisionSpec):
     protected: Names = []
     output: OutputReading | None = None
     inputs: Names | None = None
+    prepare: Any = None
     columns: dict[Name, ColumnSpec] = {}
     twins: dict[Name, TwinSpec] = {}
     constraints: list[str] = []

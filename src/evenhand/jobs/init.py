@@ -76,6 +76,8 @@ def _general_lines(plan: Plan, folder: Path) -> Iterator[str]:
         "favourable", setup.favourable, classes[-1], "the decision that people want; gives flips a direction"
     )
     yield from _decision_lines(setup)
+    if setup.prepare is not None:
+        yield f"prepare = {toml(_seen_from(folder, setup.prepare))}  # from raw rows to the model's inputs"
     if setup.output is not None:
         yield f"output = {toml(setup.output)}"
 

@@ -51,6 +51,7 @@ def _inputs(command: Command, config: Config) -> Inputs:
         "data": config.data,
         "holdout": config.holdout,
         "training function": config.train,
+        "feature code": config.prepare,
         "baseline": None if baseline is None else summary_file(baseline),
         "config": config.file,
         "cache": config.cache,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from evenhand.models.base import Model
 from evenhand.models.loading import load_model, model_hash
 from evenhand.numerics.arrays import Array
 from evenhand.results.redeciding import decider_of, load_options
+from evenhand.models.prepared import PreparedModel
 from evenhand.results.result import load
 from evenhand.results.storage import folder_of, read_summary, summary_hash
 from evenhand.study.decisions import Answers, DecisionRule
@@ -35,9 +37,13 @@ class Check(NamedTuple):
 
 
 def verify_folder(
-    folder: Path, model: object = None, data: str | Path | None = None, http: Mapping[str, object] | None = None
+    folder: Path,
+    model: object = None,
+    data: str | Path | None = None,
+    http: Mapping[str, object] | None = None,
+    prepare: object = None,
 ) -> list[Check]:
-    """Each check that was made. `model`, `data` and the keys of `http` stand in for those that the result names."""
+    """Each check that was made. The other arguments stand in for what the result names; `http` key by key."""
     summary = read_summary(folder)
     checks = list(_check_files(summary, folder_of(folder)))
     if not all(check.held for check in checks):
@@ -46,7 +52,7 @@ def verify_folder(
     result = load(folder)
     tables = {name: getattr(result, name) for name in ("flips", "findings") if f"{name}.parquet" in summary["files"]}
     checks += _check_counts(summary, tables)
-    checks += _check_model(summary, model, tables, http or {})
+    checks += _check_model(summary, model, tables, http or {}, prepare)
     return checks
 
 
@@ -86,7 +92,7 @@ def _check_counts(summary: Summary, tables: dict[str, pd.DataFrame]) -> Iterator
 
 
 def _check_model(
-    summary: Summary, given: object, tables: dict[str, pd.DataFrame], http: Mapping[str, object]
+    summary: Summary, given: object, tables: dict[str, pd.DataFrame], http: Mapping[str, object], prepare: object
 ) -> Iterator[Check]:
     source = summary["model"]["source"]
     stored = summary["model"]["sha256"]
@@ -105,7 +111,15 @@ def _check_model(
         yield unchanged
         if not unchanged.held and given is None:  # a file that has changed is not loaded unasked
             return
-    loaded = load_model(named, load_options(summary, http))
+    code = summary["model"].get("prepare")
+    prepare = prepare or summary["settings"].get("prepare")
+    if code is not None and prepare is None:
+        raise ConfigError(
+            f"The hashes match, but re-scoring needs the feature code {code['name']}. Name it with --prepare."
+        )
+    loaded = load_model(named, replace(load_options(summary, http), prepare=prepare))
+    if code is not None and code["sha256"] and isinstance(loaded.model, PreparedModel) and loaded.model.sha256:
+        yield _check(loaded.model.sha256 == code["sha256"], f"The module of {prepare} matches its hash")
     if stored and file is None and isinstance(named, str) and loaded.sha256:
         yield _check(loaded.sha256 == stored, f"The module of {named} matches its hash")
     for name, table in tables.items():

@@ -24,7 +24,8 @@ from evenhand.models.adapters.keras_live import LiveKerasModel
 from evenhand.models.adapters.libraries import is_instance
 from evenhand.models.adapters.onnx import OnnxModel, external_files, load_onnx
 from evenhand.models.adapters.torch import TorchModel, load_torch
-from evenhand.models.base import Model
+from evenhand.models.base import Model, Wrapper
+from evenhand.models.prepared import PreparedModel
 from evenhand.tables.frames import Container, container_of
 
 
@@ -48,6 +49,7 @@ class LoadOptions:
     threshold: float | None = None
     device: str = "cpu"
     container: Container = field(default_factory=Container)  # the form in which a function takes its rows
+    prepare: object = None  # the user's feature code, or its name
 
     @classmethod
     def of(cls, setup: Setup) -> LoadOptions:
@@ -58,6 +60,7 @@ class LoadOptions:
             threshold=setup.typical_cut,
             device=setup.device,
             container=container_of(setup.data),
+            prepare=setup.prepare,
         )
 
     @property
@@ -73,15 +76,34 @@ def is_url(model: object) -> bool:
 def load_model(given: object, options: LoadOptions) -> Loaded:
     """From a URL, a file or folder, a `module:attribute`, or the model object itself."""
     loaded = _find(given, options)
+    loaded = replace(loaded, model=_behind_feature_code(loaded.model, options))
     loaded.model.settle_output(options.output, options.threshold)
     return loaded
 
 
 def adapt(thing: Any, options: LoadOptions) -> Model:
     """The adapter for an object in memory. Bytes are taken as the content of an ONNX file."""
-    model = _adapter_of(thing, options)
+    model = _behind_feature_code(_adapter_of(thing, options), options)
     model.settle_output(options.output, options.threshold)
     return model
+
+
+def _behind_feature_code(model: Model, options: LoadOptions) -> Model:
+    if options.prepare is None or isinstance(model, PreparedModel):
+        return model
+    estimator = model.estimator if isinstance(model, EstimatorModel) else None
+    if isinstance(estimator, Wrapper) and isinstance(estimator.inner, PreparedModel):
+        model.assume("The repaired model runs its own feature code, so the option prepare was not applied again.")
+        return model
+    build = options.prepare
+    file = None
+    if isinstance(build, str | os.PathLike):
+        if not user_code.names_an_attribute(Path(build)):
+            raise ConfigError(f"prepare: {Path(build).name!r} does not name a function. Write it as module:function.")
+        build, file = user_code.import_attribute(Path(build))
+    if not callable(build) or isinstance(build, type):
+        raise ConfigError(f"prepare is a {type(build).__name__}. Give a function from raw rows to the model's inputs.")
+    return PreparedModel(model, build, options.container, None if file is None else file_hash(file))
 
 
 def _find(given: object, options: LoadOptions) -> Loaded:

@@ -11,11 +11,13 @@ from evenhand.config import SearchSpec
 from evenhand.domain.twins import Twins
 from evenhand.models.adapters.estimator import EstimatorModel
 from evenhand.models.base import Model
+from evenhand.models.prepared import unprepared
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.randomness import subsample
 from evenhand.progress import silent
+from evenhand.repairs.neutralising import as_delivered
 from evenhand.repairs.training import Unsuitable
-from evenhand.repairs.training_set import Repaired, TrainingSet, portable
+from evenhand.repairs.training_set import Repaired, TrainingSet
 from evenhand.repairs.voting import Vote
 from evenhand.searching.search import DEFAULT_BUDGET, fresh_findings
 from evenhand.study.study import Study
@@ -50,7 +52,7 @@ def retrain(training: TrainingSet) -> Repaired:
         labels = study.rule.by_class.names(vote(found))
         rows += [found, their_twins]
         outcomes += [labels, labels]
-        model = portable(training.fit(np.vstack(rows), pd.concat(outcomes)))
+        model = as_delivered(study, training.fit(np.vstack(rows), pd.concat(outcomes)))
         searched = study.with_model(model)
     if model is None:
         raise Unsuitable("The search found nothing to add to the training rows.")
@@ -70,12 +72,12 @@ def _findings(training: TrainingSet, searched: Study, rng: np.random.Generator) 
 def add_twins(training: TrainingSet) -> Repaired:
     """Each twin is given its row's true outcome."""
     plan = training.study.plan
-    affordable = 1 if _slows_with_rows_squared(plan.model) else max(1, _MAX_TWIN_ROWS // len(plan.rows) - 1)
+    affordable = 1 if _slows_with_rows_squared(unprepared(plan.model)) else max(1, _MAX_TWIN_ROWS // len(plan.rows) - 1)
     per_row = min(affordable, plan.twins.size - 1)
     added, owners = _some_twins(plan.twins, plan.rows, per_row, training.rng("twins"))
     outcomes = pd.concat([training.outcomes, training.outcomes.iloc[owners]])
     model = training.fit(np.vstack([plan.rows, added]), outcomes)
-    return Repaired(model=portable(model), refitted=True, needs_protected=True)
+    return Repaired(model=as_delivered(training.study, model), refitted=True, needs_protected=True)
 
 
 def _slows_with_rows_squared(model: Model) -> bool:

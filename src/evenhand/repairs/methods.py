@@ -7,8 +7,8 @@ from collections.abc import Callable
 from evenhand.errors import ConfigError, did_you_mean
 from evenhand.repairs.augmenting import add_twins, retrain
 from evenhand.repairs.clamping import clamp_neuron
-from evenhand.repairs.neutralising import average, blind
-from evenhand.repairs.training_set import Repaired, TrainingSet, portable
+from evenhand.repairs.neutralising import as_delivered, average, blind
+from evenhand.repairs.training_set import Repaired, TrainingSet
 
 REPAIRS: dict[str, Callable[[TrainingSet], Repaired]] = {
     "retrain": retrain,
@@ -30,4 +30,4 @@ def chosen_methods(names: list[str]) -> list[str]:
 
 def unrepaired(training: TrainingSet) -> object:
     """The model trained anew on the training rows alone, as a fair match for the repairs that are."""
-    return portable(training.fit(training.study.plan.rows, training.outcomes))
+    return as_delivered(training.study, training.fit(training.study.plan.rows, training.outcomes))

@@ -12,10 +12,11 @@ from evenhand.models.adapters.estimator import EstimatorModel
 from evenhand.models.adapters.function import FunctionModel
 from evenhand.models.adapters.onnx import OnnxModel
 from evenhand.models.adapters.torch import TorchModel
+from evenhand.models.prepared import PreparedModel, unprepared
 from evenhand.repairs.stored import StoredOptions
 from evenhand.repairs.torch_training import module_as_onnx
 from evenhand.repairs.training import Unsuitable, bare_network
-from evenhand.repairs.training_set import Repaired, TrainingSet
+from evenhand.repairs.training_set import Repaired, TrainingSet, portable
 from evenhand.repairs.variants import Variants
 from evenhand.study.plan import Plan
 from evenhand.study.study import Study
@@ -28,11 +29,13 @@ def blind(training: TrainingSet) -> Repaired:
     study = training.study
     variant = training.variants.commonest()
     try:
-        model = training.fit(variant.first_of(study.plan.rows), training.outcomes)
+        model = training.fit_frame(variant.first_of(study.plan.rows), training.outcomes)
     except Unsuitable as why:
         wrapped = _wrapped(study, variant, _storable_original(study))
-        return Repaired(model=wrapped, refitted=False, needs_protected=False, note=f"Not refitted. {why}")
-    return Repaired(model=_wrapped(study, variant, model), refitted=True, needs_protected=False)
+        return Repaired(
+            model=wrapped, refitted=False, needs_protected=variant.need_protected, note=f"Not refitted. {why}"
+        )
+    return Repaired(model=_wrapped(study, variant, model), refitted=True, needs_protected=variant.need_protected)
 
 
 def average(training: TrainingSet) -> Repaired:
@@ -41,44 +44,57 @@ def average(training: TrainingSet) -> Repaired:
     if not study.subject.gives_scores:
         raise Unsuitable("The model gives only labels, so there are no scores to average.")
     wrapped = _wrapped(study, training.variants, _storable_original(study))
-    return Repaired(model=wrapped, refitted=False, needs_protected=False)
+    return Repaired(model=wrapped, refitted=False, needs_protected=training.variants.need_protected)
 
 
 def _storable_original(study: Study) -> object:
     plan = study.plan
     if (network := bare_network(study)) is not None:
         return network
-    match plan.model:
+    match model := unprepared(plan.model):
         case EstimatorModel():
-            return plan.model.estimator
+            return model.estimator
         case BoosterModel():
-            return plan.model.booster
+            return model.booster
         case FunctionModel():
-            return plan.model.function
+            return model.function
         case OnnxModel():
-            return plan.model.content
+            return model.content
         case TorchModel():
-            return module_as_onnx(plan.model, np.zeros((2, len(plan.inputs))))
+            inputs = plan.schema.decode(study.probe.rows, plan.inputs)
+            width = (plan.model.features(inputs) if isinstance(plan.model, PreparedModel) else inputs).shape[1]
+            return module_as_onnx(model, np.zeros((2, width)))
     return plan.loaded.source or plan.setup.model
 
 
+def as_delivered(study: Study, refitted: object) -> object:
+    """A refitted model that takes the same columns as the original: with `prepare`, the raw ones."""
+    if isinstance(study.plan.model, PreparedModel):
+        return _wrapped(study, Variants.none(study.plan), refitted)
+    return portable(refitted)
+
+
 def _wrapped(study: Study, variants: Variants, model: object) -> object:
-    if isinstance(model, Network):
-        return variants.around_network(model)
     original = study.plan.model
+    # An ONNX file can hold neither the user's code nor a link that works row by row.
+    if isinstance(model, Network) and not variants.row_links and not isinstance(original, PreparedModel):
+        return variants.around_network(model)
     # A model's own `predict` can be left to decide only where there is one variant, and so nothing to average.
     leaves_deciding = len(variants.table) == 1 and original.separate_scores and not original.scores_decide
     cut = _own_cut(study) if study.rule.kind == "probabilities" and not leaves_deciding else None
     classes = None if study.rule.kind == "values" else study.rule.classes
-    return variants.around(model, _load_options(study.plan, model), classes, cut)
+    return variants.around(portable(model), _load_options(study.plan, model), classes, cut)
 
 
 def _load_options(plan: Plan, model: object) -> StoredOptions:
     options: StoredOptions = {}
     # The export of a PyTorch module already ends in the sigmoid or softmax that its logits need.
-    is_export = isinstance(plan.model, TorchModel) and isinstance(model, bytes)
-    if output := plan.model.output if is_export or plan.model.regression else plan.setup.output:
+    is_export = isinstance(unprepared(plan.model), TorchModel) and isinstance(model, bytes)
+    output = plan.model.output if is_export or plan.model.regression else plan.setup.output
+    if output and not isinstance(model, Network):  # whose file says what it gives
         options["output"] = output
+    if isinstance(plan.model, PreparedModel):
+        options["prepare"] = plan.model.build
     if plan.model.remote:
         if plan.setup.http.auth is not None or names_a_credential(plan.setup.http.extra):
             raise ConfigError(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, TypedDict
 
@@ -20,14 +20,13 @@ from evenhand.models.loading import LoadOptions, adapt, load_model
 from evenhand.numerics.arrays import Array
 from evenhand.results.redeciding import decisions_of
 from evenhand.summary import Decision, Value
+from evenhand.repairs.followers import Follower, FormulaFollower, Label
 from evenhand.tables.frames import as_frame
 
-FORMAT = 1
+FORMAT = 2
+_FIRST_FORMAT = 1  # a file with neither followers nor feature code keeps it, and so opens in any release
 _ROWS_PER_CALL = 200_000
 _ANY_MEMBER = -2  # no value's code: pandas numbers values from 0, and gives -1 to a missing one
-
-Label = Any
-"""A column's label in the user's frame."""
 
 
 class StoredOptions(TypedDict, total=False):
@@ -36,6 +35,7 @@ class StoredOptions(TypedDict, total=False):
     http: dict[str, JsonValue]
     output: OutputReading
     data: Array  # with no rows; it tells a function's adapter to pass arrays
+    prepare: Callable[[Any], Any]  # the user's feature code, so that the repaired model takes raw rows
 
 
 class _Setting(NamedTuple):
@@ -51,9 +51,14 @@ class Neutralised(Wrapper):
     With one variant that is a blinded model. With several, the scores are averaged by `weights`. Each variant maps
     columns to values. A column in `members` changes only where it holds one of the listed values, so rows must still
     have it; they may leave out the other columns that a variant sets.
+
+    `followers` work out the columns that depend on more than the protected values. What they read is in `dtypes` too,
+    although the inner model gets only `inputs`.
     """
 
     decision: Decision | None = None  # the one that it was judged by; files of release 0.1.0 have none
+    followers: Sequence[Follower] = ()
+    inputs: list[Label] | None = None  # None for all of `dtypes`
 
     def __init__(
         self,
@@ -66,7 +71,7 @@ class Neutralised(Wrapper):
         classes: list[Value] | None,
         cut: float | None,
     ) -> None:
-        self.format = FORMAT
+        self.format = FORMAT if "prepare" in options else _FIRST_FORMAT
         self.model = model
         self.options = options
         self.dtypes = dtypes
@@ -76,13 +81,28 @@ class Neutralised(Wrapper):
         self.classes = classes
         self.cut = cut
 
+    def with_followers(self, followers: Sequence[Follower], inputs: list[Label]) -> Neutralised:
+        if followers:
+            self.format = FORMAT
+            self.followers = followers
+            self.inputs = inputs
+        return self
+
     @cached_property
     def inner(self) -> Model:
         return load_model(self.model, LoadOptions.of(Setup.model_validate(self.options))).model
 
     @property
     def feature_names_in_(self) -> Array:
-        return np.array(list(self.dtypes), dtype=object)
+        return np.array(list(dict.fromkeys([*(self.inputs or self.dtypes), *self._needed])), dtype=object)
+
+    @property
+    def _needed(self) -> list[Label]:
+        """The columns that rows must have."""
+        computed = [follower.label for follower in self.followers if isinstance(follower, FormulaFollower)]
+        replaced = {*(self.variants[0].keys() - self.members.keys()), *computed}
+        replaced -= {label for follower in self.followers for label in follower.needs}
+        return [label for label in self.dtypes if label not in replaced]
 
     # These two raise AttributeError where they do not apply, since callers test for them with hasattr.
 
@@ -142,12 +162,20 @@ class Neutralised(Wrapper):
     def _unreplaced_columns(self, rows: Any) -> pd.DataFrame:
         frame = as_frame(rows)
         if isinstance(rows, np.ndarray):
-            frame.columns = pd.Index(list(self.dtypes))
-        replaced = self.variants[0].keys() - self.members.keys()
-        needed = [label for label in self.dtypes if label not in replaced]
+            frame.columns = pd.Index(self.feature_names_in_.tolist())
+        needed = self._needed
         if absent := [label for label in needed if label not in frame]:
             raise DataError(f"The repaired model wants {listing(absent)}, which the rows lack.")
-        return frame[needed]
+        if not self.followers:
+            return frame[needed]
+        frame = frame[needed].reset_index(drop=True)
+        neutral = {label: cells for follower in self.followers for label, cells in follower.neutral(frame).items()}
+        replaced = self.variants[0].keys() - self.members.keys()
+        return pd.DataFrame({label: frame[label] for label in needed if label not in replaced} | neutral)
+
+    def under_first_variant(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """What the inner model of a blinded one is given for these rows."""
+        return self._under(self._unreplaced_columns(rows), np.zeros(1, dtype=np.intp))
 
     def _identity(self, frame: pd.DataFrame) -> pd.DataFrame:
         """A hashable frame in which rows are equal if every variant makes them so."""
@@ -186,7 +214,10 @@ class Neutralised(Wrapper):
             if isinstance(values.dtype, pd.CategoricalDtype):
                 own = own.astype(values.dtype)  # it may lack the categories that the variants bring
             stacked[label] = own.mask(changes, values.iloc[variant_of_row].reset_index(drop=True))
-        return stacked[list(self.dtypes)]
+        for follower in self.followers:
+            for label, cells in follower.follow(stacked).items():
+                stacked[label] = cells
+        return stacked[self.inputs or list(self.dtypes)]
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name not in ("inner", "_settings")}

@@ -18,6 +18,7 @@ from evenhand.models.adapters.estimator import EstimatorModel
 from evenhand.models.adapters.torch import TorchModel
 from evenhand.models.base import as_matrix
 from evenhand.models.loading import load_function
+from evenhand.models.prepared import PreparedModel, unprepared
 from evenhand.numerics.arrays import Array
 from evenhand.repairs.torch_training import tune_module
 from evenhand.repairs.tuning import tune
@@ -37,7 +38,13 @@ class Unsuitable(Exception):
 
 def bare_network(study: Study) -> Network | None:
     """The model as a network on its own input columns, where that is all it is."""
-    return None if isinstance(study.plan.model, EstimatorModel) else study.subject.network
+    model = study.plan.model
+    if isinstance(unprepared(model), EstimatorModel):
+        return None
+    if not isinstance(model, PreparedModel):
+        return study.subject.network
+    parts = model.inner.parts()
+    return parts.core if parts and isinstance(parts.core, Network) and parts.transform is as_matrix else None
 
 
 def trainer_of(study: Study, given: Fit | str | None, rng: np.random.Generator) -> Fit:
@@ -49,7 +56,7 @@ def trainer_of(study: Study, given: Fit | str | None, rng: np.random.Generator) 
     def classes(outcomes: pd.Series[Any]) -> Array:
         return study.rule.by_class.codes(outcomes.to_numpy())
 
-    model = study.plan.model
+    model = unprepared(study.plan.model)
     network = bare_network(study)
     if network is not None:
         return lambda inputs, outcomes: tune(network, as_matrix(inputs), classes(outcomes), rng)

@@ -12,6 +12,7 @@ import pandas as pd
 from evenhand.config import RepairSpec, SearchLimits
 from evenhand.cores.network import Network
 from evenhand.cores.onnx_export import to_onnx
+from evenhand.models.prepared import PreparedModel
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.randomness import stream
 from evenhand.repairs.training import Fit, Unsuitable, trainer_of
@@ -46,9 +47,16 @@ class TrainingSet:
 
     def fit(self, rows: Rows, outcomes: pd.Series[Any]) -> object:
         plan = self.study.plan
+        return self.fit_frame(plan.schema.decode(rows, plan.inputs), outcomes)
+
+    def fit_frame(self, inputs: pd.DataFrame, outcomes: pd.Series[Any]) -> object:
+        """With `prepare`, the rows go through it, and the new model takes what it returns."""
+        model = self.study.plan.model
         train = self.trainer()
         try:
-            return train(plan.schema.decode(rows, plan.inputs), outcomes.reset_index(drop=True))
+            return train(
+                model.features(inputs) if isinstance(model, PreparedModel) else inputs, outcomes.reset_index(drop=True)
+            )
         except Exception as error:
             reason = " ".join(str(error).split())[:_LONGEST_REASON]
             raise Unsuitable(

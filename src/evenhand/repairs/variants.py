@@ -5,18 +5,24 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from evenhand.cores.network import Network
 from evenhand.cores.onnx_export import Graph, to_onnx
 from evenhand.domain.links import ValueMap
+from evenhand.domain.row_links.base import RowLink
+from evenhand.domain.row_links.formula import FormulaLink
 from evenhand.models.base import as_matrix
 from evenhand.numerics.arrays import Array, Rows
-from evenhand.repairs.stored import Label, Neutralised, StoredOptions
+from evenhand.repairs.followers import Label
+from evenhand.repairs.following import follower_of, links_that_matter
+from evenhand.repairs.stored import Neutralised, StoredOptions
 from evenhand.study.plan import Plan
 from evenhand.summary import Value
 
 _MOST_WITH_A_WINDOW = 1000  # a window puts no bound of its own on the number of values
 _ONNX_FLOAT = 1
+_MIDYEAR = 0.5
 
 
 @dataclass(frozen=True)
@@ -27,11 +33,14 @@ class Variants:
     table: Rows  # variants by columns, with NaN where a column stays as it is
     weights: Array  # each variant's share of the rows
     members: dict[int, Array]  # such a column changes only where it holds one of these codes
+    row_links: list[RowLink]  # these set their columns row by row
 
     @classmethod
     def of(cls, plan: Plan) -> Variants:
         twins = plan.twins
         rows = twins.conform(plan.schema.clip(plan.rows, np.random.default_rng(0)))
+        for attribute in twins.attributes:  # a date counts by its year
+            rows[:, attribute.position] = attribute.with_own_day(rows[:, attribute.position], np.array(_MIDYEAR))
         combinations, counts = np.unique(rows[:, twins.protected], axis=0, return_counts=True)
         has_window = any(attribute.window for attribute in twins.attributes)
         kept = np.argsort(-counts, kind="stable")[: _MOST_WITH_A_WINDOW if has_window else twins.size]
@@ -50,24 +59,37 @@ class Variants:
                 has_other_values = len(set(link.members)) <= plan.schema.span[link.column]
                 if has_other_values or np.isnan(table[:, link.column]).any():
                     members[link.column] = link.members
-        return cls(plan, table, counts[kept] / counts[kept].sum(), members)
+        return cls(plan, table, counts[kept] / counts[kept].sum(), members, links_that_matter(plan))
+
+    @classmethod
+    def none(cls, plan: Plan) -> Variants:
+        """One variant that changes nothing."""
+        return cls(plan, np.full((1, len(plan.schema)), np.nan), np.ones(1), {}, [])
+
+    @property
+    def need_protected(self) -> bool:
+        """Whether a row's own protected value is needed, to take its part out of a linked column."""
+        return any(isinstance(link, FormulaLink) and not link.fixes_its_columns for link in self.row_links)
 
     def commonest(self) -> Variants:
         """The commonest of the variants for which every link has a value."""
         columns_set = (~np.isnan(self.table)).sum(axis=1)
         return replace(self, table=self.table[[columns_set.argmax()]], weights=np.ones(1))
 
-    def first_of(self, rows: Rows) -> Rows:
-        """The rows under the first variant."""
+    def first_of(self, rows: Rows) -> pd.DataFrame:
+        """The model's inputs for the rows under the first variant."""
+        if self.row_links:
+            return self.around(None, {}, None, None).under_first_variant(self.plan.schema.decode(rows))
         changes = np.tile(~np.isnan(self.table[0]), (len(rows), 1))
         for column, codes in self.members.items():
             changes[:, column] &= np.isin(rows[:, column], codes)
-        return np.where(changes, self.table[0], rows)
+        return self.plan.schema.decode(np.where(changes, self.table[0], rows), self.plan.inputs)
 
     def around(
         self, model: object, options: StoredOptions, classes: list[Value] | None, cut: float | None
     ) -> Neutralised:
-        columns = {position: self.plan.schema.columns[position] for position in self.plan.inputs}
+        linked = [position for link in self.row_links for position in (*link.columns, *link.sources)]
+        columns = {position: self.plan.schema.columns[position] for position in (*self.plan.inputs, *linked)}
         dtypes = {}
         members = {}
         variants: list[dict[Label, Value]] = [{} for _ in self.table]
@@ -78,7 +100,9 @@ class Variants:
             for variant, code in zip(variants, self.table[:, position], strict=True):
                 if not np.isnan(code):
                     (variant[column.label],) = column.decode(np.array([code])).tolist()
-        return Neutralised(model, options, dtypes, variants, self.weights.tolist(), members, classes, cut)
+        stored = Neutralised(model, options, dtypes, variants, self.weights.tolist(), members, classes, cut)
+        followers = [follower_of(self.plan, link, self.table) for link in self.row_links]
+        return stored.with_followers(followers, [columns[position].label for position in self.plan.inputs])
 
     def around_network(self, network: Network) -> bytes:
         """An ONNX file that does to the network's inputs what `Neutralised` does to a frame."""

@@ -25,6 +25,7 @@ def inputs_of(summary: Summary) -> Inputs:
         "data": summary["data"]["source"],
         "holdout": settings.get("holdout"),
         "training function": settings.get("train"),
+        "feature code": settings.get("prepare"),
         "baseline": settings.get("baseline"),
     }
 

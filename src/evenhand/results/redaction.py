@@ -28,7 +28,7 @@ _RATE = _keys("tested flipped rate interval")
 _GROUP_FLIPS = _RATE | _keys("group would_gain would_lose")
 _GROUP_MEASURES = _keys("approval accuracy true_positive_rate false_positive_rate mean_output")
 _QUALITY = _keys("accuracy balanced_accuracy f1 auc approval")
-_MODEL = _keys("kind source sha256 inputs fast_path no_fast_path")
+_MODEL = _keys("kind source sha256 inputs fast_path no_fast_path", prepare=_keys("name sha256"))
 _ERROR = _keys("rows rmse mae")
 _SPREAD = _keys("mean p5 p25 median p75 p95")
 _DECISION = _keys(

@@ -14,6 +14,7 @@ import pandas as pd
 from evenhand.domain.realism.scoring import MIN_ROWS, Realism
 from evenhand.domain.space import Space
 from evenhand.errors import ConfigError
+from evenhand.models.base import Wrapper
 from evenhand.models.loading import Loaded, LoadOptions, adapt
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.randomness import stream
@@ -94,7 +95,10 @@ class Study:
         if adapter.classes is None and self.rule.kind == "probabilities":
             bands = as_list(self.rule.favourable) if setup.bands else []
             setup = setup.changed(favourable=[*self.rule.by_class.favoured, *bands] or None, labels={})
-        return open_study(replace(self.plan, loaded=Loaded(adapter), setup=setup))
+        inputs = self.plan.inputs
+        if isinstance(model, Wrapper) and adapter.inputs is not None:  # it may also take what a formula reads
+            inputs = [self.plan.schema.positions[name] for name in adapter.inputs]
+        return open_study(replace(self.plan, loaded=Loaded(adapter), setup=setup, inputs=inputs))
 
     def with_seed(self, seed: int) -> Study:
         return replace(self, plan=replace(self.plan, setup=self.plan.setup.changed(seed=seed)))

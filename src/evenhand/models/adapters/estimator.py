@@ -96,7 +96,11 @@ class EstimatorModel(Model):
 
     def as_given(self, frame: pd.DataFrame) -> Table:
         """The rows in the form that the estimator was fitted on: a frame, or a bare array of numbers."""
-        if self._fitted_on_array and all(dtype.kind in NUMBER_KINDS for dtype in frame.dtypes):
+        if (
+            self._fitted_on_array
+            and isinstance(frame, pd.DataFrame)
+            and all(dtype.kind in NUMBER_KINDS for dtype in frame.dtypes)
+        ):
             return frame.to_numpy()
         return frame
 

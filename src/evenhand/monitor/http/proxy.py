@@ -37,6 +37,11 @@ class Proxy:
     def __init__(self, guard: Guard) -> None:
         model = guard.study.plan.model
         self._guard = guard
+        if guard.study.plan.setup.prepare is not None:
+            raise ConfigError(
+                "The proxy sees only the model's inputs, never the raw rows that prepare needs. Use evenhand.Monitor "
+                "where the raw rows are, or declare the derived columns as links and drop prepare."
+            )
         if not isinstance(model, HttpModel):
             raise ConfigError("The proxy stands before a URL. For a model in this process, use evenhand.Monitor.")
         url = parse_url(model.url)

@@ -1,0 +1,163 @@
+"""A model behind the user's own feature code, which turns raw rows into its inputs."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evenhand.config.keys import OutputReading
+from evenhand.errors import EvenhandError, ModelError, listing
+from evenhand.models.adapters.estimator import EstimatorModel
+from evenhand.models.adapters.function import FunctionModel
+from evenhand.models.base import Model
+from evenhand.summary import Value
+from evenhand.tables.frames import Container, as_frame, labels_by_name
+
+_TRIAL_ROWS = 500
+_LONGEST_REASON = 300
+
+
+def _of_inner(name: str) -> Any:
+    """An attribute or a method that is simply the inner model's. A server may tell its classes only later."""
+    return property(lambda self: getattr(self.inner, name), lambda self, value: setattr(self.inner, name, value))
+
+
+class PreparedModel(Model):
+    """Its inputs are the raw columns. It has no `parts`, since feature code may mix any of them."""
+
+    classes = _of_inner("classes")
+    output = _of_inner("output")
+    remote = _of_inner("remote")
+    assumptions = _of_inner("assumptions")
+    version_note = _of_inner("version_note")
+    reused = _of_inner("reused")
+    resent = _of_inner("resent")
+    separate_scores = _of_inner("separate_scores")
+    one_against_all = _of_inner("one_against_all")
+    scores_decide = _of_inner("scores_decide")
+    allow_resending = _of_inner("allow_resending")
+    trust_cache = _of_inner("trust_cache")
+    asking_live = _of_inner("asking_live")
+    probing = _of_inner("probing")
+    limit_threads = _of_inner("limit_threads")
+
+    def __init__(self, inner: Model, build: Callable[[Any], Any], container: Container, sha256: str | None) -> None:
+        self.inner = inner
+        self.build = build
+        self.name = getattr(build, "__qualname__", type(build).__name__)
+        self.sha256 = sha256  # of the code's module, where an option named it
+        self.description = f"{inner.description} after {self.name}"
+        self._call_build = FunctionModel(build, container).predict
+
+    def settle_output(self, given: OutputReading | None, threshold: float | None) -> None:
+        self.inner.settle_output(given, threshold)
+
+    def own_module(self) -> ModuleType | None:
+        return inspect.getmodule(self.build) if self.sha256 else self.inner.own_module()
+
+    def predict(self, frame: pd.DataFrame) -> Any:
+        if isinstance(self.inner, FunctionModel):
+            return self.inner.function(self._built(frame))
+        return self.inner.predict(self.features(frame))
+
+    def scores(self, frame: pd.DataFrame) -> Any:
+        return self.inner.scores(self.features(frame))
+
+    def features(self, frame: pd.DataFrame) -> Any:
+        """The inner model's inputs for raw rows: a frame, unless the code gives an estimator a sparse matrix."""
+        built = self._built(frame)
+        if hasattr(built, "toarray"):
+            if isinstance(self.inner, EstimatorModel):
+                return built
+            built = built.toarray()
+        table = as_frame(built)
+        wanted = self.inner.inputs
+        labels = labels_by_name(table)
+        has_other_names = self.inner.names_may_differ and labels.keys().isdisjoint(wanted or [])
+        if wanted is not None and not isinstance(built, np.ndarray) and not has_other_names:
+            table = table[self._labels_of(wanted, labels)]
+        elif (width := len(wanted or []) or self.inner.width) not in (None, table.shape[1]):
+            raise ModelError(
+                f"prepare ({self.name}) returned {table.shape[1]} columns, but the model takes {width}. Return just "
+                "its inputs, in order, whichever values the rows hold."
+            )
+        elif wanted is not None:
+            table = table.set_axis(wanted, axis=1)
+        return self.inner.prepare(table)
+
+    def _labels_of(self, wanted: list[str], labels: dict[str, Any]) -> list[Any]:
+        if not labels.keys() >= set(wanted):  # some libraries store a name with underscores for its signs
+            labels = {"".join(c if c.isalnum() else "_" for c in name): at for name, at in labels.items()} | labels
+        if absent := [name for name in wanted if name not in labels and name not in self.inner.ignored]:
+            raise ModelError(
+                f"The model wants {listing(absent)}, which prepare ({self.name}) did not return. It must return every "
+                "input whichever values the rows hold: give get_dummies a Categorical with all of a column's levels."
+            )
+        return [labels[name] for name in wanted if name in labels]
+
+    def _built(self, frame: pd.DataFrame) -> Any:
+        """What the user's code returns, with the rows in their order."""
+        try:
+            built = self._call_build(frame.reset_index(drop=True).copy())  # the code may change what it is given
+        except (Exception, SystemExit) as error:
+            reason = " ".join(str(error).split())[:_LONGEST_REASON]
+            raise ModelError(
+                f"prepare ({self.name}) failed ({type(error).__name__}: {reason}). It is given {listing(frame, 12)}, "
+                "and never the target or the id."
+            ) from error
+        if len(getattr(built, "shape", ())) != 2:
+            raise ModelError(f"prepare ({self.name}) returned a {type(built).__name__}. Return a table or a 2-D array.")
+        if built.shape[0] != len(frame):
+            raise ModelError(
+                f"prepare ({self.name}) returned {built.shape[0]:,} rows for {len(frame):,}. Return one for each, and "
+                "leave out of the data any rows that it would drop."
+            )
+        return built.sort_index() if isinstance(built, pd.DataFrame) and _was_reordered(built) else built
+
+    def known_values(self, frame: pd.DataFrame) -> dict[str, list[Value]]:
+        """Those of the columns that the code passes on unchanged."""
+        raw = _some_rows(frame)
+        try:
+            table = self.features(raw)
+        except EvenhandError:  # this may be a reading of the file that is only being tried
+            return {}
+        if not isinstance(table, pd.DataFrame):
+            return {}
+        known = self.inner.known_values(table)
+        return {name: values for name, values in known.items() if name in raw and _same(raw[name], table[name])}
+
+    def recomputes(self, frame: pd.DataFrame, name: str) -> bool:
+        raw = _some_rows(frame)
+        if name not in raw:
+            return False
+        with_other_cells = raw.assign(**{name: raw[name].iloc[np.roll(np.arange(len(raw)), 1)].set_axis(raw.index)})
+        try:
+            first, second = (self._built(each) for each in (raw, with_other_cells))
+        except EvenhandError:
+            return False
+        return not hasattr(first, "toarray") and as_frame(first).equals(as_frame(second))
+
+
+def _was_reordered(table: pd.DataFrame) -> bool:
+    """Whether its index holds the numbers of the rows that went in, in another order."""
+    if table.index.is_monotonic_increasing or not pd.api.types.is_integer_dtype(table.index):
+        return False
+    return table.index.sort_values().equals(pd.RangeIndex(len(table)))
+
+
+def _some_rows(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.iloc[:: 1 + len(frame) // _TRIAL_ROWS].reset_index(drop=True)
+
+
+def _same(first: pd.Series[Any], second: pd.Series[Any]) -> bool:
+    return first.astype(object).equals(second.astype(object).set_axis(first.index))
+
+
+def unprepared(model: Model) -> Model:
+    """The model itself, without any feature code before it."""
+    return model.inner if isinstance(model, PreparedModel) else model
