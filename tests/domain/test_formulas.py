@@ -139,7 +139,7 @@ def test_an_unlinked_ratio_is_a_doubt_and_blind_leaves_no_flip(trees):
         ("ln(age)", "calls 'ln', which is unknown"),
         ("max(age)", "gives max 1 values"),
         ("open('made', 'w')", "calls 'open'"),
-        ("age.real", "cannot be read"),
+        ("age.real", "not arithmetic"),
         ("[age][0]", "not arithmetic"),
         ("pay # / age", "holds a #"),
         ("pay * 2", "does not use 'age'"),

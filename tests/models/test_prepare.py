@@ -107,7 +107,7 @@ def test_repairs_refit_through_the_code_and_take_raw_rows(model, monkeypatch):
 @pytest.mark.parametrize(
     ("code", "cause"),
     [
-        (lambda rows: build(rows)[1:], "returned 399 rows for 400"),
+        (lambda rows: build(rows)[1:], "returned 299 rows for 300"),
         (lambda rows: build(rows).drop(columns="male"), "wants 'male', which prepare"),
         (lambda rows: np.ones((len(rows), 2)), "returned 2 columns, but the model takes 3"),
         (lambda rows: None, "returned a NoneType"),

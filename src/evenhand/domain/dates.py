@@ -60,7 +60,7 @@ class DateForm:
     def years(self, cells: pd.Series[Any]) -> Array:
         """Shape (cells,), with NaN for a missing date. Raises ValueError for a cell that is no date."""
         moments = self._moments(cells)
-        day = moments.dayofyear.to_numpy(dtype=float) - 1
+        day = moments.day_of_year.to_numpy(dtype=float) - 1
         day += ~np.asarray(moments.is_leap_year) & (day >= _LAST_OF_FEBRUARY)
         day += np.asarray((moments - moments.normalize()).total_seconds()) / _SECONDS_PER_DAY
         years: Array = moments.year.to_numpy(dtype=float) + day / _DAYS

@@ -7,6 +7,7 @@ Both return the new columns by label.
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -24,6 +25,10 @@ from evenhand.summary import Value
 
 Label = Any
 """A column's label in the user's frame."""
+
+
+def _cells(rows: pd.DataFrame, label: Hashable) -> pd.Series[Any]:
+    return rows[label]
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,8 @@ class FormulaFollower:
         return formula.evaluate({term: self._numbers(term, rows, self.sources[term.column]) for term in formula.terms})
 
     def _numbers(self, term: Term, rows: pd.DataFrame, label: Label) -> Array:
-        return self.dates[label].years(rows[label]) if label in self.dates else term_values(term, rows[label])
+        cells = _cells(rows, label)
+        return self.dates[label].years(cells) if label in self.dates else term_values(term, cells)
 
 
 @dataclass(frozen=True)
@@ -82,12 +88,12 @@ class TextFollower:
         return Words(list(self.words.values()))
 
     def neutral(self, rows: pd.DataFrame) -> dict[Label, Any]:
-        return {self.label: self._words.rewritten(rows[self.label], [self._words.neutral] * len(rows))}
+        return {self.label: self._words.rewritten(_cells(rows, self.label), [self._words.neutral] * len(rows))}
 
     def follow(self, rows: pd.DataFrame) -> dict[Label, Any]:
         by_group = {group: version for version, group in enumerate(self.words, start=1)}
-        versions = [by_group.get(group, 0) for group in rows[self.protected].tolist()]
-        return {self.label: self._words.rewritten(rows[self.label], versions)}
+        versions = [by_group.get(group, 0) for group in _cells(rows, self.protected).tolist()]
+        return {self.label: self._words.rewritten(_cells(rows, self.label), versions)}
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "_words"}
@@ -106,7 +112,7 @@ class GroupFollower:
         return self._moved(rows, np.full(len(rows), self.members[0]))
 
     def follow(self, rows: pd.DataFrame) -> dict[Label, Any]:
-        groups = rows[self.protected].tolist()
+        groups = _cells(rows, self.protected).tolist()
         return self._moved(rows, np.array([self.targets.get(group, self.members[0]) for group in groups]))
 
     def _moved(self, rows: pd.DataFrame, targets: Array) -> dict[Label, Any]:
