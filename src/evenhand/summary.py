@@ -554,15 +554,12 @@ class PrepareRecord(TypedDict):
     sha256: str | None  # of its module; None if it was given as an object
 
 
-class FeatureCode(TypedDict, total=False):
-    prepare: PrepareRecord
-
-
-class ModelRecord(FeatureCode):
+class ModelRecord(TypedDict):
     kind: str
     source: str | None
     sha256: str | None
     inputs: list[Value]  # with `prepare`, the raw columns
+    prepare: NotRequired[PrepareRecord]
     fast_path: bool
     no_fast_path: NotRequired[str]  # why not, in a sentence
 

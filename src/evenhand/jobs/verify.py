@@ -15,9 +15,9 @@ from evenhand.hashes import file_hash
 from evenhand.measure.rates import rate
 from evenhand.models.base import Model
 from evenhand.models.loading import load_model, model_hash
+from evenhand.models.prepared import PreparedModel
 from evenhand.numerics.arrays import Array
 from evenhand.results.redeciding import decider_of, load_options
-from evenhand.models.prepared import PreparedModel
 from evenhand.results.result import load
 from evenhand.results.storage import folder_of, read_summary, summary_hash
 from evenhand.study.decisions import Answers, DecisionRule

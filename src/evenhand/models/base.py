@@ -195,5 +195,10 @@ class Wrapper(ABC):
 
     @property
     @abstractmethod
+    def feature_names_in_(self) -> Array:
+        """The labels of the columns that it takes."""
+
+    @property
+    @abstractmethod
     def inner(self) -> Model:
         """The adapter of the model that it answers through."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable
 from types import ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from evenhand.config.keys import OutputReading
 from evenhand.errors import EvenhandError, ModelError, listing
 from evenhand.models.adapters.estimator import EstimatorModel
 from evenhand.models.adapters.function import FunctionModel
-from evenhand.models.base import Model
+from evenhand.models.base import Model, NoFastPath
 from evenhand.summary import Value
 from evenhand.tables.frames import Container, as_frame, labels_by_name
 
@@ -28,7 +28,7 @@ def _of_inner(name: str) -> Any:
 
 
 class PreparedModel(Model):
-    """Its inputs are the raw columns. It has no `parts`, since feature code may mix any of them."""
+    """Its inputs are the raw columns."""
 
     classes = _of_inner("classes")
     output = _of_inner("output")
@@ -56,6 +56,9 @@ class PreparedModel(Model):
 
     def settle_output(self, given: OutputReading | None, threshold: float | None) -> None:
         self.inner.settle_output(given, threshold)
+
+    def parts(self) -> NoReturn:
+        raise NoFastPath("The feature code under prepare may mix any columns, so every twin goes through it.")
 
     def own_module(self) -> ModuleType | None:
         return inspect.getmodule(self.build) if self.sha256 else self.inner.own_module()

@@ -18,9 +18,9 @@ from evenhand.errors import DataError, ModelError, listing
 from evenhand.models.base import Model, Wrapper
 from evenhand.models.loading import LoadOptions, adapt, load_model
 from evenhand.numerics.arrays import Array
+from evenhand.repairs.followers import Follower, FormulaFollower, Label
 from evenhand.results.redeciding import decisions_of
 from evenhand.summary import Decision, Value
-from evenhand.repairs.followers import Follower, FormulaFollower, Label
 from evenhand.tables.frames import as_frame
 
 FORMAT = 2
@@ -142,7 +142,7 @@ class Neutralised(Wrapper):
         return logits_to_probabilities(np.asarray(answer, dtype=float)) if self.inner.output == "logits" else answer
 
     def _mean(self, answer: Callable[[pd.DataFrame], Any], rows: Any) -> Array:
-        frame = self._unreplaced_columns(rows)
+        frame = self._neutral(rows)
         # Twins are now the same row, so each is answered once, and all get exactly the same score.
         distinct_of_row, _ = pd.factorize(pd.util.hash_pandas_object(self._identity(frame), index=False))
         _, first_of_each = np.unique(distinct_of_row, return_index=True)
@@ -166,16 +166,21 @@ class Neutralised(Wrapper):
         needed = self._needed
         if absent := [label for label in needed if label not in frame]:
             raise DataError(f"The repaired model wants {listing(absent)}, which the rows lack.")
+        return frame[needed]
+
+    def _neutral(self, rows: Any) -> pd.DataFrame:
+        """All that the answer depends on."""
+        frame = self._unreplaced_columns(rows)
         if not self.followers:
-            return frame[needed]
-        frame = frame[needed].reset_index(drop=True)
+            return frame
+        frame = frame.reset_index(drop=True)
         neutral = {label: cells for follower in self.followers for label, cells in follower.neutral(frame).items()}
         replaced = self.variants[0].keys() - self.members.keys()
-        return pd.DataFrame({label: frame[label] for label in needed if label not in replaced} | neutral)
+        return pd.DataFrame({label: frame[label] for label in frame if label not in replaced} | neutral)
 
     def under_first_variant(self, rows: pd.DataFrame) -> pd.DataFrame:
         """What the inner model of a blinded one is given for these rows."""
-        return self._under(self._unreplaced_columns(rows), np.zeros(1, dtype=np.intp))
+        return self._under(self._neutral(rows), np.zeros(1, dtype=np.intp))
 
     def _identity(self, frame: pd.DataFrame) -> pd.DataFrame:
         """A hashable frame in which rows are equal if every variant makes them so."""

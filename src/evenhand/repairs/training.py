@@ -16,7 +16,7 @@ from evenhand.models.adapters.booster_model import BoosterModel
 from evenhand.models.adapters.boosters import library_of
 from evenhand.models.adapters.estimator import EstimatorModel
 from evenhand.models.adapters.torch import TorchModel
-from evenhand.models.base import as_matrix
+from evenhand.models.base import NoFastPath, as_matrix
 from evenhand.models.loading import load_function
 from evenhand.models.prepared import PreparedModel, unprepared
 from evenhand.numerics.arrays import Array
@@ -43,7 +43,10 @@ def bare_network(study: Study) -> Network | None:
         return None
     if not isinstance(model, PreparedModel):
         return study.subject.network
-    parts = model.inner.parts()
+    try:
+        parts = model.inner.parts()
+    except NoFastPath:
+        return None
     return parts.core if parts and isinstance(parts.core, Network) and parts.transform is as_matrix else None
 
 

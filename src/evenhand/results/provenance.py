@@ -17,7 +17,7 @@ from evenhand.hashes import file_hash
 from evenhand.models.prepared import PreparedModel
 from evenhand.study.stored_rule import record_of
 from evenhand.study.study import Study
-from evenhand.summary import Command, FeatureCode, ModelRecord, Provenance
+from evenhand.summary import Command, ModelRecord, PrepareRecord, Provenance
 from evenhand.values import plain
 from evenhand.version import __version__
 
@@ -39,7 +39,7 @@ class Origin:
         data_source = _absolute(plan.dataset.path)
         config_names_both = model_source is not None and (data_source is not None or not plan.has_data)
         arguments = "" if config_names_both else " MODEL DATA"
-        if "prepare" in self._feature_code() and "prepare" not in self._settings():
+        if self._feature_code() and "prepare" not in self._settings():
             arguments += " --prepare MODULE:FUNCTION"
         sources = as_json_table({"format": FORMAT, "model": model_source, "data": data_source})
         return {
@@ -70,13 +70,13 @@ class Origin:
             "config": {"format": FORMAT} | self._settings(),
             "data set": self._data_file_hash or hashlib.sha256(plan.rows.tobytes()).hexdigest(),
             "model": [plan.loaded.sha256 or plan.loaded.source, self._study.fingerprint],
-            **self._feature_code(),
+            **({"prepare": code} if (code := self._feature_code()) else {}),
             **self._unrecorded(),
         }
 
-    def _feature_code(self) -> FeatureCode:
+    def _feature_code(self) -> PrepareRecord | None:
         model = self._plan.model
-        return {"prepare": {"name": model.name, "sha256": model.sha256}} if isinstance(model, PreparedModel) else {}
+        return {"name": model.name, "sha256": model.sha256} if isinstance(model, PreparedModel) else None
 
     def _unrecorded(self) -> dict[str, str]:
         """What the settings leave out may still choose the model. The hash is slow, because it may be of a secret."""
@@ -94,9 +94,10 @@ class Origin:
             "source": source,
             "sha256": plan.loaded.sha256,
             "inputs": [plain(plan.schema.columns[column].label) for column in plan.inputs],
-            **self._feature_code(),
             "fast_path": subject.fast,
         }
+        if code := self._feature_code():
+            record["prepare"] = code
         if any(warning.code == "fast-path" for warning in plan.warnings):  # the audit itself has switched it off
             record["no_fast_path"] = "The model contradicted it."
         elif subject.no_fast_path is not None:

@@ -48,7 +48,8 @@ def repaired_decisions(model: object, repair: AppliedRepair, summary: Summary, r
     """`model` is the repair's file, read back. A caller's `rows` may have other columns too."""
     if "decision" not in repair:
         raise DataError("This result is from an earlier evenhand, and holds no decision for its models. Repair again.")
-    inputs = summary["model"]["inputs"]
+    # A model that works out a formula also takes what that reads.
+    inputs = list(model.feature_names_in_) if isinstance(model, Wrapper) else summary["model"]["inputs"]
     frame = as_frame(rows)
     if isinstance(rows, np.ndarray) and frame.shape[1] == len(inputs):
         frame = frame.set_axis(inputs, axis=1)
