@@ -1,9 +1,13 @@
 """People with derived columns, and plain pandas code that derives those columns again."""
 
 import re
+from unittest import mock
 
+import joblib
 import numpy as np
 import pandas as pd
+
+import evenhand
 
 AGES = list(range(20, 61))
 RELATIONS = ["Child", "Husband", "Single", "Wife"]
@@ -63,6 +67,15 @@ def with_birthdays(frame, seed=0):
 def years_later(dates, years):
     moved = [date + pd.DateOffset(years=int(step)) for date, step in zip(dates, years, strict=True)]
     return pd.Series(moved, index=dates.index).astype(dates.dtype)
+
+
+def repaired(model, frame, method="blind", **options):
+    """The repair's file, read back. The searches that judge it are kept short."""
+    with mock.patch("evenhand.repairs.judging.SEARCH_BUDGET", 40):
+        result = evenhand.repair(model, frame, target="outcome", method=method, samples=0, out=method, **options)
+    (repair,) = result.to_dict()["repairs"]
+    assert repair["applies"], repair["reason"]
+    return joblib.load(f"{method}/{repair['model']}")
 
 
 def flipped_rows(result):

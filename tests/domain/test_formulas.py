@@ -16,7 +16,7 @@ import evenhand
 from evenhand.domain.formulas import Term, parse_formula
 from evenhand.errors import ConfigError
 from tests import support
-from tests.linked import AGES, flipped_rows, where, with_ratio, workers
+from tests.linked import AGES, flipped_rows, repaired, where, with_ratio, workers
 from tests.support import ROWS_ONLY, brute_force, plan_for, warning_codes
 
 RATIO = {"age": {"links": {"pay_per_year": "pay / age"}}}
@@ -124,8 +124,7 @@ def test_an_unlinked_ratio_is_a_doubt_and_blind_leaves_no_flip(trees):
     linked = evenhand.audit(trees, PEOPLE, twins=RATIO, **options)
     assert flipped_rows(linked) == where(brute_force(trees.predict, INPUTS, {"age": AGES}, with_ratio))
 
-    evenhand.repair(trees, PEOPLE, protected="age", target="outcome", twins=RATIO, method="blind", samples=0, out="r")
-    blind = joblib.load("r/blind.joblib")
+    blind = repaired(trees, PEOPLE, protected="age", twins=RATIO)
     assert not brute_force(blind.predict, INPUTS, {"age": AGES[::4]}, with_ratio).any()
     assert (blind.predict(INPUTS.drop(columns=["age", "pay_per_year"])) == PEOPLE.outcome).mean() > 0.7
 

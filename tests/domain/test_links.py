@@ -277,5 +277,8 @@ def test_init_writes_one_hot_groups(loans):
     frame = pd.get_dummies(loans.drop(columns=["age", "job"]), columns=["sex", "race"], drop_first=True)
     model = LogisticRegression().fit(frame.drop(columns="outcome"), frame.outcome)
     config, summary = initialised(frame, "outcome", model=model)
-    assert config["twins"] == {"sex": {"one_hot": ["sex_Male"]}, "race": {"one_hot": ["race_B", "race_C"]}}
+    assert config["twins"] == {
+        "sex": {"one_hot": ["sex_Male"], "dropped": "Female"},
+        "race": {"one_hot": ["race_B", "race_C"], "dropped": "not B or C"},
+    }
     assert all(entry["rows"]["flipped"] for entry in summary["attributes"])

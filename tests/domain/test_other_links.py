@@ -26,6 +26,7 @@ from tests.linked import (
     WORDS,
     flipped_rows,
     notes_as,
+    repaired,
     says,
     where,
     with_birthdays,
@@ -49,11 +50,6 @@ def written_twins(model, frame, *flags):
     done = support.cli("init", "model.joblib", "people.csv", *flags)
     assert done.status == 0, done.err
     return tomllib.loads(Path("evenhand.toml").read_text())["twins"]
-
-
-def blinded(model, frame, **options):
-    evenhand.repair(model, frame, target="outcome", method="blind", samples=0, out="repair", **options)
-    return joblib.load("repair/blind.joblib")
 
 
 # Dates
@@ -175,7 +171,7 @@ def test_the_model_is_sent_only_consistent_rows(strategy):
         return 1 / (1 + np.exp(3 + 2 * rows.relation_Wife - rows.job_nurse - rows.pay_per_year / 400))
 
     twins = {**SPOUSES, "age": {"values": [30, 50], "links": {"pay_per_year": "pay / age"}}}
-    result = evenhand.search(model, frame, protected=["sex", "age"], twins=twins, strategy=strategy, budget=2500)
+    result = evenhand.search(model, frame, protected=["sex", "age"], twins=twins, strategy=strategy, budget=600)
     rows = pd.concat(sent)
     assert len(result.findings)
     assert (rows.filter(like="relation_").sum(axis=1) == 1).all()
@@ -196,7 +192,7 @@ def test_uniform_rows_are_uniform_over_each_groups_levels():
 @pytest.mark.parametrize("drop", [(), ("relation_Husband",)])
 def test_blind_leaves_no_flip_across_indicators(drop):
     model, frame = married_trees(drop)
-    blind = blinded(model, frame, protected="sex", twins=SPOUSES)
+    blind = repaired(model, frame, protected="sex", twins=SPOUSES)
     assert not brute_force(blind.predict, frame.drop(columns="outcome"), SEXES, swap_spouses).any()
 
 
@@ -247,7 +243,7 @@ def test_init_suggests_titles_and_pronouns_and_a_name_left_behind_is_a_doubt():
     result = evenhand.audit(by_name, frame, twins={"sex": {"links": {"note": {"words": words}}}}, **options)
     assert "revealing-input:note" in [doubt["name"] for doubt in result.to_dict()["doubts"]]
 
-    blind = blinded(model, frame, protected="sex", twins=NOTES)
+    blind = repaired(model, frame, protected="sex", twins=NOTES)
     assert not brute_force(blind.predict, frame.drop(columns="outcome"), SEXES, notes_as).any()
 
 

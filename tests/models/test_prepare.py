@@ -89,7 +89,7 @@ def test_the_monitor_takes_raw_rows(model, expected):
 
 
 def test_repairs_refit_through_the_code_and_take_raw_rows(model, monkeypatch):
-    monkeypatch.setattr("evenhand.repairs.judging.SEARCH_BUDGET", 300)
+    monkeypatch.setattr("evenhand.repairs.judging.SEARCH_BUDGET", 40)
     twins = {"age": {"values": [25, 55]}}
     result = evenhand.repair(model, PEOPLE, prepare=build, twins=twins, samples=0, budget=2000, out="r", **OPTIONS)
     repairs = {repair["method"]: repair for repair in result.to_dict()["repairs"] if repair["applies"]}

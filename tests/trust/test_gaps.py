@@ -48,7 +48,8 @@ def mended(result):
 def test_an_input_that_gives_the_attribute_away(name):
     protected, cells, favoured = REVEALING[name]
     rows = ROWS.assign(extra=cells)
-    assert_undecided(gated(rule(lambda rows: favoured(rows.extra)), rows, protected), "revealing-input:extra")
+    code = "undeclared-link" if name == "year with blanks" else "revealing-input"  # discovery finds its formula
+    assert_undecided(gated(rule(lambda rows: favoured(rows.extra)), rows, protected), f"{code}:extra")
     assert_clean_pass(gated(rule(), rows, protected, max_flips=0))
 
 
