@@ -10,9 +10,11 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier, SGDClassifier
-from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, TunedThresholdClassifierCV
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 
@@ -145,6 +147,19 @@ def module_function():
     return Case("lending_rules:decide", lambda rows: rows.income + 9 * (rows.sex == "Male") > 55, knows_values=False)
 
 
+def wrapped(case, wrapper, outcome=APPROVED, **options):
+    return own(wrapper(case.model, **options).fit(case.frame, outcome), case.frame)
+
+
+def resampled():
+    steps = [
+        importlib.import_module("category_encoders").TargetEncoder(),
+        importlib.import_module("imblearn.over_sampling").SMOTE(random_state=0),
+        RandomForestClassifier(5, random_state=0),
+    ]
+    return own(importlib.import_module("imblearn.pipeline").make_pipeline(*steps).fit(TEXT, APPROVED))
+
+
 def ordered():
     return NATIVE.assign(job=NATIVE.job.cat.reorder_categories(["owner", "clerk", "nurse", "driver"], ordered=True))
 
@@ -158,6 +173,19 @@ CASES = {
     "svc": lambda: own(pipeline(SVC())),
     "fixed-threshold": lambda: own(FixedThresholdClassifier(pipeline(), threshold=0.8).fit(TEXT, LABELS)),
     "search": lambda: own(GridSearchCV(pipeline(), {"logisticregression__C": [1]}, cv=2).fit(TEXT, LABELS)),
+    "calibrated": lambda: wrapped(own(pipeline()), CalibratedClassifierCV, method="isotonic", cv=2),
+    "calibrated-lightgbm": lambda: wrapped(lightgbm(), CalibratedClassifierCV, cv=2),
+    "tuned-threshold-xgboost": lambda: wrapped(xgboost(), TunedThresholdClassifierCV, cv=2, thresholds=9),
+    "log-target": lambda: cut(
+        wrapped(
+            own(pipeline(LinearRegression(), APPROVED)),
+            TransformedTargetRegressor,
+            func=np.log1p,
+            inverse_func=np.expm1,
+        ),
+        0.4,
+    ),
+    "resampled": resampled,
     "histogram": lambda: own(HistGradientBoostingClassifier(max_iter=10).fit(NATIVE, LABELS), NATIVE),
     "array": lambda: matrix(LogisticRegression(max_iter=500)),
     "regressor": lambda: cut(own(pipeline(LinearRegression(), APPROVED * 100)), 40),
@@ -218,6 +246,9 @@ def test_contract(name):
     result = evenhand.audit(model, frame, samples=50, budget=400, **options)
     assert sorted(result.flips["_row"]) == expected
     assert not support.warning_codes(result)
+    record = result.to_dict()["model"]
+    assert record["fast_path"] != ("no_fast_path" in record)
+    assert record["fast_path"] or any(kind in name for kind in ("svc", "function", "onnx"))
     findings = result.findings
     assert len(findings)
     assert (np.asarray(decide(findings[list(frame)])) != np.asarray(decide(support.twins_of(findings, frame)))).all()

@@ -4,6 +4,7 @@ import os
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import evenhand
 from evenhand.models.base import NoFastPath
@@ -16,6 +17,11 @@ _DRAWS = int(os.environ.get("EVENHAND_DRAWS", "1"))
 def seeds(count):
     """EVENHAND_DRAWS multiplies the number, for a longer hunt."""
     return range(count * _DRAWS)
+
+
+def quick_and_full(quick, full):
+    """The seeds of a test that is too slow to run often with all of them."""
+    return [seed if seed < quick else pytest.param(seed, marks=pytest.mark.full) for seed in seeds(full)]
 
 
 def draw(rng, **choices):

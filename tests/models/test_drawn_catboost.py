@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 
 from evenhand.models.adapters.catboost_categories import hashes_of
 from evenhand.models.loading import LoadOptions, load_model
-from tests.models.comparing import audit, draw, merit, people, pick, seeds
+from tests.models.comparing import audit, draw, merit, people, pick, quick_and_full
 from tests.models.test_drawn_formulas import assert_classifier, assert_regressor, columns
 from tests.models.test_drawn_trees import sample
 
@@ -59,7 +59,7 @@ def drawn_counters(rng):
     return draw(rng, one_hot_max_size=[None, 1, 5], simple_ctr=some, combinations_ctr=some, model_size_reg=[None, 0])
 
 
-@pytest.mark.parametrize("seed", seeds(4))
+@pytest.mark.parametrize("seed", quick_and_full(2, 4))
 def test_native_categories(seed):
     rng = np.random.default_rng(seed)
     train, score, rows = with_categories(rng)
@@ -81,7 +81,7 @@ def test_native_categories(seed):
     assert_classifier(rng, model, rows, pick(rng, model, "model.cbm"), within=1e-9)
 
 
-@pytest.mark.parametrize("seed", seeds(3))
+@pytest.mark.parametrize("seed", quick_and_full(1, 3))
 def test_numbers_behind_a_pipeline(seed):
     rng = np.random.default_rng(seed)
     classes = pick(rng, 2, 2, 3)

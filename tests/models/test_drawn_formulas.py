@@ -20,7 +20,7 @@ from sklearn.pipeline import make_pipeline
 
 import evenhand
 from evenhand.models.loading import LoadOptions, load_model
-from tests.models.comparing import assert_as_library, decision_of, draw, merit, pick, seeds
+from tests.models.comparing import assert_as_library, decision_of, draw, merit, pick, quick_and_full
 from tests.models.test_drawn_trees import drawn_xgboost, preparation, sample
 from tests.support import twins_of
 
@@ -85,7 +85,7 @@ def drawn_classifier(rng, *, margins=False):
     return pick(rng, *with_margins, *others * (not margins))
 
 
-@pytest.mark.parametrize("seed", seeds(6))
+@pytest.mark.parametrize("seed", quick_and_full(4, 6))
 def test_boosted_regressors(seed):
     rng = np.random.default_rng(seed)
     train, _, rows = sample(rng, gaps=True, classes=2)
@@ -102,7 +102,7 @@ def test_boosted_regressors(seed):
     assert_regressor(model, rows, pick(rng, model, "model.json"))
 
 
-@pytest.mark.parametrize("seed", seeds(12))
+@pytest.mark.parametrize("seed", quick_and_full(3, 12))
 def test_sklearn_regressors(seed):
     rng = np.random.default_rng(seed)
     train, _, rows = sample(rng, gaps=False, classes=2)
@@ -125,7 +125,7 @@ def test_sklearn_regressors(seed):
     assert_regressor(make_pipeline(preparation(rng), models[seed % 12]).fit(train, amounts(rng, train)), rows)
 
 
-@pytest.mark.parametrize("seed", seeds(4))
+@pytest.mark.parametrize("seed", quick_and_full(1, 4))
 def test_xgboost_categories(seed):
     rng = np.random.default_rng(seed)
     train, labels, rows = sample(rng, gaps=True, classes=pick(rng, 2, 3))
@@ -136,7 +136,7 @@ def test_xgboost_categories(seed):
     assert_classifier(rng, model, rows, pick(rng, model, "model.ubj"))
 
 
-@pytest.mark.parametrize("seed", seeds(12))
+@pytest.mark.parametrize("seed", quick_and_full(3, 12))
 def test_calibrated(seed):
     rng = np.random.default_rng(seed)
     train, labels, rows = sample(rng, gaps=False, classes=pick(rng, 2, 2, 3))
@@ -154,7 +154,7 @@ def test_calibrated(seed):
     assert_classifier(rng, model.fit(train, labels), rows, within=1e-4, least_answered=0.75)
 
 
-@pytest.mark.parametrize("seed", seeds(8))
+@pytest.mark.parametrize("seed", quick_and_full(2, 8))
 def test_cut_offs(seed):
     rng = np.random.default_rng(seed)
     train, labels, rows = sample(rng, gaps=False, classes=2)
@@ -188,7 +188,7 @@ def test_a_search_finds_the_same_flips_at_a_models_own_cut_off():
     assert (model.predict(fast.findings[list(rows)]) != model.predict(twins)).all()
 
 
-@pytest.mark.parametrize("seed", seeds(3))
+@pytest.mark.parametrize("seed", quick_and_full(1, 3))
 def test_searches_over_imbalanced_pipelines(seed):
     rng = np.random.default_rng(seed)
     train, labels, rows = sample(rng, gaps=False, classes=2)
@@ -206,7 +206,7 @@ ENCODERS = [
         for name in (
             *("Target", "WOE", "CatBoost", "Binary", "OneHot", "Ordinal", "Count", "LeaveOneOut", "MEstimate"),
             *("JamesStein", "BaseN", "Gray", "Helmert", "Sum", "Polynomial", "BackwardDifference", "Quantile"),
-            *("Summary", "RankHot", "GLMM"),
+            *("Summary", "RankHot", "GLMM", "MultiHot", "CountTarget"),
         )
     ),
     preprocessing.TargetEncoder,

@@ -71,6 +71,12 @@ class NoFastPath(Exception):
     """Only the model can run itself. The message is a sentence for the user, and names the step or option at fault."""
 
 
+NOT_A_DENSE_CLASSIFIER = (
+    "Among networks and graphs, only a plain stack of dense layers has one, if it takes one matrix of floats, gives "
+    "probabilities or logits, and runs on the CPU."
+)
+
+
 class ModelParts(NamedTuple):
     """A model taken apart: features that each depend on one input column, and a core that reads them."""
 

@@ -9,7 +9,7 @@ import numpy as np
 from evenhand.cores.autograd import Autograd
 from evenhand.cores.forest import Forest
 from evenhand.cores.network import Network
-from evenhand.models.base import Core, ModelParts, NoFastPath
+from evenhand.models.base import NOT_A_DENSE_CLASSIFIER, Core, ModelParts, NoFastPath
 from evenhand.models.repeated_warnings import without_repeated_warnings
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.study.decisions import Answers
@@ -59,8 +59,7 @@ def _with_verified_core(subject: Subject, sample: Rows, expected: Answers, may_d
         features = Features(transformers, sample, exact=not isinstance(core, Autograd) and core.exact_features)
     if isinstance(core, Autograd):
         core.gradient(features(sample[:1]), expected.decisions[:1])  # a trial, which may fail
-        reason = "The network is not a plain stack of dense layers on the CPU."
-        return replace(subject, features=features, autograd=core, no_fast_path=reason)
+        return replace(subject, features=features, autograd=core, no_fast_path=NOT_A_DENSE_CLASSIFIER)
 
     own_cut = None if subject.rule.by_score else parts.cut
     subject = replace(subject, core=core, features=features, exact_output=parts.exact_output, own_cut=own_cut)
@@ -77,10 +76,11 @@ def _parts_of(subject: Subject) -> ModelParts:
         raise NoFastPath("The model's answers are labels, without scores to show which calls are close.")
     parts = model.parts()
     if parts is None:
-        raise NoFastPath("evenhand cannot take this kind of model apart.")
+        raise NoFastPath("The model is code of its own, which evenhand does not read.")
     if subject.rule.logits or parts.gives_values != (subject.rule.kind == "values"):
         own_kind = "values" if parts.gives_values else "probabilities"
-        raise NoFastPath(f"The model gives {own_kind}, but its answers are read as {model.output}.")
+        read_as = model.output or subject.rule.kind
+        raise NoFastPath(f"The model was fitted to give {own_kind}, but its answers are read as {read_as}.")
     return parts
 
 

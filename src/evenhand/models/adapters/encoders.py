@@ -22,11 +22,6 @@ _HISTOGRAM_BOOSTERS = (
     "sklearn.ensemble.HistGradientBoostingClassifier",
     "sklearn.ensemble.HistGradientBoostingRegressor",
 )
-_WRAPPERS = (
-    "sklearn.frozen.FrozenEstimator",
-    "sklearn.model_selection.FixedThresholdClassifier",
-    "sklearn.model_selection.TunedThresholdClassifierCV",
-)
 
 
 def known_values(steps: list[Estimator], frame: pd.DataFrame) -> dict[str, list[Any]]:
@@ -144,12 +139,10 @@ def _members(step: Estimator) -> list[Estimator]:
     """The estimators to which a step hands all of its columns."""
     if is_exactly(step, "sklearn.pipeline.FeatureUnion"):
         return [transformer for _, transformer in step.transformer_list]
-    if is_exactly(step, "sklearn.calibration.CalibratedClassifierCV"):
-        return [step.calibrated_classifiers_[0].estimator]
+    if (inner := pipelines.wrapped_by(step)) is not None:
+        return [inner]
     if is_exactly(step, *_COMMITTEES):
         return list(step.estimators_)
     if is_exactly(step, *_HISTOGRAM_BOOSTERS) and step._preprocessor is not None:
         return [step._preprocessor]  # the encoder of its native categories
-    if is_exactly(step, *_WRAPPERS):
-        return [getattr(step, "estimator_", step.estimator)]
     return other_encoders.members(step)

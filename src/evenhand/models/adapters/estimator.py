@@ -105,7 +105,7 @@ class EstimatorModel(Model):
         return frame
 
     def known_values(self, frame: pd.DataFrame) -> dict[str, list[Value]]:
-        if not self.steps and (assumption := boosters.assumption_about_codes(self.final, frame)):
+        if assumption := boosters.assumption_about_codes(pipelines.first_reader(self.estimator), frame):
             self.assume(assumption)
         try:
             with without_repeated_warnings():
@@ -121,7 +121,7 @@ class EstimatorModel(Model):
     def prepare(self, frame: pd.DataFrame) -> pd.DataFrame:
         if isinstance(self.estimator, Wrapper):
             return self.estimator.inner.prepare(frame)
-        return frame if self.steps else boosters.with_categories(self.final, frame)
+        return boosters.with_categories(pipelines.first_reader(self.estimator), frame)
 
     def parts(self) -> ModelParts | None:
         if isinstance(self.estimator, Wrapper):

@@ -19,7 +19,7 @@ from evenhand.models.adapters.keras_losses import compile_config_of, linear_read
 from evenhand.models.adapters.libraries import Tensor, is_exactly, is_instance
 from evenhand.models.adapters.network import DenseStack
 from evenhand.models.adapters.readings import Reading
-from evenhand.models.base import Model, ModelParts, as_matrix
+from evenhand.models.base import NOT_A_DENSE_CLASSIFIER, Model, ModelParts, NoFastPath, as_matrix
 from evenhand.numerics.arrays import Array
 
 _SQUASHING = ("sigmoid", "softmax")
@@ -75,7 +75,7 @@ class LiveKerasModel(Model):
     def parts(self) -> ModelParts | None:
         takes_one_matrix = len(self._feeds) <= 1 and all(len(feed.row_shape) == 1 for feed in self._feeds)
         if self.regression or not takes_one_matrix or any(feed.takes_integers for feed in self._feeds):
-            return None
+            raise NoFastPath(NOT_A_DENSE_CLASSIFIER)
         stack = self._as_stack()
         if stack is not None and (stack.gives_probabilities or self._gives_logits):
             return ModelParts(stack.network)

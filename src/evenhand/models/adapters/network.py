@@ -12,7 +12,7 @@ from evenhand.cores.building import NetworkBuilder, Step, run_steps
 from evenhand.cores.layers import logits_to_probabilities
 from evenhand.cores.network import Network
 from evenhand.models.adapters import readings
-from evenhand.models.base import Model, ModelParts, as_matrix
+from evenhand.models.base import NOT_A_DENSE_CLASSIFIER, Model, ModelParts, NoFastPath, as_matrix
 from evenhand.numerics.arrays import Array
 
 
@@ -67,4 +67,6 @@ class DenseStackModel(NetworkModel):
         return logits_to_probabilities(logits) if self._squashes else logits
 
     def parts(self) -> ModelParts | None:
-        return super().parts() if self._squashes else None
+        if not self._squashes:
+            raise NoFastPath(NOT_A_DENSE_CLASSIFIER)
+        return super().parts()

@@ -18,7 +18,7 @@ from evenhand.models.adapters import onnx_graph, readings
 from evenhand.models.adapters.onnx_layers import dense_stack
 from evenhand.models.adapters.onnx_outputs import read_outputs
 from evenhand.models.adapters.readings import Reading
-from evenhand.models.base import Model, ModelParts, as_matrix
+from evenhand.models.base import NOT_A_DENSE_CLASSIFIER, Model, ModelParts, NoFastPath, as_matrix
 from evenhand.numerics.arrays import Array
 from evenhand.summary import Value
 
@@ -158,8 +158,11 @@ class OnnxModel(Model):
         return {str(label): self._known[name] for name, label in pairs if name in self._known}
 
     def parts(self) -> ModelParts | None:
-        has_own_cut_off = self._label_decides and not self._outputs.label_is_likeliest
-        return None if self._network is None or self.regression or has_own_cut_off else ModelParts(self._network)
+        if self._network is None or self.regression:
+            raise NoFastPath(NOT_A_DENSE_CLASSIFIER)
+        if self._label_decides and not self._outputs.label_is_likeliest:
+            raise NoFastPath("The ONNX model's label output is not known to be its likeliest class.")
+        return ModelParts(self._network)
 
     def limit_threads(self, threads: int) -> None:
         self._threads = threads

@@ -17,16 +17,15 @@ WRAPPERS = ("category_encoders.wrapper.NestedCVWrapper", "category_encoders.wrap
 
 # A HashingEncoder is not among them, since it adds up the hashes of several columns.
 _BY_COLUMN = (
-    "BackwardDifference BaseN Binary CatBoost Count GLMM Gray Helmert JamesStein LeaveOneOut OneHot Ordinal "
-    "Polynomial Quantile RankHot Sum Summary Target WOE"
+    "BackwardDifference BaseN Binary CatBoost Count CountTarget GLMM Gray Helmert JamesStein LeaveOneOut MEstimate "
+    "MultiHot OneHot Ordinal Polynomial Quantile RankHot Sum Summary Target WOE"
 )
 
 
 def works_by_column(step: Estimator) -> bool:
     """Whether this is one of category_encoders' encoders, and makes each output from one column alone."""
     classes = [f"category_encoders.{name}Encoder" for name in _BY_COLUMN.split()]
-    is_known = is_exactly(step, *classes, "category_encoders.MEstimateEncoder")
-    return is_known and not getattr(step, "composite_cols", None)
+    return is_exactly(step, *classes) and not getattr(step, "composite_cols", None)
 
 
 def categories(step: Estimator, cells: pd.DataFrame) -> Categories:

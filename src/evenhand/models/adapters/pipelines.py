@@ -44,6 +44,11 @@ BY_COLUMN = (
 )
 """Transformers that compute each output from one input column alone."""
 
+CALIBRATED = "sklearn.calibration.CalibratedClassifierCV"
+FIXED_CUT_OFF = "sklearn.model_selection.FixedThresholdClassifier"
+TUNED_CUT_OFF = "sklearn.model_selection.TunedThresholdClassifierCV"
+TRANSFORMED_TARGET = "sklearn.compose.TransformedTargetRegressor"
+
 _PIPELINES = ("sklearn.pipeline.Pipeline", "imblearn.pipeline.Pipeline")
 _STATSMODELS_RESULTS = ("statsmodels.base.wrapper.ResultsWrapper", "statsmodels.base.model.Results")
 
@@ -102,6 +107,22 @@ def split(estimator: Estimator) -> tuple[list[Estimator], Estimator]:
     _, last_step = estimator.steps[-1]
     inner_transformers, final = split(last_step)
     return transformers + inner_transformers, final
+
+
+def wrapped_by(estimator: Estimator) -> Estimator | None:
+    """The model inside a wrapper that calibrates it, moves its cut-off or restores its target, or else None."""
+    if is_exactly(estimator, CALIBRATED):
+        return estimator.calibrated_classifiers_[0].estimator  # its folds all take the same columns
+    if is_exactly(estimator, FIXED_CUT_OFF, TUNED_CUT_OFF):
+        return getattr(estimator, "estimator_", estimator.estimator)
+    return estimator.regressor_ if is_exactly(estimator, TRANSFORMED_TARGET) else None
+
+
+def first_reader(estimator: Estimator) -> Estimator:
+    """The step that is handed the rows as they are, through all Pipelines and wrappers."""
+    first = flattened(estimator)[0]
+    inner = wrapped_by(first)
+    return first if inner is None else first_reader(inner)
 
 
 def transformers_of(pipeline: Estimator) -> list[Estimator]:

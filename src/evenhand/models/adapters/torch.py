@@ -20,7 +20,7 @@ from evenhand.models.adapters.feeds import Feed
 from evenhand.models.adapters.libraries import Tensor, TorchModule
 from evenhand.models.adapters.torch_calls import Signature, has_embedding, require_one_input
 from evenhand.models.adapters.torch_layers import as_array, read_network
-from evenhand.models.base import Model, ModelParts, as_matrix
+from evenhand.models.base import NOT_A_DENSE_CLASSIFIER, Model, ModelParts, NoFastPath, as_matrix
 from evenhand.numerics.arrays import Array
 
 
@@ -64,7 +64,7 @@ class TorchModel(Model):
     def parts(self) -> ModelParts | None:
         takes_integers = any(feed.takes_integers for feed in self._feeds())
         if self.regression or takes_integers:
-            return None
+            raise NoFastPath(NOT_A_DENSE_CLASSIFIER)
         if self.device.type == "cpu":
             with suppress(NotDense):
                 return ModelParts(read_network(self.module))

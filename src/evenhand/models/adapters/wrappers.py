@@ -18,9 +18,6 @@ from evenhand.models.adapters.trees import tree_formula
 from evenhand.models.base import ModelParts, NoFastPath
 from evenhand.numerics.arrays import Array
 
-_FIXED_CUT_OFF = "sklearn.model_selection.FixedThresholdClassifier"
-_TUNED_CUT_OFF = "sklearn.model_selection.TunedThresholdClassifierCV"
-
 
 def parts_of(estimator: Estimator) -> ModelParts:
     """Raises NoFastPath if any part of the estimator is not fully understood."""
@@ -34,12 +31,12 @@ def parts_of(estimator: Estimator) -> ModelParts:
 def _formula(estimator: Estimator, *, needs_only_sums: bool = False) -> Formula:
     steps, final = _steps_and_final(estimator)
     formula: Formula | None
-    if is_exactly(final, "sklearn.calibration.CalibratedClassifierCV"):
+    if is_exactly(final, pipelines.CALIBRATED):
         folds = final.calibrated_classifiers_
         formula = calibrated(final, [_formula(fold.estimator, needs_only_sums=True) for fold in folds])
-    elif is_exactly(final, _FIXED_CUT_OFF, _TUNED_CUT_OFF):
+    elif is_exactly(final, pipelines.FIXED_CUT_OFF, pipelines.TUNED_CUT_OFF):
         formula = _with_cut_off(final, needs_only_sums)
-    elif is_exactly(final, "sklearn.compose.TransformedTargetRegressor"):
+    elif is_exactly(final, pipelines.TRANSFORMED_TARGET):
         formula = _with_target_restored(final)
     elif is_exactly(final, *linear.MARGIN_CLASSIFIERS) and not needs_only_sums:
         formula = None
@@ -74,10 +71,9 @@ def _through(steps: list[Estimator], then: Callable[[Table], Array], table: Tabl
 
 def _with_cut_off(wrapper: Estimator, needs_only_sums: bool) -> Formula:
     """The wrapper chooses its positive class where that class's probability, or else its margin, reaches a cut-off."""
-    inner = getattr(wrapper, "estimator_", wrapper.estimator)
-    formula = _formula(inner, needs_only_sums=needs_only_sums)
+    formula = _formula(pipelines.wrapped_by(wrapper), needs_only_sums=needs_only_sums)
     cuts_margin = wrapper.response_method == "decision_function"
-    if is_exactly(wrapper, _TUNED_CUT_OFF):
+    if is_exactly(wrapper, pipelines.TUNED_CUT_OFF):
         threshold = wrapper.best_threshold_
         positive = wrapper._curve_scorer._get_pos_label()
     else:

@@ -67,14 +67,15 @@ def xgboost_formula(model: Estimator | boosters.Booster) -> Formula:
     link = _LINKS[objective]
     base = _base(np.broadcast_to(json.loads(parameters["base_score"]), outputs), link)
     trees = _trees(learner["gradient_booster"], boosters.xgboost_rounds(model), outputs)
-    gives_values = objective not in _PROBABILITY_OBJECTIVES
+    # An estimator of either kind may have a logistic objective.
+    classifies = objective in _PROBABILITY_OBJECTIVES if model is booster else hasattr(model, "predict_proba")
     return Formula(
         partial(final_features, model),
         width=int(parameters["num_feature"]),
         sums=Trees(trees, base, single_precision=True),
         outputs=outputs,
         link=link,
-        gives_values=gives_values,
+        gives_values=not classifies or link != "logits",
         drift=_drift(trees, base, link),
     )
 
