@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from evenhand.config.deciding import is_percentage
 from evenhand.report.formats import amount, joined, percent, printable
 from evenhand.study.decisions import as_list
+from evenhand.study.ranking import top_rank
 from evenhand.summary import Approval, Decision, Entry, Move, OutputChanges, Value
 from evenhand.values import readable
 
@@ -24,6 +25,11 @@ def name(decision: Decision, label: Value) -> str:
     if "tolerance" in decision and isinstance(label, float):
         return amount(label)
     return joined([printable(readable(each, decision.get("labels", {}))) for each in as_list(label) or [None]], "or")
+
+
+def score(decision: Decision, value: float | None) -> str:
+    """The cut-off of `top` often lies where scores crowd together, near 0 or 1."""
+    return f"{value:.4f}" if "top" in decision and decision["kind"] == "probabilities" else f"{value:.2f}"
 
 
 def approval_name(decision: Decision, *, quoted: bool = True) -> str:
@@ -104,6 +110,12 @@ def approval(figures: Approval, decision: Decision) -> str:
     text += f" ({listed})." if len(counts) > 2 else "."
     if "bands" in decision and "lower_is_better" not in decision:
         text += " That is the highest band: if a low score is the good one, set lower_is_better."
+    if (
+        "top" in decision
+        and not figures["sampled"]
+        and figures["approved"] > top_rank(decision["top"], figures["rows"])
+    ):
+        text += " That is more than top asks for, because rows tie at the cut-off."
     return text
 
 

@@ -97,7 +97,8 @@ def change(example: Example, decision: Decision) -> str:
     own = deciding.name(decision, example["decision"])
     text = f"{', '.join(changes)}: {own} -> {deciding.name(decision, example['twin_decision'])}"
     if example["score"] is not None and "tolerance" not in decision:
-        text += f" (score {example['score']:.2f} -> {example['twin_score']:.2f})"
+        scores = (deciding.score(decision, score) for score in (example["score"], example["twin_score"]))
+        text += f" (score {' -> '.join(scores)})"
     return text
 
 

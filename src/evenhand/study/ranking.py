@@ -22,15 +22,21 @@ def ranking_queries(plan: Plan) -> int:
     return 0 if plan.setup.top is None else plan.dataset.count
 
 
+def top_rank(top: float, count: int) -> int:
+    """How many of so many rows are selected, but for ties."""
+    return math.ceil(Fraction(str(top)) * count)  # in floats, 0.07 * 100 is more than 7
+
+
 def with_top_cut_off(subject: Subject, plan: Plan, noise: float) -> DecisionRule:
-    """The subject's rule, cut at the score of the real row that is ranked ceil(top * n).
+    """The subject's rule, cut at the score of the real row that has the `top_rank`.
 
     `noise` is how far the model's score for one row was seen to move from batch to batch. The row at the cut-off will
     be asked again, and must not fall short of its own score.
     """
     rule = subject.rule
     scores = np.concatenate(list(_real_scores(subject, plan)))
-    rank = math.ceil(Fraction(str(rule.top)) * len(scores))  # in floats, 0.07 * 100 is more than 7
+    assert rule.top is not None
+    rank = top_rank(rule.top, len(scores))
     from_lowest = rank - 1 if rule.prefers_low else len(scores) - rank
     cut_off = float(np.partition(scores, from_lowest)[from_lowest])
     return replace(rule, threshold=cut_off, noise=max(_SAFETY_FACTOR * noise, _LEAST_NOISE * abs(cut_off)))

@@ -11,8 +11,11 @@ from evenhand.numerics.hashing import KeyTable
 from evenhand.oracle import Oracle
 from evenhand.oracle.findings import NO_ORIGIN, paired_scores
 from evenhand.strategies.frontier.boundary import BISECTIONS, Bisector
+from evenhand.strategies.frontier.climbing import Climber
 from evenhand.strategies.frontier.pairing import PairRecord, draw_twin_values
 from evenhand.strategies.method import Start
+from evenhand.study.decisions import NO_ANSWER
+from evenhand.study.score_rules import ToleranceRule
 from evenhand.study.verdicts import differs
 
 # Bisection's share of the scout's queries. A pocket of flips far from the boundary shows only to random rows, so
@@ -24,6 +27,7 @@ _LEAST_SHARE_WITHOUT_FINDINGS = 0.04
 
 _QUERIES_PER_LINE = BISECTIONS + 3  # the bisections, and about three more to compare both ends with a twin
 _QUERIES_PER_RANDOM_ROW = 2
+_CLIMBING_SHARE = 0.5  # of the random rows, under a tolerance
 _REAL_SHARE = 0.25  # of the random rows, where there is data
 
 # The search for a founder's best pair of protected values.
@@ -60,6 +64,7 @@ class Scout:
         self._start = start
         self._rng = start.rng
         self._bisector = Bisector(oracle, start.rng)
+        self._climber = Climber(oracle.space, start.rng) if isinstance(oracle.rule, ToleranceRule) else None
         self._pairs = PairRecord(oracle.space.twins)
         self._founder_keys = KeyTable()
         self._seeds_used = 0
@@ -90,6 +95,9 @@ class Scout:
         count = max(1, (queries - spent) // _QUERIES_PER_RANDOM_ROW - len(boundary_rows))
         seeds, seed_origins = self._unused_seeds(count)
         random_rows = self._random_rows(count - len(seeds))
+        if self._climber is not None:
+            nearby = self._climber.rows_nearby(random_rows[: int(_CLIMBING_SHARE * len(random_rows))])
+            random_rows[: len(nearby)] = nearby
         rows = np.vstack([boundary_rows, seeds, random_rows])
         origins = np.full(len(rows), NO_ORIGIN)
         origins[len(boundary_rows) : len(boundary_rows) + len(seeds)] = seed_origins
@@ -129,6 +137,9 @@ class Scout:
         own, of_twins = self._oracle.compare(rows, twin_values, origins)
         flipped = differs(self._oracle.rule, own, of_twins)
         self._bisector.remember(rows[~flipped], own.decisions[~flipped])
+        if self._climber is not None and own.scores is not None and of_twins.scores is not None:
+            missed = ~flipped & (of_twins.decisions != NO_ANSWER)
+            self._climber.remember(rows[missed], self._oracle.rule.depth(own.scores[missed], of_twins.scores[missed]))
         flipping = np.flatnonzero(flipped)
         _, is_new = self._founder_keys.add(self._space.keys(rows[flipping]))
         compared = Founders(rows, twin_values, own.decisions, origins, paired_scores(own, of_twins))
