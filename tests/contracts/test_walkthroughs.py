@@ -44,7 +44,12 @@ def test_the_readme_s_first_commands_and_script_run():
 
 @pytest.mark.full
 def test_the_tutorial_shows_what_its_commands_print():
-    steps = "".join(blocks(ROOT / "docs" / "tutorial.md", "console")).split("$ ")[1:]
+    follow(ROOT / "docs" / "tutorial.md")
+
+
+def follow(page):
+    """Types a page's commands, and checks the output that it shows."""
+    steps = "".join(blocks(page, "console")).split("$ ")[1:]
     assert steps
     status = None
     for step in steps:
