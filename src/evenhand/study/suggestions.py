@@ -95,7 +95,7 @@ class Suggester:
         links = {}
         for position in sorted(open_columns):
             column = self.schema.columns[position]
-            if column.numeric or column.name in self.encoded:
+            if column.numeric or column.dtype.kind in "biuf" or column.name in self.encoded:
                 continue
             cells = (attribute.column, sample[:, attribute.position], column, sample[:, position])
             if link := discover_words(*cells) or discover_birth_date(*cells):

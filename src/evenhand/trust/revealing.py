@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -39,11 +41,30 @@ _ALL_BUT_CERTAIN = 0.98
 _WORTH_AN_AUC = 0.15  # a correlation; below it, the slower AUC would be far too low as well
 
 
-class _Secrets(NamedTuple):
+@dataclass(frozen=True)
+class _Secrets:
     """What a column might give away about one attribute: membership of a group, or the rank of a number."""
 
     table: Array  # rows by secrets
     needed: list[float]  # for each secret, the score from which it counts as given away
+
+    @cached_property
+    def means(self) -> Array:
+        return np.asarray(self.table.mean(axis=0))
+
+    @cached_property
+    def lengths(self) -> Array:
+        return np.asarray(np.linalg.norm(self.table - self.means, axis=0))
+
+
+@dataclass(frozen=True)
+class _Prediction:
+    """The secrets as one column predicts them. Rows in the same cell share their guesses, which keeps this small."""
+
+    guesses: Array  # cells by secrets
+    cell_of_row: Array
+    sizes: Array  # each cell's rows
+    totals: Array  # cells by secrets: the sums of the true values
 
 
 def revealing_columns(plan: Plan, attribute: Attribute, candidates: list[int]) -> list[int]:
@@ -51,14 +72,14 @@ def revealing_columns(plan: Plan, attribute: Attribute, candidates: list[int]) -
     own = attribute.column.decode(plan.rows[:, attribute.position])
     usable = np.flatnonzero(own.notna().to_numpy())
     chosen = stream(0, "revealing").permutation(usable)[:_MAX_ROWS]
-    rows = plan.rows[chosen]
+    rows = np.asfortranarray(plan.rows[chosen])  # it is read a column at a time
     own_codes = rows[:, attribute.position]
     secrets = _secrets(attribute.column, own_codes)
     found = []
     for position in candidates:
         column = plan.schema.columns[position]
         codes = rows[:, position]
-        is_filled = column.decode(codes).notna().to_numpy()
+        is_filled = ~np.isnan(codes) if column.numeric else column.decode(codes).notna().to_numpy()
         # Blanks tell nothing, but must not hide that the other cells tell all.
         has_many_blanks = _FEWEST_FILLED <= is_filled.mean() < _MOSTLY_FILLED
         if _reveals(column, codes, secrets) or (
@@ -71,7 +92,7 @@ def revealing_columns(plan: Plan, attribute: Attribute, candidates: list[int]) -
 def _reveals(column: Column, codes: Array, secrets: _Secrets | None) -> bool:
     if secrets is None:
         return False
-    return any(_gives_away(predicted, secrets) for predicted in _predictions(column, codes, secrets.table))
+    return any(_gives_away(predicted, secrets) for predicted in _predictions(column, codes, secrets))
 
 
 def _secrets(column: Column, codes: Array) -> _Secrets | None:
@@ -85,27 +106,29 @@ def _secrets(column: Column, codes: Array) -> _Secrets | None:
         sides = [codes > cut for cut in np.unique(cuts)]
         sides = [side for side in sides if _FEWEST_MEMBERS <= side.sum() <= len(codes) - _FEWEST_MEMBERS]
         ranks = pd.Series(codes).rank(pct=True).to_numpy()
-        return _Secrets(np.column_stack([ranks, *sides]), [REVEALING] + [_ALL_BUT_CERTAIN] * len(sides))
+        return _Secrets(np.array([ranks, *sides]).T, [REVEALING] + [_ALL_BUT_CERTAIN] * len(sides))
     largest = np.argsort(-counts, kind="stable")[: 1 if len(values) == 2 else _MOST_GROUPS]
     large_enough = [group for group in largest if _FEWEST_MEMBERS <= counts[group] <= len(codes) - _FEWEST_MEMBERS]
     if not large_enough:
         return None
     memberships = [codes == values[group] for group in large_enough]
-    return _Secrets(np.column_stack(memberships).astype(float), [REVEALING] * len(memberships))
+    return _Secrets(np.array(memberships, dtype=float).T, [REVEALING] * len(memberships))
 
 
-def _gives_away(predicted: Array, secrets: _Secrets) -> bool:
-    guesses = predicted - predicted.mean(axis=0)
-    truths = secrets.table - secrets.table.mean(axis=0)
-    lengths = np.linalg.norm(guesses, axis=0) * np.linalg.norm(truths, axis=0)
+def _gives_away(prediction: _Prediction, secrets: _Secrets) -> bool:
+    sizes = prediction.sizes
+    guesses = prediction.guesses - sizes @ prediction.guesses / sizes.sum()
+    truths = prediction.totals - sizes[:, None] * secrets.means
+    lengths = np.sqrt(sizes @ guesses**2) * secrets.lengths
     correlations = (guesses * truths).sum(axis=0) / np.where(lengths > 0, lengths, 1)
     for secret in np.flatnonzero(correlations > _WORTH_AN_AUC):
         truth = secrets.table[:, secret]
+        predicted = prediction.guesses[prediction.cell_of_row, secret]
         is_membership = np.isin(truth, (0, 1)).all()
-        score = auc(predicted[:, secret], truth == 1) if is_membership else correlations[secret]
+        score = auc(predicted, truth == 1) if is_membership else correlations[secret]
         if score is not None and score >= secrets.needed[secret]:
             return True
-        if is_membership and secrets.needed[secret] == REVEALING and _is_sure_at_both_ends(predicted[:, secret], truth):
+        if is_membership and secrets.needed[secret] == REVEALING and _is_sure_at_both_ends(predicted, truth):
             return True
     return False
 
@@ -116,9 +139,9 @@ def _is_sure_at_both_ends(guesses: Array, is_member: Array) -> bool:
     return count >= _FEWEST_ROWS and ordered[-count:].mean() >= _SURE and ordered[:count].mean() <= 1 - _SURE
 
 
-def _predictions(column: Column, codes: Array, secrets: Array) -> Iterator[Array]:
+def _predictions(column: Column, codes: Array, secrets: _Secrets) -> Iterator[_Prediction]:
     """The secrets as predicted from one column, by each method that suits its cells."""
-    cells = column.decode(codes)
+    cells = pd.Series(codes, copy=False) if column.numeric and column.dates is None else column.decode(codes)
     folds = np.arange(len(codes)) % _FOLDS  # the rows are in random order already
     if may_be_clustered(column, codes):
         # Rows with one value stay in one fold, so that only a trend across the values counts.
@@ -126,33 +149,33 @@ def _predictions(column: Column, codes: Array, secrets: Array) -> Iterator[Array
     if column.numeric or cells.dtype.kind in "mMiuf":
         ranks = cells.rank(pct=True).to_numpy(dtype=float, na_value=np.nan)
         for count in _BIN_COUNTS:
-            yield _by_bin(np.nan_to_num(np.ceil(ranks * count)), folds, secrets)  # missing cells get bin 0
-    has_repeats = len(pd.unique(codes)) < len(codes) / 2
-    if has_repeats:
-        yield _by_bin(codes, folds, secrets)
+            yield _by_bin(
+                np.nan_to_num(np.ceil(ranks * count)).astype(np.intp), folds, secrets
+            )  # missing cells get bin 0
+    value_of_row, values = pd.factorize(codes, use_na_sentinel=False)
+    if len(values) < len(codes) / 2:
+        yield _by_bin(value_of_row, folds, secrets)
     has_telling_digits = column.kind == "integer" and column.low >= _SMALLEST_DATE_OR_ID
     if column.kind == "carried" or has_telling_digits or (not column.numeric and len(column.values) > _FEW_TEXTS):
-        yield _by_pieces_of_text(cells, folds, secrets)
+        guesses = _by_pieces_of_text(column.decode(codes), folds, secrets.table)
+        yield _Prediction(guesses, np.arange(len(codes)), np.ones(len(codes)), secrets.table)
 
 
-def _by_bin(keys: Array, folds: Array, secrets: Array) -> Array:
-    """Predicts each secret by its mean among the other folds' rows that have the same key."""
-    bins, _ = pd.factorize(keys, use_na_sentinel=False)
-    bins_by_fold = bins * _FOLDS + folds
-    counted = np.column_stack([secrets, np.ones(len(keys))])
-    in_other_folds = _sums_by(bins, counted) - _sums_by(bins_by_fold, counted)
-    totals = in_other_folds[:, :-1]
-    sizes = in_other_folds[:, -1:]
-    means: Array = (totals + _PRIOR_ROWS * secrets.mean(axis=0)) / (sizes + _PRIOR_ROWS)
-    return means
+def _by_bin(bins: Array, folds: Array, secrets: _Secrets) -> _Prediction:
+    """Predicts each secret by its mean among the other folds' rows in the same bin. A cell is one fold of one bin."""
+    cell_of_row = bins * _FOLDS + folds
+    count = (bins.max() + 1) * _FOLDS
+    sizes = np.bincount(cell_of_row, minlength=count).astype(float)
+    totals = np.column_stack([np.bincount(cell_of_row, secret, count) for secret in secrets.table.T])
+    guesses = (_in_other_folds(totals) + _PRIOR_ROWS * secrets.means) / (_in_other_folds(sizes[:, None]) + _PRIOR_ROWS)
+    return _Prediction(guesses, cell_of_row, sizes, totals)
 
 
-def _sums_by(groups: Array, table: Array) -> Array:
-    """For each row of the table, the sum of all rows in its group."""
-    width = table.shape[1]
-    places = groups[:, None] * width + np.arange(width)
-    sums: Array = np.bincount(places.ravel(), weights=table.ravel())[places]
-    return sums
+def _in_other_folds(by_cell: Array) -> Array:
+    """For each cell of a table of cells by anything, the sum over the other cells of its bin."""
+    by_fold = by_cell.reshape(-1, _FOLDS, by_cell.shape[1])
+    others: Array = (by_fold.sum(axis=1, keepdims=True) - by_fold).reshape(by_cell.shape)
+    return others
 
 
 def _by_pieces_of_text(cells: pd.Series[Any], folds: Array, secrets: Array) -> Array:

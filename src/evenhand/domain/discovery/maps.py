@@ -88,8 +88,7 @@ def may_be_clustered(column: Column, codes: Array) -> bool:
     A short table may hold few people, with several rows for each. Then each age belongs to one person, and so to one
     sex, although age says nothing about sex.
     """
-    is_a_quantity = column.numeric and len(np.unique(codes)) > MAX_CODES
-    return is_a_quantity and len(codes) < _TOO_LONG_FOR_FEW_PEOPLE
+    return len(codes) < _TOO_LONG_FOR_FEW_PEOPLE and column.numeric and len(np.unique(codes)) > MAX_CODES
 
 
 def rests_on_clusters(schema: Schema, rows: Rows, name: str, link: LinkSpec) -> bool:
@@ -118,7 +117,7 @@ def weakly_supported(schema: Schema, rows: Rows, links: dict[str, LinkSpec]) -> 
 def _is_present(column: Column, codes: Array) -> Array:
     if column.levels is None:
         return np.asarray(~np.isnan(codes))
-    return np.asarray(column.levels.notna().to_numpy()[codes.astype(int)])
+    return np.asarray(pd.notna(column.levels.array))[codes.astype(int)]
 
 
 def _explains(counts: Array, guesses: Array) -> bool:

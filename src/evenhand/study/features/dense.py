@@ -14,6 +14,8 @@ from evenhand.models.base import as_matrix
 from evenhand.numerics.arrays import Array, Rows, counting_within, differ
 from evenhand.study.features.probing import Lookup, Transformers, probe
 
+_CELLS_AT_ONCE = 4_000_000
+
 
 def slope_slots(schema: Schema) -> Array:
     """Where each column starts in a gradient, and then the gradient's length.
@@ -71,11 +73,23 @@ class Features:
 
     def of_twins(self, grid: Grid) -> tuple[Array, Array]:
         """Which features differ among twins, and their values for each entry of the grid's table."""
-        rows = np.tile(self._effects.template, (len(grid.table), 1))
-        rows[:, grid.columns] = grid.table
-        features = self(rows)
-        varied = np.flatnonzero(differ(features, features[0]).any(axis=0))
-        return varied, features[:, varied]
+        # Under a formula the table has an entry for each twin, so only a part of it is ever held at full width.
+        count = 1 + len(grid.table) * max(self.width, len(self._schema)) // _CELLS_AT_ONCE
+        first = None
+        parts = []
+        for entries in np.array_split(grid.table, min(count, len(grid.table))):
+            rows = np.tile(self._effects.template, (len(entries), 1))
+            rows[:, grid.columns] = entries
+            features = self(rows)
+            first = features[0].copy() if first is None else first
+            moved = np.flatnonzero(differ(features, first).any(axis=0))
+            parts.append((moved, features[:, moved]))
+        assert first is not None
+        varied = np.unique(np.concatenate([moved for moved, _ in parts]))
+        table = np.tile(first[varied], (len(grid.table), 1))
+        for (moved, values), into in zip(parts, np.array_split(table, len(parts)), strict=True):
+            into[:, np.searchsorted(varied, moved)] = values
+        return varied, table
 
     def to_slots(self, gradient: Array) -> Array:
         """A gradient as rows by features, turned into rows by slots."""
