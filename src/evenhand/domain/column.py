@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -66,7 +67,7 @@ class Column:
         """Whether the table stores single precision. Arrow calls that type `float[pyarrow]`."""
         return str(self.dtype).lower().startswith(("float32", "float["))
 
-    @property
+    @cached_property
     def values(self) -> list[Value]:
         """A category's levels, by code."""
         return [] if self.levels is None else self.levels.tolist()

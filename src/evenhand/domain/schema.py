@@ -75,10 +75,10 @@ class Schema:
         return Schema(column.covering(frame[column.label]) for column in self.columns)
 
     def encode(self, frame: pd.DataFrame) -> Rows:
-        rows = np.empty((len(frame), len(self)))
+        by_column = np.empty((len(self), len(frame)))
         for position, column in enumerate(self.columns):
-            rows[:, position] = column.encode(frame[column.label])
-        return rows
+            by_column[position] = column.encode(frame[column.label])
+        return np.ascontiguousarray(by_column.T)
 
     def decode(self, rows: Rows, only: Sequence[int] | None = None) -> pd.DataFrame:
         """The rows with the user's own labels, values and dtypes. `only` selects columns by position."""

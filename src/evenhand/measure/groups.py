@@ -9,7 +9,7 @@ import numpy as np
 from evenhand.domain.column import Column
 from evenhand.measure.flips import RowResults
 from evenhand.measure.rates import rate
-from evenhand.numerics.arrays import Array
+from evenhand.numerics.arrays import Array, ranked
 from evenhand.study.decisions import DecisionRule
 from evenhand.study.score_rules import ScoreRule
 from evenhand.summary import GroupFlips, Rate
@@ -33,7 +33,7 @@ class Grouping(NamedTuple):
 
 def grouping(column: Column, codes: Array) -> Grouping:
     """One group for each value. A number with many values is cut into bands with equally many rows."""
-    distinct, of_row = np.unique(codes, return_inverse=True)
+    distinct, of_row = ranked(codes)
     if not column.numeric or len(distinct) <= _MAX_GROUPS:
         values = [column.value_of(code) for code in distinct]
         return Grouping(of_row, [MISSING if value is None else str(value) for value in values])
@@ -54,7 +54,7 @@ def intersection(groupings: list[Grouping]) -> Grouping:
     """One group for each combination that occurs, such as "Female, Black"."""
     counts = [len(one.names) for one in groupings]
     combined = np.ravel_multi_index([one.of_row for one in groupings], counts)
-    present, of_row = np.unique(combined, return_inverse=True)
+    present, of_row = ranked(combined)
     names = []
     for combination in zip(*np.unravel_index(present, counts), strict=True):
         names.append(", ".join(one.names[group] for one, group in zip(groupings, combination, strict=True)))

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from evenhand.domain.schema import Schema
 from evenhand.domain.twins import Twins
 from evenhand.measure.evidence import FlipTable, Pairs, evidence
 from evenhand.measure.flips import RowResults, block_rows, row_results
@@ -154,11 +155,20 @@ def _measure_block(plan: Plan, subject: Subject, frame: pd.DataFrame, rows: Rows
         flips=_clearest_flips(verdicts, None if plan.dataset.file is None else frame, first),
         comparisons=np.array(comparisons),
         targets=target_positions(plan, frame),
-        hashes=row_hashes(frame[[column.label for column in plan.schema.columns]]),
+        hashes=_hashes_of(subject.schema, frame, rows),
         outside=int(subject.schema.outside(rows).any(axis=1).sum()),
         asked=asked,
         labels=subject.rule.labels,
     )
+
+
+def _hashes_of(schema: Schema, frame: pd.DataFrame, rows: Rows) -> Array:
+    coded = {
+        column.label: (rows[:, position].astype(np.intp), column.levels)
+        for position, column in enumerate(schema.columns)
+        if column.kind == "category" and column.levels is not None
+    }
+    return row_hashes(frame[[column.label for column in schema.columns]], coded)
 
 
 def _clearest_flips(verdicts: Verdicts, frame: pd.DataFrame | None, first: int) -> _Flips:
@@ -180,7 +190,14 @@ def _clearest_flips(verdicts: Verdicts, frame: pd.DataFrame | None, first: int) 
 
 def _evidence_of(study: Study, flips: _Flips) -> pd.DataFrame:
     plan = study.plan
-    cells = plan.dataset.frame.iloc[flips.positions] if flips.cells is None else flips.cells
+    cells = _rows_at(plan.dataset.frame, flips.positions) if flips.cells is None else flips.cells
     cells = cells[[column.label for column in plan.schema.columns]]
     pairs = Pairs(flips.rows, flips.twins, flips.decisions, flips.scores)
     return evidence(study, cells, pairs, are_real=True).assign(_row=flips.positions)
+
+
+def _rows_at(frame: pd.DataFrame, positions: Array) -> pd.DataFrame:
+    """The positions ascend. Slicing comes first, since Arrow would join up the whole of a column to take a few cells."""
+    if not len(positions):
+        return frame.iloc[:0]
+    return frame.iloc[positions[0] : positions[-1] + 1].iloc[positions - positions[0]]

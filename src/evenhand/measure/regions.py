@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from evenhand.domain.column import Column
-from evenhand.numerics.arrays import Array
+from evenhand.numerics.arrays import Array, ranked
 from evenhand.summary import Condition
 
 _MAX_CONDITIONS = 3
@@ -53,11 +54,14 @@ class Bins:
     def of(cls, column: Column, codes: Array) -> Bins:
         if not column.numeric:
             return cls(column, codes.astype(np.intp), None)
-        present = np.isfinite(codes)
-        starts = np.unique(codes[present])
+        distinct, value_of_row = ranked(codes)
+        is_present = np.isfinite(distinct)
+        starts = distinct[is_present]
         if len(starts) > _MAX_BINS:
-            starts = np.unique(np.quantile(codes[present], np.arange(_MAX_BINS) / _MAX_BINS, method="lower"))
-        return cls(column, np.where(present, np.searchsorted(starts, codes, "right") - 1, len(starts)), starts)
+            ascending = np.sort(codes[np.isfinite(codes)])
+            starts = np.unique(np.quantile(ascending, np.arange(_MAX_BINS) / _MAX_BINS, method="lower"))
+        bin_of_value = np.where(is_present, np.searchsorted(starts, distinct, "right") - 1, len(starts))
+        return cls(column, bin_of_value[value_of_row], starts)
 
     @property
     def count(self) -> int:
@@ -65,7 +69,7 @@ class Bins:
 
     def runs(self, rows: Array, flips: Array) -> Runs:
         """`rows` and `flips` are counts by bin."""
-        return self._runs_of_categories(rows, flips) if self.starts is None else self._runs_of_numbers()
+        return self._runs_of_categories(rows, flips) if self.starts is None else _runs_of_numbers(self.count)
 
     def _runs_of_categories(self, rows: Array, flips: Array) -> Runs:
         """The few categories with the highest rates, or all but the few with the lowest. Rare ones come last."""
@@ -75,15 +79,6 @@ class Bins:
         last = last[(last < _MAX_LISTED) | (last >= self.count - 1 - _MAX_LISTED)]
         further_listed = np.minimum(last, np.maximum(self.count - 2 - last, 0))
         return Runs(order, np.zeros_like(last), last, 1 + _COST_OF_FURTHER_CATEGORY * further_listed)
-
-    def _runs_of_numbers(self) -> Runs:
-        """Every range, and then the missing values alone."""
-        missing_bin = self.count - 1
-        first, last = np.triu_indices(missing_bin)
-        first = np.append(first, missing_bin)
-        last = np.append(last, missing_bin)
-        bounds = (first > 0).astype(float) + (last < missing_bin - 1)
-        return Runs(np.arange(self.count), first, last, np.maximum(bounds, 1))
 
     def describe(self, chosen: Array) -> Condition:
         name = self.column.name
@@ -106,6 +101,17 @@ class Bins:
         return [self.column.value_of(code) for code in np.flatnonzero(chosen).tolist()]
 
 
+@cache
+def _runs_of_numbers(bin_count: int) -> Runs:
+    """Every range, and then the missing values alone."""
+    missing_bin = bin_count - 1
+    first, last = np.triu_indices(missing_bin)
+    first = np.append(first, missing_bin)
+    last = np.append(last, missing_bin)
+    bounds = (first > 0).astype(float) + (last < missing_bin - 1)
+    return Runs(np.arange(bin_count), first, last, np.maximum(bounds, 1))
+
+
 def rows_inside(region: Region, bins: list[Bins]) -> Array:
     inside: Array = np.logical_and.reduce([choice.bins[bins[column].of_row] for column, choice in region.items()])
     return inside
@@ -116,19 +122,23 @@ def best_region(bins: list[Bins], rows: Array, flipped: Array) -> Region:
 
     Only the rows at the positions in `rows` are looked at. The region is empty if none is worth its penalty.
     """
-    bin_of_row = [column.of_row[rows] for column in bins]
     flipped = flipped[rows]
+    # A row's bin and whether it flips, as one number, so that one pass counts both.
+    outcomes = [2 * column.of_row[rows] + flipped for column in bins]
+    totals = (len(rows), int(flipped.sum()))
     region: Region = {}
     best_score = 0.0
     for _ in range(_MAX_STEPS):
-        meets = {column: choice.bins[bin_of_row[column]] for column, choice in region.items()}
+        meets = {column: choice.bins[outcomes[column] // 2] for column, choice in region.items()}
+        meeting_all = _rows_meeting(list(meets.values()))
         improved = None
         open_columns = range(len(bins)) if len(region) < _MAX_CONDITIONS else list(region)
         for column in open_columns:
             others = {other: choice for other, choice in region.items() if other != column}
-            among = np.logical_and.reduce([np.ones(len(rows), dtype=bool), *(meets[other] for other in others)])
+            among = _rows_meeting([meets[other] for other in others]) if column in region else meeting_all
+            counts = np.bincount(outcomes[column][among], minlength=2 * bins[column].count).reshape(-1, 2)
             other_costs = sum(choice.cost for choice in others.values())
-            score, choice = _best_choice(bins[column], bin_of_row[column], among, flipped, other_costs)
+            score, choice = _best_choice(bins[column], counts, totals, other_costs)
             if score > best_score + _LEAST_GAIN:
                 best_score = score
                 improved = others if choice is None else region | {column: choice}
@@ -138,12 +148,19 @@ def best_region(bins: list[Bins], rows: Array, flipped: Array) -> Region:
     return region
 
 
+def _rows_meeting(conditions: list[Array]) -> Array | slice:
+    return np.flatnonzero(np.logical_and.reduce(conditions)) if conditions else slice(None)
+
+
 def _best_choice(
-    bins: Bins, bin_of_row: Array, among: Array, flipped: Array, other_costs: float
+    bins: Bins, counts: Array, all_rows_and_flips: tuple[int, int], other_costs: float
 ) -> tuple[float, Choice | None]:
-    """The best condition on one column, or None to do without, given the rows `among` that meet the other ones."""
-    rows = np.bincount(bin_of_row[among], minlength=bins.count)
-    flips = np.bincount(bin_of_row[among & flipped], minlength=bins.count)
+    """The best condition on one column, or None to do without.
+
+    `counts` has, for each bin, the rows that meet the other conditions: those that do not flip, and those that do.
+    """
+    rows = counts.sum(axis=1)
+    flips = counts[:, 1]
     runs = bins.runs(rows, flips)
 
     def totals(by_bin: Array) -> Array:
@@ -152,11 +169,12 @@ def _best_choice(
         return np.append(running[runs.last + 1] - running[runs.first], running[-1])
 
     costs = np.append(runs.cost, 0) + other_costs
-    scores = _evidence(totals(rows), totals(flips), len(flipped), flipped.sum()) - _PENALTY * costs
+    scores = _evidence(totals(rows), totals(flips), *all_rows_and_flips) - _PENALTY * costs
     best = scores.argmax()
     if best == len(runs.first):
         return scores[best], None
-    inside = np.isin(np.arange(bins.count), runs.order[runs.first[best] : runs.last[best] + 1])
+    inside = np.zeros(bins.count, dtype=bool)
+    inside[runs.order[runs.first[best] : runs.last[best] + 1]] = True
     return scores[best], Choice(inside, runs.cost[best])
 
 
@@ -167,6 +185,10 @@ def _evidence(rows: Array, flips: Array, all_rows: int, all_flips: int) -> Array
     def log_likelihood(count: Any, hits: Any) -> Any:
         return xlogy(hits, hits) + xlogy(count - hits, count - hits) - xlogy(count, count)
 
+    evidence = np.zeros(len(rows))
+    is_higher = (flips * all_rows > all_flips * rows) & (rows >= _MIN_ROWS)
+    rows = rows[is_higher]
+    flips = flips[is_higher]
     two_rates = log_likelihood(rows, flips) + log_likelihood(all_rows - rows, all_flips - flips)
-    is_higher = flips * all_rows > all_flips * rows
-    return np.where((rows >= _MIN_ROWS) & is_higher, two_rates - log_likelihood(all_rows, all_flips), 0)
+    evidence[is_higher] = two_rates - log_likelihood(all_rows, all_flips)
+    return evidence

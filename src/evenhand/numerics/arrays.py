@@ -1,10 +1,11 @@
-"""Names for the arrays that pass between the packages, and a comparison that allows for missing values."""
+"""Names for the arrays that pass between the packages, and a few operations on them that NumPy lacks."""
 
 from __future__ import annotations
 
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
@@ -25,18 +26,37 @@ def differ(first: Array, second: Array) -> Array:
     return unequal
 
 
+def ranked(values: Array) -> tuple[Array, Array]:
+    """The distinct values in ascending order, with NaN last, and each value's position among them.
+
+    `np.unique` gives the same, but sorts all of the values, which is several times slower where most are repeats.
+    Small whole numbers, such as codes, are counted, and other values are hashed.
+    """
+    values = np.ascontiguousarray(values)
+    if len(values) and values.min() >= 0 and values.max() < len(values):  # false with a NaN
+        codes = values.astype(np.intp)
+        if (codes == values).all():
+            occurs = np.bincount(codes) > 0
+            return np.flatnonzero(occurs).astype(values.dtype), (occurs.cumsum() - 1)[codes]
+    position, distinct = pd.factorize(values, use_na_sentinel=False)
+    order = np.argsort(distinct)
+    rank = np.empty_like(order)
+    rank[order] = np.arange(len(order))
+    return distinct[order], rank[position]
+
+
 def distinct_rows(values: Array) -> tuple[Array, Array]:
     """The distinct rows of a matrix, with the first column varying fastest, and each row's position among them.
 
     `np.unique(axis=0)` would count each row with a NaN as distinct.
     """
     position = np.zeros(len(values), dtype=np.int64)
-    first_rows = np.arange(min(1, len(values)))
     for column in values.T[::-1]:
-        levels, ranks = np.unique(column, return_inverse=True)
-        combined = position * len(levels) + ranks
-        _, first_rows, position = np.unique(combined, return_index=True, return_inverse=True)
-    return values[first_rows], position
+        levels, ranks = ranked(column)
+        _, position = ranked(position * len(levels) + ranks)
+    example_rows = np.zeros(position.max(initial=-1) + 1, dtype=np.intp)
+    example_rows[position] = np.arange(len(values))
+    return values[example_rows], position
 
 
 def counting_within(sizes: Array) -> Array:

@@ -23,8 +23,9 @@ def target_positions(plan: Plan, frame: pd.DataFrame) -> Array:
     """Each row's position among `plan.target_values`, or UNKNOWN."""
     if plan.target is None:
         return np.full(len(frame), UNKNOWN, dtype=np.int16)
-    cells = pd.Index(frame[plan.target].astype(object))
-    return np.asarray(pd.Index(plan.target_values).get_indexer(cells), np.int16)
+    value_of_row, distinct = pd.factorize(frame[plan.target], use_na_sentinel=False)
+    positions = pd.Index(plan.target_values).get_indexer(pd.Index(distinct).astype(object))
+    return np.asarray(positions, np.int16)[value_of_row]
 
 
 def true_decisions(study: Study, positions: Array | None = None) -> Array | None:

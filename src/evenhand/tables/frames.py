@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -83,16 +84,37 @@ def labels_by_name(frame: pd.DataFrame) -> dict[str, Any]:
     return {str(label): label for label in frame.columns}
 
 
-def row_hashes(frame: pd.DataFrame) -> Array:
+def one_of_each(frame: pd.DataFrame) -> pd.DataFrame:
+    """A few rows that between them hold every value of every column, but for numbers too varied to be categories."""
+    keep = np.zeros(len(frame), dtype=bool)
+    for _, cells in frame.items():
+        try:
+            is_first = ~cells.duplicated().to_numpy()
+        except TypeError:  # the cells are lists, or something else that cannot be hashed
+            return frame
+        if pd.api.types.is_numeric_dtype(cells) and is_first.sum() > MAX_LEVELS:
+            is_first &= cells.isna().to_numpy()
+            is_first[0] = True
+        keep |= is_first
+    return frame[keep]
+
+
+def row_hashes(frame: pd.DataFrame, coded: Mapping[Any, tuple[Array, pd.Series[Any]]] | None = None) -> Array:
     """A uint64 for each row, shape (rows,), which pairs the rows of different runs.
 
-    A hash does not depend on the order of the columns, nor on which numeric or text dtype a column has.
+    A hash does not depend on the order of the columns, nor on which numeric or text dtype a column has. `coded`
+    saves time: for any columns, it gives each row's position among the column's distinct values, and those values.
     """
     columns: dict[str, Array | pd.api.extensions.ExtensionArray] = {}
     for name, label in sorted(labels_by_name(frame).items()):
         cells = frame[label]
         if pd.api.types.is_numeric_dtype(cells):
             columns[name] = cells.to_numpy(dtype=float, na_value=np.nan)
+        elif coded and label in coded and pd.api.types.infer_dtype(coded[label][1]) == "string":
+            positions, values = coded[label]
+            text_of_value, texts = pd.factorize(values.astype(str).fillna(""))
+            # pandas gives a category the hash of its text.
+            columns[name] = pd.Categorical.from_codes(text_of_value[positions], texts, validate=False)
         else:
             columns[name] = cells.astype(str).fillna("").array
-    return pd.util.hash_pandas_object(pd.DataFrame(columns), index=False).to_numpy()
+    return pd.util.hash_pandas_object(pd.DataFrame(columns, copy=False), index=False).to_numpy()

@@ -40,6 +40,8 @@ class Measured:
     def sample(self) -> tuple[Rows, RowResults]:
         """The encoded rows with their results: all of them, unless the file is too large to hold in memory."""
         positions = self.plan.dataset.positions
+        if len(positions) == len(self.results.decisions) == self.plan.dataset.count:
+            return self.plan.rows, self.results
         finished = positions < len(self.results.decisions)  # an interrupted audit has results for fewer rows
         return self.plan.rows[finished], self.results.take(positions[finished])
 

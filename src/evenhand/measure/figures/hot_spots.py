@@ -24,14 +24,20 @@ _MIN_LIFT = 1.5  # over the overall rate
 def measure(audit: Measured) -> AuditFigures:
     rows, results = audit.sample()
     spots: list[HotSpot] = []
+    bins_of_all_rows: dict[int, Bins] = {}  # by column; as a rule, every row is tested for every attribute
     for entry in range(len(audit.plan.twins.attributes)):
         tested = results.tested[:, entry]
-        spots += _spots_of(audit, entry, rows[tested], results.take(tested))
+        if tested.all():
+            spots += _spots_of(audit, entry, rows, results, bins_of_all_rows)
+        else:
+            spots += _spots_of(audit, entry, rows[tested], results.take(tested), {})
     spots.sort(key=lambda spot: spot["share_of_flips"] * spot["confirmed"]["flipped"], reverse=True)
     return {"hot_spots": spots}
 
 
-def _spots_of(audit: Measured, entry: int, rows: Rows, results: RowResults) -> Iterator[HotSpot]:
+def _spots_of(
+    audit: Measured, entry: int, rows: Rows, results: RowResults, known_bins: dict[int, Bins]
+) -> Iterator[HotSpot]:
     """One attribute's spots. Each further one is sought among the rows that the earlier ones leave."""
     attribute = audit.plan.twins.attributes[entry]
     flipped = results.flipped[:, entry]
@@ -40,7 +46,9 @@ def _spots_of(audit: Measured, entry: int, rows: Rows, results: RowResults) -> I
     if min(flipped[for_finding].sum(), flipped[for_confirming].sum()) < _MIN_FLIPS:
         return
     columns = np.setdiff1d(np.union1d(audit.study.space.free, audit.plan.twins.protected), attribute.position)
-    bins = [Bins.of(audit.plan.schema.columns[column], rows[:, column]) for column in columns]
+    for column in set(columns) - set(known_bins):
+        known_bins[column] = Bins.of(audit.plan.schema.columns[column], np.ascontiguousarray(rows[:, column]))
+    bins = [known_bins[column] for column in columns]
     remaining = np.ones(len(rows), dtype=bool)
     for _ in range(_MAX_SPOTS):
         region = best_region(bins, np.flatnonzero(for_finding & remaining), flipped)
@@ -58,7 +66,7 @@ def _spots_of(audit: Measured, entry: int, rows: Rows, results: RowResults) -> I
             "share_of_flips": float(flipped[inside].sum() / flipped.sum()),
             "confirmed": rate(flipped[confirming].sum(), confirming.sum()),
             "elsewhere": rate(flipped[elsewhere].sum(), elsewhere.sum()),
-            "groups": flips_by_group(attribute.column, results.take(confirming), entry, audit.rule),
+            "groups": flips_by_group(attribute.column, results.take(np.flatnonzero(confirming)), entry, audit.rule),
         }
         remaining &= ~inside
 

@@ -11,6 +11,7 @@ import pandas as pd
 from evenhand.models.adapters import boosters, other_encoders, pipelines
 from evenhand.models.adapters.libraries import Estimator, Table, is_exactly
 from evenhand.models.adapters.pipelines import Branch
+from evenhand.tables.frames import one_of_each
 
 Origins: TypeAlias = list[Hashable | None]
 """For each column of a table inside the Pipeline, the label of the data's column that it came from, if known."""
@@ -26,8 +27,9 @@ _HISTOGRAM_BOOSTERS = (
 
 def known_values(steps: list[Estimator], frame: pd.DataFrame) -> dict[str, list[Any]]:
     """For each of the frame's columns that reaches an encoder, the values that the encoder saw in training."""
-    walk = _Walk(frame)
-    walk.follow(steps, frame, list(frame.columns))
+    few_rows = one_of_each(frame)
+    walk = _Walk(few_rows)
+    walk.follow(steps, few_rows, list(frame.columns))
     return walk.known
 
 

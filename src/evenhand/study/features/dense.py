@@ -11,7 +11,7 @@ import numpy as np
 from evenhand.domain.schema import Schema
 from evenhand.domain.twins import Grid
 from evenhand.models.base import as_matrix
-from evenhand.numerics.arrays import Array, Rows, counting_within, differ
+from evenhand.numerics.arrays import Array, Rows, counting_within, differ, ranked
 from evenhand.study.features.probing import Lookup, Transformers, probe
 
 _CELLS_AT_ONCE = 4_000_000
@@ -121,7 +121,7 @@ class Features:
     def _exact_lines(self, rows: Rows) -> list[tuple[Array, Array]]:
         """The transformers get each column's distinct values once, side by side in the same rows."""
         lines = self._effects.lines
-        distinct = [np.unique(rows[:, column], return_inverse=True) for column in lines]
+        distinct = [ranked(rows[:, column]) for column in lines]
         packed = np.tile(self._effects.template, (max(len(values) for values, _ in distinct), 1))
         for column, (values, _) in zip(lines, distinct, strict=True):
             packed[: len(values), column] = values

@@ -18,6 +18,8 @@ from evenhand.tables.files.jsonl import JsonLines
 from evenhand.tables.files.numbers import MISSING_IN_PANDAS
 from evenhand.tables.files.untidied import Untidied
 
+_PARTITIONS_KEPT = 4  # from the survey, so that a file of ordinary size is parsed only once
+
 
 class _Cells(NamedTuple):
     """A column's distinct texts, as written and trimmed, and each row's position among them."""
@@ -28,6 +30,8 @@ class _Cells(NamedTuple):
 
     def taking(self, rows: Array) -> "_Cells":
         """Only the rows of this mask, and only their texts."""
+        if rows.all():
+            return self
         in_use = self.positions.filter(rows).dictionary_encode()
         return _Cells(self.written.take(in_use.dictionary), self.trimmed.take(in_use.dictionary), in_use.indices)
 
@@ -49,6 +53,7 @@ class TextTable(Table):
         # In JSON, null is the only gap that pandas knows.
         missing_texts = pa.array([] if isinstance(source, JsonLines) else sorted(MISSING_IN_PANDAS), pa.string())
         self._untidied: dict[str, Untidied] = {}
+        self._kept: dict[int, tuple[dict[str, _Cells], int]] = {}  # by partition: its columns, and its number of rows
         sizes = []
         repeats = 0
         surveys: dict[str, Survey] = defaultdict(Survey)
@@ -58,6 +63,8 @@ class TextTable(Table):
                 surveys[name].add(self._tidied_texts(cells), partition)
                 untidied = self._untidied.setdefault(name, Untidied(missing_texts))
                 untidied.add(self._written_texts(cells), cells.trimmed.filter(self._is_kept(cells)))
+            if partition < _PARTITIONS_KEPT:
+                self._kept[partition] = columns, size
             sizes.append(size)
             repeats += repeated
         if repeats:
@@ -79,6 +86,10 @@ class TextTable(Table):
             if tidying and not was_asked_for:
                 self.tidied[name] = tidying
 
+    def __getstate__(self) -> dict[str, object]:
+        """A worker parses only the partitions that it is given."""
+        return {**self.__dict__, "_kept": {}}
+
     def read(self, partition: int) -> pd.DataFrame:
         columns = self._columns(partition, self.names)
         converted = {name: self._types[name].convert(self._tidied_texts(cells)) for name, cells in columns.items()}
@@ -92,7 +103,8 @@ class TextTable(Table):
         return pd.DataFrame(converted, copy=False)
 
     def _columns(self, partition: int, names: Collection[str]) -> dict[str, _Cells]:
-        columns, size, _ = self._data_rows(self._with_rows[partition])
+        number = self._with_rows[partition]
+        columns, size = self._kept.get(number) or self._data_rows(number)[:2]
         # A key of JSON Lines can be absent from a whole partition.
         return {name: columns.get(name) or _encoded(pa.nulls(size, pa.string())) for name in names}
 
