@@ -130,8 +130,8 @@ class Forest:
         varied_places = np.flatnonzero(table_columns >= 0)
         # With the finest feature varying fastest, the variants on one side of a split lie in few runs, as a walk likes.
         varied_places = varied_places[np.argsort(-bins.counts[varied_places], kind="stable")]
-        steady = bins.of(features, bins.features[steady_places], steady_places)
-        variants, variant_of_entry = distinct_rows(bins.of(table, table_columns[varied_places], varied_places))
+        steady = bins.cuts.bins(features, bins.features[steady_places], steady_places)
+        variants, variant_of_entry = distinct_rows(bins.cuts.bins(table, table_columns[varied_places], varied_places))
         # The index has -1 for a slot without a twin, which picks this last entry.
         variant_index = np.append(variant_of_entry, -1).astype(np.int32).take(index)
         return BinnedTwins(steady_places, steady, varied_places, variants, variant_index)

@@ -12,7 +12,7 @@ from evenhand.cores.kernels.masks import sum_masked_leaves
 from evenhand.cores.splits import LEAF, BinnedTwins, Bins, Nodes
 from evenhand.numerics.arrays import Array, counting_within
 
-_MOST_LEAVES_A_TREE = 512  # on average; with more, the ANDs take longer than a walk
+_MOST_LEAVES_A_TREE = 1024  # on average; with more, the ANDs take longer than a walk
 _MOST_MASK_BYTES = 2**28
 _CELLS_AT_ONCE = 2**21  # splits times bins, which bounds the memory for making the masks
 _EVERY_LEAF = 0  # the row of the masks that rules nothing out

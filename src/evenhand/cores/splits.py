@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evenhand.cores.kernels.bins import MISSING_BIN, fill_bins
 from evenhand.numerics.arrays import Array
+from evenhand.numerics.cuts import MISSING_BIN, Cuts
 
 LEAF = -1  # in place of a feature
 NO_SET = -1  # in place of the number of a set
@@ -47,9 +47,8 @@ class Nodes(NamedTuple):
 class Bins:
     """Cuts each feature that a forest tests into bins, within which every split goes the same way.
 
-    Bin 0 holds missing values, and the others follow in ascending order. A feature's place is its position in
-    `features`. A split sends any other bin than 0 left if `sides[offset[node] + bin]` is true. So thresholds and
-    sets of categories are tested alike.
+    A feature's place is its position in `features`. A split sends a bin left if `sides[offset[node] + bin]` is true,
+    so thresholds and sets of categories are tested alike. Only the bin of missing values goes by `missing_left`.
     """
 
     def __init__(self, nodes: Nodes) -> None:
@@ -58,9 +57,8 @@ class Bins:
         self.splits = list(by_feature.values())  # by place
         self.missing_left = nodes.missing_left
         edges = [_edges(nodes, splits) for splits in self.splits]
-        self._edges = np.concatenate([np.zeros(0), *edges])
-        self._edge_starts = np.cumsum([0, *map(len, edges)])
-        self.counts = np.diff(self._edge_starts) + 2  # the missing values, and those above the last edge
+        self.cuts = Cuts(edges)
+        self.counts = self.cuts.counts
 
         # All thresholds share one run of "left" that is followed by one of "right". The offset places that step.
         step = int(self.counts.max(initial=0))
@@ -79,12 +77,6 @@ class Bins:
                 runs.append(sides.ravel())
                 length += sides.size
         self.sides = np.concatenate(runs)
-
-    def of(self, values: Array, columns: Array, places: Array) -> Array:
-        """The bins, shape (rows, places), of some columns of `values`. They hold the features at those `places`."""
-        bins = np.empty((len(values), len(places)), dtype=np.uint32)
-        fill_bins(bins, values, columns, self._edges, self._edge_starts[places], self._edge_starts[places + 1])
-        return bins
 
     def goes_left(self, splits: Array, place: int) -> Array:
         """Which bins of the feature at `place` some of its splits send left, shape (splits, bins)."""

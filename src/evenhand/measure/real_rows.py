@@ -197,7 +197,7 @@ def _evidence_of(study: Study, flips: _Flips) -> pd.DataFrame:
 
 
 def _rows_at(frame: pd.DataFrame, positions: Array) -> pd.DataFrame:
-    """The positions ascend. Slicing comes first, since Arrow would join up the whole of a column to take a few cells."""
+    """The positions ascend. Slicing comes first, since Arrow would join up a whole column to take a few cells."""
     if not len(positions):
         return frame.iloc[:0]
     return frame.iloc[positions[0] : positions[-1] + 1].iloc[positions - positions[0]]

@@ -17,7 +17,7 @@ from evenhand.workers.spool import Spool
 
 EXACT_DISTANCES = 50_000
 """So many findings get their exact distance to the nearest real row. Later ones get a quick upper bound."""
-_QUICK_EFFORT = 4
+_QUICK_EFFORT = 2
 _PREVIEW_ROWS = 2000
 _CELLS_BESIDE_ROW = 10  # about how many numbers a finding holds besides its row
 

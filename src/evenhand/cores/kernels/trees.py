@@ -11,8 +11,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from evenhand.cores.kernels.bins import MISSING_BIN
 from evenhand.numerics.arrays import Array
+from evenhand.numerics.cuts import MISSING_BIN
 from evenhand.numerics.jit import compiled
 
 # The columns of `nodes`. LEFT is RIGHT - 1, so `RIGHT - goes_left` picks a child without a branch.

@@ -2,10 +2,20 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 
 from evenhand.domain.schema import Schema
 from evenhand.numerics.arrays import Array, Rows
+from evenhand.numerics.cuts import Cuts
+
+# The columns of `ColumnTree.nodes`. A row goes left if its class at the place PREDICTOR is at most HIGHEST_LEFT.
+PREDICTOR = 0
+HIGHEST_LEFT = 1
+LEFT = 2
+RIGHT = 3
+NO_CHILD = -1  # as in scikit-learn
 
 _MAX_CLASSES = 24
 _QUANTILES = 13  # cut a number that has too many values for a class each
@@ -15,6 +25,7 @@ _MAX_PREDICTORS = 16
 _WORK = 4_000_000  # rows times columns times predictors, which bounds the time that all trees take
 _MIN_AFFORDABLE_ROWS = 2000
 
+_COLUMNS_IN_BLOCK = 512  # predictors come from a column's own block, since comparing all pairs would be quadratic
 _ASSOCIATION_ROWS = 3000
 _ASSOCIATION_CLASSES = 6
 _DEVIATION_FLOOR = 0.05  # keeps a very rare class from looking strongly correlated
@@ -44,10 +55,7 @@ class Binned:
                 self.class_of_bin[position] = _classes_of_levels(values, len(schema.columns[position].values))
             else:
                 self._edges[position], self.class_of_bin[position] = _bins_of_number(values)
-        if len(columns) > _MAX_PREDICTORS:
-            self._association = _association(self.coarse(rows[:_ASSOCIATION_ROWS]))
-        else:
-            self._association = np.zeros((len(columns), len(columns)))  # every column can be a predictor
+        self._rows_for_association = rows[:_ASSOCIATION_ROWS]
 
     def fine(self, rows: Rows, position: int) -> Array:
         """Each row's fine bin in one column, shape (rows,). A category has a bin for each level."""
@@ -65,8 +73,30 @@ class Binned:
 
     def predictors(self, target: int, among: Array) -> Array:
         """The places, out of `among`, of the columns that say most about the one at place `target`."""
-        strongest_first = np.argsort(-self._association[target, among], kind="stable")
-        return np.sort(among[strongest_first[:_MAX_PREDICTORS]])
+        if len(self.columns) <= _MAX_PREDICTORS:
+            return among
+        block, own = divmod(target, _COLUMNS_IN_BLOCK)
+        first = block * _COLUMNS_IN_BLOCK
+        in_block = among[(among >= first) & (among < first + _COLUMNS_IN_BLOCK)]
+        strongest_first = np.argsort(-self._associations[block][own, in_block - first], kind="stable")
+        return np.sort(in_block[strongest_first[:_MAX_PREDICTORS]])
+
+    def cuts(self) -> Cuts:
+        """Gives the fine bins of all columns at once, but numbered as `by_cut` expects."""
+        levels = {position: np.arange(len(classes), dtype=float) for position, classes in self.class_of_bin.items()}
+        return Cuts([self._edges.get(position, levels[position]) for position in self.columns])
+
+    def by_cut(self, position: int, by_fine_bin: Array) -> Array:
+        """A column's table of fine bins, rearranged for the bins that `cuts` gives, where missing values come first."""
+        if position in self._edges:
+            return np.roll(by_fine_bin, 1)
+        return np.pad(by_fine_bin, 1, mode="edge")  # no code is missing, or above the last
+
+    @cached_property
+    def _associations(self) -> list[Array]:
+        classes = self.coarse(self._rows_for_association)
+        starts = range(0, len(self.columns), _COLUMNS_IN_BLOCK)
+        return [_association(classes[:, start : start + _COLUMNS_IN_BLOCK]) for start in starts]
 
 
 def _classes_of_levels(codes: Array, level_count: int) -> Array:
@@ -131,6 +161,17 @@ class ColumnTree:
     def leaves(self, classes: Array) -> Array:
         """The node that each row ends in, shape (rows,)."""
         return np.asarray(self._tree.apply(self._inputs(classes)))
+
+    def nodes(self) -> Array:
+        """The tree for a compiled loop, shape (nodes, 4). A leaf has no children, and so NO_CHILD for both."""
+        tree = self._tree
+        nodes = np.zeros((tree.node_count, 4), dtype=np.int32)
+        is_split = tree.children_left != NO_CHILD
+        nodes[is_split, PREDICTOR] = self._predictors[tree.feature[is_split]]
+        nodes[:, HIGHEST_LEFT] = np.floor(tree.threshold)
+        nodes[:, LEFT] = tree.children_left
+        nodes[:, RIGHT] = tree.children_right
+        return nodes
 
     def _inputs(self, classes: Array) -> Array:
         if not len(self._predictors):

@@ -9,16 +9,20 @@ so that each node holds a consecutive run of them.
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from evenhand.domain.schema import Schema
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.jit import compiled
 
-_LEAF_ROWS = 24
+_LEAF_ROWS = 96
 _ROOT = 1
 _STACK_SIZE = 128  # the stack holds about one node for each level of the tree
 _EVERY_LEAF = 2**30
+_CELLS_AT_ONCE = 2**20
+_VECTOR_FLOATS = 32  # that a compiled loop takes in one step
 
 # Coordinates for values that are not finite. A column's range is scaled to run from 0 to 1.
 _MISSING = -9
@@ -41,16 +45,22 @@ class Neighbours:
         self._low = schema.low[self._columns]
         self._unit = np.where(schema.is_category | (schema.span == 0), 1, schema.span)[self._columns]
         depth = max(0, int(np.ceil(np.log2(len(rows) / _LEAF_ROWS))))
-        self._points = _in_tree_order(self._as_points(rows), depth)
-        self._leaf_bounds = _node_bounds(len(rows), depth)
-        self._boxes = _boxes(self._points, depth)
+        points = _in_tree_order(self._as_points(rows), depth)
+        self._leaves = _by_leaf(points, depth)
+        self._boxes = _boxes(self._leaves, depth)
 
     def distances(self, rows: Rows, effort: int = _EVERY_LEAF) -> Array:
         """Each row's distance to the nearest real one, shape (rows,).
 
         `effort` is the most leaves to visit for a row. With a small one, the result is an upper bound.
         """
-        total_gaps = _nearest(self._points, self._leaf_bounds, self._boxes, self._as_points(rows), effort)
+        total_gaps = np.empty(len(rows))
+        stack = (np.empty(_STACK_SIZE, dtype=np.int64), np.empty(_STACK_SIZE, dtype=np.float32))
+        in_leaf = np.empty(self._leaves.shape[2], dtype=np.float32)
+        block_rows = max(1, _CELLS_AT_ONCE // rows.shape[1])
+        for start in range(0, len(rows), block_rows):
+            block = slice(start, start + block_rows)
+            _nearest(total_gaps[block], self._leaves, self._boxes, self._as_points(rows[block]), effort, stack, in_leaf)
         return total_gaps / max(1, len(self._columns))
 
     def _as_points(self, rows: Rows) -> Array:
@@ -83,38 +93,44 @@ def _in_tree_order(points: Array, depth: int) -> Array:
     return points
 
 
-def _boxes(points: Array, depth: int) -> Array:
+def _by_leaf(points: Array, depth: int) -> Array:
+    """Shape (leaves, columns, points), so that one instruction compares many points. Repeats fill a leaf up."""
+    bounds = _node_bounds(len(points), depth)
+    sizes = np.diff(bounds)
+    room = math.ceil(sizes.max() / _VECTOR_FLOATS) * _VECTOR_FLOATS
+    members = bounds[:-1, None] + np.arange(room) % sizes[:, None]
+    return np.ascontiguousarray(points[members].transpose(0, 2, 1))
+
+
+def _boxes(leaves: Array, depth: int) -> Array:
     """The smallest box round each node's points, shape (nodes + 1, 2, columns). There is no node 0."""
-    boxes = np.zeros((2 ** (depth + 1), 2, points.shape[1]), dtype=np.float32)
-    for level in range(depth + 1):
-        nodes = slice(2**level, 2 ** (level + 1))
-        starts = _node_bounds(len(points), level)[:-1]
-        boxes[nodes, _LOW] = np.minimum.reduceat(points, starts)
-        boxes[nodes, _HIGH] = np.maximum.reduceat(points, starts)
+    boxes = np.zeros((2 ** (depth + 1), 2, leaves.shape[1]), dtype=np.float32)
+    boxes[2**depth :, _LOW] = leaves.min(axis=2)
+    boxes[2**depth :, _HIGH] = leaves.max(axis=2)
+    for level in reversed(range(depth)):
+        nodes = np.arange(2**level, 2 ** (level + 1))
+        boxes[nodes, _LOW] = np.minimum(boxes[2 * nodes, _LOW], boxes[2 * nodes + 1, _LOW])
+        boxes[nodes, _HIGH] = np.maximum(boxes[2 * nodes, _HIGH], boxes[2 * nodes + 1, _HIGH])
     return boxes
 
 
 @compiled
-def _gap_to_box(query: Array, low: Array, high: Array) -> np.float32:
-    """The least total gap between the query and any point in the box."""
-    total = np.float32(0)
-    for column in range(len(query)):
-        gap = max(low[column] - query[column], query[column] - high[column], np.float32(0))
-        total += min(gap, np.float32(1))
-    return total
-
-
-@compiled
-def _nearest(points: Array, leaf_bounds: Array, boxes: Array, queries: Array, effort: int) -> Array:
-    """Each query's total gap to the nearest point, shape (queries,).
+def _nearest(
+    total_gaps: Array,
+    leaves: Array,
+    boxes: Array,
+    queries: Array,
+    effort: int,
+    stack: tuple[Array, Array],
+    in_leaf: Array,
+) -> None:
+    """Fills in each query's total gap to the nearest point. `stack` and `in_leaf` are room to work in.
 
     The search goes depth first, and skips a node whose box is no nearer than the best point so far.
     """
-    total_gaps = np.empty(len(queries))
-    first_leaf = len(leaf_bounds) - 1
-    stacked_nodes = np.empty(_STACK_SIZE, dtype=np.int64)
-    stacked_gaps = np.empty(_STACK_SIZE, dtype=np.float32)
-    for number, query in enumerate(queries):
+    first_leaf = len(leaves)
+    stacked_nodes, stacked_gaps = stack
+    for query in range(len(queries)):
         best = np.float32(np.inf)
         leaves_visited = 0
         stacked_nodes[0] = _ROOT
@@ -127,14 +143,20 @@ def _nearest(points: Array, leaf_bounds: Array, boxes: Array, queries: Array, ef
                 continue
             if node >= first_leaf:
                 leaves_visited += 1
-                leaf = node - first_leaf
-                for point in range(leaf_bounds[leaf], leaf_bounds[leaf + 1]):
-                    best = min(best, _gap_to_box(query, points[point], points[point]))
+                leaf = np.uint64(node - first_leaf)
+                for point in range(len(in_leaf)):
+                    in_leaf[point] = 0
+                for column in range(queries.shape[1]):
+                    value = queries[query, column]
+                    for point in range(len(in_leaf)):
+                        in_leaf[point] += min(abs(leaves[leaf, column, point] - value), np.float32(1))
+                for point in range(len(in_leaf)):
+                    best = min(best, in_leaf[point])
                 continue
             left = 2 * node
             right = left + 1
-            left_gap = _gap_to_box(query, boxes[left, _LOW], boxes[left, _HIGH])
-            right_gap = _gap_to_box(query, boxes[right, _LOW], boxes[right, _HIGH])
+            left_gap = _gap_to_box(queries, query, boxes, left)
+            right_gap = _gap_to_box(queries, query, boxes, right)
             # The nearer child goes on top, so that it is searched first.
             left_is_nearer = left_gap <= right_gap
             stacked_nodes[height] = right if left_is_nearer else left
@@ -142,5 +164,15 @@ def _nearest(points: Array, leaf_bounds: Array, boxes: Array, queries: Array, ef
             stacked_nodes[height + 1] = left if left_is_nearer else right
             stacked_gaps[height + 1] = min(left_gap, right_gap)
             height += 2
-        total_gaps[number] = best
-    return total_gaps
+        total_gaps[query] = best
+
+
+@compiled
+def _gap_to_box(queries: Array, query: int, boxes: Array, node: int) -> np.float32:
+    """The least total gap between one query and any point in a node's box."""
+    total = np.float32(0)
+    for column in range(queries.shape[1]):
+        value = queries[query, column]
+        gap = max(boxes[node, _LOW, column] - value, value - boxes[node, _HIGH, column])
+        total += min(max(gap, np.float32(0)), np.float32(1))
+    return total

@@ -163,9 +163,7 @@ class Breeder:
         flip_chance = candidates.promise[untried] + self._parents.quality(candidates.parents[untried])
         worth = flip_chance * (1 + self._novelty * in_new_cell)
         if self._space.restricted:
-            rows = candidates.rows[untried]
-            worth[~self._space.allows(rows)] = -np.inf
-            candidates.penalties[untried] = self._penalties(rows)
+            candidates.penalties[untried] = self._penalties(candidates.rows)[untried]
             worth += candidates.penalties[untried]
 
         noise = _WORTH_NOISE * self._rng.random(len(untried))
@@ -174,14 +172,17 @@ class Breeder:
         return candidates.take(untried[allowed])
 
     def _penalties(self, rows: Rows) -> Array:
-        """(rows,): 0 for an ordinary row, and less for an odd one.
+        """(rows,): 0 for an ordinary row, less for an odd one, and minus infinity for one that is not allowed.
 
         Most rows that pass as plausible only just do. Without a penalty, the findings would drift to that edge.
         """
-        if self._space.plausible is None:
-            return np.zeros(len(rows))
-        ratios = self._space.plausible.score(rows) / _ORDINARY_REALISM
-        penalties: Array = _PENALTY_WEIGHT * np.log(np.clip(ratios, _LEAST_REALISM_RATIO, 1))
+        penalties = np.zeros(len(rows))
+        if (realism := self._space.plausible) is not None:
+            scores = realism.score(rows)
+            penalties = _PENALTY_WEIGHT * np.log(np.clip(scores / _ORDINARY_REALISM, _LEAST_REALISM_RATIO, 1))
+            penalties[scores <= realism.pass_mark] = -np.inf
+        if self._space.constraint is not None:
+            penalties[~self._space.constraint(rows)] = -np.inf
         return penalties
 
     def _ask(self, children: Children) -> tuple[Answers, Answers]:
