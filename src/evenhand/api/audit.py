@@ -11,6 +11,7 @@ from evenhand.config.keys import OutputReading, SeedKind
 from evenhand.jobs.audit import run_audit
 from evenhand.jobs.ci_files import withdraw_verdicts
 from evenhand.jobs.outputs import claiming_outputs
+from evenhand.progress import only_if_long
 from evenhand.results.result import Result
 
 
@@ -133,4 +134,4 @@ def audit(
     """
     withdraw_verdicts(config, {"junit": junit, "markdown": markdown})
     with claiming_outputs("audit", config_from("audit", locals())) as settled:
-        return run_audit(AuditOptions.of(settled))
+        return run_audit(AuditOptions.of(settled), only_if_long())

@@ -10,6 +10,7 @@ from evenhand.config.jobs import RepairOptions
 from evenhand.config.keys import OutputReading
 from evenhand.jobs.outputs import claiming_outputs
 from evenhand.jobs.repair import run_repair
+from evenhand.progress import only_if_long
 from evenhand.results.result import Result
 
 
@@ -75,4 +76,4 @@ def repair(
     The other keywords are as in `audit`.
     """
     with claiming_outputs("repair", config_from("repair", locals())) as settled:
-        return run_repair(RepairOptions.of(settled))
+        return run_repair(RepairOptions.of(settled), only_if_long())

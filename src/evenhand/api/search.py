@@ -10,6 +10,7 @@ from evenhand.config.jobs import SearchOptions
 from evenhand.config.keys import OutputReading, SeedKind
 from evenhand.jobs.outputs import claiming_outputs
 from evenhand.jobs.search import run_search
+from evenhand.progress import only_if_long
 from evenhand.results.result import Result
 
 
@@ -78,4 +79,4 @@ def search(
     The other keywords are as in `audit`.
     """
     with claiming_outputs("search", config_from("search", locals())) as settled:
-        return run_search(SearchOptions.of(settled))
+        return run_search(SearchOptions.of(settled), only_if_long())

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import sys
-import time
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from enum import IntEnum
+from math import inf
 from typing import TYPE_CHECKING, TypeVar
 
 import typer
 
 from evenhand.errors import InterruptionWarning
-from evenhand.progress import ANNOUNCE, Progress
+from evenhand.progress import ANNOUNCE, LONG_RUN, Lines, Progress
 
 if TYPE_CHECKING:
     from evenhand.config import Config
@@ -50,36 +50,37 @@ def complain(text: str) -> None:
 @contextmanager
 def showing_progress() -> Iterator[Progress]:
     """Bars on a terminal, and an occasional line in a log. Whatever the model prints goes to stderr too."""
+    with redirect_stdout(sys.stderr), warnings.catch_warnings(), ExitStack() as stack:
+        warnings.simplefilter("ignore", InterruptionWarning)  # the summary says so itself
+        steps = stack.enter_context(_bars()) if sys.stderr.isatty() else Lines(complain, _QUIET_SECONDS)
+
+        def show(phase: str, done: float, total: float) -> None:
+            if total == ANNOUNCE:
+                complain(f"{phase}: {done:,.0f}")
+            elif total == LONG_RUN:
+                complain(phase)
+            else:
+                steps(phase, done, total)
+
+        yield show
+
+
+@contextmanager
+def _bars() -> Iterator[Progress]:
     from rich.console import Console
     from rich.progress import Progress as Bars
     from rich.progress import TaskID
 
-    console = Console(stderr=True)
-    last_line_at = time.monotonic()
-    bars = Bars(console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False)
     tasks: dict[str, TaskID] = {}
+    # A slow model's shards are minutes apart, and by default only the last half minute sets the time left.
+    with Bars(console=Console(stderr=True), transient=True, redirect_stdout=False, speed_estimate_period=inf) as bars:
 
-    def show(phase: str, done: float, total: float) -> None:
-        nonlocal last_line_at
-        if total == ANNOUNCE:
-            complain(f"{phase}: {done:,.0f}")
-            return
-        if phase not in tasks:
-            tasks[phase] = bars.add_task(phase)
-        bars.update(tasks[phase], completed=done, total=total or None)
-        if not console.is_terminal and time.monotonic() - last_line_at > _QUIET_SECONDS:
-            last_line_at = time.monotonic()
-            complain(f"{phase}: {done:,.0f}" + (f" of {total:,.0f}" if total else ""))
+        def show(phase: str, done: float, total: float) -> None:
+            if phase not in tasks:
+                tasks[phase] = bars.add_task(phase)
+            bars.update(tasks[phase], completed=done, total=total or None)
 
-    with redirect_stdout(sys.stderr), warnings.catch_warnings():
-        warnings.simplefilter("ignore", InterruptionWarning)  # the summary says so itself
-        if console.is_terminal:
-            bars.start()
-        try:
-            yield show
-        finally:
-            if console.is_terminal:
-                bars.stop()
+        yield show
 
 
 def run_job(

@@ -90,10 +90,9 @@ class Schema:
             block = rows[:, positions].astype(shared_dtype)
             return pd.DataFrame(block, columns=self._labels[positions], copy=False)
         cells = {}
-        for position in positions:
+        for position, codes in zip(positions, rows.T[positions], strict=True):
             column = self.columns[position]
             dtype = self._numpy_dtypes[position]
-            codes = rows[:, position]
             cells[column.label] = column.decode(codes) if dtype is None else codes.astype(dtype)
         return pd.DataFrame(cells, copy=False)
 

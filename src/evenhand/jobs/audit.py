@@ -8,6 +8,7 @@ from evenhand.config import SearchSpec
 from evenhand.config.jobs import AuditOptions
 from evenhand.errors import ConfigError
 from evenhand.jobs.ci_files import write_verdict
+from evenhand.jobs.forecast import Forecast
 from evenhand.jobs.run import Run
 from evenhand.measure.attributes import attribute_entries
 from evenhand.measure.checks import check_real_rows
@@ -72,10 +73,12 @@ def _audit(options: AuditOptions, plan: Plan, method: Method, progress: Progress
     real = RealRows()
     domain = DomainRows()
     resent = 0
+    forecast = Forecast(study, options.samples, budget, progress)
+    forecast.tell_at_start()
     with run.sharded() as executor:
-        real.measure(study, executor, progress)
+        real.measure(study, executor, forecast)
         study.check_favourable()
-        domain.measure(study, options.samples, executor, progress)
+        domain.measure(study, options.samples, executor, forecast)
         resent = plan.model.resent  # the search counts its own
         if search is not None:
             search.run(executor, progress)

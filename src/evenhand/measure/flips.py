@@ -59,11 +59,11 @@ def row_results(verdicts: Verdicts, twins: Twins) -> RowResults:
     def by_entry(values: Array, combine: np.ufunc, *, twins_only: bool = False) -> Array:
         """Combines rows by slots into rows by entries."""
         first = 1 if twins_only else 0
+        by_slot = np.ascontiguousarray(values.T)  # NumPy is slow along a short last axis
         columns = []
         for slots in entry_slots:
-            has_every_slot = len(slots) == values.shape[1]  # then a slice saves a copy
-            part = values[:, first:] if has_every_slot else values[:, slots[first:]]
-            columns.append(combine.reduce(part, axis=1))
+            has_every_slot = len(slots) == len(by_slot)  # then a slice saves a copy
+            columns.append(combine.reduce(by_slot[first:] if has_every_slot else by_slot[slots[first:]]))
         return np.column_stack(columns)
 
     results = RowResults(
@@ -101,7 +101,7 @@ def _slots_of_entries(changes: Array) -> list[Array]:
 
 
 def block_rows(subject: Subject, twins: Twins) -> int:
-    """How many rows are judged at a time. It fixes the shards, so another value would spoil stored checkpoints."""
+    """How many rows are judged at a time."""
     if subject.model.remote:
         return max(1, _TWINS_PER_REMOTE_BLOCK // twins.size)
     fewest = _FAST_BLOCK_ROWS if subject.fast else 1

@@ -23,6 +23,9 @@ from evenhand.summary import Value
 from evenhand.tables.frames import row_hashes
 from evenhand.workers.executor import Executor, Work
 
+REAL_ROWS = "Real rows"  # in reports of progress
+_WORK = "rows"
+
 Comparison = tuple[str, OtherDefinition]
 """An attribute, and another definition of its twins whose rate stands beside its own."""
 
@@ -70,12 +73,12 @@ class RealRows:
         if dataset.file is not None:
             shards = list(range(dataset.file.partitions))
         else:
-            shards = slices(dataset.count, block_rows(study.subject, study.plan.twins))
+            shards = slices(dataset.count, _resumed_shard_rows(executor) or block_rows(study.subject, study.plan.twins))
         names = list(_comparisons(study.plan))
-        for blocks in executor.map(Work("rows", _measure_shard, _restore_blocks), shards):
+        for blocks in executor.map(Work(_WORK, _measure_shard, _restore_blocks), shards):
             for block in blocks:
                 self._add(study, block, names)
-            progress("Real rows", self.count, dataset.count)
+            progress(REAL_ROWS, self.count, dataset.count)
 
     def _add(self, study: Study, block: _Block, names: list[Comparison]) -> None:
         study.rule.learn(block.labels)
@@ -120,6 +123,12 @@ def planned_rows(plan: Plan, *, compared: bool = True) -> int:
 
 def _comparisons(plan: Plan) -> dict[Comparison, Twins]:
     return {(name, kind): twins for name in plan.specs for kind, twins in plan.other_twins([name]).items()}
+
+
+def _resumed_shard_rows(executor: Executor) -> int | None:
+    """The version that wrote a checkpoint may have cut other shards, as it may have had no fast path for the model."""
+    saved = None if executor.checkpoint is None else executor.checkpoint.load(f"{_WORK}-0")
+    return None if saved is None else len(_restore_blocks(saved)[0].targets)
 
 
 def _restore_blocks(saved: list[Any]) -> list[_Block]:

@@ -28,6 +28,7 @@ from evenhand.tables.spreadsheet import as_csv
 from evenhand.values import plain
 from evenhand.workers.executor import Executor, Work
 
+SEARCH = "Search"  # in reports of progress
 DEFAULT_BUDGET = 50_000
 _DATA_ROWS = 50_000  # the most real rows that each shard is sent
 _CURVE_POINTS = 50
@@ -69,7 +70,7 @@ class Search:
 
     def run(self, executor: Executor, progress: Progress) -> None:
         def show(queries_in_shard: int) -> None:
-            progress("Search", self.queries + queries_in_shard, self._spec.budget or 0)
+            progress(SEARCH, self.queries + queries_in_shard, self._spec.budget or 0)
 
         work = Work(
             "search",

@@ -19,6 +19,7 @@ EXACT_DISTANCES = 50_000
 """So many findings get their exact distance to the nearest real row. Later ones get a quick upper bound."""
 _QUICK_EFFORT = 2
 _PREVIEW_ROWS = 2000
+_CELLS_PER_PART = 10_000_000
 _CELLS_BESIDE_ROW = 10  # about how many numbers a finding holds besides its row
 
 
@@ -51,13 +52,20 @@ class FindingTable:
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
         done = 0
-        for part in self._spool:
+        for part in self._parts():
             table = self._decoded(part)
             if self._study.can_judge_realism:
                 table["_realism"] = self._study.realism.score(part.rows) if len(table) else 0.0
                 table["_distance"] = self._distances(part.rows, exact=max(0, EXACT_DISTANCES - done))
             yield table.set_axis(range(done, done + len(table)))
             done += len(table)
+
+    def _parts(self) -> Iterator[Findings]:
+        """Decoding and writing a part takes several copies of it, so a wide table goes a few rows at a time."""
+        size = max(1, _CELLS_PER_PART // len(self._study.plan.schema))
+        for stored in self._spool:
+            for start in range(0, max(1, len(stored.rows)), size):
+                yield Findings(*(array[start : start + size] for array in stored))
 
     def preview(self) -> pd.DataFrame:
         first = self._spool.first()

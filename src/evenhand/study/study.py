@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import time
 from dataclasses import dataclass, replace
 from functools import cached_property
 from types import ModuleType
@@ -36,6 +37,7 @@ class Probe(NamedTuple):
     rows: Rows
     answers: Answers
     real: Array  # the positions of distinct real rows among them
+    seconds_a_row: float  # that the model took; large batches are usually faster
 
 
 @dataclass(frozen=True)
@@ -145,9 +147,11 @@ def open_study(plan: Plan, probe_rows: int = PROBE_ROWS, *, wants_scores: bool =
 
     # Another order and other batch mates expose a model that is random, or that ranks or scales within its batch.
     noise = 0.0
+    began_at = time.monotonic()
     for half in np.array_split(rng.permutation(len(probe)), 2):
         if len(half):
             noise = max(noise, answer_checks.same_answers(answers.take(half), subject.ask_model(probe[half])))
+    seconds_a_row = (time.monotonic() - began_at) / len(probe)
     # With fewer labels than these, the favourable one may only be too rare to have come up yet.
     if len(rule.labels) > 2 or len(rule.labels) == len(plan.target_values) == 2:
         answer_checks.favourable_occurs(rule, plan.target_values)
@@ -161,7 +165,7 @@ def open_study(plan: Plan, probe_rows: int = PROBE_ROWS, *, wants_scores: bool =
         # Only the call that gave the cut-off is sure to tie with it, down to the last digit.
         subject = replace(subject, exact_output=None)
     queries = plan.queries + 2 * len(probe) * subject.cost + ranking_queries(plan)
-    return Study(plan, subject, space, Probe(probe, answers, real), queries)
+    return Study(plan, subject, space, Probe(probe, answers, real, seconds_a_row), queries)
 
 
 def _probe(plan: Plan, space: Space, count: int, rng: np.random.Generator, *, generates: bool) -> tuple[Rows, Array]:

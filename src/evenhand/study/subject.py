@@ -19,9 +19,11 @@ from evenhand.study.decisions import NO_ANSWER, Answers
 from evenhand.study.features import Features, ForestFeatures
 from evenhand.study.outputs import as_output
 
-# These two bound the memory of one step, whatever the width of the table.
-CELLS_PER_CALL = 1_000_000
+# These two bound the memory of one step.
+_CELLS_PER_CALL = 1_000_000
 _FEATURES_PER_BLOCK = 4_000_000
+# Each call also costs time for each column. With ever fewer rows in a call, that would be quadratic in the columns.
+_FEWEST_ROWS_PER_CALL = 4000
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ class Subject(Decider):
 
     def ask_model(self, rows: Rows) -> Answers:
         """The model's own answers, never the core's."""
-        size = max(1, CELLS_PER_CALL // len(self.inputs))
+        size = rows_per_call(len(self.inputs))
         frames = (self.schema.decode(rows[part], self.inputs) for part in slices(len(rows), size))
         return self._joined([self.ask_frame(frame) for frame in frames])
 
@@ -79,7 +81,7 @@ class Subject(Decider):
 
     def _ask_model_twins(self, grid: Grid) -> Answers:
         rows, slots = np.nonzero(grid.index >= 0)
-        parts = slices(len(rows), max(1, CELLS_PER_CALL // len(self.schema)))
+        parts = slices(len(rows), rows_per_call(len(self.schema)))
         given = self._joined([self.ask_model(grid.pick(rows[part], slots[part])) for part in parts])
         answers = self.blank(grid.index.shape)
         answers.decisions[rows, slots] = given.decisions
@@ -145,6 +147,10 @@ class Subject(Decider):
         features = guarded(self.features.for_schema, schema, sample)
         core = features.forest if isinstance(features, ForestFeatures) else self.core
         return replace(self, schema=schema, features=features, core=core)
+
+
+def rows_per_call(columns: int) -> int:
+    return max(_FEWEST_ROWS_PER_CALL, _CELLS_PER_CALL // columns)
 
 
 def slices(count: int, size: int) -> list[slice]:

@@ -14,7 +14,7 @@ from evenhand.domain.schema import Schema
 from evenhand.measure.flips import row_results
 from evenhand.numerics.arrays import Array, Rows, differ
 from evenhand.study.plan import Plan
-from evenhand.study.subject import CELLS_PER_CALL, slices
+from evenhand.study.subject import rows_per_call, slices
 from evenhand.study.verdicts import Verdicts
 from evenhand.trust.checker import Checker
 from evenhand.trust.gaps import Gap
@@ -80,7 +80,7 @@ class WiderTest:
                 yield schema, schema.encode(frame)
 
     def _judge(self, schema: Schema, rows: Rows) -> Flags:
-        block_rows = max(1, CELLS_PER_CALL // (len(schema) * self.plan.twins.size))
+        block_rows = max(1, rows_per_call(len(schema)) // self.plan.twins.size)
         return _joined([self._judge_block(schema, rows[block]) for block in slices(len(rows), block_rows)])
 
     def _judge_block(self, schema: Schema, rows: Rows) -> Flags:

@@ -28,7 +28,6 @@ class ForestFeatures(Features):
         super().__init__(transformers, sample, exact=True)
         self._original = original
         lookups = self._effects.lookups
-        self._categories = np.array(list(lookups), dtype=int)
         is_kept = np.ones(self.width, dtype=bool)
         for lookup in lookups.values():
             is_kept[lookup.features] = False
@@ -56,8 +55,7 @@ class ForestFeatures(Features):
         else:
             features = rows.take(self._columns, axis=1)
             features[:, self._constants] = self._constant_values
-            for moved, values in self._lines(rows):
-                features[:, self._place_of_kept[moved]] = values
+            features[:, self._place_of_kept[self._line.features]] = self._on_lines(rows)
         for place, is_refused in self._refused.items():
             # A forest hands a row with an infinite feature to the model.
             features[is_refused[features[:, place].astype(np.intp)], place] = np.inf
@@ -68,10 +66,12 @@ class ForestFeatures(Features):
         forest = self._original
         template_features = self._effects.template_features
         moved = np.unique(lookup.features)
-        refused_in_template = forest.is_refused(forest.as_library_reads(template_features))
-        gained = forest.is_refused(forest.as_library_reads(lookup.values)).astype(int)
-        gained -= refused_in_template[lookup.features]
-        counts = refused_in_template[moved].sum() + np.bincount(lookup.levels, gained, minlength=lookup.level_count)
+
+        def refusals(values: Array) -> Array:
+            return forest.is_refused(forest.as_library_reads(values)).astype(int)
+
+        gained = refusals(lookup.values) - refusals(template_features[lookup.features])
+        counts = refusals(template_features[moved]).sum() + np.bincount(lookup.levels, gained, lookup.level_count)
         return np.asarray(counts > 0)
 
     def _rewritten(self) -> Forest:
@@ -80,8 +80,9 @@ class ForestFeatures(Features):
         feature = np.where(nodes.feature == LEAF, LEAF, self._place_of_kept[nodes.feature])
         set_number = nodes.set_number.copy()
         sets = list(nodes.sets)
+        is_tested = np.isin(np.arange(len(self._place_of_kept)), list(splits_by_feature))
         for place, lookup in enumerate(self._effects.lookups.values()):
-            tested = np.intersect1d(lookup.features, list(splits_by_feature)).astype(int)
+            tested = np.unique(lookup.features[is_tested[lookup.features]])
             for start in range(0, len(tested), _FEATURES_AT_ONCE):
                 some = tested[start : start + _FEATURES_AT_ONCE]
                 by_feature = self._original.as_library_reads(lookup.by_level(some, self._effects.template_features).T)

@@ -12,7 +12,7 @@ from evenhand.domain.schema import Schema
 from evenhand.domain.twins import Grid
 from evenhand.models.base import as_matrix
 from evenhand.numerics.arrays import Array, Rows, counting_within, differ, ranked
-from evenhand.study.features.probing import Lookup, Transformers, probe
+from evenhand.study.features.probing import Line, Lookup, Transformers, probe
 
 _CELLS_AT_ONCE = 4_000_000
 
@@ -42,6 +42,13 @@ class Features:
         self.width = len(effects.template_features)
         self.has_slopes = not effects.has_curves
 
+        # The columns of each kind are joined, so that a wide table takes no more steps than a narrow one.
+        self._categories = np.array(list(effects.lookups), dtype=int)
+        self._first_levels = np.cumsum([0, *(lookup.level_count for lookup in effects.lookups.values())])[:-1]
+        self._lookup = Lookup.joined(list(effects.lookups.values()))
+        self._line = Line.joined(list(effects.lines.values()))
+        features_by_line = [len(line.features) for line in effects.lines.values()]
+        self._line_columns = np.repeat(np.array(list(effects.lines), dtype=int), features_by_line)
         self._copied_features = np.array(list(effects.copies), dtype=int)
         self._copied_columns = np.array(list(effects.copies.values()), dtype=int)
         self._only_copies = len(effects.copies) == self.width
@@ -60,15 +67,8 @@ class Features:
             return rows if self._is_the_row else rows.take(self._sources, axis=1)
         features = np.tile(self._effects.template_features, (len(rows), 1))
         features[:, self._copied_features] = rows[:, self._copied_columns]
-        for column, lookup in self._effects.lookups.items():
-            codes = rows[:, column].astype(np.intp)
-            if column in self._single_lookups:
-                feature, by_level = self._single_lookups[column]
-                features[:, feature] = by_level.take(codes)
-            else:
-                _apply_lookup(features, lookup, codes)
-        for moved, values in self._lines(rows):
-            features[:, moved] = values
+        self._look_up_categories(rows, features)
+        features[:, self._line.features] = self._on_lines(rows)
         return features
 
     def of_twins(self, grid: Grid) -> tuple[Array, Array]:
@@ -107,43 +107,37 @@ class Features:
             return False
         return bool((self._schema.outside(rows) & self._is_number).any())
 
-    def _lines(self, rows: Rows) -> list[tuple[Array, Array]]:
-        """For each column with a line, its features and their values, shape (rows, features)."""
-        if self._exact and self._effects.lines:
-            return self._exact_lines(rows)
-        computed = []
-        for column, line in self._effects.lines.items():
-            values = rows[:, column, None]
-            on_line = np.where(np.isnan(values), line.when_missing, values * line.slope + line.offset)
-            computed.append((line.features, on_line))
-        return computed
+    def _look_up_categories(self, rows: Rows, features: Array) -> None:
+        """Makes, in place, the changes to the template's features that each row's levels bring."""
+        lookup = self._lookup
+        levels = (rows.take(self._categories, axis=1).astype(np.intp) + self._first_levels).ravel()
+        counts = np.diff(lookup.starts).take(levels)
+        changes = np.repeat(lookup.starts.take(levels), counts) + counting_within(counts)
+        row_starts = np.repeat(np.arange(len(rows)) * self.width, len(self._categories))
+        features.put(np.repeat(row_starts, counts) + lookup.features.take(changes), lookup.values.take(changes))
 
-    def _exact_lines(self, rows: Rows) -> list[tuple[Array, Array]]:
+    def _on_lines(self, rows: Rows) -> Array:
+        """The features that are linear in a number, shape (rows, those features)."""
+        line = self._line
+        if self._exact and len(line.features):
+            return self._exactly_on_lines(rows)
+        values = rows.take(self._line_columns, axis=1)
+        return np.where(np.isnan(values), line.when_missing, values * line.slope + line.offset)
+
+    def _exactly_on_lines(self, rows: Rows) -> Array:
         """The transformers get each column's distinct values once, side by side in the same rows."""
-        lines = self._effects.lines
-        distinct = [ranked(rows[:, column]) for column in lines]
+        columns, place_of_feature = np.unique(self._line_columns, return_inverse=True)
+        distinct = [ranked(values) for values in rows.T[columns]]
         packed = np.tile(self._effects.template, (max(len(values) for values, _ in distinct), 1))
-        for column, (values, _) in zip(lines, distinct, strict=True):
+        for column, (values, _) in zip(columns, distinct, strict=True):
             packed[: len(values), column] = values
-        wanted = [line.features for line in lines.values()]
-        response = self._transformed(packed, np.concatenate(wanted))
-        by_line = np.split(response, np.cumsum([len(features) for features in wanted])[:-1], axis=1)
-        return [(features, own[row_of]) for features, own, (_, row_of) in zip(wanted, by_line, distinct, strict=True)]
+        packed_rows = np.array([packed_row for _, packed_row in distinct])[place_of_feature]
+        return np.take_along_axis(self._transformed(packed, self._line.features), packed_rows.T, axis=0)
 
     def _transformed(self, rows: Rows, wanted: Array) -> Array:
         """Some of the features, from the transformers themselves."""
         parts = self._transformers.in_parts(rows, len(self._effects.template_features))
         return np.vstack([part.take(wanted, axis=1) for part in parts])
-
-    @cached_property
-    def _single_lookups(self) -> dict[int, tuple[int, Array]]:
-        """For each category that sets just one feature, that feature and its value at each level."""
-        singles = {}
-        for column, lookup in self._effects.lookups.items():
-            moved = np.unique(lookup.features)
-            if len(moved) == 1:
-                singles[column] = (moved.item(), lookup.by_level(moved, self._effects.template_features)[:, 0])
-        return singles
 
     @cached_property
     def _jacobian(self) -> Any:
@@ -153,9 +147,10 @@ class Features:
         effects = self._effects
         step = self._schema.step
         slots = slope_slots(self._schema)
-        entries = [(step[self._copied_columns], self._copied_features, slots[self._copied_columns])]
-        for column, line in effects.lines.items():
-            entries.append((line.slope * step[column], line.features, np.full(len(line.features), slots[column])))
+        entries = [
+            (step[self._copied_columns], self._copied_features, slots[self._copied_columns]),
+            (self._line.slope * step[self._line_columns], self._line.features, slots[self._line_columns]),
+        ]
         for column, lookup in effects.lookups.items():
             moved = np.unique(lookup.features)
             in_domain = lookup.by_level(moved, effects.template_features)[: slots[column + 1] - slots[column]]
@@ -164,11 +159,3 @@ class Features:
         slopes, features, own_slots = (np.concatenate(parts) for parts in zip(*entries, strict=True))
         finite_slopes = np.nan_to_num(slopes).astype(np.float32)
         return coo_array((finite_slopes, (features, own_slots)), shape=(self.width, slots[-1])).tocsc()
-
-
-def _apply_lookup(features: Array, lookup: Lookup, codes: Array) -> None:
-    """Makes, in place, the changes that each row's level brings."""
-    counts = np.diff(lookup.starts)[codes]
-    rows = np.repeat(np.arange(len(codes)), counts)
-    changes = lookup.starts[codes[rows]] + counting_within(counts)
-    features[rows, lookup.features[changes]] = lookup.values[changes]

@@ -51,6 +51,15 @@ class Lookup(NamedTuple):
     features: Array  # (changes,)
     values: Array  # (changes,)
 
+    @classmethod
+    def joined(cls, lookups: list[Lookup]) -> Lookup:
+        """One lookup, whose levels are those of all of them in turn."""
+        none = np.zeros(0, dtype=int)
+        counts = np.concatenate([none, *(np.diff(lookup.starts) for lookup in lookups)])
+        features = np.concatenate([none, *(lookup.features for lookup in lookups)])
+        values = np.concatenate([np.zeros(0), *(lookup.values for lookup in lookups)])
+        return cls(np.append(0, np.cumsum(counts)), features, values)
+
     @property
     def level_count(self) -> int:
         return len(self.starts) - 1
@@ -75,6 +84,11 @@ class Line(NamedTuple):
     slope: Array
     offset: Array
     when_missing: Array
+
+    @classmethod
+    def joined(cls, lines: list[Line]) -> Line:
+        none = cls(np.zeros(0, dtype=int), np.zeros(0), np.zeros(0), np.zeros(0))
+        return cls(*(np.concatenate(arrays) for arrays in zip(none, *lines, strict=True)))
 
 
 @dataclass
