@@ -552,6 +552,7 @@ class PrepareRecord(TypedDict):
 
     name: str
     sha256: str | None  # of its module; None if it was given as an object
+    padded: NotRequired[bool]  # each batch was given rows that hold every level
 
 
 class ModelRecord(TypedDict):

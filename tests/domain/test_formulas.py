@@ -138,6 +138,7 @@ def test_an_unlinked_ratio_is_a_doubt_and_blind_leaves_no_flip(trees):
         ("ln(age)", "calls 'ln', which is unknown"),
         ("max(age)", "gives max 1 values"),
         ("open('made', 'w')", "calls 'open'"),
+        ("round(age, debts)", "no fixed number of places"),
         ("age.real", "not arithmetic"),
         ("[age][0]", "not arithmetic"),
         ("pay # / age", "holds a #"),
@@ -166,7 +167,9 @@ def test_a_ratio_that_the_data_leaves_blank_too_is_no_error():
     assert made.per_debt.equals(30 / INPUTS.debts.replace(0, np.nan))
 
 
-@pytest.mark.parametrize("wrong", ["age / pay", "pay * age", "pay / age / 2"])
+@pytest.mark.parametrize(
+    "wrong", ["age / pay", "pay * age", "pay / age / 2", "pay / sqrt(age) / 5.7", "pay / 37 + age"]
+)
 def test_a_formula_that_the_data_contradicts_cannot_pass(wrong):
     twins = {"age": {"links": {"pay_per_year": wrong}}}
     result = evenhand.audit(by_ratio, INPUTS, protected="age", twins=twins, **ROWS_ONLY)
@@ -185,6 +188,12 @@ DERIVED = {
     "age * debts": lambda rows: rows.age * rows.debts,
     "age * pay / 1000": lambda rows: rows.age * rows.pay / 1000,
     "age - debts - 6": lambda rows: rows.age - rows.debts - 6,
+    "pay / (age + 1)": lambda rows: rows.pay / (rows.age + 1),
+    "age / (debts + 1)": lambda rows: rows.age / (rows.debts + 1),
+    "log(pay / age)": lambda rows: np.log(rows.pay / rows.age),
+    "age * (sex == 'Male')": lambda rows: rows.age * (rows.sex == "Male"),
+    "floor(pay / age)": lambda rows: rows.pay // rows.age,
+    "round(debts / age, 2)": lambda rows: (rows.debts / rows.age).round(2),
 }
 
 
@@ -206,6 +215,55 @@ def test_discovery_finds_one_ratio_among_many_columns_and_nothing_else():
     assert plan_for(model=by_ratio, data=frame, protected="age").suggested == {"age": {"found": "x77 / age"}}
     ignoring = plan_for(model=by_ratio, data=frame, protected="age", twins={"age": {"ignore": ["found"]}})
     assert ignoring.suggested == {}
+
+
+UNKNOWN = {
+    "shifted": lambda rows: rows.pay / (rows.age - 17),
+    "years_left": lambda rows: rows.pay * (65 - rows.age),
+    "centred": lambda rows: (rows.pay - 38_000) * (rows.age - 40),
+    "filled": lambda rows: (rows.pay / rows.age).mask(rows.debts == 0, 0),
+    "pay_x_debts_per_age": lambda rows: rows.pay * rows.debts / rows.age,
+}
+
+
+@pytest.mark.parametrize("name", UNKNOWN)
+def test_a_derived_column_without_a_known_formula_cannot_pass(name):
+    frame = INPUTS.drop(columns="pay_per_year")
+    frame[name] = UNKNOWN[name](frame)
+    cut = frame[name].median()
+    options = {"protected": "age", "twins": {"age": {"values": [25, 55]}}, "max_flips": 0, **ROWS_ONLY}
+    result = evenhand.audit(lambda rows: rows[name] > cut, frame, **options)
+    assert (result["age"].flipped, result.passed) == (0, False)
+    assert [doubt["name"] for doubt in result.doubts] == [f"undeclared-link:{name}"]
+    assert "undeclared-link" in warning_codes(result)
+
+
+def test_correlates_and_the_ages_of_other_things_are_not_taken_for_derived():
+    rng = np.random.default_rng(2)
+    frame = INPUTS.drop(columns="pay_per_year")
+    frame["savings"] = frame.pay * frame.age * rng.lognormal(0, 0.15, len(frame))
+    for name in ("vehicle_age", "vehicle_age_squared", "log_account_age", "age_of_car", "wage_per_hour"):
+        frame[name] = rng.random(len(frame))
+    plan = plan_for(model=by_ratio, data=frame, protected="age")
+    assert (plan.suggested, plan.unexplained) == ({}, {})
+
+
+def test_noise_in_a_stored_ratio_does_not_carry_a_twin_over_a_limit():
+    frame = with_ratio(INPUTS.assign(pay=INPUTS.pay.round(-3)))
+    noisy = frame.assign(pay_per_year=frame.pay_per_year.map(lambda ratio: float(f"{ratio:.15g}")))
+    twins = {"age": {"values": [40, 50], **RATIO["age"]}}
+    result = evenhand.audit(by_ratio, noisy, protected="age", twins=twins, **ROWS_ONLY)
+    assert flipped_rows(result) == where(brute_force(by_ratio, frame, {"age": [40, 50]}, with_ratio))
+
+
+@pytest.mark.full
+def test_a_repair_without_the_link_says_how_many_flips_it_leaves(trees, monkeypatch):
+    monkeypatch.setattr("evenhand.repairs.judging.SEARCH_BUDGET", 40)
+    holdout = workers(200, seed=3)
+    options = {"protected": "age", "target": "outcome", "method": "blind", "samples": 0, "max_accuracy_loss": 50}
+    result = evenhand.repair(trees, PEOPLE, holdout=holdout, **options)
+    left = brute_force(result.model("blind").predict, holdout.drop(columns="outcome"), {"age": AGES}, with_ratio)
+    assert f"But {left.sum()} still flip" in " ".join(str(result).split())
 
 
 def test_init_writes_a_formula_that_the_other_commands_follow():

@@ -94,6 +94,8 @@ def test_a_protected_date_is_compared_in_years(form, within):
     twins = {"born": {"within": within}}
     result = evenhand.audit(by_birthday, frame, protected="born", twins=twins, samples=100, budget=800, out="audit")
     assert flipped_rows(result) == where(expected) != []
+    for group, size in zip(result.groups.group, result.groups.rows, strict=True):
+        assert born.dt.year.between(*map(int, group.split(" to "))).sum() == size
     assert_real_flips(by_birthday, result.findings, frame.columns)
     assert evenhand.verify("audit", by_birthday) == []
     with evenhand.Monitor(by_birthday, frame, protected="born", twins=twins) as monitor:
@@ -111,7 +113,9 @@ def test_a_date_of_birth_follows_age():
     result = evenhand.audit(config="evenhand.toml", **ROWS_ONLY)
     assert flipped_rows(result) == where(brute_force(by_birthday, frame, {"age": [AGES[0], AGES[-1]]}, reborn)) != []
     assert "link-mismatch" not in warning_codes(result)
-    (doubt,) = evenhand.audit(by_birthday, frame, protected="age", max_flips=0, **ROWS_ONLY).to_dict()["doubts"]
+    unlinked = evenhand.audit(by_birthday, frame, protected="age", max_flips=0, **ROWS_ONLY)
+    assert "undeclared-link" in warning_codes(unlinked)
+    (doubt,) = unlinked.doubts
     assert doubt["mend"].startswith("links.born = ")
 
 
@@ -149,8 +153,10 @@ def test_init_links_indicator_groups_and_names_the_dropped_level():
     model = LogisticRegression().fit(frame.drop(columns=["outcome", "pay"]), frame.outcome)
     twins = written_twins(model, frame, "--protected", "sex", "--target", "outcome")
     assert twins["sex"] == {"one_hot": ["sex_Male"], "dropped": "Female", **SPOUSES["sex"]}
-    groups = evenhand.audit(config="evenhand.toml", **ROWS_ONLY).to_dict()["attributes"][0]["groups"]
-    assert [group["group"] for group in groups] == ["Female", "Male"]
+    (entry,) = evenhand.audit(config="evenhand.toml", **ROWS_ONLY).to_dict()["attributes"]
+    assert [group["group"] for group in entry["groups"]] == ["Female", "Male"]
+    direct = brute_force(model.predict, frame[model.feature_names_in_], {"sex_Male": [False, True]})
+    assert (entry["direct"]["flipped"], entry["linked"]["columns"]) == (direct.sum(), ["relation"])
 
 
 def test_a_misspelt_level_is_not_taken_for_the_dropped_one():

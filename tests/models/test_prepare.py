@@ -60,6 +60,40 @@ def test_the_code_may_return_an_array():
     assert flipped_rows(result) == where(brute_force(lambda rows: linear.predict(as_array(rows)), RAW, {"age": AGES}))
 
 
+def dummies(rows):
+    return pd.get_dummies(rows.drop(columns="pay"), columns=["sex", "debts"], drop_first=True)
+
+
+def reindexed(rows):
+    return dummies(rows).reindex(columns=dummies(RAW).columns, fill_value=False)
+
+
+@pytest.mark.filterwarnings("ignore:What prepare")
+@pytest.mark.parametrize("code", [dummies, pytest.param(reindexed, marks=pytest.mark.full)])
+def test_get_dummies_gives_each_twin_what_it_would_in_the_whole_table(code, monkeypatch):
+    monkeypatch.setattr("evenhand.repairs.judging.SEARCH_BUDGET", 40)
+    linear = LogisticRegression(max_iter=500).fit(code(RAW), PEOPLE.outcome)
+    own = linear.predict(code(RAW))
+    expected = own != linear.predict(code(RAW.assign(sex=np.where(RAW.sex == "Male", "Female", "Male"))))
+    options = {"protected": "sex", "target": "outcome", "prepare": code}
+    result = evenhand.audit(linear, PEOPLE, samples=0, budget=60, out="audit", **options)
+    assert flipped_rows(result) == where(expected) != []
+    assert evenhand.verify("audit", linear, prepare=code) == []
+    with evenhand.Monitor(linear, PEOPLE, mode="flag", **options) as monitor:
+        assert [monitor.predict(RAW[row : row + 1]).item() for row in range(12)] == own[:12].tolist()
+    blind = evenhand.repair(linear, PEOPLE, method="blind", samples=0, **options).model("blind")
+    assert [blind.predict(RAW[row : row + 1]).item() for row in range(12)] == blind.predict(RAW)[:12].tolist()
+
+
+def test_a_rare_gap_that_is_filled_from_the_batch_is_refused(model):
+    def filling(rows):
+        return build(rows.fillna({"pay": rows.pay.median()}))
+
+    people = PEOPLE.assign(pay=PEOPLE.pay.mask(PEOPLE.index == 77))
+    with pytest.raises(ModelError, match="another 'pay_per_year' alone"):
+        evenhand.audit(model, people, prepare=filling, **OPTIONS, **ROWS_ONLY)
+
+
 def test_a_config_names_the_code_for_every_command(model, expected):
     Path("project").mkdir()
     Path("project/lending_features.py").write_text(CODE)
@@ -112,7 +146,11 @@ def test_repairs_refit_through_the_code_and_take_raw_rows(model, monkeypatch):
         (lambda rows: np.ones((len(rows), 2)), "returned 2 columns, but the model takes 3"),
         (lambda rows: None, "returned a NoneType"),
         (lambda rows: rows.drop(columns="outcome"), "KeyError.*never the target"),
-        (lambda rows: build(rows.assign(pay=rows.pay - rows.pay.mean() + 4e4)), "batch"),
+        (
+            lambda rows: build(rows.assign(pay=rows.pay - rows.pay.mean() + 4e4)),
+            "another 'pay_per_year' alone than in a batch",
+        ),
+        (lambda rows: build(rows).sort_values("debts", ignore_index=True), "keep the rows' order"),
         ("features", "module:function"),
         (3, "Give a function"),
     ],

@@ -172,7 +172,7 @@ def _build_any_link(schema: Schema, rows: Rows | None, protected: int, name: str
         return GroupLink(schema, protected, group, spec, place)
     position = schema.index(name, section)
     if isinstance(spec, str):
-        return FormulaLink(schema, rows, name, spec, place)
+        return FormulaLink(schema, rows, protected, name, spec, place)
     if has_words(spec):
         return TextLink(schema, protected, name, spec, place)
     return build_link(schema.columns[protected], schema.columns[position], position, spec)

@@ -63,6 +63,7 @@ _OPERATIONS: dict[str, Callable[..., Array]] = {
     "//": np.floor_divide,
     "%": np.mod,
     "**": np.power,
+    "round to": lambda values, places: np.asarray(values).round(int(places)),
     **_FUNCTIONS,
 }
 _ALLOWED = f"Use numbers, columns, + - * / // % **, comparisons, and the functions {', '.join(_FUNCTIONS)}."
@@ -197,11 +198,18 @@ class _Parser:
                 return _Step(_SIGNS[type(sign)], (self._term(name, value), 1.0))
             case ast.Compare(left, [sign], [right]) if type(sign) in _SIGNS:
                 return _Step(_SIGNS[type(sign)], (self._node(left), self._node(right)))
+            case ast.Call(ast.Name("round"), [operand, places], []):
+                return _Step("round to", (self._node(operand), self._places(places)))
             case ast.Call(ast.Name(name), operands, []) if name in _FUNCTIONS:
                 if len(operands) != _FUNCTIONS[name].nin:
                     raise self._error(f"gives {name} {len(operands)} values", f"It takes {_FUNCTIONS[name].nin}.")
                 return _Step(name, tuple(map(self._node, operands)))
         raise self._error("holds something that is not arithmetic", _ALLOWED)
+
+    def _places(self, node: ast.expr) -> float:
+        if not re.fullmatch(r"-?\d\d?", ast.unparse(node)):
+            raise self._error("rounds to no fixed number of places", "Give a small whole number, as in round(x, 2).")
+        return float(ast.unparse(node))
 
     def _term(self, stand_in: str, equals: str | None = None) -> Term:
         self._terms.append(Term(self._columns[stand_in], equals))

@@ -148,6 +148,9 @@ def _twin_lines(plan: Plan, attribute: Attribute) -> Iterator[str]:
             yield f"# {DROPPED_LEVEL} is the level that has no column of its own. You may write its name instead."
         yield _comment(f"To hold it fixed instead, replace the next line by: ignore = {toml([linked])}")
         yield line
+    for linked, sign in plan.unexplained.get(attribute.name, {}).items():
+        yield _comment(f"{sign}. Write its formula in the next line, or else add: ignore = {toml([linked])}")
+        yield _comment(f'links.{toml_key(linked)} = "..."')
 
 
 def _column_lines(plan: Plan) -> Iterator[str]:

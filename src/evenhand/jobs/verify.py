@@ -14,6 +14,7 @@ from evenhand.errors import ConfigError
 from evenhand.hashes import file_hash
 from evenhand.measure.rates import rate
 from evenhand.models.base import Model
+from evenhand.models.batches import levels_in_domain
 from evenhand.models.loading import load_model, model_hash
 from evenhand.models.prepared import PreparedModel
 from evenhand.numerics.arrays import Array
@@ -120,6 +121,8 @@ def _check_model(
     loaded = load_model(named, replace(load_options(summary, http), prepare=prepare))
     if code is not None and code["sha256"] and isinstance(loaded.model, PreparedModel) and loaded.model.sha256:
         yield _check(loaded.model.sha256 == code["sha256"], f"The module of {prepare} matches its hash")
+    if code is not None and code.get("padded") and isinstance(loaded.model, PreparedModel):
+        loaded.model.pad_batches(levels_in_domain(summary["columns"], summary["model"]["inputs"]))
     if stored and file is None and isinstance(named, str) and loaded.sha256:
         yield _check(loaded.sha256 == stored, f"The module of {named} matches its hash")
     for name, table in tables.items():

@@ -34,4 +34,4 @@ def _add_link_rates(entry: Entry, plan: Plan, real: RealRows) -> None:
         return
     entry["direct"] = entry["rows"].copy() if direct is None else rate(*direct)
     linked_rate = entry["rows"] if linked is None else rate(*linked)
-    entry["linked"] = {**linked_rate, "columns": [*plan.specs[name].links, *plan.suggested.get(name, {})]}
+    entry["linked"] = {**linked_rate, "columns": plan.linked_names(name)}

@@ -33,6 +33,7 @@ class Grouping(NamedTuple):
 
 def grouping(column: Column, codes: Array) -> Grouping:
     """One group for each value. A number with many values is cut into bands with equally many rows."""
+    codes = codes if column.dates is None else np.floor(codes)  # a date counts by its year
     distinct, of_row = ranked(codes)
     if not column.numeric or len(distinct) <= _MAX_GROUPS:
         values = [column.value_of(code) for code in distinct]

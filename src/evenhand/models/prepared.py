@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from types import ModuleType
 from typing import Any, NoReturn
 
@@ -15,6 +17,7 @@ from evenhand.errors import EvenhandError, ModelError, listing
 from evenhand.models.adapters.estimator import EstimatorModel
 from evenhand.models.adapters.function import FunctionModel
 from evenhand.models.base import Model, NoFastPath
+from evenhand.models.batches import WithEveryLevel, batch_dependence, in_given_order, levels_of
 from evenhand.summary import Value
 from evenhand.tables.frames import Container, as_frame, labels_by_name
 
@@ -49,10 +52,57 @@ class PreparedModel(Model):
     def __init__(self, inner: Model, build: Callable[[Any], Any], container: Container, sha256: str | None) -> None:
         self.inner = inner
         self.build = build
-        self.name = getattr(build, "__qualname__", type(build).__name__)
+        self._code = build.build if isinstance(build, WithEveryLevel) else build
+        self.name = getattr(self._code, "__qualname__", type(self._code).__name__)
         self.sha256 = sha256  # of the code's module, where an option named it
         self.description = f"{inner.description} after {self.name}"
-        self._call_build = FunctionModel(build, container).predict
+        self._call_build: Callable[[pd.DataFrame], Any] = FunctionModel(build, container).predict
+
+    def settle_batches(self, frame: pd.DataFrame) -> None:
+        """Makes sure that a row's features do not depend on its batch, or else refuses the code. Asks no model."""
+        rows = pd.concat([_some_rows(frame), frame.iloc[np.unique(frame.isna().to_numpy().argmax(axis=0))]])
+        self._built(_some_rows(frame))  # its plain faults come first
+        try:
+            dependence = batch_dependence(self._as_table, rows)
+        except EvenhandError as error:  # these rows may lack a rare level
+            dependence = error
+        if dependence == []:
+            return
+        if levels := levels_of(frame):
+            padded = copy.copy(self)
+            padded.pad_batches(levels)
+            with suppress(EvenhandError):
+                dependence_left = batch_dependence(padded._as_table, rows)
+                if dependence_left == []:
+                    self.pad_batches(levels)
+                    self.assume(
+                        f"What prepare ({self.name}) gives a row depends on which levels its batch holds, as with "
+                        "get_dummies, so it was always given every level. In production, a small batch may go wrong."
+                    )
+                    return
+                dependence = dependence_left
+        # Code that only fails on a single row may never be given one.
+        if isinstance(dependence, list):
+            raise ModelError(
+                f"prepare ({self.name}) gives a row another {listing(dependence, 4)} alone than in a batch, so a twin "
+                "would be judged by the rows around it. Fix its means, medians and ranks at those of training, and "
+                "keep the rows' order or their index."
+            )
+
+    def _as_table(self, frame: pd.DataFrame) -> Any:
+        """The features, or for a function all that it is given."""
+        if not isinstance(self.inner, FunctionModel):
+            return self.features(frame)
+        built = self._built(frame)
+        return built if hasattr(built, "toarray") else as_frame(built)
+
+    @property
+    def is_padded(self) -> bool:
+        return isinstance(self.build, WithEveryLevel)
+
+    def pad_batches(self, levels: dict[Any, list[Value]]) -> None:
+        self.build = WithEveryLevel(self._code, levels)
+        self._call_build = WithEveryLevel(self._call_build, levels)
 
     def settle_output(self, given: OutputReading | None, threshold: float | None) -> None:
         self.inner.settle_output(given, threshold)
@@ -61,7 +111,7 @@ class PreparedModel(Model):
         raise NoFastPath("The feature code under prepare may mix any columns, so every twin goes through it.")
 
     def own_module(self) -> ModuleType | None:
-        return inspect.getmodule(self.build) if self.sha256 else self.inner.own_module()
+        return inspect.getmodule(self._code) if self.sha256 else self.inner.own_module()
 
     def predict(self, frame: pd.DataFrame) -> Any:
         if isinstance(self.inner, FunctionModel):
@@ -99,7 +149,7 @@ class PreparedModel(Model):
         if absent := [name for name in wanted if name not in labels and name not in self.inner.ignored]:
             raise ModelError(
                 f"The model wants {listing(absent)}, which prepare ({self.name}) did not return. It must return every "
-                "input whichever values the rows hold: give get_dummies a Categorical with all of a column's levels."
+                "input, even for a level that this data lacks: give get_dummies a Categorical with all of them."
             )
         return [labels[name] for name in wanted if name in labels]
 
@@ -120,7 +170,7 @@ class PreparedModel(Model):
                 f"prepare ({self.name}) returned {built.shape[0]:,} rows for {len(frame):,}. Return one for each, and "
                 "leave out of the data any rows that it would drop."
             )
-        return built.sort_index() if isinstance(built, pd.DataFrame) and _was_reordered(built) else built
+        return in_given_order(built)
 
     def known_values(self, frame: pd.DataFrame) -> dict[str, list[Value]]:
         """Those of the columns that the code passes on unchanged."""
@@ -144,13 +194,6 @@ class PreparedModel(Model):
         except EvenhandError:
             return False
         return not hasattr(first, "toarray") and as_frame(first).equals(as_frame(second))
-
-
-def _was_reordered(table: pd.DataFrame) -> bool:
-    """Whether its index holds the numbers of the rows that went in, in another order."""
-    if table.index.is_monotonic_increasing or not pd.api.types.is_integer_dtype(table.index):
-        return False
-    return table.index.sort_values().equals(pd.RangeIndex(len(table)))
 
 
 def _some_rows(frame: pd.DataFrame) -> pd.DataFrame:

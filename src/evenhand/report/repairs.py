@@ -93,6 +93,11 @@ def recommendation(summary: Summary) -> Iterator[str]:
         f"Recommended: {chosen['method']} ({chosen['model']}). Flips on {before['tested']:,} held-out rows go from "
         f"{before['flipped']:,} to {chosen['flips']['flipped']:,}, and {_cost(chosen, summary)}."
     )
+    if chosen["linked"]["flipped"] > chosen["flips"]["flipped"]:
+        yield (
+            f"But {chosen['linked']['flipped']:,} still flip (it was {summary['original']['linked']['flipped']:,}) "
+            "when the undeclared links in the warnings change too. Declare those, and repair again."
+        )
     yield from _remaining_gaps(chosen, summary["original"])
     yield from (_remaining_proxy(proxy) for proxy in summary["proxies"] if proxy["auc"] >= STRONG)
     if chosen["changed"]["rows"]:
@@ -121,6 +126,8 @@ def _remaining_gaps(chosen: AppliedRepair, original: Assessment) -> Iterator[str
         if after.get("approval", 0) > _NOTABLE_GAP
     ]
     state = "fewer" if chosen["flips"]["flipped"] else "gone"
+    if chosen["linked"]["flipped"] > chosen["flips"]["flipped"]:
+        state += " without those links"
     if gaps:
         yield f"The flips are {state}, but a group gap remains: approval rates differ by {joined(gaps)}."
     output_gaps = [

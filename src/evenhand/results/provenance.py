@@ -76,7 +76,9 @@ class Origin:
 
     def _feature_code(self) -> PrepareRecord | None:
         model = self._plan.model
-        return {"name": model.name, "sha256": model.sha256} if isinstance(model, PreparedModel) else None
+        if not isinstance(model, PreparedModel):
+            return None
+        return {"name": model.name, "sha256": model.sha256, "padded": model.is_padded}
 
     def _unrecorded(self) -> dict[str, str]:
         """What the settings leave out may still choose the model. The hash is slow, because it may be of a secret."""

@@ -114,6 +114,18 @@ def link_mismatch(schema: Schema, attribute: Attribute, link: Link | RowLink, ro
     return map_mismatch(link, (attribute.column, column), *codes, f"{section}.{column.name}")
 
 
+def unknown_formulas(unexplained: Mapping[str, Mapping[str, str]]) -> list[Notice]:
+    return [
+        Notice(
+            "undeclared-link",
+            f"Column {sign}, but stays the same in each twin, so the rate for {name!r} may be too low. Declare its "
+            f'formula as a link, or put ignore = ["{linked}"] under [twins.{name}].',
+        )
+        for name, signs in unexplained.items()
+        for linked, sign in signs.items()
+    ]
+
+
 def undeclared_links(suggested: Mapping[str, Mapping[str, LinkSpec]]) -> list[Notice]:
     return [
         Notice(

@@ -21,6 +21,7 @@ from evenhand.doubts import Doubt
 from evenhand.errors import ConfigError
 from evenhand.models.base import Model
 from evenhand.models.loading import Loaded, LoadOptions, load_model
+from evenhand.models.prepared import PreparedModel
 from evenhand.notices import Notice
 from evenhand.numerics.arrays import Rows
 from evenhand.numerics.randomness import stream
@@ -59,6 +60,7 @@ class Plan:
     known: dict[str, list[Value]]  # by column, the values that the model's encoders saw in training
     suggested: dict[str, Links]  # the links that the data shows and the options lack, by attribute
     retyping: dict[str, Links]  # more of those, which need another schema: see `Suggestions`
+    unexplained: dict[str, dict[str, str]]  # likewise
     aliases: dict[str, str]  # the name of each column that the options may give by position, or with other padding
     warnings: list[Notice]
     doubts: list[Doubt]
@@ -83,11 +85,19 @@ class Plan:
         twins = _build_twins(schema, specs, rows if self.has_data else None)
         return replace(self, setup=setup, schema=schema, rows=rows, twins=twins, specs=specs)
 
+    def linked_names(self, name: str) -> list[str]:
+        """The columns that an attribute's linked twins change and its direct ones do not."""
+        spec = self.specs[name]
+        declared = [linked for linked in spec.links if linked not in _own_indicators(spec)]
+        return [*declared, *self.suggested.get(name, {})]
+
     def other_twins(self, names: list[str]) -> dict[OtherDefinition, Twins]:
         """Twins for these attributes with no links, and with the suggested links too, where that is a difference."""
         specs = {name: self.specs[name] for name in names}
-        # The indicators of a one-hot group are the attribute itself, so they are never held fixed.
-        unlinked = {name: spec.changed(links={}) for name, spec in specs.items() if spec.links and spec.one_hot is None}
+        own_links = {name: _own_indicators(spec) for name, spec in specs.items()}
+        unlinked = {
+            name: spec.changed(links=own_links[name]) for name, spec in specs.items() if spec.links != own_links[name]
+        }
         fully_linked = {
             name: spec.changed(links=spec.links | self.suggested[name])
             for name, spec in specs.items()
@@ -130,6 +140,8 @@ def make_plan(setup: Setup, *, needs_data: bool = True, whole: bool = False, bud
         setup = renamed(setup, dataset.renamed)
         inputs = [dataset.renamed.get(label, label) for label in inputs]
     warnings += [Notice("file", note) for note in dataset.notes] + reading.notices
+    if isinstance(model, PreparedModel):
+        model.settle_batches(dataset.frame[inputs])
     known = model.known_values(dataset.frame[inputs])
 
     # A one-hot group becomes one more column, to which its indicators are linked.
@@ -155,12 +167,14 @@ def make_plan(setup: Setup, *, needs_data: bool = True, whole: bool = False, bud
     constraints = parse_constraints(setup.constraints, schema) if setup.constraints else None
     if constraints is not None and (too_tight := twin_warning(constraints, twins, stream(0, "rules"))):
         warnings.append(Notice("constraints", too_tight))
-    suggested = Suggestions({}, {})
+    suggested = Suggestions({}, {}, {})
     if has_data:
         warnings += checks.real_rows(schema, twins, rows, specs)
         suggested = Suggester(schema, rows, groups, set(known), partial(model.recomputes, frame[inputs])).suggest(
             twins, specs
         )
+    held_fixed = checks.undeclared_links(suggested.links) + checks.undeclared_links(suggested.retyping)
+    held_fixed += checks.unknown_formulas(suggested.unexplained)
 
     return Plan(
         setup=setup,
@@ -178,11 +192,18 @@ def make_plan(setup: Setup, *, needs_data: bool = True, whole: bool = False, bud
         known=known,
         suggested=suggested.links,
         retyping=suggested.retyping,
+        unexplained=suggested.unexplained,
         aliases=aliases,
-        warnings=checks.undeclared_links(suggested.links) + warnings,
+        warnings=held_fixed + warnings,
         doubts=reading.doubts,
         queries=reading.queries,
     )
+
+
+def _own_indicators(spec: TwinSpec) -> Links:
+    """The indicators of a one-hot group are the attribute itself, so they are never held fixed."""
+    indicators = spec.one_hot.values() if isinstance(spec.one_hot, dict) else spec.one_hot or []
+    return {name: link for name, link in spec.links.items() if name in indicators}
 
 
 def _require_essentials(setup: Setup, *, needs_data: bool) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,6 +10,8 @@ from evenhand.config import TwinSpec
 from evenhand.domain.attribute import Attribute
 from evenhand.domain.discovery.formulas import discover_formulas
 from evenhand.domain.discovery.maps import MapFinder
+from evenhand.domain.discovery.names import is_named_as_derived
+from evenhand.domain.discovery.surfaces import discover_surfaces
 from evenhand.domain.discovery.texts import discover_birth_date, discover_words
 from evenhand.domain.indicators import IndicatorGroup
 from evenhand.domain.links import LinkSpec, link_values
@@ -26,10 +28,11 @@ _TEXT_ROWS = 1000
 
 
 class Suggestions(NamedTuple):
-    """Both are by attribute."""
+    """Each is by attribute."""
 
     links: dict[str, Links]
     retyping: dict[str, Links]  # these would make a date or a text another kind of column than it now is
+    unexplained: dict[str, dict[str, str]]  # derived columns for which no link was found, each with what shows that
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ class Suggester:
     def suggest(self, twins: Twins, specs: dict[str, TwinSpec]) -> Suggestions:
         taken = set(twins.columns.tolist())  # a column can follow only one attribute
         sources = set(twins.sources)
-        found = Suggestions({}, {})
+        found = Suggestions({}, {}, {})
         for attribute in twins.attributes:
             ignore = set(specs[attribute.name].ignore)
             named = self.schema.positions.items()
@@ -57,10 +60,30 @@ class Suggester:
                 if group.name not in ignore and group.name not in self.schema.positions and members <= open_columns:
                     taken |= self._add_group(attribute, group, links)
             taken |= {self.schema.positions[name] for name in (*links, *retyping) if name in self.schema.positions}
-            for kept, suggested in zip(found, (links, retyping), strict=True):
+            for kept, suggested in ((found.links, links), (found.retyping, retyping)):
                 if needed := {name: link for name, link in suggested.items() if not self.is_recomputed(name)}:
                     kept[attribute.name] = needed
+        for attribute in twins.attributes:
+            if unexplained := self._unexplained(attribute, taken, specs[attribute.name].ignore):
+                found.unexplained[attribute.name] = unexplained
         return found
+
+    def _unexplained(self, attribute: Attribute, taken: set[int], ignore: Sequence[str]) -> dict[str, str]:
+        names = self.schema.names
+        settled = taken.union(*(group.columns.tolist() for group in self.groups))
+        is_open = [column.numeric and column.name not in ignore for column in self.schema.columns]
+        fixed = [position for position in range(len(names)) if is_open[position] and position not in settled]
+        surfaces = discover_surfaces(self.schema, self.rows, attribute.position, fixed)
+        signs = {}
+        for position in fixed:
+            name = names[position]
+            if not self.schema.is_read[position]:
+                continue
+            if position in surfaces:
+                signs[name] = f"{name!r} seems to be computed from {attribute.name!r} and {names[surfaces[position]]!r}"
+            elif is_named_as_derived(name, attribute.name, names):
+                signs[name] = f"{name!r} is named as if it were computed from {attribute.name!r}"
+        return {name: sign for name, sign in signs.items() if not self.is_recomputed(name)}
 
     def _of_single_columns(self, attribute: Attribute, open_columns: set[int], sources: set[int]) -> Links:
         """Adds to `sources`, the columns that some formula reads and that no other formula may therefore set."""

@@ -47,7 +47,7 @@ def find_gaps(plan: Plan) -> list[Gap]:
     gaps = []
     for attribute in plan.twins.attributes:
         held_fixed = [*_undeclared_links(plan, attribute), *_wrong_links(plan, attribute), *_one_hot(plan, attribute)]
-        held_fixed += _wrong_row_links(plan, attribute)
+        held_fixed += [*_wrong_row_links(plan, attribute), *_unknown_formulas(plan, attribute)]
         gaps += held_fixed
         gaps += _revealing_inputs(plan, attribute, {name for gap in held_fixed for name in (*gap.links, *gap.borrowed)})
         if attribute.column.read:
@@ -89,6 +89,15 @@ def _undeclared_link(attribute: Attribute, name: str, link: LinkSpec) -> Gap:
     reason = f"{name!r} {relation(link)} {attribute.name!r}, but stays the same in each twin"
     doubt = Doubt("undeclared-link", name, reason, _link_line(name, link), _section(attribute), reason)
     return Gap(attribute.name, doubt, links={name: link})
+
+
+def _unknown_formulas(plan: Plan, attribute: Attribute) -> Iterator[Gap]:
+    for name, sign in plan.unexplained.get(attribute.name, {}).items():
+        reason = (
+            f"{sign}, but it stays the same in each twin. Give its formula as links.{toml_key(name)} under "
+            f"[{_section(attribute)}], or its code as prepare"
+        )
+        yield Gap(attribute.name, Doubt("undeclared-link", name, reason), borrowed=(name,))
 
 
 def _wrong_links(plan: Plan, attribute: Attribute) -> Iterator[Gap]:

@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evenhand.domain.discovery.shapes import ROWS_PER_ANGLE, are_alike, likeliest, shapes
+from evenhand.domain.column import Column
+from evenhand.domain.discovery.names import signs_of_a_result
+from evenhand.domain.discovery.shapes import FEW_COLUMNS, ROWS_PER_ANGLE, alike_pairs, are_alike, shapes
 from evenhand.domain.formulas import quoted
 from evenhand.domain.inference import MAX_CODES
 from evenhand.domain.links import STRAYS
@@ -25,7 +27,8 @@ _FLOAT_NOISE = 3e-7  # relative; that of single precision
 # These compare a formula's errors with how far another protected value moves it.
 _CLOSE_FIT = 0.05
 _ROUNDED_FIT = 0.3
-_WORDS_OF_A_RESULT = ("per", "ratio", "times", "x", "by", "minus", "diff", "since", "over")
+_NOTICEABLE_ROUNDING = 0.001
+_NEARLY_ALL = 0.85
 
 # In these, {p} is the protected column and {x} the other one.
 _OF_ONE: dict[str, Callable[[Array], Array]] = {
@@ -46,6 +49,26 @@ _OF_TWO: dict[str, Callable[[Array, Array], Array]] = {
     "{p} - {x}": np.subtract,
     "{p} + {x}": np.add,
 }
+# Each form takes a pass over all columns, so a wide table is spared these.
+_RARER_OF_TWO: dict[str, Callable[[Array, Array], Array]] = {
+    "{x} / ({p} + 1)": lambda p, x: x / (p + 1),
+    "{p} / ({x} + 1)": lambda p, x: p / (x + 1),
+    "log({x} / {p})": lambda p, x: np.log(x / p),
+    "log1p({x} / {p})": lambda p, x: np.log1p(x / p),
+    "log({x}) / {p}": lambda p, x: np.log(x) / p,
+    "{p} * log({x})": lambda p, x: p * np.log(x),
+    "{x} * log({p})": lambda p, x: x * np.log(p),
+    "{x} * {p} ** 2": lambda p, x: x * p**2,
+}
+_FORMS_OF_TWO = _OF_TWO | _RARER_OF_TWO
+_PRODUCT = "{p} * {x}"
+
+
+class _Candidate(NamedTuple):
+    column: int
+    form: str
+    source: int | None = None
+    level: int | None = None  # of a source that is a category: {x} is 1 at this code, and else 0
 
 
 class Found(NamedTuple):
@@ -66,7 +89,8 @@ def discover_formulas(schema: Schema, rows: Rows, protected: int) -> list[Found]
     rng = stream(0, "formulas")
     sample = rows[rng.choice(len(rows), min(len(rows), _FITTED_ROWS), replace=False)]
     fitter = _Fitter(schema, sample, protected)
-    found = [fit for candidate in _candidates(sample, protected, numbers) if (fit := fitter.fit(*candidate))]
+    candidates = [*_candidates(sample, protected, numbers), *_products_with_a_level(schema, sample, numbers)]
+    found = [fit for candidate in candidates if (fit := fitter.fit(candidate))]
     chosen: dict[int, Found] = {}
     sources = set()
     for fit in sorted(found, key=lambda each: each.rank):
@@ -76,8 +100,8 @@ def discover_formulas(schema: Schema, rows: Rows, protected: int) -> list[Found]
     return [chosen[column] for column in sorted(chosen)]
 
 
-def _candidates(sample: Rows, protected: int, numbers: Array) -> Iterator[tuple[int, int | None, str]]:
-    """The column, the source and the form of each formula that is worth fitting."""
+def _candidates(sample: Rows, protected: int, numbers: Array) -> Iterator[_Candidate]:
+    """The formulas that are worth fitting."""
     count = min(_SHAPE_ROWS, len(sample) - len(sample) % ROWS_PER_ANGLE)
     own = sample[:count, protected]
     columns = np.ascontiguousarray(sample[:count, numbers].T)
@@ -85,13 +109,25 @@ def _candidates(sample: Rows, protected: int, numbers: Array) -> Iterator[tuple[
     # With a few protected values, any function of them is a map of values.
     if len(np.unique(own)) > MAX_CODES:
         for form, compute in _OF_ONE.items():
-            yield from ((column, None, form) for column in numbers[are_alike(wanted, shapes(compute(own)[None]))])
-        yield from ((column, None, "({p} - {m}) ** 2") for column in numbers[_are_parabolas(columns, own)])
-    for form, combine in _OF_TWO.items():
-        offered = shapes(combine(own, columns))
-        best = likeliest(wanted, offered)
-        for place in np.flatnonzero((best >= 0) & are_alike(wanted, offered[best])):
-            yield numbers[place], numbers[best[place]], form
+            yield from (_Candidate(column, form) for column in numbers[are_alike(wanted, shapes(compute(own)[None]))])
+        yield from (_Candidate(column, "({p} - {m}) ** 2") for column in numbers[_are_parabolas(columns, own)])
+    for form, combine in (_FORMS_OF_TWO if len(numbers) <= FEW_COLUMNS else _OF_TWO).items():
+        for column, source in numbers[alike_pairs(wanted, shapes(combine(own, columns)))]:
+            yield _Candidate(column, form, source)
+
+
+def _products_with_a_level(schema: Schema, sample: Rows, numbers: Array) -> Iterator[_Candidate]:
+    """A column such as `age * (smoker == 'yes')` is zero except where one category has one level."""
+    categories = np.flatnonzero(schema.is_category & (schema.span < MAX_CODES))
+    if not len(categories) or len(numbers) > FEW_COLUMNS:
+        return
+    sizes = np.abs(sample[:, numbers])
+    are_often_zero = ((sizes == 0).sum(axis=0) >= _FEWEST_ROWS) & ((sizes > 0).sum(axis=0) >= _FEWEST_ROWS)
+    for column in numbers[are_often_zero]:
+        where_set = sample[np.abs(sample[:, column]) > 0][:_FEWEST_ROWS, categories]
+        levels = np.quantile(where_set, 0.5, axis=0, method="lower")
+        for place in np.flatnonzero((where_set == levels).mean(axis=0) >= _NEARLY_ALL):
+            yield _Candidate(column, _PRODUCT, categories[place], int(levels[place]))
 
 
 def _are_parabolas(columns: Array, own: Array) -> Array:
@@ -109,10 +145,15 @@ class _Fitter:
     sample: Rows
     protected: int
 
-    def fit(self, column: int, source: int | None, form: str) -> Found | None:
+    def fit(self, candidate: _Candidate) -> Found | None:
         """The formula `scale * form + offset`, if it gives all but a few stray rows."""
+        column, form, source, level = candidate
+        operand = "" if source is None else _operand(self.schema.columns[source], level)
+        if operand is None:
+            return None
         involved = self.sample[:, [self.protected, column, column if source is None else source]]
         own, held, other = involved[np.isfinite(involved).all(axis=1)].T
+        other = other if level is None else (other == level).astype(float)
         if len(np.unique(held)) <= (MAX_CODES if source is None else 2):
             return None
         centre = _vertex(own, held) if "{m}" in form else 0
@@ -131,17 +172,48 @@ class _Fitter:
         if not effect or not error <= effect * (_ROUNDED_FIT if is_exact else _CLOSE_FIT):
             return None
         scale, offset = _roundest_line(computed, held, (scale, offset), max(1.1 * error, min(rounding, 2.1 * error)))
-        names = {"p": self.schema.names[self.protected], "x": "" if source is None else self.schema.names[source]}
-        body = form.format(m=f"{centre:.6g}", **{key: quoted(name) for key, name in names.items()})
-        formula = _written(body.replace("- -", "+ "), scale, offset)
-        signs_of_a_result = (_looks_derived(self.schema.names[column], names), decimals, len(np.unique(held)), column)
-        rank = (not is_exact, source is not None, *(-sign for sign in signs_of_a_result))
+        names = self.schema.names
+        body = form.replace("- {m}", f"{'+' if centre < 0 else '-'} {abs(centre):.6g}")
+        body = body.format(p=quoted(names[self.protected]), x=operand)
+        is_sum = form in ("{p} - {x}", "{p} + {x}")
+        formula = _written(body, scale, offset, is_sum=is_sum)
+        is_noticeably_rounded = error > (_NOTICEABLE_ROUNDING * effect if decimals else _NOTICEABLE_ROUNDING)
+        if is_exact and is_noticeably_rounded:
+            formula = _with_rounding(body, computed, held, (scale, offset), decimals, is_sum=is_sum) or formula
+        operands = [names[position] for position in (self.protected, source) if position is not None]
+        signs = (signs_of_a_result(names[column], operands), decimals, len(np.unique(held)), column)
+        rank = (not is_exact, source is not None, *(-sign for sign in signs))
         misfit = 0 if is_exact else error / effect
         return Found(column, source, formula, bool(error <= _CLOSE_FIT * effect), (*rank, misfit, len(formula)))
 
 
+def _operand(column: Column, level: int | None) -> str | None:
+    """How a formula names the column, or its holding that level. None where it has no way to."""
+    if level is None:
+        return quoted(column.name)
+    value = column.value_of(level)
+    if value is None:
+        return None
+    return quoted(column.name) if value is True else f"({quoted(column.name)} == {value!r})"
+
+
 def _computed(form: str, own: Array, other: Array) -> Array:
-    return _OF_TWO[form](own, other) if form in _OF_TWO else _OF_ONE.get(form, np.square)(own)
+    return _FORMS_OF_TWO[form](own, other) if form in _FORMS_OF_TWO else _OF_ONE.get(form, np.square)(own)
+
+
+def _with_rounding(
+    body: str, computed: Array, held: Array, line: tuple[float, float], decimals: int, *, is_sum: bool
+) -> str | None:
+    """The formula with the rounding that gives the very cells. Without it, a twin may be one last digit off."""
+    scale, fitted_offset = line
+    ways: dict[str, Callable[[Array], Array]] = {f"round({{}}, {decimals})": lambda values: values.round(decimals)}
+    if not decimals:
+        ways = {"round({})": np.rint, "floor({})": np.floor, "ceil({})": np.ceil}
+    for offset in (0.0, fitted_offset):
+        for text, rounded in ways.items():
+            if np.isclose(rounded(scale * computed + offset), held, rtol=_FLOAT_NOISE).mean() >= 1 - STRAYS:
+                return text.format(_written(body, scale, offset, is_sum=is_sum))
+    return None
 
 
 def _vertex(own: Array, held: Array) -> float:
@@ -190,8 +262,7 @@ def _rounded(number: float, digits: int) -> float:
     return float(f"{number:.{digits}g}")
 
 
-def _written(body: str, scale: float, offset: float) -> str:
-    is_sum = body[0] not in "(" and (" - " in body or " + " in body)
+def _written(body: str, scale: float, offset: float, *, is_sum: bool) -> str:
     if is_sum and (abs(scale) != 1 or scale < 0):
         body = f"({body})"
     factor = f"{abs(scale):.12g}"
@@ -203,10 +274,3 @@ def _written(body: str, scale: float, offset: float) -> str:
     if scale < 0:
         return f"{offset:.12g} - {body}" if offset else f"-{body}"
     return f"{body} {'+' if offset > 0 else '-'} {abs(offset):.12g}" if offset else body
-
-
-def _looks_derived(name: str, operands: dict[str, str]) -> int:
-    """How many signs the name gives that it is the result, as `pay_per_age` does."""
-    name = name.lower()
-    holds_operands = sum(bool(operand) and operand.lower() in name for operand in operands.values())
-    return holds_operands + any(word in _WORDS_OF_A_RESULT for word in name.replace(" ", "_").split("_"))

@@ -12,6 +12,7 @@ import numpy as np
 from evenhand.numerics.arrays import Array
 
 ROWS_PER_ANGLE = 3
+FEW_COLUMNS = 32  # up to here, comparing all pairs is faster than sorting
 _NEIGHBOURS = np.arange(-2, 2)  # around the place where an angle would be sorted in
 _CLOSE = 0.06  # radians
 _FEWEST_ANGLES = 4
@@ -25,19 +26,28 @@ def shapes(columns: Array) -> Array:
 
 
 def are_alike(first: Array, second: Array) -> Array:
-    """(columns,): whether most angles of the two shapes agree. The two broadcast against each other."""
+    """Whether most angles of two shapes agree. The two broadcast against each other, with the angles last."""
     apart = np.abs(first - second)
-    known = np.count_nonzero(~np.isnan(apart), axis=1)
-    close = np.count_nonzero(np.minimum(apart, np.pi - apart) < _CLOSE, axis=1)
+    known = np.count_nonzero(~np.isnan(apart), axis=-1)
+    close = np.count_nonzero(np.minimum(apart, np.pi - apart) < _CLOSE, axis=-1)
     alike: Array = (close >= _FEWEST_ANGLES) & (2 * close > known)
     return alike
 
 
-def likeliest(wanted: Array, offered: Array) -> Array:
-    """(wanted,): for each shape, the offered one that is among its nearest in the most triples.
+def alike_pairs(wanted: Array, offered: Array) -> Array:
+    """(pairs, 2): places of a wanted shape and of an offered one like it. Of many, each gets only its likeliest.
 
     The shape at its own place does not count, since that is made from the very column.
     """
+    if len(wanted) <= FEW_COLUMNS:
+        return np.argwhere(are_alike(wanted[:, None], offered) & ~np.eye(len(wanted), dtype=bool))
+    best = _likeliest(wanted, offered)
+    places = np.flatnonzero((best >= 0) & are_alike(wanted, offered[best]))
+    return np.column_stack([places, best[places]])
+
+
+def _likeliest(wanted: Array, offered: Array) -> Array:
+    """(wanted,): for each shape, the offered one that is among its nearest in the most triples."""
     count, triples = wanted.shape
     votes = np.empty((count, triples, len(_NEIGHBOURS)), dtype=np.int32)
     for triple, (own_angles, angles) in enumerate(zip(wanted.T, offered.T, strict=True)):

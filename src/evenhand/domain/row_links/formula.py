@@ -13,6 +13,7 @@ from evenhand.domain.row_links.base import Codes, RowLink
 from evenhand.domain.schema import Schema
 from evenhand.errors import ConfigError, did_you_mean
 from evenhand.numerics.arrays import Array, Rows, differ
+from evenhand.numerics.randomness import stream
 from evenhand.values import locate, spelling
 
 _SAMPLE_ROWS = 5000
@@ -21,6 +22,9 @@ _SMALL_REMAINDER = 0.1  # of the column's standard deviation
 _SLOPE_WITHIN = 0.05
 _STANDARD_ERRORS = 4
 _FEWEST_ROWS = 10
+# Relative errors. A CSV reader's last digits are often wrong.
+_DOUBLE_NOISE = 1e-12
+_SINGLE_NOISE = 2e-7
 
 
 class FormulaLink(RowLink):
@@ -30,7 +34,8 @@ class FormulaLink(RowLink):
     rounding, or a constant. With `experience = "age"`, it is the age at which the person began to work.
     """
 
-    def __init__(self, schema: Schema, rows: Rows | None, name: str, text: str, place: str) -> None:
+    def __init__(self, schema: Schema, rows: Rows | None, protected: int, name: str, text: str, place: str) -> None:
+        self._protected = protected
         self.name = name
         self.spec = text
         self.formula = parse_formula(text, place)
@@ -82,8 +87,12 @@ class FormulaLink(RowLink):
         held = row[self.position]
         before = self.value(row)
         after = self.value(twin)
+        remainder = held - before
+        # Noise that is carried over would put a twin of exactly 800 on either side of a rule's limit of 800.
+        noise = _SINGLE_NOISE if self.column.is_float32 else _DOUBLE_NOISE
+        remainder = np.where(np.abs(remainder) <= noise * np.abs(before), 0, remainder)
         # A row for which the formula has no value, as one without an age, shows no remainder of its own.
-        remainder = np.where(np.isnan(before), (self.lowest_remainder + self.highest_remainder) / 2, held - before)
+        remainder = np.where(np.isnan(before), (self.lowest_remainder + self.highest_remainder) / 2, remainder)
         changes = differ(before, after) & ~np.isnan(after)
         return {self.position: np.where(changes, self._storable(after + remainder), held)}
 
@@ -107,21 +116,42 @@ class FormulaLink(RowLink):
         return values.astype(np.float32).astype(float) if self.column.is_float32 else values
 
     def mismatch(self, schema: Schema, rows: Rows, option: str) -> str | None:
-        """Under the right formula, the column rises by one where the formula does."""
-        held, computed = self._held_and_computed(rows)
-        if len(held) < _FEWEST_ROWS or not computed.std():
-            return None
-        held = held - held.mean()
-        computed = computed - computed.mean()
-        slope = held @ computed / (computed @ computed)
-        standard_error = (held - slope * computed).std() / np.linalg.norm(computed)
-        is_unrelated = abs(slope) < _STANDARD_ERRORS * standard_error and computed.std() < _SLOPE_WITHIN * held.std()
-        if abs(slope - 1) <= _SLOPE_WITHIN + _STANDARD_ERRORS * standard_error and not is_unrelated:
-            return None
-        return (
-            f"The real rows contradict {option}: where {self.formula.text} is higher by 1, {self.name!r} differs by "
-            f"{slope:.3g} on average. Check the formula against the data."
-        )
+        """Under the right formula, the column rises by one where the formula does, whatever makes it rise.
+
+        The protected value's part is checked by itself too, since that is all that twins change. In the whole of
+        `pay / age`, pay may vary so much as to hide that age belongs under a root.
+        """
+        codes = self.codes_in(rows[:: 1 + len(rows) // _SAMPLE_ROWS])
+        held = codes[self.position]
+        computed = np.broadcast_to(self.value(codes), held.shape)
+        rises = {f"{self.formula.text} is": computed}
+        if self._protected in self.sources and len(self.sources) > 1:
+            of_others = stream(0, "mismatch").permutation(codes[self._protected])
+            its_part = computed - self.value(codes | {self._protected: of_others})
+            rises[f"{schema.names[self._protected]!r} makes {self.formula.text}"] = its_part
+        for what, rise in rises.items():
+            if (slope := _wrong_slope(held, computed, rise)) is not None:
+                return (
+                    f"The real rows contradict {option}: where {what} higher by 1, {self.name!r} differs by "
+                    f"{slope:.3g} on average. Check the formula against the data."
+                )
+        return None
+
+
+def _wrong_slope(held: Array, computed: Array, rise: Array) -> float | None:
+    """How far `held` moves for each unit that `computed` does, both along `rise`. None if that may well be 1."""
+    is_known = np.isfinite(held) & np.isfinite(rise)
+    if is_known.sum() < _FEWEST_ROWS:
+        return None
+    held, computed, rise = (values[is_known] - values[is_known].mean() for values in (held, computed, rise))
+    if not computed @ rise:
+        return None
+    slope = float(held @ rise / (computed @ rise))
+    scatter = min((held - slope * computed).std(), (held - computed).std())
+    standard_error = scatter * np.linalg.norm(rise) / abs(computed @ rise)
+    is_unrelated = abs(slope) < _STANDARD_ERRORS * standard_error and computed.std() < _SLOPE_WITHIN * held.std()
+    may_be_one = abs(slope - 1) <= _SLOPE_WITHIN + _STANDARD_ERRORS * standard_error
+    return None if may_be_one and not is_unrelated else slope
 
 
 def _source(schema: Schema, name: str, formula: Formula, place: str) -> int:
