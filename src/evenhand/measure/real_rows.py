@@ -209,4 +209,4 @@ def _rows_at(frame: pd.DataFrame, positions: Array) -> pd.DataFrame:
     """The positions ascend. Slicing comes first, since Arrow would join up a whole column to take a few cells."""
     if not len(positions):
         return frame.iloc[:0]
-    return frame.iloc[positions[0] : positions[-1] + 1].iloc[positions - positions[0]]
+    return frame.iloc[positions[0] : positions[-1] + 1].take(positions - positions[0])

@@ -117,7 +117,7 @@ def weakly_supported(schema: Schema, rows: Rows, links: dict[str, LinkSpec]) -> 
 def _is_present(column: Column, codes: Array) -> Array:
     if column.levels is None:
         return np.asarray(~np.isnan(codes))
-    return np.asarray(pd.notna(column.levels.array))[codes.astype(int)]
+    return np.asarray(pd.notna(column.levels.array)).take(codes.astype(int))
 
 
 def _explains(counts: Array, guesses: Array) -> bool:
