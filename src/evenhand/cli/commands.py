@@ -233,7 +233,7 @@ def repair(
     model: o.Model = None,
     data: o.Data = None,
     method: Annotated[
-        str | None, typer.Option(metavar="NAME", help="retrain, twins, blind, average or neurons. Default: all.")
+        list[str] | None, typer.Option(metavar="A,B", help="retrain, twins, blind, average or neurons. Default: all.")
     ] = None,
     holdout: Annotated[
         str | None, typer.Option(metavar="FILE", help="Rows to judge on. Default: 30% of the data.")

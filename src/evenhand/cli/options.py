@@ -100,6 +100,7 @@ def config_from(flags: Mapping[str, Any], default_out: str | None = None, **fixe
 
         withdraw_verdicts(path, given)
     given["protected"] = ",".join(given.get("protected") or []) or None
+    given["method"] = ",".join(given.get("method") or []) or None
     given["favourable"] = given.get("favourable") or None
     given["set"] = dict(map(_assignment, given.get("set") or [])) or None
     loaded = load_config(path, **given | fixed)
