@@ -11,6 +11,8 @@ from typing import Literal, NamedTuple
 DoubtCode = Literal[
     "incomplete",  # the run was interrupted, or the model failed midway
     "constant-decision",  # the model never decides otherwise, so it cannot flip
+    "log-output",  # a relative tolerance is applied to the logarithm of an amount
+    "ties",  # more rows tie at the cut-off of `top` than there are places, and twins leave the tie for a sure place
     "no-effect",  # the model reads a protected column, but answers to none of the compared values
     "reading",  # a file's cells can be read in two ways, and the model's answers depend on which
     "unconfirmed",  # `max_queries` left no room for the checks that a pass needs

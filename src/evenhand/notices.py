@@ -18,6 +18,7 @@ Code = Literal[
     "file",
     "incomplete",
     "link-mismatch",
+    "log-output",
     "looser-limit",
     "missing-protected",
     "no-effect",
@@ -79,6 +80,8 @@ MEANINGS: dict[Code, Meaning] = {
     "missing-protected": Meaning(Weight.MINOR, quotes_no_row=True),
     # Another version of its library saved the model.
     "version": Meaning(Weight.MAJOR, quotes_no_row=True),
+    # A repaired regressor seems to give the logarithm of the target.
+    "log-output": Meaning(Weight.MAJOR, quotes_no_row=True),
     # The constraints leave few rows a valid twin.
     "constraints": Meaning(Weight.MAJOR, quotes_no_row=True),
     # The baseline's data held other protected values.

@@ -41,6 +41,7 @@ BANDS = {"approve": 0, "refer": 0.2, "decline": 0.45}
         ("grades", {"favourable": "A,B"}, "repeat --favourable"),
         ("grades", {"top": 0.1}, "Name it with --favourable: 'A', 'B'"),
         ("grades", {"lower_is_better": True}, "which of the model's classes people want"),
+        ("boosted price", {"threshold": 800, "favourable": 0, "lower_is_better": False}, "stands for a low output"),
         ("boosted price", {}, "--tolerance 5%.*--threshold, --bands or --top"),
     ],
 )

@@ -58,6 +58,7 @@ def run_repair(options: RepairOptions, progress: Progress = silent) -> Result:
         judge = Judge(truth[for_judging], held_out_values, options.samples, options.search_limits.time)
         comparison = Comparison(training, judging_study(study, for_judging), judge, split=split)
         run = Run("repair", options, study)
+        run.warnings += comparison.warnings()
         repairs = []
         with run.keeping_partial_results():
             for done, method in enumerate(methods):

@@ -41,7 +41,9 @@ def check_real_rows(study: Study, results: RowResults, targets: Array | None, ou
 
 
 def is_constant(rule: DecisionRule, results: RowResults) -> bool:
-    decisions = results.scores if isinstance(rule, ToleranceRule) else results.decisions
+    decisions = results.decisions
+    if len(decisions) and isinstance(rule, ToleranceRule):
+        return rule.tolerates_all(results.scores)
     return bool(len(decisions) and (decisions == decisions[0]).all())
 
 
@@ -55,10 +57,13 @@ def _constant_decision(rule: DecisionRule, results: RowResults) -> Iterator[Noti
     if not is_constant(rule, results):
         return
     if isinstance(rule, ToleranceRule):
-        message = "The model gives every real row the same output, so few flips prove nothing. Check the data."
+        message = (
+            "No two real rows' outputs differ by more than the tolerance, so few flips prove nothing. Check the data, "
+            "and the unit of the output and of the tolerance."
+        )
     else:
         label = readable(rule.labels[int(results.decisions[0])], rule.readable)
-        option = "bands" if isinstance(rule, BandRule) else "threshold"
+        option = "bands" if isinstance(rule, BandRule) else "threshold" if rule.top is None else "ties at the cut-off"
         message = (
             f"The model decides {label!r} for every real row, so few flips prove nothing. Check the data and the "
             f"{option}."

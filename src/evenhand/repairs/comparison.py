@@ -9,12 +9,14 @@ import cloudpickle
 import joblib
 
 from evenhand.errors import EvenhandError
+from evenhand.notices import Notice
 from evenhand.repairs.judging import Assessed, Cost, Judge, objection
 from evenhand.repairs.methods import REPAIRS, unrepaired
 from evenhand.repairs.stored import Neutralised
 from evenhand.repairs.training import Unsuitable
 from evenhand.repairs.training_set import Repaired, TrainingSet
 from evenhand.study.study import Study
+from evenhand.study.targets import LOGARITHMS_REMEDY, are_logarithms
 from evenhand.summary import Assessment, Repair
 
 
@@ -33,6 +35,19 @@ class Comparison:
     @property
     def original(self) -> Assessment:
         return self._original.figures
+
+    def warnings(self) -> list[Notice]:
+        outputs = self._original.answers.scores
+        values = self._judge.values
+        if self._holdout.rule.kind != "values" or outputs is None or values is None:
+            return []
+        if not are_logarithms(outputs, values):
+            return []
+        message = (
+            f"The outputs look like logarithms of {self._holdout.plan.target!r}, so errors against it mean nothing, "
+            f"and a refitted model answers on another scale. {LOGARITHMS_REMEDY}."
+        )
+        return [Notice("log-output", message)]
 
     def attempt(self, method: str) -> Repair:
         try:

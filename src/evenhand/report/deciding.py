@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from evenhand.config.deciding import is_percentage
-from evenhand.report.formats import amount, joined, percent, printable
+from evenhand.report.formats import amount, as_given, joined, percent, printable
 from evenhand.study.decisions import as_list
 from evenhand.study.ranking import top_rank
 from evenhand.summary import Approval, Decision, Entry, Move, OutputChanges, Value
@@ -43,7 +43,8 @@ def approval_name(decision: Decision, *, quoted: bool = True) -> str:
 def _approving_side(decision: Decision) -> str:
     is_low = decision.get("lower_is_better") or (decision["kind"] == "values" and decision["positive"] == 0)
     low_side = "at or below" if "top" in decision else "below"
-    return f"{low_side if is_low else 'at or above'} {printable(decision['threshold'])}"
+    cut_off = printable(decision["threshold"]) if "top" in decision else as_given(decision["threshold"])
+    return f"{low_side if is_low else 'at or above'} {cut_off}"
 
 
 def rule(decision: Decision) -> str:
@@ -68,13 +69,13 @@ def rule(decision: Decision) -> str:
 
 def _bands(decision: Decision) -> Iterator[str]:
     bands = decision["bands"]
-    yield f"{name(decision, bands[0]['name'])} below {printable(bands[1]['edge'])}"
-    yield from (f"{name(decision, band['name'])} from {printable(band['edge'])}" for band in bands[1:])
+    yield f"{name(decision, bands[0]['name'])} below {as_given(bands[1]['edge'])}"
+    yield from (f"{name(decision, band['name'])} from {as_given(band['edge'])}" for band in bands[1:])
 
 
 def tolerance(decision: Decision) -> str:
     given = decision["tolerance"]
-    return str(given) if is_percentage(given) else printable(given)
+    return given if isinstance(given, str) else as_given(given)
 
 
 def other_outcome(decision: Decision) -> str:

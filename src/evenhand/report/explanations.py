@@ -32,11 +32,12 @@ def person(summary: Summary) -> Iterator[str]:
 
 def _answer(explained: Person, differing: list[PersonsTwin], decision: Decision) -> Iterator[str]:
     is_priced = "tolerance" in decision
-    with_score = "" if explained["score"] is None or is_priced else f", with a score of {_score(explained)}"
+    with_score = "" if explained["score"] is None or is_priced else f", with a score of {_score(explained, decision)}"
     yield f"Row {explained['id']} gets {deciding.name(decision, explained['decision'])}{with_score}."
+    count = len(explained["twins"])
     if not differing:
         same = f"an output within {deciding.tolerance(decision)} of that" if is_priced else "the same decision"
-        yield f"All {len(explained['twins']):,} of its twins get {same}."
+        yield f"Its twin gets {same}." if count == 1 else f"All {count:,} of its twins get {same}."
         return
     nearest = differing[0]
     changes = [
@@ -44,7 +45,10 @@ def _answer(explained: Person, differing: list[PersonsTwin], decision: Decision)
         for name, value in nearest["changed"].items()
     ]
     yield f"With {joined(changes)}, and all else equal, it would get {deciding.name(decision, nearest['decision'])}."
-    yield f"In all, {len(differing):,} of its {len(explained['twins']):,} twins get {deciding.other_outcome(decision)}."
+    if count > 1:
+        yield f"In all, {len(differing):,} of its {count:,} twins get {deciding.other_outcome(decision)}."
+    elif is_priced:
+        yield f"That is {deciding.other_outcome(decision)}."
 
 
 def _twin_table(
@@ -54,7 +58,7 @@ def _twin_table(
     is_priced = "tolerance" in decision
 
     def outcome(answer: Answer) -> list[str]:
-        beside = _change(explained, answer) if is_priced else _score(answer)
+        beside = _change(explained, answer) if is_priced else _score(answer, decision)
         return [deciding.name(decision, answer["decision"]), beside]
 
     lines: list[list[object]] = [
@@ -75,8 +79,11 @@ def _change(own: Answer, twin: Answer) -> str:
     return deciding.signed_amount(change) + share
 
 
-def _score(answer: Answer) -> str:
-    return "" if answer["score"] is None else f"{answer['score']:.3f}"
+def _score(answer: Answer, decision: Decision) -> str:
+    """Under `top`, with as many digits as the cut-off, which often lies where scores crowd together."""
+    if answer["score"] is None:
+        return ""
+    return printable(answer["score"]) if "top" in decision else f"{answer['score']:.3f}"
 
 
 def neurons(summary: Summary) -> Iterator[str]:

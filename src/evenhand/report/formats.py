@@ -15,8 +15,18 @@ def printable(value: object) -> str:
     """Users' text with control characters spelt out, so that it cannot steer a terminal or break a document."""
     if value is None:
         return "(missing)"
-    text = f"{value:.6g}" if isinstance(value, float) else str(value)
+    text = _rounded(value) if isinstance(value, float) else str(value)
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def _rounded(number: float) -> str:
+    """To six digits. But a house's price of 1025000 is not written as 1.025e+06."""
+    return f"{number:.0f}" if 1e5 <= abs(number) < 1e15 else f"{number:.6g}"
+
+
+def as_given(number: float | None) -> str:
+    """A cut-off or a tolerance, with every digit that the user wrote."""
+    return printable(None) if number is None else f"{number:.15g}"
 
 
 def percent(share: float | None) -> str:

@@ -106,7 +106,10 @@ def recommendation(summary: Summary) -> Iterator[str]:
 
 def _cost(chosen: AppliedRepair, summary: Summary) -> str:
     costs = []
-    if (loss := chosen["accuracy_loss"]) is not None:
+    loss = chosen["accuracy_loss"]
+    if loss == 0:
+        costs.append("its accuracy stays the same")
+    elif loss is not None:
         costs.append(f"it {'loses' if loss > 0 else 'gains'} {abs(loss):.2f} points of accuracy")
     if (rise := chosen.get("error_rise")) is not None:
         reference = summary["refit"] if chosen["judged_against"] == "refit" else summary["original"]

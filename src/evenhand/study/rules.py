@@ -22,9 +22,12 @@ def wanted_labels(spec: DecisionSpec) -> list[Value]:
 def deployed_rule(bare: DecisionRule, spec: DecisionSpec) -> DecisionRule:
     """`bare` knows the model's kind of output and its classes, and none of the options."""
     if spec.by_score and bare.kind == "labels":
+        remedy = "if they are points on a scale, add --output values"
+        if bare.classes is not None:  # such a model refuses that option
+            remedy = "test a function that returns its score, such as its decision_function"
         raise ConfigError(
-            f"A {spec.score_option} needs probabilities or numbers, and this model returns only labels. Drop the "
-            f"{spec.score_option}, or if they are points on a scale, add --output values."
+            f"The option {spec.score_option} needs probabilities or numbers, and this model returns only labels. Drop "
+            f"it, or {remedy}."
         )
     band_names = list(spec.bands or [])
     known = None if bare.classes is None else [*bare.classes, *band_names]
@@ -45,6 +48,11 @@ def deployed_rule(bare: DecisionRule, spec: DecisionSpec) -> DecisionRule:
         top=spec.top,
         readable=spec.labels,
     )
+    if by_class.prefers_low and spec.lower_is_better is False:
+        raise ConfigError(
+            f"The favourable decision {by_class.favourable!r} stands for a low output, but the options also say that "
+            "higher is better. Drop one of the two."
+        )
     if by_class.kind == "probabilities" and spec.by_score:
         _check_against_probabilities(spec, by_class)
     if spec.bands is not None:
@@ -119,7 +127,8 @@ def _check_against_probabilities(spec: DecisionSpec, rule: DecisionRule) -> None
             )
     if not rule.scored:
         raise ConfigError(
-            f"A {spec.score_option} applies to one class. Name it with --favourable: {listing(rule.classes or [])}."
+            f"The option {spec.score_option} needs to know whose probability is the score. Name it with --favourable: "
+            f"{listing(rule.classes or [])}."
         )
 
 

@@ -142,6 +142,11 @@ class ToleranceRule(ScoreRule):
         excess: Array = np.abs(twins - own) - (allowed + _ROUNDING * size)
         return excess
 
+    def tolerates_all(self, outputs: Array) -> bool:
+        """Whether even the lowest and the highest of these outputs would be no flip, in either direction."""
+        ends = np.array([outputs.min(), outputs.max()])
+        return bool((self.depth(ends, ends[::-1]) <= 0).all())
+
     def close_pairs(self, own: Array, twins: Array, error: float) -> Array:
         """Where an error of this size in each of the two outputs could take a change across the tolerance."""
         reach = error * len(self.scored) * (2 + self._amount * self.is_relative)

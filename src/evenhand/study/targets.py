@@ -18,6 +18,10 @@ from evenhand.tables.alignment import loose_form
 UNKNOWN = -1
 """For a row whose target is missing."""
 
+LOGARITHMS_REMEDY = "Test a function that returns the amount itself, such as np.exp(model.predict(rows))"
+
+_SAME_SCALE = 3  # a model's mean output is within this factor of the mean of what it predicts
+
 
 def target_positions(plan: Plan, frame: pd.DataFrame) -> Array:
     """Each row's position among `plan.target_values`, or UNKNOWN."""
@@ -58,6 +62,21 @@ def true_values(study: Study) -> Array | None:
         return target.to_numpy(dtype=float, na_value=np.nan) if is_an_amount else None
     classes = true_decisions(study) if is_the_decision else None
     return None if classes is None else np.where(classes == UNKNOWN, np.nan, np.isin(classes, rule.scored))
+
+
+def are_logarithms(outputs: Array, truth: Array) -> bool:
+    """Whether the outputs are on the scale of the `true_values` only once they are taken as powers of e or of 10."""
+    is_known = np.isfinite(truth)
+    if not is_known.any():
+        return False
+    outputs = outputs[is_known].astype(float)
+    true_mean = truth[is_known].mean()
+
+    def is_on_scale(amounts: Array) -> bool:
+        return bool(true_mean / _SAME_SCALE < amounts.mean() < true_mean * _SAME_SCALE)
+
+    with np.errstate(over="ignore"):
+        return not is_on_scale(outputs) and any(is_on_scale(base**outputs) for base in (np.e, 10.0))
 
 
 def unmatched_target(study: Study) -> list[Notice]:

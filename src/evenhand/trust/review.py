@@ -27,10 +27,12 @@ from evenhand.trust.either_way import Judged
 from evenhand.trust.gaps import Gap, absent_groups, declared_gaps, find_gaps, lists_its_values
 from evenhand.trust.other_groups import may_have_other_groups, other_groups
 from evenhand.trust.probes import most_rows
+from evenhand.trust.scale import doubts_on_scale
 from evenhand.trust.wider import WiderTest
 
 _INCOMPLETE = Doubt("incomplete", None, "the run did not finish")
 _CONSTANT = Doubt("constant-decision", None, "the model gives every real row the same decision")
+_ALL_TOLERATED = Doubt("constant-decision", None, "no two real rows' outputs differ by more than the tolerance")
 _UNCONFIRMED = Doubt("unconfirmed", None, "max_queries leaves no room for all of the checks that a pass needs")
 
 
@@ -94,7 +96,8 @@ class Review:
         checker.keep_within(self.planned_rows)
         doubts = list(self.plan.doubts)
         if is_constant(judged.audit.rule, judged.audit.results):
-            doubts.append(_CONSTANT)
+            doubts.append(_CONSTANT if self.plan.setup.tolerance is None else _ALL_TOLERATED)
+        doubts += doubts_on_scale(judged)
         # The confirmation comes last, so that it shows the model unchanged up to the end.
         with checker.reserving(self._rows_to_confirm):
             doubts += self._doubts_on_reach(checker, judged)
