@@ -103,6 +103,7 @@ class OutputChanges(TypedDict):
     higher: int  # rows with a twin whose output is higher by more than the tolerance
     lower: int
     amount: Spread
+    standard_error: float | None  # of the mean amount; None for a single row
     share: Spread | None  # of the row's own output, where that is not 0
 
 

@@ -129,3 +129,24 @@ def test_premiums_from_the_insurance_data(kind):
     repair = evenhand.repair(model, train, holdout=held_out, method=["blind", "average"], samples=100, **options)
     assert flipped(repair.model()) == []
     assert "its error (RMSE)" in " ".join(str(repair).split())
+
+
+@pytest.mark.full
+def test_a_repaired_network_keeps_the_direction_that_a_favourable_band_gave(people):
+    from tests.networks import torch_modules
+
+    known = people.dropna()
+    frame = pd.DataFrame({"sex": (known.sex == "Male") * 1, "age": known.age / 50, "income": known.income / 50})
+    frame = frame.assign(debts=known.debts / 5, default=known.default)
+    module = torch_modules()["residual"]
+    options = {"holdout": frame[200:], "protected": "sex", "target": "default", "samples": 0}
+
+    def repair_by(method, **decision):
+        result = evenhand.repair(module, frame[:200], method=method, **options, **decision)
+        return result, result.to_dict()["repairs"][0]
+
+    result, repair = repair_by("average", bands={"approve": 0, "refer": 0.45, "decline": 0.55}, favourable="approve")
+    assert repair["approval"] == (result.decisions(frame[200:], "average") == "approve").mean()
+    assert repair["decision"]["lower_is_better"]
+    _, repair = repair_by("twins", top=0.1)
+    assert "add --output logits" in repair["reason"]

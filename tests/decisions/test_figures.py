@@ -179,3 +179,17 @@ def test_frontier_climbs_to_the_rare_prices_that_pass_a_tolerance():
     result = evenhand.search(price, frame, protected="sex", tolerance=5.6, columns=domain, budget=5000)
     assert len(result.findings) > 100
     assert (result.findings[list("abcdef")].sum(axis=1) > 5.6).all()
+
+
+def test_nobody_is_said_to_pay_more_where_the_changes_go_both_ways(known):
+    def price(frame):
+        loading = np.where(frame.income > known.income.median(), 1.2, 0.81)
+        return 1000 * np.where(frame.sex == "Male", loading, 1) + frame.age
+
+    result = evenhand.audit(price, known, protected="sex", tolerance="5%", **ROWS_ONLY)
+    change = pd.Series(price(other_sex(known)) - price(known)).groupby(known.sex)
+    assert change.mean().min() < 0
+    errors = [group["standard_error"] for group in result.to_dict()["attributes"][0]["changes"]]
+    assert errors == pytest.approx(change.sem().tolist(), rel=1e-4)
+    assert result["sex"].rate == 1
+    assert "pays more" not in said(result)

@@ -61,6 +61,11 @@ def trainer_of(study: Study, given: Fit | str | None, rng: np.random.Generator) 
 
     model = unprepared(study.plan.model)
     network = bare_network(study)
+    if study.rule.kind == "values" and (network is not None or isinstance(model, TorchModel)):
+        raise Unsuitable(
+            "evenhand trains a network only for classes, and this one's output is read as plain values. Pass a "
+            "training function with --train module:function, or if they are logits, add --output logits."
+        )
     if network is not None:
         return lambda inputs, outcomes: tune(network, as_matrix(inputs), classes(outcomes), rng)
     if isinstance(model, TorchModel):

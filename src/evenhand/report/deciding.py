@@ -17,6 +17,7 @@ PRIOR_ROWS = 50
 _MOST_GROUPS = 16
 _MOST_DECISIONS = 8
 _ROUNDING = 1e-6  # of the outputs
+_STANDARD_ERRORS = 3  # not the usual 2, since the group that pays more is picked from among several
 _QUANTILE_TITLES = ["5th percentile", "25th", "Median", "75th", "95th"]
 
 
@@ -131,7 +132,7 @@ def move_table(moves: list[Move], decision: Decision) -> list[list[str]]:
 
 
 def who_pays_more(entry: Entry, decision: Decision) -> str | None:
-    """The group whose outputs would fall most in another group. None if no group's would."""
+    """The group whose outputs would fall most in another group. None if no group's would, but by chance."""
     falling = [group for group in entry.get("changes", []) if _falls(group)]
     if not falling:
         return None
@@ -149,7 +150,8 @@ def who_pays_more(entry: Entry, decision: Decision) -> str | None:
 
 def _falls(group: OutputChanges) -> bool:
     is_rounding = group["share"] is not None and abs(group["share"]["mean"]) < _ROUNDING
-    return group["amount"]["mean"] < 0 and not is_rounding
+    error = group["standard_error"]
+    return error is not None and group["amount"]["mean"] < -_STANDARD_ERRORS * error and not is_rounding
 
 
 def largest_groups(changes: list[OutputChanges]) -> list[OutputChanges]:

@@ -48,7 +48,7 @@ _AUDIT = _keys(
         groups=_GROUP_FLIPS,
         score_gaps=_keys("mean p95 max large large_without_flip"),
         moves=_keys("band twin_band direction rows of"),
-        changes=_keys("group rows higher lower", amount=_SPREAD, share=_SPREAD),
+        changes=_keys("group rows higher lower standard_error", amount=_SPREAD, share=_SPREAD),
     ),
     queries=_keys("planned spent checks"),
     doubts=_keys("name code reason mend section accepted"),  # `doubt_records` has worded them without the data

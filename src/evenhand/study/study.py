@@ -97,6 +97,8 @@ class Study:
         if adapter.classes is None and self.rule.kind == "probabilities":
             bands = as_list(self.rule.favourable) if setup.bands else []
             setup = setup.changed(favourable=[*self.rule.by_class.favoured, *bands] or None, labels={})
+            if self.rule.lower_is_better:  # the options may have said so only by naming the lowest band
+                setup = setup.changed(lower_is_better=True)
         inputs = self.plan.inputs
         if isinstance(model, Wrapper) and adapter.inputs is not None:  # it may also take what a formula reads
             inputs = [self.plan.schema.positions[name] for name in adapter.inputs]

@@ -33,6 +33,7 @@ def measure_entry(audit: Measured, entry: int) -> EntryFigures:
                 "higher": int(results.up[members, entry].sum()),
                 "lower": int(results.down[members, entry].sum()),
                 "amount": _spread(change),
+                "standard_error": float(change.std(ddof=1) / np.sqrt(len(change))) if len(change) > 1 else None,
                 "share": _spread(change[has_size] / size[has_size]) if has_size.any() else None,
             }
         )

@@ -11,7 +11,7 @@ from evenhand.models.base import Model
 _MEANINGS: dict[OutputReading, str] = {
     "logits": "logits, so a threshold applies to the probabilities made of them",
     "probabilities": "probabilities",
-    "values": "plain values, which the threshold cuts as they are",
+    "values": "plain values, which are tested as they are",
 }
 
 
