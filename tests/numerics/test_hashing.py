@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from evenhand.numerics.hashing import KeyTable, hash_rows
+from evenhand.numerics.hashing import hash_cells, hash_rows
+from evenhand.numerics.keys import KeyTable
 
 
 def test_keys_tell_rows_apart_on_a_domain_beyond_64_bits():
@@ -10,3 +11,13 @@ def test_keys_tell_rows_apart_on_a_domain_beyond_64_bits():
     numbers, fresh = KeyTable().add(hash_rows(rows, np.arange(137)))
     assert fresh.sum() == 2 * 137 + 1
     assert numbers[274:279].tolist() == [0, 1, 2, 3, 4]
+
+
+def test_hashes_are_those_that_release_0_1_0_stored_wherever_a_row_stands_in_its_batch():
+    rows = np.tile([[0, 1.5, np.nan], [-0.0, 7, np.inf], [3, -2, 40]], (100, 1))
+    columns = np.arange(3)
+    quarters = np.array([[0, 0, 0], [4, 8, 100], [np.inf, 3, 3]])
+    keys = [6262723046757638611, 18181017653697491946, 9482491757443754588]
+    cells = [6249334536029245047, 5867643115817832784, 8460080745680684013]
+    assert hash_rows(rows, columns).tolist() == keys * 100
+    assert hash_cells(rows, columns, quarters).tolist() == cells * 100

@@ -59,6 +59,13 @@ def distinct_rows(values: Array) -> tuple[Array, Array]:
     return values[example_rows], position
 
 
+def lengthened(array: Array, length: int) -> Array:
+    """A copy with room for `length` entries along the first axis. The further ones are unwritten."""
+    longer = np.empty((length, *array.shape[1:]), dtype=array.dtype)
+    longer[: len(array)] = array
+    return longer
+
+
 def counting_within(sizes: Array) -> Array:
     """0, 1, 2 and so on within each of some consecutive groups: sizes of 2 and 3 give 0, 1, 0, 1, 2."""
     starts = np.cumsum(sizes) - sizes

@@ -68,10 +68,9 @@ class Oracle:
     def findings(self) -> Findings:
         return self._recorder.findings()
 
-    def is_finding(self, rows: Rows, among_first: float = np.inf) -> Array:
-        """(rows,): whether each row, or a twin of it, is one of the first `among_first` findings."""
-        numbers = self._recorder.numbers_of(rows)
-        return (numbers >= 0) & (numbers < among_first)
+    def is_finding(self, rows: Rows, among_first: int | None = None) -> Array:
+        """(rows,): whether each row, or a twin of it, is one of the first `among_first` findings, or by default any."""
+        return np.isin(self.space.keys(rows), self.findings().keys[:among_first])
 
     def new_origins(self, count: int) -> Array:
         """(count,): unused numbers, for seeds that a method draws by itself."""
@@ -165,7 +164,7 @@ class Oracle:
             claim,
             rows,
             origins,
-            twins=twins.take(claim.positions, axis=0),
+            twin_values=twins[:, self.space.twins.columns].take(claim.positions, axis=0),
             own=own.take(claim.positions),
             of_twins=of_twins.take(claim.positions),
             queries=self.meter.queries,
@@ -194,7 +193,7 @@ class Oracle:
                 claim,
                 rows,
                 origins,
-                twins=twins,
+                twin_values=twins[:, self.space.twins.columns],
                 own=found.answers.take(np.s_[:, 0]),
                 of_twins=of_twins,
                 queries=self.meter.queries,

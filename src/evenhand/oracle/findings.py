@@ -7,11 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from evenhand.domain.space import Space
-from evenhand.numerics.arrays import Array, Rows
-from evenhand.numerics.hashing import KeyTable
+from evenhand.numerics.arrays import Array, Rows, lengthened
+from evenhand.numerics.keys import KeySet
 from evenhand.study.decisions import Answers
 
 NO_ORIGIN = -1
+
+# Room for findings takes no memory until it is written, but a system may refuse to promise very much of it.
+_MOST_VALUES_RESERVED = 64_000_000
+_GROWTH = 2  # a full store is replaced by one this many times its contents
 
 
 class Findings(NamedTuple):
@@ -30,17 +34,17 @@ class Findings(NamedTuple):
     spent: Array  # (findings,): the queries used by then
 
     @classmethod
-    def none(cls, width: int, varied: int) -> Findings:
-        """No findings, for rows of `width` columns, of which a twin changes `varied`."""
+    def blank(cls, count: int, width: int, varied: int) -> Findings:
+        """Room for `count` findings, whose rows have `width` columns, of which a twin changes `varied`."""
         return cls(
-            rows=np.empty((0, width)),
-            twin_values=np.empty((0, varied)),
-            decisions=np.empty((0, 2), dtype=np.int64),
-            scores=np.empty((0, 2)),
-            severity=np.empty((0, 2)),
-            keys=np.empty(0, dtype=np.uint64),
-            origins=np.empty(0, dtype=np.int64),
-            spent=np.empty(0, dtype=np.int64),
+            rows=np.empty((count, width)),
+            twin_values=np.empty((count, varied)),
+            decisions=np.empty((count, 2), dtype=np.int64),
+            scores=np.empty((count, 2)),
+            severity=np.empty((count, 2)),
+            keys=np.empty(count, dtype=np.uint64),
+            origins=np.empty(count, dtype=np.int64),
+            spent=np.empty(count, dtype=np.int64),
         )
 
     @classmethod
@@ -49,6 +53,10 @@ class Findings(NamedTuple):
 
     def take(self, positions: Array) -> Findings:
         return Findings(*(array.take(positions, axis=0) for array in self))
+
+    def part(self, start: int, stop: int) -> Findings:
+        """A view, and not a copy."""
+        return Findings(*(array[start:stop] for array in self))
 
 
 class Claim(NamedTuple):
@@ -63,19 +71,17 @@ class Recorder:
 
     def __init__(self, space: Space, expected: int) -> None:
         self._space = space
-        self._keys = KeyTable(expected)
-        self._batches = [Findings.none(len(space.schema), len(space.twins.columns))]
+        self._keys = KeySet(expected)
+        room = min(expected, _MOST_VALUES_RESERVED // len(space.schema))
+        self._store = Findings.blank(room, len(space.schema), len(space.twins.columns))
+        self._count = 0  # the findings in the store; the rest of it is unwritten
         self._queries_at_last_record = 0
 
     def __len__(self) -> int:
-        return len(self._keys)
+        return self._count
 
     def findings(self) -> Findings:
-        return Findings.joined(self._batches)
-
-    def numbers_of(self, rows: Rows) -> Array:
-        """(rows,): each row's place among the findings, in order of discovery, or -1 if it is not one."""
-        return self._keys.find(self._space.keys(rows))
+        return self._store.part(0, self._count)
 
     def claim(self, rows: Rows, flipping: Array) -> Claim:
         """Of the rows at the positions `flipping`, those that are neither a known finding nor a twin of one."""
@@ -84,7 +90,7 @@ class Recorder:
             keys = self._space.keys(rows)[flipping]
         else:
             keys = self._space.keys(rows.take(flipping, axis=0))
-        _, is_new = self._keys.add(keys)
+        is_new = self._keys.add(keys)
         return Claim(flipping[is_new], keys[is_new])
 
     def record(
@@ -93,7 +99,7 @@ class Recorder:
         rows: Rows,
         origins: Array | None,
         *,
-        twins: Rows,
+        twin_values: Array,
         own: Answers,
         of_twins: Answers,
         queries: int,
@@ -101,20 +107,24 @@ class Recorder:
     ) -> None:
         """`rows` and `origins` hold the whole batch. The other arrays hold only the claimed rows."""
         count = len(claim.positions)
-        unknown = np.full((count, 2), np.nan)
-        scores = paired_scores(own, of_twins)
-        batch = Findings(
-            rows=rows.take(claim.positions, axis=0),
-            twin_values=twins[:, self._space.twins.columns],
-            decisions=np.column_stack([own.decisions, of_twins.decisions]),
-            scores=unknown if scores is None else scores,
-            severity=unknown if severity is None else severity,
-            keys=claim.keys,
-            origins=np.full(count, NO_ORIGIN) if origins is None else origins[claim.positions],
-            spent=self._spread_evenly(count, queries),
-        )
-        self._batches.append(batch)
+        self._make_room(self._count + count)
+        new = self._store.part(self._count, self._count + count)
+        # With any mode but the default, `take` writes straight to `out`. No position needs clipping.
+        rows.take(claim.positions, axis=0, out=new.rows, mode="clip")
+        new.twin_values[:] = twin_values
+        for side, answers in enumerate((own, of_twins)):
+            new.decisions[:, side] = answers.decisions
+            new.scores[:, side] = np.nan if answers.scores is None else answers.scores
+        new.severity[:] = np.nan if severity is None else severity
+        new.keys[:] = claim.keys
+        new.origins[:] = NO_ORIGIN if origins is None else origins[claim.positions]
+        new.spent[:] = self._spread_evenly(count, queries)
+        self._count += count
         self._queries_at_last_record = queries
+
+    def _make_room(self, count: int) -> None:
+        if count > len(self._store.keys):
+            self._store = Findings(*(lengthened(array, _GROWTH * count) for array in self.findings()))
 
     def _spread_evenly(self, count: int, queries: int) -> Array:
         """A batch is answered all at once, so its findings are dated evenly over the queries since the last one."""

@@ -12,7 +12,7 @@ from evenhand.domain.space import Space
 from evenhand.domain.twins import Grid
 from evenhand.errors import OverBudget
 from evenhand.numerics.arrays import Array, Rows
-from evenhand.numerics.hashing import KeyTable
+from evenhand.numerics.keys import KeySet, KeyTable
 from evenhand.study.close_pairs import are_close, may_have_close_pairs
 from evenhand.study.decisions import NO_ANSWER, Answers
 from evenhand.study.subject import Subject
@@ -66,10 +66,11 @@ class Meter:
         self._space = space
         self._limits = limits
         self._ask = ask
-        reserved = min(limits.queries or 0, _MOST_ANSWERS_RESERVED)
+        # The last batch may pass the budget, and its unasked rows take places too.
+        reserved = min(limits.queries or 0, _MOST_ANSWERS_RESERVED) + _ROWS_PER_CALL
         self._cache_places = KeyTable(reserved)  # where each row's answer is in `_cache`
         self._cache = subject.blank(reserved)
-        self._counted_families = KeyTable()
+        self._counted_families = KeySet()
         self._kept_rows: list[Rows] | None = None
 
     @property
@@ -167,7 +168,7 @@ class Meter:
 
     def _answer_all_uncached(self, grid: Grid) -> Answers:
         """On the fast path, running twins again is cheaper than looking them up. A repeat still counts as free."""
-        _, is_new = self._counted_families.add(self._space.families(grid.rows))
+        is_new = self._counted_families.add(self._space.families(grid.rows))
         self.queries += int((grid.index[is_new] >= 0).sum())
         self.look_at_clock()
         return self._subject.ask_twins(grid)

@@ -10,8 +10,8 @@ from functools import partial
 import numpy as np
 
 from evenhand.config import SearchSpec
-from evenhand.numerics.arrays import Array, Rows
-from evenhand.numerics.hashing import KeyTable
+from evenhand.numerics.arrays import Array, Rows, ranked
+from evenhand.numerics.keys import KeySet
 from evenhand.numerics.randomness import stream, subsample
 from evenhand.oracle import Findings, Limits
 from evenhand.progress import Progress
@@ -53,8 +53,8 @@ class Search:
         self._test_rows: Rows | None = None  # a covering array, for export
 
         expected = min((spec.budget or 0) // 2, _MOST_KEYS_RESERVED)  # a finding costs at least two queries
-        self._keys = KeyTable(expected)
-        self._cells = KeyTable(expected // 2)
+        self._keys = KeySet(expected)
+        self._cells = KeySet(expected // 2)
         self._given_seeds = 0
         self._findings_per_seed = np.zeros(0, dtype=np.int64)
         self._queries_at_findings: list[Array] = []
@@ -153,7 +153,7 @@ class Search:
 
     def _only_new(self, findings: Findings) -> Findings:
         """Shards do not share a cache, so two of them can make the same finding."""
-        _, is_new = self._keys.add(findings.keys)
+        is_new = self._keys.add(findings.keys)
         return findings if is_new.all() else findings.take(np.flatnonzero(is_new))
 
     def _credit_seeds(self, findings: Findings) -> None:
@@ -164,7 +164,7 @@ class Search:
         """
         origins = findings.origins
         from_own_seed = origins >= self._given_seeds
-        productive, rank = np.unique(origins[from_own_seed], return_inverse=True)
+        productive, rank = ranked(origins[from_own_seed])
         origins[from_own_seed] = len(self._findings_per_seed) + rank
         self._findings_per_seed = np.append(self._findings_per_seed, np.zeros(len(productive), dtype=np.int64))
         self._findings_per_seed += np.bincount(origins[origins >= 0], minlength=len(self._findings_per_seed))

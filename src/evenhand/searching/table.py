@@ -29,7 +29,7 @@ class FindingTable:
     def __init__(self, study: Study) -> None:
         self._study = study
         self._spool: Spool[Findings] = Spool(Findings.joined)
-        self.append(Findings.none(len(study.plan.schema), len(study.plan.twins.columns)))
+        self.append(Findings.blank(0, len(study.plan.schema), len(study.plan.twins.columns)))
 
     def append(self, part: Findings) -> None:
         self._spool.append(part, len(part.rows), part.rows.shape[1] + _CELLS_BESIDE_ROW)
@@ -65,7 +65,7 @@ class FindingTable:
         size = max(1, _CELLS_PER_PART // len(self._study.plan.schema))
         for stored in self._spool:
             for start in range(0, max(1, len(stored.rows)), size):
-                yield Findings(*(array[start : start + size] for array in stored))
+                yield stored.part(start, start + size)
 
     def preview(self) -> pd.DataFrame:
         first = self._spool.first()

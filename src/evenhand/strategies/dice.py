@@ -10,7 +10,7 @@ import numpy as np
 from evenhand.config.fields import Count
 from evenhand.domain.space import Space
 from evenhand.numerics.arrays import Array
-from evenhand.numerics.hashing import KeyTable
+from evenhand.numerics.keys import KeySet
 from evenhand.oracle import Oracle
 from evenhand.strategies.method import Method, Need, Start
 from evenhand.strategies.pairs import Guide, Pairs, loss_guide
@@ -62,7 +62,7 @@ class Dice(Method):
         """Moves every seed `global_steps` times. Returns the lowest and highest twin of each promising row visited."""
         rng = start.rng
         mover = Mover(oracle.space, rng)
-        visited = KeyTable()
+        visited = KeySet()
         starts = []
         rows = start.seeds
         for steps_left in reversed(range(self.global_steps + 1)):
@@ -70,7 +70,7 @@ class Dice(Method):
             bins = _bins(verdicts)
             lowest = np.nan_to_num(bins, nan=np.inf).argmin(axis=1)
             highest = np.nan_to_num(bins, nan=-1).argmax(axis=1)
-            _, is_new = visited.add(oracle.space.keys(rows))
+            is_new = visited.add(oracle.space.keys(rows))
             promising = is_new & (_bin_range(verdicts) > 0)
             starts.append(_pair_of_twins(verdicts, lowest, highest, start.origins).take(promising))
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from evenhand.domain.space import Space
 from evenhand.numerics.arrays import Array, Rows
-from evenhand.numerics.hashing import first_of_each
+from evenhand.numerics.keys import first_of_each
 from evenhand.numerics.randomness import choose
 from evenhand.oracle import Oracle
 from evenhand.strategies.pairs import Guide, Pairs

@@ -1,7 +1,7 @@
 """Frontier, evenhand's own method.
 
 `scouting` finds flips in new regions. `breeding` multiplies them, with the findings that are kept in `parents` and
-the changes that are made and rated in `moves`.
+the changes that are made and rated in `moves`. `sizes` says how much is done at once.
 """
 
 from __future__ import annotations
@@ -16,15 +16,10 @@ from evenhand.domain.space import Space
 from evenhand.oracle import Oracle
 from evenhand.strategies.frontier.breeding import Breeder
 from evenhand.strategies.frontier.scouting import Scout
+from evenhand.strategies.frontier.sizes import SMALLEST_ROUND, round_size
 from evenhand.strategies.method import Method, Patience, Start
 
 AUDIT_EXPLORATION = 0.4  # an audit cares more for separate pockets of flips than for their number
-
-# The size of a round, in queries.
-_SMALLEST_ROUND = 48
-_LARGEST_ROUND = 16_384
-_LINEAR_GROWTH_DIVISOR = 16
-_QUADRATIC_GROWTH_DIVISOR = 2_000_000
 
 _QUERIES_PER_CHILD = 2
 _QUERIES_PER_SEED = 20
@@ -58,29 +53,27 @@ class Frontier(Method):
         patience = Patience(oracle)
         scout = Scout(oracle, start)
         breeder = Breeder(oracle, start, self.novelty)
+        budget = meter.remaining
         scout_credit = 0.0  # the queries that the scout has earned and not yet spent
         while patience.allows_another_round():
-            round_size = _round_size(meter.queries)
+            size = round_size(meter.queries, budget)
             spent_breeding = 0
             if self.exploration < 1:
+                size = min(size, breeder.most_children * _QUERIES_PER_CHILD)
                 before = meter.queries
-                breeder.breed(round_size // _QUERIES_PER_CHILD)
+                breeder.breed(size // _QUERIES_PER_CHILD)
                 spent_breeding = meter.queries - before
                 scout_credit += spent_breeding * self.exploration / (1 - self.exploration)
 
-            if spent_breeding < _STARVED_SHARE * round_size:
-                breeder.adopt(scout.explore(round_size))
+            if spent_breeding < _STARVED_SHARE * size:
+                for founders in scout.explore(size):
+                    breeder.adopt(founders)
                 scout_credit = 0
-            elif scout_credit >= max(_SMALLEST_ROUND, _SMALLEST_SCOUTING_SHARE * round_size):
+            elif scout_credit >= max(SMALLEST_ROUND, _SMALLEST_SCOUTING_SHARE * size):
                 before = meter.queries
-                breeder.adopt(scout.explore(int(scout_credit)))
+                for founders in scout.explore(int(scout_credit)):
+                    breeder.adopt(founders)
                 scout_credit -= meter.queries - before
 
     def seed_cost(self, space: Space, gradient_cost: int) -> int:
         return _QUERIES_PER_SEED
-
-
-def _round_size(spent: int) -> int:
-    """Rounds grow with the queries spent: small while there is most to learn, and large once speed matters."""
-    size = spent // _LINEAR_GROWTH_DIVISOR + spent**2 // _QUADRATIC_GROWTH_DIVISOR
-    return min(max(_SMALLEST_ROUND, size), _LARGEST_ROUND)

@@ -7,9 +7,11 @@ import numpy as np
 from evenhand.domain.space import Space
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.oracle import Oracle
+from evenhand.strategies.frontier.sizes import most_rows
 
 BISECTIONS = 7
 _ROWS_KEPT_PER_DECISION = 2048
+_LINES_PER_DECISION = 16  # so many lines start from one decision, so that a large batch reaches every boundary
 
 
 class Bisector:
@@ -18,6 +20,7 @@ class Bisector:
     def __init__(self, oracle: Oracle, rng: np.random.Generator) -> None:
         self._oracle = oracle
         self._rng = rng
+        self._rows_per_decision = min(_ROWS_KEPT_PER_DECISION, most_rows(oracle.space) // 2)
         self._rows = np.empty((0, len(oracle.space.schema)))
         self._decisions = np.empty(0, dtype=np.int64)
 
@@ -28,31 +31,38 @@ class Bisector:
         kept = np.zeros(len(rows), dtype=bool)
         for decision in np.unique(decisions[decisions >= 0]):
             newest_first = np.flatnonzero(decisions == decision)
-            kept[newest_first[:_ROWS_KEPT_PER_DECISION]] = True
+            kept[newest_first[: self._rows_per_decision]] = True
         self._rows = rows[kept]
         self._decisions = decisions[kept]
 
+    def has_lines(self) -> bool:
+        """There are none until two different decisions have been seen."""
+        return bool((self._decisions != self._decisions[:1]).any())
+
     def boundary_rows(self, count: int) -> Rows:
-        """(2 * count, columns): a row just on each side of the boundary, for `count` lines that cross it.
-
-        There are none until two different decisions have been seen.
-        """
-        if not count or not len(self._rows) or (self._decisions == self._decisions[0]).all():
+        """(2 * count, columns): a row just on each side of the boundary, for `count` lines that cross it, if any do."""
+        if not count or not self.has_lines():
             return self._rows[:0]
-        rng = self._rng
-        decision = self._decisions[rng.integers(len(self._rows))]
-        starts = rng.choice(np.flatnonzero(self._decisions == decision), count)
-        ends = rng.choice(np.flatnonzero(self._decisions != decision), count)
-        lines = _Lines(self._oracle.space, self._rows[starts], self._rows[ends], rng)
+        sizes = [min(_LINES_PER_DECISION, count - done) for done in range(0, count, _LINES_PER_DECISION)]
+        starts, ends = np.hstack([self._draw_ends(size) for size in sizes])
+        decisions = self._decisions[starts]
+        lines = _Lines(self._oracle.space, self._rows[starts], self._rows[ends], self._rng)
 
-        inside = np.zeros(count)  # the farthest point of each line that is known to get `decision`
+        inside = np.zeros(count)  # the farthest point of each line that is known to get the decision of its start
         outside = np.ones(count)
         for _ in range(BISECTIONS):
             middle = (inside + outside) / 2
-            is_inside = self._oracle.ask(lines.rows_at(middle)).decisions == decision
+            is_inside = self._oracle.ask(lines.rows_at(middle)).decisions == decisions
             inside = np.where(is_inside, middle, inside)
             outside = np.where(is_inside, outside, middle)
         return np.vstack([lines.rows_at(inside), lines.rows_at(outside)])
+
+    def _draw_ends(self, count: int) -> Array:
+        """(2, count): the places of remembered rows with one random decision, and of rows with any other."""
+        decision = self._decisions[self._rng.integers(len(self._rows))]
+        starts = self._rng.choice(np.flatnonzero(self._decisions == decision), count)
+        ends = self._rng.choice(np.flatnonzero(self._decisions != decision), count)
+        return np.array([starts, ends])
 
 
 class _Lines:

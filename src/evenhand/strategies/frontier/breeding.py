@@ -11,11 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from evenhand.numerics.arrays import Array, Rows
-from evenhand.numerics.hashing import KeyTable, first_of_each
+from evenhand.numerics.keys import KeySet, first_of_each
 from evenhand.oracle import Oracle
 from evenhand.strategies.frontier.moves import MoveRecord, apply_moves
 from evenhand.strategies.frontier.parents import MAX_FAMILIES, Parents
 from evenhand.strategies.frontier.scouting import Founders
+from evenhand.strategies.frontier.sizes import most_rows
 from evenhand.strategies.method import Start
 from evenhand.strategies.slopes import Mover
 from evenhand.study.decisions import Answers
@@ -26,6 +27,7 @@ _CANDIDATES_PER_CHILD = 4
 _CANDIDATES_IN_LARGE_ROUND = 1.5  # fewer, because making them is what takes the time
 _CANDIDATES_WHEN_RESTRICTED = 10  # more, because many break a constraint or are implausible
 _LARGE_ROUND = 2000
+_TOO_MANY_TO_SORT = 2500  # children; for so many, putting them in order takes too long
 _WORTH_NOISE = 0.1  # added at random to the worths, so that near equals take turns
 
 # A finding in a known cell seldom becomes a parent, or else one roomy cell would soon hold all the parents.
@@ -42,9 +44,7 @@ _ORDINARY_REALISM = 0.25  # a row has no penalty if it is more plausible than th
 _PENALTY_WEIGHT = 0.6
 _LEAST_REALISM_RATIO = 1e-3  # keeps the penalty's logarithm finite
 
-# Room that is reserved at the start. The tables grow beyond it as they fill.
-_LEAST_PARENTS_RESERVED = 1024
-_MOST_CHILDREN_RESERVED = 250_000
+_MOST_CHILDREN_RESERVED = 250_000  # the sets of keys and cells grow beyond this as they fill
 
 
 class Children(NamedTuple):
@@ -79,12 +79,17 @@ class Breeder:
             self._known_cell_chance /= _NEW_CELL_SCARCITY**2
 
         expected_children = min(oracle.meter.remaining // 2, _MOST_CHILDREN_RESERVED)
-        expected_parents = expected_children // 2
-        self._parents = Parents(self._space, room=_LEAST_PARENTS_RESERVED + expected_parents)
+        self._parents = Parents(self._space)
         self._moves = MoveRecord(self._space)
-        self._tried_keys = KeyTable(expected_children)
-        self._known_cells = KeyTable(expected_parents)
+        self._tried_keys = KeySet(expected_children)
+        self._known_cells = KeySet(expected_children // 2)
         self._families_founded = 0
+
+    @property
+    def most_children(self) -> int:
+        """In one round, so that their candidates fit in memory."""
+        per_child = _CANDIDATES_WHEN_RESTRICTED if self._space.restricted else _CANDIDATES_PER_CHILD
+        return most_rows(self._space) // per_child
 
     def adopt(self, founders: Founders) -> None:
         """Starts a family from each of the scout's findings."""
@@ -155,9 +160,9 @@ class Breeder:
 
     def _select(self, candidates: Children, count: int) -> Children:
         """The `count` worthiest untried candidates: those that are likely to flip, above all in a new cell."""
-        never_asked = self._tried_keys.find(candidates.keys) < 0
+        never_asked = self._tried_keys.lacks(candidates.keys)
         untried = np.flatnonzero(never_asked & first_of_each(candidates.keys))
-        in_new_cell = self._known_cells.find(candidates.cells[untried]) < 0
+        in_new_cell = self._known_cells.lacks(candidates.cells[untried])
         self._moves.learn_cells(candidates.moves, candidates.moves[untried[in_new_cell]])
 
         flip_chance = candidates.promise[untried] + self._parents.quality(candidates.parents[untried])
@@ -167,7 +172,7 @@ class Breeder:
             worth += candidates.penalties[untried]
 
         noise = _WORTH_NOISE * self._rng.random(len(untried))
-        best = np.argsort(-worth - noise)[:count]
+        best = _highest(worth + noise, count)
         allowed = best[np.isfinite(worth[best])]
         return candidates.take(untried[allowed])
 
@@ -198,7 +203,7 @@ class Breeder:
     def _choose_new_parents(self, children: Children, flipped: Array) -> Array:
         """The positions of the children to breed from: every finding that opens a cell, and a few of the others."""
         findings = np.flatnonzero(flipped)
-        _, opens_cell = self._known_cells.add(children.cells[findings])
+        opens_cell = self._known_cells.add(children.cells[findings])
         chance = max(self._known_cell_chance, _FEW_PARENTS / self._parents.count)
         is_lucky = self._rng.random(len(findings)) < chance
         chosen: Array = findings[opens_cell | is_lucky]
@@ -223,3 +228,14 @@ class Breeder:
         relative_depth = depth / (depth + np.median(depth) + 1e-12)  # from 0 to 1, and a half at the median
         quality: Array = _DEPTH_WEIGHT * (relative_depth - 0.5)
         return quality
+
+
+def _highest(worths: Array, count: int) -> Array:
+    """The positions of the `count` highest worths. A few come best first, since the budget may not pay for all."""
+    if count < _TOO_MANY_TO_SORT:
+        return np.argsort(-worths)[:count]
+    dropped = len(worths) - count
+    if dropped <= 0:
+        return np.arange(len(worths))
+    highest_dropped = np.partition(worths, dropped - 1)[dropped - 1]
+    return np.flatnonzero(worths > highest_dropped)

@@ -6,7 +6,7 @@ import numpy as np
 
 from evenhand.domain.space import Space
 from evenhand.numerics.arrays import Array, Rows
-from evenhand.numerics.hashing import first_of_each
+from evenhand.numerics.keys import first_of_each
 
 _ROWS_KEPT = 16
 _REDRAWN_COLUMNS = 1.5  # in each new row, on average

@@ -6,22 +6,24 @@ import numpy as np
 
 from evenhand.domain.space import Space
 from evenhand.numerics.arrays import Array, Rows
+from evenhand.strategies.frontier.sizes import most_rows
 
 MAX_FAMILIES = 512  # beyond this, a new family takes the number of the oldest
 
 _PRIOR_CHILDREN = 2.0  # the first guess at a parent's quality weighs as much as this many children
 _ONE_IN_IS_NEWEST = 8
-_GROWTH = 3  # full arrays are replaced by ones this many times their contents
+_BATCHES_OF_ROOM = 4  # half of the table then holds a batch, and the newest member of every family
 
 
 class Parents:
-    """A growing table of findings, in order of arrival. A parent's number is its place in each array.
+    """A table of findings, in order of arrival. A parent's number is its place in each array, until the next `add`.
 
     A parent's *quality* is how much more often its children flipped than their moves promised. It is high for a
     row that lies deep inside a region of flips, and low for one at the edge.
     """
 
-    def __init__(self, space: Space, room: int) -> None:
+    def __init__(self, space: Space) -> None:
+        room = _BATCHES_OF_ROOM * most_rows(space)  # it takes no memory until it is written
         self.count = 0
         self.rows = np.empty((room, len(space.schema)))
         self.twin_values = np.empty((room, len(space.twins.names)))  # the protected values of the twin that disagrees
@@ -30,7 +32,9 @@ class Parents:
         self.origins = np.empty(room, dtype=np.int64)
         self._extra_flips = np.empty(room)  # its children's flips, less those that were promised
         self._children = np.empty(room)
+        self._quality = np.empty(room)  # kept up to date, since it is read far more often than it changes
         self._penalties = np.empty(room)  # 0 or less, for an implausible row
+        self._has_penalties = space.restricted
         self._newest_of_family = np.zeros(MAX_FAMILIES, dtype=np.int64)
 
     def add(
@@ -45,9 +49,9 @@ class Parents:
         penalties: Array | float = 0.0,
     ) -> None:
         """`twin_values` is (rows, attributes), and the other arrays are (rows,). `quality` is a first guess."""
+        if self.count + len(rows) > len(self.rows):
+            self._forget_older_half()
         new = slice(self.count, self.count + len(rows))
-        if new.stop > len(self.rows):
-            self._grow(_GROWTH * new.stop)
         self.rows[new] = rows
         self.twin_values[new] = twin_values
         self.families[new] = families
@@ -55,20 +59,22 @@ class Parents:
         self.origins[new] = origins
         self._extra_flips[new] = quality * _PRIOR_CHILDREN
         self._children[new] = 0
+        self._quality[new] = quality
         self._penalties[new] = penalties
         self._newest_of_family[families] = np.arange(new.start, new.stop)
         self.count = new.stop
 
     def quality(self, numbers: Array) -> Array:
         """The quality of these parents, in the shape of `numbers`."""
-        quality: Array = self._extra_flips.take(numbers) / (self._children.take(numbers) + _PRIOR_CHILDREN)
-        return quality
+        return self._quality.take(numbers)
 
     def choose(self, count: int, family_count: int, rng: np.random.Generator) -> Array:
         """(count,): the numbers of parents for the next children. Most are the better of two random ones."""
         # The square root favours recent parents, whose neighbours have been tried less.
         rivals = (self.count * np.sqrt(rng.random((2, count)))).astype(np.int64)
-        merits = self.quality(rivals) + self._penalties.take(rivals)
+        merits = self.quality(rivals)
+        if self._has_penalties:
+            merits += self._penalties.take(rivals)
         chosen: Array = np.where(merits[0] > merits[1], rivals[0], rivals[1])
         # Some are the newest member of a random family, so that a small family can grow beside a large one.
         reserved = count // _ONE_IN_IS_NEWEST
@@ -79,19 +85,14 @@ class Parents:
         """Takes in results, all (children,): each child's parent, whether it flipped, and the chance that it would."""
         np.add.at(self._extra_flips, numbers, flipped - promised)
         np.add.at(self._children, numbers, 1.0)
+        self._quality[numbers] = self._extra_flips.take(numbers) / (self._children.take(numbers) + _PRIOR_CHILDREN)
 
-    def _grow(self, room: int) -> None:
-        self.rows = _grown(self.rows, room)
-        self.twin_values = _grown(self.twin_values, room)
-        self.families = _grown(self.families, room)
-        self.decisions = _grown(self.decisions, room)
-        self.origins = _grown(self.origins, room)
-        self._extra_flips = _grown(self._extra_flips, room)
-        self._children = _grown(self._children, room)
-        self._penalties = _grown(self._penalties, room)
-
-
-def _grown(array: Array, length: int) -> Array:
-    grown = np.empty((length, *array.shape[1:]), dtype=array.dtype)
-    grown[: len(array)] = array
-    return grown
+    def _forget_older_half(self) -> None:
+        """Every family keeps its newest member, however old."""
+        kept = np.union1d(self._newest_of_family, np.arange(self.count // 2, self.count))
+        facts = (self.rows, self.twin_values, self.families, self.decisions, self.origins)
+        merits = (self._extra_flips, self._children, self._quality, self._penalties)
+        for array in (*facts, *merits):
+            array[: len(kept)] = array[kept]
+        self._newest_of_family = np.searchsorted(kept, self._newest_of_family)
+        self.count = len(kept)

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from evenhand.numerics.arrays import Array, Rows
-from evenhand.numerics.hashing import KeyTable
+from evenhand.numerics.keys import KeySet
 from evenhand.oracle import Oracle
 from evenhand.oracle.findings import NO_ORIGIN, paired_scores
 from evenhand.strategies.frontier.boundary import BISECTIONS, Bisector
 from evenhand.strategies.frontier.climbing import Climber
 from evenhand.strategies.frontier.pairing import PairRecord, draw_twin_values
+from evenhand.strategies.frontier.sizes import most_rows
 from evenhand.strategies.method import Start
 from evenhand.study.decisions import NO_ANSWER
 from evenhand.study.score_rules import ToleranceRule
@@ -24,6 +26,11 @@ _FIRST_BISECTION_SHARE = 0.7
 _QUERIES_TO_HALVE_SHARE = 300
 _LEAST_SHARE_WITH_FINDINGS = 0.25
 _LEAST_SHARE_WITHOUT_FINDINGS = 0.04
+
+# While nothing flips there is nothing to learn between rounds, so the scout asks many rows in each call of the model.
+_DRY_SPELL = 200  # queries since the last finding
+_QUERIES_IN_DRY_ROUND = 1024
+_LINES_IN_DRY_ROUND = 128  # each bisection is one call, with a row for each line
 
 _QUERIES_PER_LINE = BISECTIONS + 3  # the bisections, and about three more to compare both ends with a twin
 _QUERIES_PER_RANDOM_ROW = 2
@@ -66,13 +73,33 @@ class Scout:
         self._bisector = Bisector(oracle, start.rng)
         self._climber = Climber(oracle.space, start.rng) if isinstance(oracle.rule, ToleranceRule) else None
         self._pairs = PairRecord(oracle.space.twins)
-        self._founder_keys = KeyTable()
+        self._founder_keys = KeySet()
         self._seeds_used = 0
         self._spent_bisecting = 0
+        self._lines_ahead = 0.0  # bisected in a dry spell, beyond bisection's share so far
+        self._findings_seen = 0
+        self._queries_at_last_finding = 0
 
-    def explore(self, queries: int) -> Founders:
-        """Spends about this many queries, and returns the new founders."""
-        rows, origins = self._rows_to_try(queries)
+    def explore(self, queries: int) -> Iterator[Founders]:
+        """Spends about this many queries, or more in a dry spell, and gives the new founders in batches."""
+        is_dry = self._queries_since_last_finding() >= _DRY_SPELL
+        if is_dry:
+            queries = max(queries, _QUERIES_IN_DRY_ROUND)
+        most_queries = most_rows(self._space) * _QUERIES_PER_RANDOM_ROW
+        for done in range(0, queries, most_queries):
+            batch = min(most_queries, queries - done)
+            lines = self._dry_line_count(batch) if is_dry else self._line_count(batch)
+            yield self._explore_batch(batch, lines)
+
+    def _queries_since_last_finding(self) -> int:
+        queries = self._oracle.meter.queries
+        if self._oracle.found > self._findings_seen:
+            self._findings_seen = self._oracle.found
+            self._queries_at_last_finding = queries
+        return queries - self._queries_at_last_finding
+
+    def _explore_batch(self, queries: int, lines: int) -> Founders:
+        rows, origins = self._rows_to_try(queries, lines)
         founders = self._compare_with_a_twin(rows, origins)
         has_other_pairs = self._space.twins.size > 2
         if not has_other_pairs or not len(founders.rows):
@@ -84,11 +111,11 @@ class Scout:
         founders = self._swap_with_best_twin(founders)
         return self._swap_with_best_twin(founders)
 
-    def _rows_to_try(self, queries: int) -> tuple[Rows, Array]:
+    def _rows_to_try(self, queries: int, lines: int) -> tuple[Rows, Array]:
         """Allowed rows at the boundary and elsewhere, and their origins (rows,)."""
         meter = self._oracle.meter
         before = meter.queries
-        boundary_rows = self._bisector.boundary_rows(self._line_count(queries))
+        boundary_rows = self._bisector.boundary_rows(lines)
         spent = meter.queries - before
         self._spent_bisecting += spent
 
@@ -109,12 +136,27 @@ class Scout:
         origins[unnumbered] = self._oracle.new_origins(unnumbered.sum())
         return rows, origins
 
-    def _line_count(self, queries: int) -> int:
-        """How many lines to bisect. It is rounded at random, so that a small share still buys a line now and then."""
+    def _lines_due(self, queries: int) -> float:
+        """The lines that bisection's share of these queries pays for."""
         share = _FIRST_BISECTION_SHARE / (1 + self._spent_bisecting / _QUERIES_TO_HALVE_SHARE)
         least_share = _LEAST_SHARE_WITH_FINDINGS if self._oracle.found else _LEAST_SHARE_WITHOUT_FINDINGS
-        lines = max(share, least_share) * queries / _QUERIES_PER_LINE
-        return int(lines + self._rng.random())
+        return max(share, least_share) * queries / _QUERIES_PER_LINE
+
+    def _line_count(self, queries: int) -> int:
+        """How many lines to bisect. It is rounded at random, so that a small share still buys a line now and then."""
+        return int(self._lines_due(queries) + self._rng.random())
+
+    def _dry_line_count(self, queries: int) -> int:
+        """Many lines at once, and then none until bisection's share has caught up."""
+        if not self._bisector.has_lines():
+            return 0
+        due = self._lines_due(queries)
+        lines = 0
+        if self._lines_ahead < due:
+            affordable = int(_FIRST_BISECTION_SHARE * self._oracle.meter.remaining / _QUERIES_PER_LINE)
+            lines = min(max(_LINES_IN_DRY_ROUND, int(due)), affordable)
+        self._lines_ahead += lines - due
+        return lines
 
     def _unused_seeds(self, most: int) -> tuple[Rows, Array]:
         unused = slice(self._seeds_used, self._seeds_used + most)
@@ -141,7 +183,7 @@ class Scout:
             missed = ~flipped & (of_twins.decisions != NO_ANSWER)
             self._climber.remember(rows[missed], self._oracle.rule.depth(own.scores[missed], of_twins.scores[missed]))
         flipping = np.flatnonzero(flipped)
-        _, is_new = self._founder_keys.add(self._space.keys(rows[flipping]))
+        is_new = self._founder_keys.add(self._space.keys(rows[flipping]))
         compared = Founders(rows, twin_values, own.decisions, origins, paired_scores(own, of_twins))
         return compared.take(flipping[is_new])
 
