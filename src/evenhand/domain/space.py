@@ -70,6 +70,11 @@ class Space:
     def _has_links(self) -> bool:
         return len(self.twins.columns) > len(self.twins.protected)
 
+    @property
+    def relinks(self) -> bool:
+        """Whether `relink` can change a row."""
+        return self._has_links or bool(self.groups)
+
     def identities(self, rows: Rows) -> Array:
         """Equal for rows that the model cannot tell apart."""
         return hash_rows(rows, self._read_columns)

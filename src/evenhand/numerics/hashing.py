@@ -44,6 +44,15 @@ def hash_cells(rows: Rows, columns: Array, quarters: Array) -> Array:
     return np.maximum(hashes, _ONE, out=hashes)
 
 
+def rehash_changed(keys: Array, cells: Array, columns: Array, old: Array, new: Array, quarters: Array) -> None:
+    """Updates the `hash_rows` and `hash_cells` of rows in each of which one hashed column goes from `old` to `new`.
+
+    This takes the same time however wide the rows are. All arrays but `quarters` have the shape (rows,).
+    """
+    _rehash_keys(keys, columns, old.view(np.uint64), new.view(np.uint64))
+    _rehash_cells(cells, columns, old, new, quarters)
+
+
 @compiled
 def _hash_value(word: Any, column: Any) -> Any:
     """The hash of one 64-bit word in one column. A row's hash is the sum of these."""
@@ -56,6 +65,26 @@ def _hash_value(word: Any, column: Any) -> Any:
 
 
 @compiled
+def _hash_bits(bits: Any, column: Any) -> Any:
+    # Zero and NaN each have several bit patterns, which must hash alike: zero becomes 0, and NaN becomes 1.
+    # Subtracting one wraps zero round to the largest word, so a single comparison finds both.
+    without_sign = bits << _ONE
+    if without_sign - _ONE >= _INFINITY_WITHOUT_SIGN:
+        bits = np.uint64(without_sign != 0)
+    return _hash_value(bits, column)
+
+
+@compiled
+def _hash_quarter(value: float, column: Any, low: float, width: float, last_quarter: float) -> Any:
+    quarter = (value - low) * QUARTERS / width
+    if quarter > last_quarter:
+        quarter = last_quarter
+    # Quarters count from 1, which leaves 0 for a value that is missing or below the range.
+    word = np.int64(quarter) + 1 if quarter >= 0 else 0
+    return _hash_value(np.uint64(word), column)
+
+
+@compiled
 def _sum_hashes_of_bits(bits: Array, columns: Array, hashes: Array, words: Array) -> None:
     for start in range(0, len(bits), _BLOCK_ROWS):
         block = bits[start : start + _BLOCK_ROWS]
@@ -65,13 +94,7 @@ def _sum_hashes_of_bits(bits: Array, columns: Array, hashes: Array, words: Array
             for row in range(len(block)):
                 words[row] = block[row, column]
             for row in range(len(block)):
-                word = words[row]
-                # Zero and NaN each have several bit patterns, which must hash alike: zero becomes 0, and NaN 1.
-                # Subtracting one wraps zero round to the largest word, so a single comparison finds both.
-                without_sign = word << _ONE
-                if without_sign - _ONE >= _INFINITY_WITHOUT_SIGN:
-                    word = np.uint64(without_sign != 0)
-                totals[row] += _hash_value(word, column)
+                totals[row] += _hash_bits(words[row], column)
 
 
 @compiled
@@ -87,9 +110,22 @@ def _sum_hashes_of_quarters(rows: Rows, columns: Array, quarters: Array, hashes:
             for row in range(len(block)):
                 values[row] = block[row, column]
             for row in range(len(block)):
-                quarter = (values[row] - low) * QUARTERS / width
-                if quarter > last_quarter:
-                    quarter = last_quarter
-                # Quarters count from 1, which leaves 0 for a value that is missing or below the range.
-                word = np.int64(quarter) + 1 if quarter >= 0 else 0
-                totals[row] += _hash_value(np.uint64(word), column)
+                totals[row] += _hash_quarter(values[row], column, low, width, last_quarter)
+
+
+@compiled
+def _rehash_keys(keys: Array, columns: Array, old_bits: Array, new_bits: Array) -> None:
+    for row in range(len(keys)):
+        column = np.uint64(columns[row])
+        keys[row] += _hash_bits(new_bits[row], column) - _hash_bits(old_bits[row], column)
+
+
+@compiled
+def _rehash_cells(cells: Array, columns: Array, old: Array, new: Array, quarters: Array) -> None:
+    for row in range(len(cells)):
+        column = np.uint64(columns[row])
+        low = quarters[0, column]
+        width = quarters[1, column]
+        last_quarter = quarters[2, column]
+        cells[row] += _hash_quarter(new[row], column, low, width, last_quarter)
+        cells[row] -= _hash_quarter(old[row], column, low, width, last_quarter)

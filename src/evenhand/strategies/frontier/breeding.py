@@ -11,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from evenhand.numerics.arrays import Array, Rows
+from evenhand.numerics.hashing import rehash_changed
 from evenhand.numerics.keys import KeySet, first_of_each
 from evenhand.oracle import Oracle
-from evenhand.strategies.frontier.moves import MoveRecord, apply_moves
+from evenhand.strategies.frontier.moves import MoveRecord, moved_columns, moved_values, values_at
 from evenhand.strategies.frontier.parents import MAX_FAMILIES, Parents
 from evenhand.strategies.frontier.scouting import Founders
 from evenhand.strategies.frontier.sizes import most_rows
@@ -48,19 +49,19 @@ _MOST_CHILDREN_RESERVED = 250_000  # the sets of keys and cells grow beyond this
 
 
 class Children(NamedTuple):
-    """Rows that the breeder may ask. `rows` is (children, columns), and the other arrays are (children,)."""
+    """Rows that the breeder may ask. Most never are, so each is held as its change. All arrays are (children,)."""
 
-    rows: Rows
     parents: Array  # by their numbers in `Parents`
     families: Array
     moves: Array
+    values: Array  # what the move puts in its column
     keys: Array
     cells: Array
     promise: Array  # the chance that the move keeps the flip, in this family
     penalties: Array  # 0 or less, for an implausible row
 
     def take(self, positions: Array) -> Children:
-        return Children(*(array.take(positions, axis=0) for array in self))
+        return Children(*(array.take(positions) for array in self))
 
 
 class Breeder:
@@ -102,11 +103,15 @@ class Breeder:
             step_sizes = Mover(self._space, self._rng).sizes(gradient, founders.rows)
             gaps = np.abs(np.diff(founders.scores)) + 1e-9  # never zero, since it is divided by
             self._moves.guess_steps(families, gaps, step_sizes)
-        self._tried_keys.add(self._space.keys(founders.rows))
-        self._known_cells.add(self._space.cells(founders.rows))
+        keys = self._space.keys(founders.rows)
+        cells = self._space.cells(founders.rows)
+        self._tried_keys.add(keys)
+        self._known_cells.add(cells)
         self._parents.add(
             founders.rows,
             twin_values=founders.twin_values,
+            keys=keys,
+            cells=cells,
             families=families,
             decisions=founders.decisions,
             origins=founders.origins,
@@ -118,12 +123,13 @@ class Breeder:
             return
         candidates = self._propose(self._candidate_count(count))
         children = self._select(candidates, count)
-        own, of_twins = self._ask(children)
+        rows = self._rows_of(children.parents, children.moves, children.values)
+        own, of_twins = self._ask(children, rows)
         flipped = differs(self._oracle.rule, own, of_twins)
         self._moves.learn_flips(children.families, children.moves, flipped)
         self._parents.learn(children.parents, flipped, children.promise)
         kept = self._choose_new_parents(children, flipped)
-        self._add_parents(children.take(kept), own.take(kept), of_twins.take(kept))
+        self._add_parents(children.take(kept), rows.take(kept, axis=0), own.take(kept), of_twins.take(kept))
 
     def _candidate_count(self, children: int) -> int:
         if self._space.restricted:
@@ -139,24 +145,44 @@ class Breeder:
         parents = self._parents.choose(count, family_count, self._rng)
         families = self._parents.families.take(parents)
         moves = self._moves.choose(families, flip_chances, self._novelty, self._rng)
-        rows = self._moved(self._parents.rows.take(parents, axis=0), moves)
+        old_values = values_at(self._parents.rows, parents, moved_columns(self._space, moves))
+        values = self._moved(old_values, moves)
+        keys, cells = self._hashes(parents, moves, old_values, values)
         return Children(
-            rows=rows,
             parents=parents,
             families=families,
             moves=moves,
-            keys=self._space.keys(rows),
-            cells=self._space.cells(rows),
+            values=values,
+            keys=keys,
+            cells=cells,
             promise=flip_chances.take(self._moves.places(families, moves)),
             penalties=np.zeros(count),
         )
 
-    def _moved(self, rows: Rows, moves: Array) -> Rows:
+    def _moved(self, values: Array, moves: Array) -> Array:
         if self._real_donors is None:
             donors = self._parents.rows[: self._parents.count]
-            return apply_moves(self._space, rows, moves, donors, self._rng, borrow_categories=False)
+            return moved_values(self._space, values, moves, donors, self._rng, borrow_categories=False)
         # A level that is drawn evenly is usually a rare one, which would make the row implausible.
-        return apply_moves(self._space, rows, moves, self._real_donors, self._rng, borrow_categories=True)
+        return moved_values(self._space, values, moves, self._real_donors, self._rng, borrow_categories=True)
+
+    def _rows_of(self, parents: Array, moves: Array, values: Array) -> Rows:
+        """(children, columns): the children written out."""
+        rows = self._parents.rows.take(parents, axis=0)
+        row_starts = np.arange(0, rows.size, rows.shape[1])
+        rows.ravel()[row_starts + moved_columns(self._space, moves)] = values
+        return self._space.relink(rows)
+
+    def _hashes(self, parents: Array, moves: Array, old_values: Array, values: Array) -> tuple[Array, Array]:
+        """The children's keys and cells. Where a move changes only one column, they follow from the parents'."""
+        space = self._space
+        if space.relinks:
+            rows = self._rows_of(parents, moves, values)
+            return space.keys(rows), space.cells(rows)
+        keys = self._parents.keys.take(parents)
+        cells = self._parents.cells.take(parents)
+        rehash_changed(keys, cells, moved_columns(space, moves), old_values, values, space.schema.quarters())
+        return keys, cells
 
     def _select(self, candidates: Children, count: int) -> Children:
         """The `count` worthiest untried candidates: those that are likely to flip, above all in a new cell."""
@@ -168,7 +194,8 @@ class Breeder:
         flip_chance = candidates.promise[untried] + self._parents.quality(candidates.parents[untried])
         worth = flip_chance * (1 + self._novelty * in_new_cell)
         if self._space.restricted:
-            candidates.penalties[untried] = self._penalties(candidates.rows)[untried]
+            rows = self._rows_of(candidates.parents[untried], candidates.moves[untried], candidates.values[untried])
+            candidates.penalties[untried] = self._penalties(rows)
             worth += candidates.penalties[untried]
 
         noise = _WORTH_NOISE * self._rng.random(len(untried))
@@ -190,11 +217,11 @@ class Breeder:
             penalties[~self._space.constraint(rows)] = -np.inf
         return penalties
 
-    def _ask(self, children: Children) -> tuple[Answers, Answers]:
+    def _ask(self, children: Children, rows: Rows) -> tuple[Answers, Answers]:
         """Asks each child. Its twin is asked only if the child has its parent's decision, as a flip is then likely."""
         self._tried_keys.add(children.keys)
         return self._oracle.compare(
-            children.rows,
+            rows,
             self._parents.twin_values.take(children.parents, axis=0),
             self._parents.origins.take(children.parents),
             expected=self._parents.decisions.take(children.parents),
@@ -209,10 +236,12 @@ class Breeder:
         chosen: Array = findings[opens_cell | is_lucky]
         return chosen
 
-    def _add_parents(self, children: Children, own: Answers, of_twins: Answers) -> None:
+    def _add_parents(self, children: Children, rows: Rows, own: Answers, of_twins: Answers) -> None:
         self._parents.add(
-            children.rows,
+            rows,
             twin_values=self._parents.twin_values.take(children.parents, axis=0),
+            keys=children.keys,
+            cells=children.cells,
             families=children.families,
             decisions=own.decisions,
             origins=self._parents.origins.take(children.parents),
@@ -222,7 +251,7 @@ class Breeder:
 
     def _guess_quality(self, children: Children, own: Answers, of_twins: Answers) -> Array:
         """(children,): a flip is likelier to survive a move if both scores are far from the cut-off."""
-        if own.scores is None or of_twins.scores is None or not len(children.rows):
+        if own.scores is None or of_twins.scores is None or not len(children.keys):
             return _INHERITED_SHARE * self._parents.quality(children.parents)
         depth = self._oracle.rule.depth(own.scores, of_twins.scores)
         relative_depth = depth / (depth + np.median(depth) + 1e-12)  # from 0 to 1, and a half at the median

@@ -35,20 +35,22 @@ _LEAST_WEIGHT = 0.002  # lets a move that has failed so far be tried again
 _NEW_CELL_PULL = 10  # times `novelty`: the extra weight of a move that always reaches a new cell
 
 
-def apply_moves(
-    space: Space, rows: Rows, moves: Array, donors: Rows, rng: np.random.Generator, *, borrow_categories: bool
-) -> Rows:
-    """The rows, each changed by its own entry of `moves` (rows,). It overwrites `rows`.
+def moved_columns(space: Space, moves: Array) -> Array:
+    """The position of the column that each move changes."""
+    return np.repeat(space.free, _KINDS).take(moves)
+
+
+def moved_values(
+    space: Space, values: Array, moves: Array, donors: Rows, rng: np.random.Generator, *, borrow_categories: bool
+) -> Array:
+    """What each of `values` becomes by its own entry of `moves`. All three are (children,).
 
     Borrowed values come from `donors`. With `borrow_categories`, every move on a category borrows.
     """
     schema = space.schema
-    width = rows.shape[1]
-    columns = space.free[moves // _KINDS]
-    kinds = moves % _KINDS
-    # Values are addressed by their place in the flattened array, which is faster than by row and column.
-    places = np.arange(len(rows)) * width + columns
-    values = rows.take(places)
+    columns = moved_columns(space, moves)
+    kinds = np.tile(np.arange(_KINDS, dtype=np.int8), len(space.free)).take(moves)  # much faster than a remainder
+    values = values.copy()
 
     stepping = np.flatnonzero(kinds == _STEP)
     directions = rng.integers(2, size=len(stepping)) * 2 - 1
@@ -62,10 +64,13 @@ def apply_moves(
         borrows |= schema.is_category[columns]
     borrowing = np.flatnonzero(borrows)
     donor_numbers = rng.integers(len(donors), size=len(borrowing))
-    values[borrowing] = donors.take(donor_numbers * width + columns[borrowing])
+    values[borrowing] = values_at(donors, donor_numbers, columns[borrowing])
+    return values
 
-    rows.put(places, values)
-    return space.relink(rows)
+
+def values_at(rows: Rows, numbers: Array, columns: Array) -> Array:
+    """`rows[numbers, columns]`, which is faster to take from the flattened array."""
+    return rows.take(numbers * rows.shape[1] + columns)
 
 
 class MoveRecord:

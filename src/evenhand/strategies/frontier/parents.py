@@ -27,6 +27,8 @@ class Parents:
         self.count = 0
         self.rows = np.empty((room, len(space.schema)))
         self.twin_values = np.empty((room, len(space.twins.names)))  # the protected values of the twin that disagrees
+        self.keys = np.empty(room, dtype=np.uint64)
+        self.cells = np.empty(room, dtype=np.uint64)
         self.families = np.empty(room, dtype=np.int64)
         self.decisions = np.empty(room, dtype=np.int64)
         self.origins = np.empty(room, dtype=np.int64)
@@ -42,6 +44,8 @@ class Parents:
         rows: Rows,
         *,
         twin_values: Array,
+        keys: Array,
+        cells: Array,
         families: Array,
         decisions: Array,
         origins: Array,
@@ -54,6 +58,8 @@ class Parents:
         new = slice(self.count, self.count + len(rows))
         self.rows[new] = rows
         self.twin_values[new] = twin_values
+        self.keys[new] = keys
+        self.cells[new] = cells
         self.families[new] = families
         self.decisions[new] = decisions
         self.origins[new] = origins
@@ -90,7 +96,7 @@ class Parents:
     def _forget_older_half(self) -> None:
         """Every family keeps its newest member, however old."""
         kept = np.union1d(self._newest_of_family, np.arange(self.count // 2, self.count))
-        facts = (self.rows, self.twin_values, self.families, self.decisions, self.origins)
+        facts = (self.rows, self.twin_values, self.keys, self.cells, self.families, self.decisions, self.origins)
         merits = (self._extra_flips, self._children, self._quality, self._penalties)
         for array in (*facts, *merits):
             array[: len(kept)] = array[kept]
