@@ -12,19 +12,49 @@ from sklearn.ensemble import RandomForestClassifier
 from threadpoolctl import threadpool_limits
 
 import evenhand
-from benchmarks.blackbox import without_data
+from benchmarks.blackbox import run, without_data
 from benchmarks.common import config, fastest, in_own_process, pipeline, raw, show
 from benchmarks.dense import runtime_rate, study_of
 
 ROWS_ONLY = {"target": "income", "samples": 0, "budget": 0}
 
+# frontier's mean findings and cells at 50,000 queries in release 0.1.0, over the same seeds.
+RELEASED = {
+    ("bank", "age"): (21_783, 21_136),
+    ("census", "age"): (20_845, 13_963),
+    ("census", "sex"): (21_077, 9_152),
+    ("census", "race"): (21_010, 11_804),
+    ("credit", "age"): (22_624, 22_607),
+    ("credit", "sex"): (20_985, 19_684),
+}
+SEEDS = range(5)
+
+
+def frontier_rate():
+    """The best of four runs of each. They take turns, so that a busy moment cannot fall on only one of them."""
+    study = study_of("bream-census", ["age"])
+    runs = []
+    bare_rates = []
+    for _ in range(4):
+        runs.append(without_data("bream-census", "age", budget=2_000_000))
+        bare_rates.append(runtime_rate(study))
+    best = min(runs, key=lambda found: found["seconds"])
+    ours = best["queries"] / best["seconds"]
+    bare = max(bare_rates)
+    return ours / 1e6, bare / 1e6, f"{ours / bare:.1%}", best["findings"], best["cells"]
+
+
+def frontier_power(case):
+    findings, cells = np.mean([run(*case, "frontier", seed) for seed in SEEDS], axis=0)
+    return " ".join(case), findings, cells, *RELEASED[case]
+
 
 def frontier():
-    runs = [without_data("bream-census", "age", budget=2_000_000) for _ in range(4)]
-    best = min(runs, key=lambda found: found["seconds"])
-    bare = runtime_rate(study_of("bream-census", ["age"]))
-    ours = best["queries"] / best["seconds"]
-    return ours / 1e6, bare / 1e6, f"{ours / bare:.1%}", best["findings"] / best["seconds"]
+    with threadpool_limits(1):
+        header = ["Million queries/s", "ONNX Runtime, million rows/s", "Share", "Findings", "Cells"]
+        show("frontier, 2 million queries on bream-census (age), one core", header, [frontier_rate()])
+        header = ["Case", "Findings", "Cells", "Findings in 0.1.0", "Cells in 0.1.0"]
+        show("frontier, 50,000 queries, the mean of five seeds", header, map(frontier_power, RELEASED))
 
 
 def trees(name, estimator, adult):
@@ -63,10 +93,9 @@ def large_file(folder, adult, count):
 
 
 def main():
+    frontier()
     adult = raw("adult")
     with threadpool_limits(1):
-        header = ["Million queries/s", "ONNX Runtime, million rows/s", "Share", "Findings/s"]
-        show("frontier, 2 million queries on bream-census (age), one core", header, [frontier()])
         models = {
             "LightGBM, 200 trees": LGBMClassifier(n_estimators=200, n_jobs=1, verbose=-1),
             "Random forest, 100 trees": RandomForestClassifier(random_state=0),

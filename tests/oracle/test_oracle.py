@@ -100,6 +100,19 @@ def test_all_ways_of_asking_share_one_cache(open_oracle, model):
     assert oracle.meter.queries == len(DOMAIN)
 
 
+@pytest.mark.filterwarnings("ignore:.*has no effect")
+@pytest.mark.parametrize(
+    ("columns", "twins"),
+    [(["group"], {}), (["a", "b", "group"], {"group": {"links": {"b": {0: 0, 1: 1, 2: 2}}}})],
+    ids=["only a protected column", "a link"],
+)
+def test_a_row_has_one_identity_however_it_is_worked_out(columns, twins):
+    _, oracle = oracle_of(lambda rows: rows.group % 2, DOMAIN[columns], protected="group", twins=twins)
+    space = oracle.space
+    rows = space.sample(50, np.random.default_rng(0))
+    assert space.identities_from_keys(rows, space.keys(rows)).tolist() == space.identities(rows).tolist()
+
+
 def test_kept_answers_are_the_rows_that_reached_the_model(open_oracle, model):
     oracle = open_oracle(10_000)
     oracle.meter.keep_answers()

@@ -79,6 +79,14 @@ class Space:
         """Equal for rows that the model cannot tell apart."""
         return hash_rows(rows, self._read_columns)
 
+    def identities_from_keys(self, rows: Rows, keys: Array) -> Array:
+        """`identities`, sooner. A hash is a sum over columns, so the keys often lack only the protected ones."""
+        protected = self.twins.protected
+        if self._has_links or not len(self._unprotected_columns) or not self.schema.is_read[protected].all():
+            return self.identities(rows)
+        identities: Array = keys + hash_rows(rows, protected)
+        return identities
+
     def keys(self, rows: Rows) -> Array:
         """Equal for rows that are twins of each other."""
         return hash_rows(self._with_links_fixed(rows), self._unprotected_columns)

@@ -149,17 +149,19 @@ class Oracle:
         self, rows: Rows, values: Array, origins: Array | None, expected: Array | None
     ) -> tuple[Answers, Answers]:
         twins = self.space.twins.assign(rows, values)
-        own = self.meter.answer(rows)
+        keys = self.space.keys(rows)
+        own = self.meter.answer(rows, self.space.identities_from_keys(rows, keys))
         worth_asking = (own.decisions != NO_ANSWER) if expected is None else (own.decisions == expected)
         if self.space.constraint is not None:
             worth_asking &= self.space.constraint(twins)
-        of_twins = self.meter.answer_some(twins, np.flatnonzero(worth_asking))
+        twin_identities = self.space.identities_from_keys(twins, keys)
+        of_twins = self.meter.answer_some(twins, twin_identities, np.flatnonzero(worth_asking))
         own, of_twins = settled_pairs(self._subject, rows, twins, own, of_twins)
 
         flipping = np.flatnonzero(differs(self.rule, own, of_twins))
         if self.space.restricted:
             flipping = flipping[self.space.allows(rows.take(flipping, axis=0))]
-        claim = self._recorder.claim(rows, flipping)
+        claim = self._recorder.claim(flipping, keys.take(flipping))
         self._recorder.record(
             claim,
             rows,
@@ -185,7 +187,8 @@ class Oracle:
         """Records the new findings among the answers, and returns the verdicts as the method may see them."""
         verdicts = Verdicts(grid, changes, settled_grid(self._subject, grid, answers), self.rule)
         rows = grid.rows
-        claim = self._recorder.claim(rows, np.flatnonzero(verdicts.flipped))
+        flipping = np.flatnonzero(verdicts.flipped)
+        claim = self._recorder.claim(flipping, self.space.keys(rows.take(flipping, axis=0)))
         if len(claim.positions):
             found = verdicts.part(claim.positions)
             twins, of_twins = found.twins(found.clearest())

@@ -70,7 +70,6 @@ class Recorder:
     """Keeps each finding once. First `claim` the flipping rows of a batch, then `record` the ones that were new."""
 
     def __init__(self, space: Space, expected: int) -> None:
-        self._space = space
         self._keys = KeySet(expected)
         room = min(expected, _MOST_VALUES_RESERVED // len(space.schema))
         self._store = Findings.blank(room, len(space.schema), len(space.twins.columns))
@@ -83,13 +82,8 @@ class Recorder:
     def findings(self) -> Findings:
         return self._store.part(0, self._count)
 
-    def claim(self, rows: Rows, flipping: Array) -> Claim:
-        """Of the rows at the positions `flipping`, those that are neither a known finding nor a twin of one."""
-        if 2 * len(flipping) > len(rows):
-            # When most rows flip, hashing all of them is faster than copying those out first.
-            keys = self._space.keys(rows)[flipping]
-        else:
-            keys = self._space.keys(rows.take(flipping, axis=0))
+    def claim(self, flipping: Array, keys: Array) -> Claim:
+        """Of the rows at the positions `flipping`, with these keys, those that are no known finding or twin of one."""
         is_new = self._keys.add(keys)
         return Claim(flipping[is_new], keys[is_new])
 

@@ -94,29 +94,39 @@ class Meter:
         rows = np.vstack(self._kept_rows or [])
         return rows, self._cache.decisions[: len(rows)]
 
-    def answer(self, rows: Rows) -> Answers:
-        """(rows,): answers from the cache, or else from the model."""
-        places, is_new = self._cache_places.add(self._space.identities(rows))
+    def answer(self, rows: Rows, identities: Array | None = None) -> Answers:
+        """(rows,): answers from the cache, or else from the model. Pass the rows' `identities` if they are known."""
+        if identities is None:
+            identities = self._space.identities(rows)
+        return self._answer_at(rows, np.arange(len(rows)), identities)
+
+    def answer_some(self, rows: Rows, identities: Array, positions: Array) -> Answers:
+        """(rows,): answers for the rows at these ascending positions, and NO_ANSWER for the others."""
+        answers = self._subject.blank(len(rows))
+        _copy_into(answers, positions, self._answer_at(rows, positions, identities.take(positions)))
+        return answers
+
+    def _answer_at(self, rows: Rows, positions: Array, identities: Array) -> Answers:
+        """(positions,): the answers for the rows at these positions, which have these identities."""
+        places, is_new = self._cache_places.add(identities)
         self._grow_cache()
-        waiting = np.flatnonzero(is_new)
+        waiting = positions[is_new]
+        # New rows get the next places of the cache, in order.
+        next_place = len(self._cache_places) - len(waiting)
         rows_per_call = _ROWS_PER_REMOTE_CALL if self._subject.model.remote else _ROWS_PER_CALL
         while len(waiting) and not self.exhausted:
-            count = min(rows_per_call, self.remaining)
+            count = min(rows_per_call, self.remaining, len(waiting))
             if count <= 0:
                 self.exhausted = True
                 break
-            batch = waiting[:count]
+            batch_rows = rows if count == len(rows) else rows.take(waiting[:count], axis=0)
+            self._fetch(batch_rows, slice(next_place, next_place + count))
             waiting = waiting[count:]
-            batch_rows = rows if len(batch) == len(rows) else rows.take(batch, axis=0)
-            self._fetch(batch_rows, places[batch])
+            next_place += count
+            if len(waiting):
+                self.exhausted |= self._limits.expired()
         self.look_at_clock()
         return self._cache.take(places)
-
-    def answer_some(self, rows: Rows, positions: Array) -> Answers:
-        """(rows,): answers for the rows at these positions, and NO_ANSWER for the others."""
-        answers = self._subject.blank(len(rows))
-        _copy_into(answers, positions, self.answer(rows.take(positions, axis=0)))
-        return answers
 
     def answer_all(self, grid: Grid) -> Answers:
         """(rows, slots): answers for every twin in the grid."""
@@ -180,7 +190,7 @@ class Meter:
             _copy_into(grown, slice(size), self._cache)
             self._cache = grown
 
-    def _fetch(self, rows: Rows, places: Array) -> None:
+    def _fetch(self, rows: Rows, places: slice) -> None:
         """Pays for the rows, asks the model, and puts its answers in these places of the cache.
 
         A model may send a row more than once, as a remote one does after a failed request. Such rows are queries
@@ -206,7 +216,6 @@ class Meter:
         if self._kept_rows is not None:
             self._kept_rows.append(rows)
         _copy_into(self._cache, places, answers)
-        self.exhausted = self._limits.expired()
 
     def _pay_for_resent(self, count: int) -> None:
         self.queries += min(count, max(0, self.remaining))

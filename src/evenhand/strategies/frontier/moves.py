@@ -29,8 +29,7 @@ _IMAGINED_PROPOSALS = 1
 _IMAGINED_NEW_CELLS = 0.5
 _TRIALS_PER_GUESS = 2  # what a guess from the gradient counts for
 
-# A move is drawn by its chance of keeping the flip, raised to this power to favour the safest strongly.
-_GREED = 4
+# A move is drawn by the fourth power of its chance of keeping the flip, which favours the safest strongly.
 _LEAST_WEIGHT = 0.002  # lets a move that has failed so far be tried again
 _NEW_CELL_PULL = 10  # times `novelty`: the extra weight of a move that always reaches a new cell
 
@@ -109,11 +108,13 @@ class MoveRecord:
     def choose(self, families: Array, flip_chances: Array, novelty: float, rng: np.random.Generator) -> Array:
         """(children,): a move for a child of each of these families. Safe moves that reach new cells are likeliest."""
         new_cell_chances = (self._new_cells + _IMAGINED_NEW_CELLS) / (self._proposals + _IMAGINED_PROPOSALS)
-        safety = flip_chances**_GREED + _LEAST_WEIGHT
+        safety = np.square(np.square(flip_chances)) + _LEAST_WEIGHT
         reach = 1 + _NEW_CELL_PULL * novelty * new_cell_chances
         running_totals = np.cumsum(safety * reach, axis=1)
         lots = rng.random(len(families)) * running_totals[families, -1]
-        return _moves_at(running_totals, families, lots)
+        moves = np.empty(len(families), dtype=np.int64)
+        _find_moves(running_totals, families, lots, moves)
+        return moves
 
     def learn_cells(self, proposed: Array, into_new_cells: Array) -> None:
         """Takes in the moves of all of a round's candidates, and the moves of those that lay in a new cell."""
@@ -135,9 +136,8 @@ class MoveRecord:
 
 
 @compiled
-def _moves_at(running_totals: Array, families: Array, lots: Array) -> Array:
-    """For each lot, the first move whose running total, in that lot's family, is above it."""
-    moves = np.zeros(len(families), dtype=np.int64)
+def _find_moves(running_totals: Array, families: Array, lots: Array, moves: Array) -> None:
+    """Fills `moves`: for each lot, the first move whose running total, in that lot's family, is above it."""
     for child in range(len(families)):
         totals = running_totals[families[child]]
         lot = lots[child]
@@ -145,4 +145,3 @@ def _moves_at(running_totals: Array, families: Array, lots: Array) -> Array:
         for move in range(len(totals) - 1):
             passed += totals[move] <= lot
         moves[child] = passed
-    return moves

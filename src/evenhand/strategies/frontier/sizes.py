@@ -6,7 +6,7 @@ from evenhand.domain.space import Space
 
 # The size of a round, in queries.
 SMALLEST_ROUND = 48
-_LARGEST_ROUND = 16_384
+_LARGEST_ROUND = 40_000  # its children fill one call of the model
 _LINEAR_GROWTH_DIVISOR = 16
 _QUADRATIC_GROWTH_DIVISOR = 2_000_000
 
