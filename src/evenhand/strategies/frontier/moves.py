@@ -69,7 +69,8 @@ def moved_values(
 
 def values_at(rows: Rows, numbers: Array, columns: Array) -> Array:
     """`rows[numbers, columns]`, which is faster to take from the flattened array."""
-    return rows.take(numbers * rows.shape[1] + columns)
+    values: Array = rows.take(numbers * rows.shape[1] + columns)
+    return values
 
 
 class MoveRecord:

@@ -28,6 +28,7 @@ _LEAST_SHARE_WITH_FINDINGS = 0.25
 _LEAST_SHARE_WITHOUT_FINDINGS = 0.04
 
 # While nothing flips there is nothing to learn between rounds, so the scout asks many rows in each call of the model.
+# A climber does learn from every round, so under a tolerance the rounds stay small.
 _DRY_SPELL = 200  # queries since the last finding
 _QUERIES_IN_DRY_ROUND = 1024
 _LINES_IN_DRY_ROUND = 128  # each bisection is one call, with a row for each line
@@ -82,7 +83,7 @@ class Scout:
 
     def explore(self, queries: int) -> Iterator[Founders]:
         """Spends about this many queries, or more in a dry spell, and gives the new founders in batches."""
-        is_dry = self._queries_since_last_finding() >= _DRY_SPELL
+        is_dry = self._climber is None and self._queries_since_last_finding() >= _DRY_SPELL
         if is_dry:
             queries = max(queries, _QUERIES_IN_DRY_ROUND)
         most_queries = most_rows(self._space) * _QUERIES_PER_RANDOM_ROW
