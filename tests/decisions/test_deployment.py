@@ -85,7 +85,8 @@ def test_a_repair_of_a_price_states_its_cost_in_error(models, people, rows):
     assert strict.to_dict()["recommended"] is None
 
 
-@pytest.mark.parametrize("case", ["bands", pytest.param("lowest", marks=pytest.mark.full)])
+@pytest.mark.full
+@pytest.mark.parametrize("case", ["bands", "lowest"])
 def test_a_repaired_model_gives_the_audited_decision_and_keeps_its_predict(case, models, people, rows):
     _, options = CASES[case]
     result, held_out = repaired(models["boosted"], people, rows, "default", options, ["twins", "blind"])
