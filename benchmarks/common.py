@@ -5,11 +5,13 @@ import platform
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import joblib
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 import evenhand
 
@@ -60,6 +62,23 @@ def fastest(work, repeats=3):
         work()
         timings.append(time.perf_counter() - began)
     return min(timings)
+
+
+@contextmanager
+def one_core():
+    """Also holds the threads that a library such as CatBoost starts by itself."""
+
+    def allow(cores):
+        for thread in os.listdir("/proc/self/task"):
+            os.sched_setaffinity(int(thread), cores)
+
+    cores = os.sched_getaffinity(0)
+    allow({min(cores)})
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        allow(cores)
 
 
 def in_own_process(code):
