@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from evenhand.cores.kernels.masks import sum_masked_leaves
+from evenhand.cores.kernels.masks import MASKS_AT_ONCE, sum_masked_leaves
 from evenhand.cores.splits import LEAF, BinnedTwins, Bins, Nodes
 from evenhand.numerics.arrays import Array, counting_within
 
@@ -59,8 +59,7 @@ class LeafMasks:
     def sums(self, twins: BinnedTwins) -> Array:
         """The sum of the leaves that each twin reaches, shape (rows, slots, outputs)."""
         steady = twins.steady + self._first_mask[twins.steady_places]
-        if not steady.shape[1]:
-            steady = np.full((len(steady), 1), _EVERY_LEAF, dtype=np.uint32)
+        steady = np.pad(steady, [(0, 0), (0, -steady.shape[1] % MASKS_AT_ONCE)], constant_values=_EVERY_LEAF)
         variant_masks = np.tile(self._masks[_EVERY_LEAF], (len(twins.variants), 1))
         for place, own_bins in zip(twins.varied_places, twins.variants.T, strict=True):
             variant_masks &= self._masks[self._first_mask[place] + own_bins]
@@ -68,10 +67,11 @@ class LeafMasks:
 
         words = len(left_by_all)
         variants = len(variant_masks)
-        work = (np.empty(words, self._word_type), np.empty(words, np.uint64), np.empty(variants), np.full(variants, -1))
+        by_word = (np.empty(words, self._word_type), np.empty(words, np.uint64))
+        work = (*by_word, np.empty(variants, np.uint64), np.empty(variants), np.full(variants, -1))
         sums = np.empty((*twins.of_twin.shape, len(self._output_starts) - 1))
         forest = (self._masks, self._values, self._output_starts)
-        sum_masked_leaves(sums, *forest, steady, variant_masks, left_by_all, twins.of_twin, work)
+        sum_masked_leaves(sums, *forest, steady, np.ascontiguousarray(variant_masks.T), left_by_all, twins.of_twin, work)
         return sums
 
     def _rule_out_leaves(self, nodes: Nodes, bins: Bins, place: int) -> None:

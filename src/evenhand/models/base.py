@@ -93,6 +93,8 @@ class ModelParts(NamedTuple):
     """The same, as a share of the answer."""
     cut: float | None = None
     """The probability of the second class above which the model chooses it, where it has a cut-off of its own."""
+    in_double_precision: bool = False
+    """Whether both the model and the core add in float64, so that only a very close call needs the model."""
 
 
 class Model(ABC):

@@ -21,7 +21,7 @@ from evenhand.domain.schema import Schema
 from evenhand.domain.twins import Twins
 from evenhand.errors import DataError, listing
 from evenhand.notices import Notice
-from evenhand.numerics.arrays import Array, Rows
+from evenhand.numerics.arrays import Array, Rows, ranked
 from evenhand.summary import Value
 
 _MOST_ROWS = 0.5
@@ -57,7 +57,8 @@ def known_values(schema: Schema, twins: Twins, rows: Rows | None, known: dict[st
 
 def _unseen(column: Column, codes: Array, trained: list[Value]) -> tuple[list[Value], float]:
     """The values among these codes that were not seen in training, and the share of the codes that hold one."""
-    distinct, counts = np.unique(codes[~np.isnan(codes)], return_counts=True)
+    distinct, of_row = ranked(codes[~np.isnan(codes)])
+    counts = np.bincount(of_row, minlength=len(distinct))
     values = column.decode(distinct)
     seen = {value for value in trained if not pd.isna(value)}
     is_unseen = np.array([not pd.isna(value) and value not in seen for value in values.tolist()], dtype=bool)

@@ -17,10 +17,11 @@ from evenhand.study.features import Features, ForestFeatures, Transformers
 from evenhand.study.subject import Subject
 
 _MAX_FEATURES = 50_000
-# For a regressor, the next three are shares of the largest value in hand.
+# For a regressor, the next four are shares of the largest value in hand.
 _MAX_DEVIATION = 1e-3  # of a probability, beyond what rounding explains
 _MOST_ROUNDING = 1e-2  # a core that rounding moves further than this has no useful scores or gradients
 _LEAST_TOLERANCE = 2e-6
+_LEAST_DOUBLE_TOLERANCE = 1e-9
 _SAFETY_FACTOR = 10  # other rows may deviate more than the sample's did
 
 _SWITCHED_OFF = "The option fast_path is off."
@@ -95,8 +96,9 @@ def _with_tolerance(subject: Subject, parts: ModelParts, core: Core, features: A
     deviation = float(np.abs(subject.rule.decide(chances).scores - expected.scores)[is_answered].max())
     unit = max(float(np.abs(expected.scores).max()), abs(subject.rule.cut)) if parts.gives_values else 1.0
     known_error = parts.error + parts.relative_error * unit
+    least = _LEAST_DOUBLE_TOLERANCE if parts.in_double_precision else _LEAST_TOLERANCE
     # `rounding` is a worst case, and a quarter of it is nearer to what occurs.
-    tolerance = _LEAST_TOLERANCE * unit + known_error + _SAFETY_FACTOR * max(deviation, rounding / 4)
+    tolerance = least * unit + known_error + _SAFETY_FACTOR * max(deviation, rounding / 4)
 
     subject = replace(subject, tolerance=tolerance)
     answers, unsure = subject.judge(chances)

@@ -84,19 +84,36 @@ def labels_by_name(frame: pd.DataFrame) -> dict[str, Any]:
     return {str(label): label for label in frame.columns}
 
 
+class Distinct(NamedTuple):
+    """A column's distinct values, in the order in which they first occur. All missing cells count as one value."""
+
+    first_rows: Array  # by value
+    of_row: Array  # each row's value, as a position in `first_rows`
+
+    @classmethod
+    def of(cls, cells: pd.Series[Any]) -> Distinct:
+        """Raises a TypeError if the cells are lists, or something else that cannot be hashed."""
+        of_row, values = pd.factorize(cells, use_na_sentinel=False)
+        first_rows = np.full(len(values), len(cells))
+        np.minimum.at(first_rows, of_row, np.arange(len(cells)))
+        return cls(first_rows, of_row)
+
+
 def one_of_each(frame: pd.DataFrame) -> pd.DataFrame:
     """A few rows that between them hold every value of every column, but for numbers too varied to be categories."""
-    keep = np.zeros(len(frame), dtype=bool)
+    kept = [np.arange(min(1, len(frame)))]
     for _, cells in frame.items():
+        is_number = pd.api.types.is_numeric_dtype(cells)
         try:
-            is_first = ~cells.duplicated().to_numpy()
-        except TypeError:  # the cells are lists, or something else that cannot be hashed
+            # The first rows are often enough to show that a number has too many values.
+            first_rows = Distinct.of(cells.head(2 * MAX_LEVELS)).first_rows
+            if len(cells) > 2 * MAX_LEVELS and not (is_number and len(first_rows) > MAX_LEVELS):
+                first_rows = Distinct.of(cells).first_rows
+        except TypeError:
             return frame
-        if pd.api.types.is_numeric_dtype(cells) and is_first.sum() > MAX_LEVELS:
-            is_first &= cells.isna().to_numpy()
-            is_first[0] = True
-        keep |= is_first
-    return frame[keep]
+        is_too_varied = is_number and len(first_rows) > MAX_LEVELS
+        kept.append(np.flatnonzero(cells.isna())[:1] if is_too_varied else first_rows)
+    return frame.take(np.unique(np.concatenate(kept)))
 
 
 def row_hashes(frame: pd.DataFrame, coded: Mapping[Any, tuple[Array, pd.Series[Any]]] | None = None) -> Array:

@@ -14,7 +14,7 @@ from evenhand.domain.inference import MAX_CODES
 from evenhand.domain.links import STRAYS, LinkSpec, has_edges, link_values
 from evenhand.domain.row_links.group import as_category
 from evenhand.domain.schema import Schema
-from evenhand.numerics.arrays import Array, Rows
+from evenhand.numerics.arrays import Array, Rows, ranked
 from evenhand.numerics.hashing import hash_rows
 from evenhand.summary import Value
 
@@ -52,8 +52,9 @@ class MapFinder:
 
     def __init__(self, protected: Column, codes: Array) -> None:
         self._protected = protected
-        self._is_present = _is_present(protected, codes)
-        self._groups, self._group_of_row = np.unique(codes, return_inverse=True)
+        is_present = _is_present(protected, codes)
+        self._present_rows = slice(None) if is_present.all() else np.flatnonzero(is_present)
+        self._groups, self._group_of_row = ranked(codes[self._present_rows])
 
     def link_to(self, other: Column, codes: Array) -> LinkSpec | None:
         table = self._cross_table(other, codes)
@@ -65,17 +66,19 @@ class MapFinder:
 
     def _cross_table(self, other: Column, codes: Array) -> _CrossTable | None:
         """The table over the rows that hold both values, or None if it is too small or too sparse to show a link."""
-        if (
-            other.kind == "carried"
-            or len(np.unique(codes[:_FIRST_ROWS][self._is_present[:_FIRST_ROWS]])) > _MAX_LEVELS + 1
-        ):
+        codes = codes[self._present_rows]
+        most_levels = _MAX_LEVELS + 1  # one may be that of the missing cells
+        if other.kind == "carried" or len(np.unique(codes[:_FIRST_ROWS])) > most_levels:
             return None
-        has_both = self._is_present & _is_present(other, codes)
-        level_of_row, levels = pd.factorize(codes[has_both], sort=True)
-        if not 2 <= len(levels) <= min(_MAX_LEVELS, len(level_of_row) / _MIN_ROWS_PER_LEVEL):
+        levels, level_of_row = ranked(codes)
+        if not 2 <= len(levels) <= most_levels:
             return None
-        cells = self._group_of_row[has_both] * len(levels) + level_of_row
+        cells = self._group_of_row * len(levels) + level_of_row
         counts = np.bincount(cells, minlength=len(self._groups) * len(levels)).reshape(-1, len(levels))
+        is_a_value = _is_present(other, levels)
+        levels, counts = levels[is_a_value], counts[:, is_a_value]
+        if not 2 <= len(levels) <= min(_MAX_LEVELS, counts.sum() / _MIN_ROWS_PER_LEVEL):
+            return None
         occurs = counts.any(axis=1)
         if occurs.sum() < 2:
             return None

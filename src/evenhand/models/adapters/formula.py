@@ -58,6 +58,7 @@ class Formula:
             error=self.error + drift * is_plain_sum,
             relative_error=drift * (not is_plain_sum),
             cut=self.cut,
+            in_double_precision=isinstance(sums, Trees) and self.drift <= DOUBLE_DRIFT,
         )
 
 
