@@ -64,7 +64,8 @@ def test_golden_results(name):
     now = scenarios.figures(scenarios.SCENARIOS[name]())
     if "queries" in then:  # an audit now checks itself too, which it plans for and counts apart
         assert now["queries"]["planned"] >= then["queries"].pop("planned")
-        now["queries"]["spent"] = measuring_queries(now)
+        # A uniform row is now left at its first disagreeing twin, which can only save queries.
+        assert measuring_queries(now) <= then["queries"].pop("spent")
     if name == "audit_tree":  # its gate fails, as it did, and now also names the link that it lacks
         assert "'title' restates 'sex'" in now["gate"]["doubt"]
         del then["gate"]["doubt"]

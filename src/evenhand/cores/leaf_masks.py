@@ -71,7 +71,8 @@ class LeafMasks:
         work = (*by_word, np.empty(variants, np.uint64), np.empty(variants), np.full(variants, -1))
         sums = np.empty((*twins.of_twin.shape, len(self._output_starts) - 1))
         forest = (self._masks, self._values, self._output_starts)
-        sum_masked_leaves(sums, *forest, steady, np.ascontiguousarray(variant_masks.T), left_by_all, twins.of_twin, work)
+        masks_by_word = np.ascontiguousarray(variant_masks.T)
+        sum_masked_leaves(sums, *forest, steady, masks_by_word, left_by_all, twins.of_twin, work)
         return sums
 
     def _rule_out_leaves(self, nodes: Nodes, bins: Bins, place: int) -> None:

@@ -116,6 +116,12 @@ class Column:
             return integers.where(~np.isnan(codes), np.nan)
         return pd.Series(codes).astype(self.dtype)
 
+    def is_filled(self, codes: Array) -> Array:
+        """Which codes stand for a value, and not for a missing cell."""
+        if self.levels is None:
+            return np.asarray(~np.isnan(codes))
+        return np.asarray(pd.notna(self.levels.array))[codes.astype(np.intp) // self._versions]
+
     def covering(self, cells: pd.Series[Any]) -> Column:
         """This column, able to encode the given cells. The domain of a number or a category stays as it is."""
         if self.kind == "carried":

@@ -137,9 +137,9 @@ class Schema:
 
     def outside(self, rows: Rows) -> Array:
         """Which values lie outside the domain, shape (rows, columns)."""
-        may_be_missing = np.array([column.missing for column in self.columns])
-        wrongly_missing = np.isnan(rows) & ~may_be_missing
-        beyond: Array = (rows < self.low) | (rows > self.high) | wrongly_missing
+        beyond: Array = (rows < self.low) | (rows > self.high)
+        if (is_missing := np.isnan(rows)).any():
+            beyond |= is_missing & ~np.array([column.missing for column in self.columns])
         return beyond
 
     def moved(self, values: Array, columns: Array, steps: Array, rng: np.random.Generator) -> Array:

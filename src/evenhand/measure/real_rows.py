@@ -173,9 +173,9 @@ def _measure_block(plan: Plan, subject: Subject, frame: pd.DataFrame, rows: Rows
 
 def _hashes_of(schema: Schema, frame: pd.DataFrame, rows: Rows) -> Array:
     coded = {
-        column.label: (rows[:, position].astype(np.intp), column.levels)
+        column.label: (rows[:, position].astype(np.intp), column.values)
         for position, column in enumerate(schema.columns)
-        if column.kind == "category" and column.levels is not None
+        if column.kind == "category"
     }
     return row_hashes(frame[[column.label for column in schema.columns]], coded)
 

@@ -15,6 +15,7 @@ from evenhand.summary import Condition
 _MAX_CONDITIONS = 3
 _MAX_STEPS = 4 * _MAX_CONDITIONS
 _MAX_BINS = 128
+_BIN_TYPE = np.int32  # small, since every step reads the bins of all rows
 _MAX_LISTED = 5  # categories in one condition
 _MIN_ROWS = 10
 _PENALTY = 4.0  # the log-likelihood that each bound of a region must add
@@ -53,7 +54,7 @@ class Bins:
     @classmethod
     def of(cls, column: Column, codes: Array) -> Bins:
         if not column.numeric:
-            return cls(column, codes.astype(np.intp), None)
+            return cls(column, codes.astype(_BIN_TYPE), None)
         distinct, value_of_row = ranked(codes)
         is_present = np.isfinite(distinct)
         starts = distinct[is_present]
@@ -61,7 +62,7 @@ class Bins:
             ascending = np.sort(codes[np.isfinite(codes)])
             starts = np.unique(np.quantile(ascending, np.arange(_MAX_BINS) / _MAX_BINS, method="lower"))
         bin_of_value = np.where(is_present, np.searchsorted(starts, distinct, "right") - 1, len(starts))
-        return cls(column, bin_of_value[value_of_row], starts)
+        return cls(column, bin_of_value.astype(_BIN_TYPE)[value_of_row], starts)
 
     @property
     def count(self) -> int:
@@ -113,7 +114,7 @@ def _runs_of_numbers(bin_count: int) -> Runs:
 
 
 def rows_inside(region: Region, bins: list[Bins]) -> Array:
-    inside: Array = np.logical_and.reduce([choice.bins[bins[column].of_row] for column, choice in region.items()])
+    inside: Array = np.logical_and.reduce([choice.bins.take(bins[at].of_row) for at, choice in region.items()])
     return inside
 
 
@@ -124,12 +125,12 @@ def best_region(bins: list[Bins], rows: Array, flipped: Array) -> Region:
     """
     flipped = flipped[rows]
     # A row's bin and whether it flips, as one number, so that one pass counts both.
-    outcomes = [2 * column.of_row[rows] + flipped for column in bins]
+    outcomes = [2 * column.of_row.take(rows) + flipped for column in bins]
     totals = (len(rows), int(flipped.sum()))
     region: Region = {}
     best_score = 0.0
     for _ in range(_MAX_STEPS):
-        meets = {column: choice.bins[outcomes[column] // 2] for column, choice in region.items()}
+        meets = {column: choice.bins.repeat(2).take(outcomes[column]) for column, choice in region.items()}
         meeting_all = _rows_meeting(list(meets.values()))
         improved = None
         open_columns = range(len(bins)) if len(region) < _MAX_CONDITIONS else list(region)

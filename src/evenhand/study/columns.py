@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +17,9 @@ from evenhand.domain.inference import Role, infer_column
 from evenhand.domain.links import has_edges, has_words, link_values
 from evenhand.domain.row_links.text import words_of
 from evenhand.domain.words import Words
+from evenhand.numerics.arrays import Array
 from evenhand.summary import Value
+from evenhand.tables.frames import MAX_LEVELS, Distinct
 from evenhand.values import locate
 
 
@@ -28,6 +31,20 @@ def formula_sources(specs: dict[str, TwinSpec]) -> dict[str, list[str]]:
         for name, link in spec.links.items()
         if isinstance(link, str)
     }
+
+
+def column_and_codes(cells: pd.Series[Any], build: Callable[[pd.Series[Any]], Column]) -> tuple[Column, Array]:
+    """The column that `build` makes of the cells, and each cell's code.
+
+    Every pass over a column of texts is slow, and a category is known from one cell of each value.
+    """
+    if pd.api.types.infer_dtype(cells) == "string":
+        distinct = Distinct.of(cells)
+        few_cells = cells.take(distinct.first_rows)
+        if len(few_cells) <= MAX_LEVELS and (column := build(few_cells)).kind == "category":
+            return column, column.encode(few_cells)[distinct.of_row]
+    column = build(cells)
+    return column, column.encode(cells)
 
 
 def build_column(

@@ -26,7 +26,7 @@ from evenhand.notices import Notice
 from evenhand.numerics.arrays import Rows
 from evenhand.numerics.randomness import stream
 from evenhand.study import checks
-from evenhand.study.columns import build_column, formula_sources
+from evenhand.study.columns import build_column, column_and_codes, formula_sources
 from evenhand.study.formula_checks import require_defined
 from evenhand.study.inputs import Reading, as_in_training, model_inputs
 from evenhand.study.names import check_names, names_by_position, renamed
@@ -80,8 +80,8 @@ class Plan:
         setup = self.setup.changed(columns=columns)
         labels = [column.label for column in self.schema.columns]
         read = {column.name for column in self.schema.columns if column.read}
-        schema = _build_schema(frame, labels, setup, specs, read, self.known)
-        rows = schema.encode(frame)
+        schema, rows = _schema_and_rows(frame, labels, setup, specs, read, self.known)
+        rows = np.ascontiguousarray(rows)
         twins = _build_twins(schema, specs, rows if self.has_data else None)
         return replace(self, setup=setup, schema=schema, rows=rows, twins=twins, specs=specs)
 
@@ -155,8 +155,7 @@ def make_plan(setup: Setup, *, needs_data: bool = True, whole: bool = False, bud
     target = None if setup.target is None else labels_by_name(frame).get(setup.target)
     read = {str(label) for label in inputs} - model.ignored
     labels = [label for label in frame if label != target or label in inputs]
-    schema = _build_schema(frame, labels, setup, specs, read, known)
-    rows = schema.encode(frame)
+    schema, rows = _schema_and_rows(frame, labels, setup, specs, read, known)
     twins = _build_twins(schema, specs, rows if has_data else None)
     groups = _unprotected_groups(schema, twins, rows) if has_data else ()
 
@@ -182,7 +181,7 @@ def make_plan(setup: Setup, *, needs_data: bool = True, whole: bool = False, bud
         dataset=dataset,
         schema=schema,
         inputs=[schema.positions[str(label)] for label in inputs],
-        rows=rows,
+        rows=np.ascontiguousarray(rows),
         twins=twins,
         groups=groups,
         specs=specs,
@@ -234,28 +233,35 @@ def _with_group_column(group: OneHot, frame: pd.DataFrame) -> pd.DataFrame:
     return frame.assign(**{group.name: group.levels(frame)})
 
 
-def _build_schema(
+def _schema_and_rows(
     frame: pd.DataFrame,
     labels: list[Any],
     setup: Setup,
     specs: dict[str, TwinSpec],
     read: set[str],
     known: dict[str, list[Value]],
-) -> Schema:
+) -> tuple[Schema, Rows]:
+    """The rows lie in memory column by column, which is how the checks read them."""
     sources = formula_sources(specs)
     in_formulas = {source for names in sources.values() for source in names}
     # What a formula reads reaches the model through it. A twin's own columns are no such inputs: links set those.
     varied = {*specs, *(name for spec in specs.values() for name in spec.links)}
     read = read | {source for name, names in sources.items() if name in read for source in names} - varied
     columns = []
-    for label in labels:
+    by_column = np.empty((len(labels), len(frame)))
+    for position, label in enumerate(labels):
         name = str(label)
-        declared = setup.columns.get(name)
-        column = build_column(
-            frame[label], declared, specs, read=name in read, known=known.get(name), in_formula=name in in_formulas
+        build = partial(
+            build_column,
+            declared=setup.columns.get(name),
+            specs=specs,
+            read=name in read,
+            known=known.get(name),
+            in_formula=name in in_formulas,
         )
+        column, by_column[position] = column_and_codes(frame[label], build)
         columns.append(column)
-    return Schema(columns)
+    return Schema(columns), by_column.T
 
 
 def _build_twins(schema: Schema, specs: dict[str, TwinSpec], rows: Rows | None) -> Twins:

@@ -65,7 +65,7 @@ class Study:
 
     @cached_property
     def realism(self) -> Realism:
-        return Realism(self.plan.schema, self.plan.rows)
+        return Realism(self.plan.schema, self.plan.rows, self.plan.setup.jobs)
 
     def search_space(self, *, realistic: bool) -> Space:
         if realistic and not self.can_judge_realism:

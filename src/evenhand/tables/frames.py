@@ -116,22 +116,39 @@ def one_of_each(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.take(np.unique(np.concatenate(kept)))
 
 
-def row_hashes(frame: pd.DataFrame, coded: Mapping[Any, tuple[Array, pd.Series[Any]]] | None = None) -> Array:
-    """A uint64 for each row, shape (rows,), which pairs the rows of different runs.
+def row_hashes(frame: pd.DataFrame, coded: Mapping[Any, tuple[Array, list[Any]]] | None = None) -> Array:
+    """A uint64 for each row, shape (rows,), which pairs the rows of different runs. Results store these.
 
     A hash does not depend on the order of the columns, nor on which numeric or text dtype a column has. `coded`
     saves time: for any columns, it gives each row's position among the column's distinct values, and those values.
     """
-    columns: dict[str, Array | pd.api.extensions.ExtensionArray] = {}
-    for name, label in sorted(labels_by_name(frame).items()):
-        cells = frame[label]
-        if pd.api.types.is_numeric_dtype(cells):
-            columns[name] = cells.to_numpy(dtype=float, na_value=np.nan)
-        elif coded and label in coded and pd.api.types.infer_dtype(coded[label][1]) == "string":
-            positions, values = coded[label]
-            text_of_value, texts = pd.factorize(values.astype(str).fillna(""))
-            # pandas gives a category the hash of its text.
-            columns[name] = pd.Categorical.from_codes(text_of_value[positions], texts, validate=False)
+    by_column: list[Array] = []
+    for _, label in sorted(labels_by_name(frame).items()):
+        positions, values = (coded or {}).get(label, (None, []))
+        texts = _as_texts(values)
+        if texts is not None:
+            by_column.append(pd.util.hash_array(texts, categorize=False)[positions])
+        elif pd.api.types.is_numeric_dtype(cells := frame[label]):
+            by_column.append(pd.util.hash_array(cells.to_numpy(dtype=float, na_value=np.nan)))
         else:
-            columns[name] = cells.astype(str).fillna("").array
-    return pd.util.hash_pandas_object(pd.DataFrame(columns, copy=False), index=False).to_numpy()
+            by_column.append(pd.util.hash_pandas_object(cells.astype(str).fillna(""), index=False).to_numpy())
+    return _combined(by_column)
+
+
+def _as_texts(values: list[Any]) -> Array | None:
+    """With an empty text for a missing value. None unless all others are texts."""
+    texts = np.fromiter(values, dtype=object)
+    if pd.api.types.infer_dtype(texts) != "string":
+        return None
+    return np.where(pd.isna(texts), "", texts)
+
+
+def _combined(by_column: list[Array]) -> Array:
+    """What `pd.util.hash_pandas_object` makes of a frame's columns, which is Python's old hash of a tuple."""
+    hashes = np.full(len(by_column[0]), 0x345678, dtype=np.uint64)
+    factor = 1_000_003
+    for done, column in enumerate(by_column):
+        hashes ^= column
+        hashes *= np.uint64(factor)
+        factor += 82_520 + 2 * (len(by_column) - done)
+    return hashes + np.uint64(97_531)

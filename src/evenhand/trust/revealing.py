@@ -69,8 +69,7 @@ class _Prediction:
 
 def revealing_columns(plan: Plan, attribute: Attribute, candidates: list[int]) -> list[int]:
     """Those of the schema's `candidates` that predict the attribute for rows that the prediction did not learn on."""
-    own = attribute.column.decode(plan.rows[:, attribute.position])
-    usable = np.flatnonzero(own.notna().to_numpy())
+    usable = np.flatnonzero(attribute.column.is_filled(plan.rows[:, attribute.position]))
     chosen = stream(0, "revealing").permutation(usable)[:_MAX_ROWS]
     rows = np.asfortranarray(plan.rows[chosen])  # it is read a column at a time
     own_codes = rows[:, attribute.position]
@@ -79,7 +78,7 @@ def revealing_columns(plan: Plan, attribute: Attribute, candidates: list[int]) -
     for position in candidates:
         column = plan.schema.columns[position]
         codes = rows[:, position]
-        is_filled = ~np.isnan(codes) if column.numeric else column.decode(codes).notna().to_numpy()
+        is_filled = column.is_filled(codes)
         # Blanks tell nothing, but must not hide that the other cells tell all.
         has_many_blanks = _FEWEST_FILLED <= is_filled.mean() < _MOSTLY_FILLED
         if _reveals(column, codes, secrets) or (

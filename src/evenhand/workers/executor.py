@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import os
 import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -16,6 +15,7 @@ from typing import Any, Generic, Self, TypeVar
 from threadpoolctl import threadpool_limits
 
 from evenhand.models.repeated_warnings import without_repeated_warnings
+from evenhand.numerics.threads import cores
 from evenhand.workers.checkpoints import Checkpoint
 from evenhand.workers.halt import Halt
 from evenhand.workers.pools import Cluster, Context, Pool, Processes, Threads
@@ -121,7 +121,7 @@ class Executor:
             return None
         if self._context.runs_on_threads and not work.mostly_python:
             self._resources.enter_context(without_repeated_warnings())  # which threads cannot do for themselves
-            return self._resources.enter_context(Threads(self._context, self._jobs or _cores()))
+            return self._resources.enter_context(Threads(self._context, self._jobs or cores()))
         if self._jobs is not None and self._workers is None:
             self._workers = self._resources.enter_context(Processes(self._context, self._jobs))
         return self._workers
@@ -144,9 +144,3 @@ class Executor:
         if self.checkpoint is not None and not shard.from_checkpoint and not cut_short:
             self.checkpoint.save(shard.key, done)
         return done
-
-
-def _cores() -> int:
-    if hasattr(os, "sched_getaffinity"):  # a container may be given fewer cores than the machine has
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1

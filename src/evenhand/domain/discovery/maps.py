@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from evenhand.domain.column import Column
 from evenhand.domain.indicators import PREFIX_ENDINGS, group_named
@@ -52,7 +51,7 @@ class MapFinder:
 
     def __init__(self, protected: Column, codes: Array) -> None:
         self._protected = protected
-        is_present = _is_present(protected, codes)
+        is_present = protected.is_filled(codes)
         self._present_rows = slice(None) if is_present.all() else np.flatnonzero(is_present)
         self._groups, self._group_of_row = ranked(codes[self._present_rows])
 
@@ -75,7 +74,7 @@ class MapFinder:
             return None
         cells = self._group_of_row * len(levels) + level_of_row
         counts = np.bincount(cells, minlength=len(self._groups) * len(levels)).reshape(-1, len(levels))
-        is_a_value = _is_present(other, levels)
+        is_a_value = other.is_filled(levels)
         levels, counts = levels[is_a_value], counts[:, is_a_value]
         if not 2 <= len(levels) <= min(_MAX_LEVELS, counts.sum() / _MIN_ROWS_PER_LEVEL):
             return None
@@ -115,12 +114,6 @@ def weakly_supported(schema: Schema, rows: Rows, links: dict[str, LinkSpec]) -> 
         if is_governed.mean() < 1 - STRAYS and is_governed[distinct_rows].sum() < _WELL_SUPPORTED:
             weak.add(name)
     return weak
-
-
-def _is_present(column: Column, codes: Array) -> Array:
-    if column.levels is None:
-        return np.asarray(~np.isnan(codes))
-    return np.asarray(pd.notna(column.levels.array)).take(codes.astype(int))
 
 
 def _explains(counts: Array, guesses: Array) -> bool:

@@ -10,6 +10,7 @@ from evenhand.domain.realism.conditional import HIGHEST_LEFT, LEFT, NO_CHILD, PR
 from evenhand.domain.schema import Schema
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.jit import compiled
+from evenhand.numerics.threads import on_threads
 
 _LEAF_ROWS = 40
 _PRIOR_BIN_ROWS = 0.05  # added to each fine bin, so that an empty one is unlikely but not impossible
@@ -30,10 +31,16 @@ class _Tables(NamedTuple):
 class RowChances:
     """A value's chance is that of its class, in the row's leaf of the column's tree, times that of its bin."""
 
-    def __init__(self, schema: Schema, rows: Rows, columns: Array) -> None:
+    def __init__(self, schema: Schema, rows: Rows, columns: Array, threads: int | None) -> None:
         binned = Binned(schema, rows, columns)
         classes = binned.coarse(rows)
-        by_column = [_learn_column(binned, rows, classes, place) for place in range(len(columns))]
+        places = np.arange(len(columns))
+        predictors = [binned.predictors(place, np.delete(places, place)) for place in range(len(columns))]
+
+        def learn(place: int) -> _Tables:
+            return _learn_column(binned, rows, classes, place, predictors[place])
+
+        by_column = on_threads(learn, range(len(columns)), threads)
         self._columns = columns
         self._cuts = binned.cuts()
         self._tables = tuple(np.concatenate(parts) for parts in zip(*by_column, strict=True))
@@ -54,11 +61,10 @@ class RowChances:
         return totals, minima
 
 
-def _learn_column(binned: Binned, rows: Rows, classes: Array, place: int) -> _Tables:
+def _learn_column(binned: Binned, rows: Rows, classes: Array, place: int, predictors: Array) -> _Tables:
     """`classes` is `binned.coarse(rows)`."""
     position = int(binned.columns[place])
-    other_places = np.delete(np.arange(len(binned.columns)), place)
-    tree = ColumnTree(classes, place, binned.predictors(place, other_places), _LEAF_ROWS)
+    tree = ColumnTree(classes, place, predictors, _LEAF_ROWS)
 
     class_of_bin = binned.class_of_bin[position]
     bin_sizes = np.bincount(binned.fine(rows, position), minlength=len(class_of_bin)) + _PRIOR_BIN_ROWS

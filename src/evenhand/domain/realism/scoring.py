@@ -25,14 +25,14 @@ class Realism:
     Its score is the share of those real rows that do no better: 0.5 is typical, and 0 is stranger than any of them.
     """
 
-    def __init__(self, schema: Schema, rows: Rows) -> None:
+    def __init__(self, schema: Schema, rows: Rows, threads: int | None = 1) -> None:
         columns = np.flatnonzero(schema.is_usable)
         shuffled = rows[stream(0, "realism").permutation(len(rows))]
         held_count = min(len(rows) // 3, _MAX_HELD_OUT)
         held_out = shuffled[:held_count]
         training = shuffled[held_count:][: affordable_rows(len(columns))]
 
-        self._chances = RowChances(schema, training, columns)
+        self._chances = RowChances(schema, training, columns, threads)
         totals, minima = self._chances.totals_and_minima(held_out)
         self._real_totals = np.sort(totals)
         self._real_minima = np.sort(minima)

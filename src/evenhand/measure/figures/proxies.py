@@ -49,7 +49,7 @@ def proxies(schema: Schema, twins: Twins, rows: Rows) -> list[Proxy]:
     for attribute in twins.attributes:
         # A row without a protected value belongs to some group too, so it would count against any good guess.
         codes = rows[:, attribute.position]
-        has_value = attribute.column.decode(codes).notna().to_numpy()
+        has_value = attribute.column.is_filled(codes)
         memberships = _memberships(grouping(attribute.column, codes[has_value]))
         if memberships:
             found.append(_proxy(attribute.name, memberships, bins[has_value], names))

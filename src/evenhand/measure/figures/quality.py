@@ -56,6 +56,7 @@ def auc(scores: Array, positive: Array) -> float | None:
     if positive.all() or not positive.any():
         return None
     negatives = np.sort(scores[~positive])
-    beaten = np.searchsorted(negatives, scores[positive], "left")
-    beaten_or_tied = np.searchsorted(negatives, scores[positive], "right")
+    positives = np.sort(scores[positive])  # which makes the searches several times faster
+    beaten = np.searchsorted(negatives, positives, "left")
+    beaten_or_tied = np.searchsorted(negatives, positives, "right")
     return float((beaten + beaten_or_tied).mean() / 2 / len(negatives))

@@ -28,20 +28,20 @@ def measure_entry(audit: Measured, entry: int) -> EntryFigures:
     if audit.rule.kind == "values":
         large = _LARGE_GAP * float(np.ptp(np.quantile(scores, [0.05, 0.95])))
         cut_offs = np.unique(np.quantile(scores, _CUT_OFFS))
-    lowest = results.lowest[tested, entry]
-    highest = results.highest[tested, entry]
+    lowest = results.lowest[:, entry][tested]
+    highest = results.highest[:, entry][tested]
     gaps = (highest - lowest).astype(float)
     curve = []
     for cut in cut_offs.astype(np.float32).tolist():  # in the precision of the stored scores
         would_flip = (lowest < cut) & (highest >= cut)
-        curve.append([float(f"{cut:.6g}"), float(would_flip.mean())])
+        curve.append([float(f"{cut:.6g}"), np.count_nonzero(would_flip) / len(would_flip)])
     return {
         "score_gaps": {
             "mean": float(gaps.mean()),
             "p95": float(np.quantile(gaps, 0.95)),
             "max": float(gaps.max()),
             "large": large,
-            "large_without_flip": int(((gaps > large) & ~results.flipped[tested, entry]).sum()),
+            "large_without_flip": int(((gaps > large) & ~results.flipped[:, entry][tested]).sum()),
         },
         "cutoffs": curve,
     }
