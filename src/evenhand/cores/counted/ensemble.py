@@ -34,9 +34,21 @@ class _Plan(NamedTuple):
 class _Block(NamedTuple):
     """Some rows, as they stand for the twins in hand. Each array has the rows on its last axis."""
 
-    columns: Array  # by feature
-    hashes: Array  # the same as int64, where the feature is a category
+    numbers: Array  # by feature, as float32; what it holds for a category is never read
+    hashes: Array  # by feature, as int64; only those of categories are filled in
     bits: Array  # by question
+
+
+class _Variants(NamedTuple):
+    """The distinct values that twins hold in a group's features. The first two are as in a `_Block`, by variant."""
+
+    numbers: Array
+    hashes: Array
+    of_entry: Array  # the variant for each entry of the twins' table
+
+    @property
+    def size(self) -> int:
+        return int(self.numbers.shape[1])
 
 
 class CountedEnsemble:
@@ -76,19 +88,12 @@ class CountedEnsemble:
         entries = np.zeros((len(table), features.shape[1]))
         entries[:, varied] = table
         is_refused_entry = self._is_refused(entries)
-        entries = self._as_columns(entries).T
-        variants = [distinct_rows(entries[:, group.features]) for group in plan.groups]
+        variants = [self._variants_of(group, entries) for group in plan.groups]
 
         sums = np.empty((*index.shape, len(self._base)))
         for start in range(0, len(features), _BLOCK_ROWS):
             rows = slice(start, start + _BLOCK_ROWS)
-            block = self._block_of(features[rows])
-            steady = np.zeros((len(self._base), block.bits.shape[1]))
-            self._questions.ask(plan.asked_once, *block)
-            self._trees.add_leaves(plan.steady_trees, block.bits, steady)
-            sums[rows] = (steady.T + self._base)[:, None]
-            for group, (distinct, variant_of_entry) in zip(plan.groups, variants, strict=True):
-                self._add_group(group, block, distinct, variant_of_entry.take(index[rows]), sums[rows])
+            sums[rows] = self._sums_of_block(plan, self._block_of(features[rows]), variants, index[rows])
         sums[self._is_refused(features)] = np.nan
         if is_refused_entry.any():
             sums[is_refused_entry[index]] = np.nan
@@ -98,34 +103,66 @@ class CountedEnsemble:
         """The sums are in float64, so rounding is too little to count."""
         return 0.0
 
-    def _add_group(self, group: _Group, block: _Block, variants: Array, of_twin: Array, sums: Array) -> None:
-        """Adds to `sums`, shape (rows, slots, outputs). Twin (i, j) has `variants[of_twin[i, j]]` in the group."""
-        rows, slots = of_twin.shape
-        # Where rows have variants of their own, as with linked columns, a pass for each slot is less work.
-        by_slot = len(variants) > slots
-        by_pass = np.zeros((min(len(variants), slots), len(self._base), rows))
-        for number, of_pass in enumerate(by_pass):
-            values = variants[of_twin[:, number]].T if by_slot else variants[number, :, None]
-            block.columns[group.features] = values
-            block.hashes[group.features] = _as_integers(values)
+    def _variants_of(self, group: _Group, entries: Array) -> _Variants:
+        numbers, hashes = (by_feature[group.features] for by_feature in self._as_read(entries))
+        is_category = np.isin(group.features, self._categories)
+        distinct, of_entry = distinct_rows(np.where(is_category, hashes.T, numbers.T))
+        examples = np.zeros(len(distinct), dtype=np.intp)
+        examples[of_entry] = np.arange(len(of_entry))
+        return _Variants(numbers[:, examples], hashes[:, examples], of_entry)
+
+    def _sums_of_block(self, plan: _Plan, block: _Block, variants: list[_Variants], index: Array) -> Array:
+        """Shape (rows, slots, outputs). `variants` has an item for each of the plan's groups."""
+        rows, slots = index.shape
+        steady = np.repeat(self._base[:, None], rows, axis=1)
+        self._questions.ask(plan.asked_once, *block)
+        self._trees.add_leaves(plan.steady_trees, block.bits, steady)
+        sums = np.repeat(steady.T[:, None], slots, axis=1)
+
+        entry_count = len(variants[0].of_entry) if variants else 0
+        if 0 < entry_count <= slots:
+            # All rows draw on the same few entries, so the groups can be added up before the twins are sorted out.
+            by_entry = np.zeros((entry_count, *steady.shape))
+            for group, own in zip(plan.groups, variants, strict=True):
+                by_variant = self._passes(group, block, own, np.arange(own.size)[:, None])
+                for entry, variant in enumerate(own.of_entry):
+                    by_entry[entry] += by_variant[variant]
+            kernel.add_to_twins(by_entry, np.maximum(index, 0).astype(np.intp), sums)
+            return sums
+
+        for group, own in zip(plan.groups, variants, strict=True):
+            of_twin = own.of_entry.take(index)
+            if own.size <= slots:
+                kernel.add_to_twins(self._passes(group, block, own, np.arange(own.size)[:, None]), of_twin, sums)
+            else:  # rows have variants of their own, as with linked columns, so a pass for each slot is less work
+                sums += self._passes(group, block, own, of_twin.T).transpose(2, 0, 1)
+        return sums
+
+    def _passes(self, group: _Group, block: _Block, variants: _Variants, chosen: Array) -> Array:
+        """The group's sums, shape (passes, outputs, rows). `chosen` has each pass's variant, for all rows or by row."""
+        by_pass = np.zeros((len(chosen), len(self._base), block.bits.shape[1]))
+        for in_pass, sums in zip(chosen, by_pass, strict=True):
+            block.numbers[group.features] = variants.numbers[:, in_pass]
+            block.hashes[group.features] = variants.hashes[:, in_pass]
             self._questions.ask(group.asked, *block)
-            self._trees.add_leaves(group.trees, block.bits, of_pass)
-        kernel.add_to_twins(by_pass, np.tile(np.arange(slots), (rows, 1)) if by_slot else of_twin, sums)
+            self._trees.add_leaves(group.trees, block.bits, sums)
+        return by_pass
 
     def _block_of(self, features: Array) -> _Block:
-        columns = self._as_columns(features)
         bits = np.empty((len(self._questions.reads), len(features)), dtype=np.uint8)
-        return _Block(columns, _as_integers(columns), bits)
+        return _Block(*self._as_read(features), bits)
 
-    def _as_columns(self, features: Array) -> Array:
-        """From rows by features to features by rows, with the values that the library compares."""
-        with np.errstate(over="ignore"):
-            columns = features.T.astype(np.float32, order="C").astype(float)
-        columns[self._categories] = features.T[self._categories]
-        may_be_missing = columns[self._missing_high]
-        columns[self._missing_high] = np.where(np.isnan(may_be_missing), np.inf, may_be_missing)
-        columns[np.isnan(columns)] = -np.inf  # any other missing value is above no border
-        return columns
+    def _as_read(self, features: Array) -> tuple[Array, Array]:
+        """From rows by features to the `numbers` and `hashes` of a `_Block`, which are what the library compares."""
+        hashes = np.zeros(features.shape[::-1], dtype=np.int64)
+        with np.errstate(over="ignore", invalid="ignore"):  # a refused category's hash is never used
+            numbers = np.ascontiguousarray(features.astype(np.float32).T)
+            hashes[self._categories] = features.T[self._categories]
+        if (is_missing := np.isnan(numbers)).any():
+            stand_ins = np.full((len(numbers), 1), -np.inf, dtype=np.float32)  # above no border
+            stand_ins[self._missing_high] = np.inf
+            numbers = np.where(is_missing, stand_ins, numbers)
+        return numbers, hashes
 
     def _is_refused(self, features: Array) -> Array:
         return np.asarray(np.isnan(features[:, self._categories]).any(axis=1))
@@ -149,8 +186,3 @@ class CountedEnsemble:
             asked_again = Chosen(sorted(features.intersection(needed.features)), needed.counters)
             groups.append(_Group(sorted(features), np.array(trees, dtype=np.int64), asked_again))
         return _Plan(self._questions.needed_for(np.flatnonzero(is_steady)), steady_trees, groups)
-
-
-def _as_integers(values: Array) -> Array:
-    with np.errstate(invalid="ignore"):  # what becomes of a number that is no hash is never read
-        return values.astype(np.int64)

@@ -49,7 +49,8 @@ class Questions:
     def __init__(self, comparisons: list[Comparison], counters: list[Counter]) -> None:
         self._counters = counters
         self._feature_of = np.array([each.feature for each in comparisons], dtype=np.int64)
-        self._values = np.array([each.value for each in comparisons], dtype=float)[:, None]
+        self._borders = np.array([each.value for each in comparisons], dtype=np.float32)[:, None]  # as in CatBoost
+        self._hashes = np.array([int(each.value) if each.is_category else 0 for each in comparisons])[:, None]
         self._categories = {each.feature for each in comparisons if each.is_category}
         features, firsts, counts = np.unique(self._feature_of, return_index=True, return_counts=True)
         self._about = dict(zip(features.tolist(), map(slice, firsts, firsts + counts), strict=True))  # by feature
@@ -72,12 +73,14 @@ class Questions:
         comparisons = np.union1d(questions[is_comparison], within).astype(np.int64)
         return Chosen(np.unique(self._feature_of[comparisons]).tolist(), counters.astype(np.int64))
 
-    def ask(self, chosen: Chosen, columns: Array, hashes: Array, bits: Array) -> None:
-        """Fills in `bits`, shape (questions, rows). `columns` is features by rows, and `hashes` the same as int64."""
+    def ask(self, chosen: Chosen, numbers: Array, hashes: Array, bits: Array) -> None:
+        """Fills in `bits`, shape (questions, rows). `numbers` and `hashes` are features by rows."""
         for feature in chosen.features:
-            compare = np.equal if feature in self._categories else np.greater
             own = self._about[feature]
-            compare(columns[feature], self._values[own], out=bits[own].view(bool))
+            if feature in self._categories:
+                np.equal(hashes[feature], self._hashes[own], out=bits[own].view(bool))
+            else:
+                np.greater(numbers[feature], self._borders[own], out=bits[own].view(bool))
         if self._counter_arrays is not None:
             rows = bits.shape[1]
             room = (np.empty(rows, dtype=np.uint64), np.empty(rows, dtype=np.uint32))

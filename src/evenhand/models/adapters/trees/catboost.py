@@ -1,10 +1,12 @@
 """CatBoost's trees, read from its JSON export.
 
-A model of numbers alone becomes a forest. One with categories of its own gets a core that can look up its counters.
+Trees of any shape over numbers alone become a forest. The others get a core that suits oblivious trees, and that can
+look up the counters of categories.
 """
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeAlias
@@ -22,7 +24,6 @@ from evenhand.models.adapters.libraries import Estimator, is_exactly
 from evenhand.models.adapters.trees.catboost_features import CatBoostFeatures
 from evenhand.models.adapters.trees.catboost_questions import NumberedQuestions, Split
 from evenhand.models.base import NoFastPath
-from evenhand.numerics.arrays import Array
 
 _Stored: TypeAlias = dict[str, Any]
 """An oblivious tree, or a node of any other."""
@@ -34,7 +35,6 @@ _PROBABILITY_LINKS: dict[str, Link] = {
     "MultiClass": "logits",
     "MultiClassOneVsAll": sigmoid,
 }
-_MOST_FOREST_LEVELS = 6  # written out node by node, a deeper oblivious tree takes longer than its questions do
 _EVEN_ODDS = 0.5
 
 
@@ -51,15 +51,13 @@ def catboost_formula(model: Estimator | boosters.Booster) -> Formula:
     trees: ObliviousTrees | WalkedTrees
     if "oblivious_trees" in export:
         trees = _oblivious(export["oblivious_trees"], questions.number_of, len(base))
-        is_shallow = trees.most_levels <= _MOST_FOREST_LEVELS
     else:
         trees = _walked(export["trees"], questions.number_of, len(base))
-        is_shallow = True
     trees = trees._replace(values=trees.values * scale)
 
     categories = list(model.get_cat_feature_indices())
     sums: Trees | CountedEnsemble
-    if is_shallow and not categories:
+    if isinstance(trees, WalkedTrees) and not categories:
         sums = Trees(_plain_trees(trees, questions), base, single_precision=True)
     else:
         sums = CountedEnsemble(questions.finished(), trees, base, categories, questions.missing_high)
@@ -117,28 +115,16 @@ def _walked(roots: list[_Stored], number_of: Callable[[Split], int], outputs: in
     return WalkedTrees(as_integers(starts), as_integers(questions), as_integers(children), by_output)
 
 
-def _plain_trees(trees: ObliviousTrees | WalkedTrees, questions: NumberedQuestions) -> list[Tree]:
+def _plain_trees(trees: WalkedTrees, questions: NumberedQuestions) -> list[Tree]:
     """For trees whose every question is whether a number lies above a border. The answer no leads left."""
     # The last entry of each is for NO_QUESTION.
     features = np.array([*(each.feature for each in questions.comparisons), LEAF])
     borders = np.array([*(each.value for each in questions.comparisons), 0.0])
     missing_left = ~np.isin(features, questions.missing_high)
     plain = []
-    for tree in range(len(trees.starts) - 1):
-        asked, left, values = _nodes_of(trees, tree)
+    for start, end in itertools.pairwise(trees.starts):
+        asked = trees.questions[start:end]
+        left = trees.children[start:end, 0] - start
+        values = trees.values[:, start:end].T
         plain.append(Tree(features[asked], borders[asked], left, left + 1, missing_left[asked], values))
     return plain
-
-
-def _nodes_of(trees: ObliviousTrees | WalkedTrees, tree: int) -> tuple[Array, Array, Array]:
-    """Each node's question, its first child, and its values, shape (nodes, outputs)."""
-    own = slice(trees.starts[tree], trees.starts[tree + 1])
-    if isinstance(trees, WalkedTrees):
-        return trees.questions[own], trees.children[own, 0] - own.start, trees.values[:, own].T
-    # The nodes go level by level. With the last question at the root, the leaves then stand in CatBoost's order.
-    by_level = np.append(trees.questions[own][::-1], NO_QUESTION)
-    asked = np.repeat(by_level, 2 ** np.arange(len(by_level)))
-    leaves = (len(asked) + 1) // 2
-    values = np.zeros((len(asked), len(trees.values)))
-    values[-leaves:] = trees.values[:, trees.first_leaf[tree] :][:, :leaves].T
-    return asked, 2 * np.arange(len(asked)) + 1, values
