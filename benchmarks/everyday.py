@@ -114,7 +114,14 @@ def further_rows(adult):
         with one_core():
             ours, flips = further_row(flips_by_audit, model, adult, many, repeats=3)
             theirs, expected = further_row(flips_by_loop, model, adult, many, repeats=1)
-        yield name, ours, theirs, f"1/{theirs / ours:.1f}", len(flips), "yes" if np.array_equal(flips, expected) else "NO"
+        yield (
+            name,
+            ours,
+            theirs,
+            f"1/{theirs / ours:.1f}",
+            len(flips),
+            "yes" if np.array_equal(flips, expected) else "NO",
+        )
 
 
 def main():

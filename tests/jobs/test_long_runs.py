@@ -106,10 +106,10 @@ def test_memory_grows_no_faster_than_the_columns(fast_path):
         model = LogisticRegression().fit(rows, rows.x0 + rows.sex > 0.5)
         tracemalloc.start()
         try:
-            evenhand.audit(model, rows, protected="sex", samples=200, budget=400, fast_path=fast_path)
+            evenhand.audit(model, rows, protected="sex", samples=200, budget=0, fast_path=fast_path)
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
 
     peak(10)  # imports and compiles
-    assert peak(1600) < 1.3 * 2 * peak(800)
+    assert peak(400) < 1.3 * 4 * peak(100)

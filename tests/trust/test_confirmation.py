@@ -81,7 +81,8 @@ def test_a_resumed_gate_does_not_pass_on_the_shards_of_other_weights():
     state = {"favoured": [], "interrupts": True}
 
     def model(asked):
-        if state["interrupts"] and len(asked) > 10_000:  # the uniform rows, which follow the real ones
+        are_uniform = len(asked) > 1000 and not asked.income.isin(rows.income).all()  # they follow the real rows
+        if state["interrupts"] and are_uniform:
             raise KeyboardInterrupt
         return rule(lambda each: 9 * (each.income.isin(state["favoured"]) & (each.sex == "M")))(asked)
 

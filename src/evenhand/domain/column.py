@@ -120,7 +120,7 @@ class Column:
         """Which codes stand for a value, and not for a missing cell."""
         if self.levels is None:
             return np.asarray(~np.isnan(codes))
-        return np.asarray(pd.notna(self.levels.array))[codes.astype(np.intp) // self._versions]
+        return np.asarray(pd.notna(self.levels.array)).take(codes.astype(np.intp) // self._versions)
 
     def covering(self, cells: pd.Series[Any]) -> Column:
         """This column, able to encode the given cells. The domain of a number or a category stays as it is."""
