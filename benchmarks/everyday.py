@@ -99,29 +99,36 @@ def further_row(find_flips, model, few, many, repeats):
     return 1e6 * (least[len(many)] - least[len(few)]) / (len(many) - len(few)), flips
 
 
-def further_rows(adult):
-    adult = adult.assign(income=(adult.income == ">50K").astype(int))  # XGBoost takes no other labels
-    many = with_new_rows(adult, 4 * len(adult))
+def catboost(trees, **options):
+    return CatBoostClassifier(iterations=trees, verbose=0, allow_writing_files=False, **options)
+
+
+def fitted_models(adult):
     estimators = {
         "LightGBM, 200 trees": lightgbm(n_jobs=1),
         "Calibrated LightGBM, five of 200 trees": CalibratedClassifierCV(lightgbm(n_jobs=1)),
-        "CatBoost, 1,000 trees": CatBoostClassifier(verbose=0, allow_writing_files=False),
+        "CatBoost, 200 trees": catboost(200),
+        "CatBoost, 1,000 trees": catboost(1000),
         "XGBoost, 200 trees": XGBClassifier(n_estimators=200, n_jobs=1),
         "Random forest, 100 trees": RandomForestClassifier(random_state=0),
     }
     for name, estimator in estimators.items():
-        model = pipeline(estimator, adult, "income")
+        yield name, pipeline(estimator, adult, "income")
+    inputs = adult.drop(columns="income")
+    texts = list(inputs.select_dtypes(exclude="number"))
+    yield "CatBoost on raw categories, 200 trees", catboost(200, cat_features=texts).fit(inputs, adult.income)
+
+
+def further_rows(adult):
+    # XGBoost takes no other labels, and CatBoost no missing category.
+    adult = adult.assign(income=(adult.income == ">50K").astype(int)).fillna("?")
+    many = with_new_rows(adult, 4 * len(adult))
+    for name, model in fitted_models(adult):
         with one_core():
-            ours, flips = further_row(flips_by_audit, model, adult, many, repeats=3)
+            ours, flips = further_row(flips_by_audit, model, adult, many, repeats=5)
             theirs, expected = further_row(flips_by_loop, model, adult, many, repeats=1)
-        yield (
-            name,
-            ours,
-            theirs,
-            f"1/{theirs / ours:.1f}",
-            len(flips),
-            "yes" if np.array_equal(flips, expected) else "NO",
-        )
+        identical = "yes" if np.array_equal(flips, expected) else "NO"
+        yield name, ours, theirs, f"1/{theirs / ours:.1f}", len(flips), identical
 
 
 def main():
