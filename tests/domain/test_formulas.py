@@ -54,6 +54,7 @@ def test_flips_equal_pandas_row_for_row(kind, fast_path, request):
 FORMULAS = {
     "pay / age": lambda rows: rows.pay / rows.age,
     "2024 - age": lambda rows: 2024 - rows.age,
+    "fill(1 / debts, 5) * age": lambda rows: (1 / rows.debts).replace(np.inf, 5) * rows.age,
     "(age - 40)^2 / 10": lambda rows: (rows.age - 40) ** 2 / 10,
     "log(age) * max(debts, 2)": lambda rows: np.log(rows.age) * rows.debts.clip(lower=2),
     "age * (sex == 'Male')": lambda rows: rows.age * (rows.sex == "Male"),
@@ -192,6 +193,7 @@ DERIVED = {
     "age / (debts + 1)": lambda rows: rows.age / (rows.debts + 1),
     "log(pay / age)": lambda rows: np.log(rows.pay / rows.age),
     "age * (sex == 'Male')": lambda rows: rows.age * (rows.sex == "Male"),
+    "fill(age / debts, -1)": lambda rows: (rows.age / rows.debts).replace(np.inf, -1),
     "floor(pay / age)": lambda rows: rows.pay // rows.age,
     "round(debts / age, 2)": lambda rows: (rows.debts / rows.age).round(2),
 }

@@ -56,7 +56,7 @@ def written_twins(model, frame, *flags):
 
 
 def by_birthday(frame):
-    days = (pd.Timestamp("2024-06-30") - pd.to_datetime(frame.born)).dt.days
+    days = (pd.Timestamp("2024-06-30") - pd.to_datetime(frame.born.astype(str), format="ISO8601")).dt.days
     return frame.pay / 1000 + days / 2000 > 45
 
 
@@ -67,6 +67,9 @@ FORMS = {
     "iso": lambda dates: dates.dt.strftime("%Y-%m-%d"),
     "american": lambda dates: dates.map(lambda date: f"{date.month}/{date.day}/{date.year}", na_action="ignore"),
     "german": lambda dates: dates.dt.strftime("%d.%m.%Y"),
+    "sas": lambda dates: dates.dt.strftime("%d%b%Y").str.upper(),
+    "utc": lambda dates: dates.dt.strftime("%Y-%m-%dT08:30:00+00:00"),
+    "number": lambda dates: dates.dt.year * 10_000 + dates.dt.month * 100 + dates.dt.day,
 }
 
 
@@ -81,7 +84,7 @@ def test_whole_years_keep_the_birthday_and_the_form(form, years):
     assert moved.dropna().tolist() == expected.dropna().tolist()
 
 
-@pytest.mark.parametrize(("form", "within"), [("datetime", None), ("iso", 3), ("date", 3)])
+@pytest.mark.parametrize(("form", "within"), [("datetime", None), ("iso", 3), ("date", 3), ("number", 3)])
 def test_a_protected_date_is_compared_in_years(form, within):
     frame = with_birthdays(INPUTS[:120]).drop(columns="age")
     born = frame.born
@@ -102,9 +105,11 @@ def test_a_protected_date_is_compared_in_years(form, within):
         assert monitor.check(frame).flipped.tolist() == expected.tolist()
 
 
-def test_a_date_of_birth_follows_age():
+@pytest.mark.parametrize("form", ["iso", "number"])
+def test_a_date_of_birth_follows_age(form):
     frame = with_birthdays(INPUTS[:150])
-    twins = written_twins(by_birthday, frame, "--protected", "age")
+    written = frame.assign(born=FORMS[form](frame.born))
+    twins = written_twins(by_birthday, written, "--protected", "age")
     assert twins["age"]["links"] == {"born": "2024 - age"} or twins["age"]["links"] == {"born": "2025 - age"}
 
     def reborn(twin, rows):
@@ -113,7 +118,7 @@ def test_a_date_of_birth_follows_age():
     result = evenhand.audit(config="evenhand.toml", **ROWS_ONLY)
     assert flipped_rows(result) == where(brute_force(by_birthday, frame, {"age": [AGES[0], AGES[-1]]}, reborn)) != []
     assert "link-mismatch" not in warning_codes(result)
-    unlinked = evenhand.audit(by_birthday, frame, protected="age", max_flips=0, **ROWS_ONLY)
+    unlinked = evenhand.audit(by_birthday, written, protected="age", max_flips=0, **ROWS_ONLY)
     assert "undeclared-link" in warning_codes(unlinked)
     (doubt,) = unlinked.doubts
     assert doubt["mend"].startswith("links.born = ")

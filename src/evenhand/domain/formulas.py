@@ -55,6 +55,13 @@ _FUNCTIONS: dict[str, np.ufunc] = {
     "min": np.minimum,
     "max": np.maximum,
 }
+_ARGUMENT_COUNTS = {name: function.nin for name, function in _FUNCTIONS.items()} | {"fill": 2}
+
+
+def _filled(values: Array, filler: Array) -> Array:
+    return np.where(np.isfinite(values), values, filler)
+
+
 _OPERATIONS: dict[str, Callable[..., Array]] = {
     "+": np.add,
     "-": np.subtract,
@@ -64,9 +71,10 @@ _OPERATIONS: dict[str, Callable[..., Array]] = {
     "%": np.mod,
     "**": np.power,
     "round to": lambda values, places: np.asarray(values).round(int(places)),
+    "fill": _filled,
     **_FUNCTIONS,
 }
-_ALLOWED = f"Use numbers, columns, + - * / // % **, comparisons, and the functions {', '.join(_FUNCTIONS)}."
+_ALLOWED = f"Use numbers, columns, + - * / // % **, comparisons, and the functions {', '.join(_ARGUMENT_COUNTS)}."
 
 
 class Term(NamedTuple):
@@ -174,8 +182,10 @@ class _Parser:
     def _with_stand_in(self, token: re.Match[str]) -> str:
         if token["power"]:
             return "**"
-        if token["function"] and token["function"] not in _FUNCTIONS:
-            raise self._error(f"calls {token['function']!r}, which is unknown", did_you_mean(token[0], _FUNCTIONS))
+        if token["function"] and token["function"] not in _ARGUMENT_COUNTS:
+            raise self._error(
+                f"calls {token['function']!r}, which is unknown", did_you_mean(token[0], _ARGUMENT_COUNTS)
+            )
         if not token["name"] and not token["quoted"]:
             return token[0]
         stand_in = f"column{len(self._columns)}"
@@ -200,9 +210,9 @@ class _Parser:
                 return _Step(_SIGNS[type(sign)], (self._node(left), self._node(right)))
             case ast.Call(ast.Name("round"), [operand, places], []):
                 return _Step("round to", (self._node(operand), self._places(places)))
-            case ast.Call(ast.Name(name), operands, []) if name in _FUNCTIONS:
-                if len(operands) != _FUNCTIONS[name].nin:
-                    raise self._error(f"gives {name} {len(operands)} values", f"It takes {_FUNCTIONS[name].nin}.")
+            case ast.Call(ast.Name(name), operands, []) if name in _ARGUMENT_COUNTS:
+                if len(operands) != _ARGUMENT_COUNTS[name]:
+                    raise self._error(f"gives {name} {len(operands)} values", f"It takes {_ARGUMENT_COUNTS[name]}.")
                 return _Step(name, tuple(map(self._node, operands)))
         raise self._error("holds something that is not arithmetic", _ALLOWED)
 

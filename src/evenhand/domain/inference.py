@@ -11,7 +11,7 @@ from pandas.api import types
 
 from evenhand.config import ColumnSpec
 from evenhand.domain.column import Column, typed
-from evenhand.domain.dates import DateForm
+from evenhand.domain.dates import LAST_YEAR, DateForm
 from evenhand.domain.words import Words
 from evenhand.errors import ConfigError, DataError, did_you_mean
 from evenhand.numerics.arrays import Array
@@ -77,7 +77,8 @@ def _wide_enough(dtype: Any) -> Any:
 
 def _dates_in(cells: pd.Series[Any], spec: ColumnSpec | None, role: Role) -> DateForm | None:
     is_declared_category = spec is not None and spec.type == "category"
-    if not role.in_years or is_declared_category or types.is_numeric_dtype(cells.dtype):
+    has_bounds_of_numbers = spec is not None and max(spec.min or 0, spec.max or 0) > LAST_YEAR
+    if not role.in_years or is_declared_category or has_bounds_of_numbers:
         return None
     # A handful of protected dates are cohorts, and a model's encoder knows no other dates than its own.
     names_groups = role.protected and not role.measured and (role.encoded or cells.nunique() <= MAX_CODES)

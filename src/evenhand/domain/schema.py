@@ -176,7 +176,7 @@ class Schema:
 
 def _numpy_dtype(column: Column) -> str | None:
     """The name of the column's dtype, if a plain NumPy cast is enough to decode it."""
-    if column.numeric and isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
+    if column.numeric and column.dates is None and isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
         return column.dtype.name
     return None
 

@@ -88,7 +88,7 @@ class Traffic:
 
 def decode_numbers(column: Column, values: Array) -> pd.Series[Any]:
     """In the column's type, unless that would cut off a fraction, a gap or a large number."""
-    if column.whole_objects or pd.api.types.is_integer_dtype(column.dtype):
+    if column.dates is None and (column.whole_objects or pd.api.types.is_integer_dtype(column.dtype)):
         integer_type = np.int64 if column.whole_objects else getattr(column.dtype, "numpy_dtype", column.dtype)
         holds_gaps = not isinstance(column.dtype, np.dtype)  # pandas's own integer types do
         to_convert = values[~np.isnan(values)] if holds_gaps else values

@@ -12,6 +12,7 @@ import pandas as pd
 from evenhand.config import ColumnSpec, TwinSpec
 from evenhand.domain.attribute import BLANK
 from evenhand.domain.column import Column
+from evenhand.domain.dates import LAST_YEAR
 from evenhand.domain.formulas import parse_formula
 from evenhand.domain.inference import Role, infer_column
 from evenhand.domain.links import has_edges, has_words, link_values
@@ -100,7 +101,8 @@ def _treats_as_number(spec: TwinSpec) -> bool:
 
 def _may_compare_years(spec: TwinSpec) -> bool:
     """Where `values` lists whole dates, twins hold exactly those."""
-    return all(isinstance(value, int) for value in spec.values or [])
+    are_years = all(isinstance(value, int) and value <= LAST_YEAR for value in spec.values or [])
+    return are_years and (spec.within or 0) <= LAST_YEAR
 
 
 def _words_in(name: str, specs: dict[str, TwinSpec]) -> Words | None:

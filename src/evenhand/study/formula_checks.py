@@ -52,5 +52,6 @@ def _error(schema: Schema, attribute: Attribute, link: FormulaLink, codes: Codes
     held = " and ".join(f"{schema.names[at]} is {schema.columns[at].value_of(float(codes[at]))!r}" for at in codes)
     return ConfigError(
         f"twins.{attribute.name}.links.{link.name}: the formula {link.formula.text!r} {cause} for {whose}, where "
-        f"{held}. Guard it as your own code does, as with max(x, 1), or compare other values of {attribute.name!r}."
+        f"{held}. Guard it as your own code does, as in x / max(y, 1) or fill(x / y, 0), or compare other values of "
+        f"{attribute.name!r}."
     )

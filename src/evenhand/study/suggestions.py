@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from evenhand.config import TwinSpec
 from evenhand.domain.attribute import Attribute
+from evenhand.domain.dates import may_be_dates
 from evenhand.domain.discovery.formulas import discover_formulas
 from evenhand.domain.discovery.maps import MapFinder
 from evenhand.domain.discovery.names import is_named_as_derived
@@ -118,7 +119,8 @@ class Suggester:
         links = {}
         for position in sorted(open_columns):
             column = self.schema.columns[position]
-            if column.numeric or column.dtype.kind in "biuf" or column.name in self.encoded:
+            is_number = column.numeric or column.dtype.kind in "biuf"
+            if column.name in self.encoded or (is_number and not may_be_dates(column.low, column.high)):
                 continue
             cells = (attribute.column, sample[:, attribute.position], column, sample[:, position])
             if link := discover_words(*cells) or discover_birth_date(*cells):

@@ -14,6 +14,7 @@ from evenhand.domain.discovery.shapes import FEW_COLUMNS, ROWS_PER_ANGLE, alike_
 from evenhand.domain.formulas import quoted
 from evenhand.domain.inference import MAX_CODES
 from evenhand.domain.links import STRAYS
+from evenhand.domain.row_links.formula import FormulaLink
 from evenhand.domain.schema import Schema
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.randomness import stream
@@ -97,7 +98,16 @@ def discover_formulas(schema: Schema, rows: Rows, protected: int) -> list[Found]
         if fit.column not in chosen and fit.column not in sources and fit.source not in chosen:
             chosen[fit.column] = fit
             sources.add(fit.source)
-    return [chosen[column] for column in sorted(chosen)]
+    return [_with_filler(schema, rows, protected, chosen[column]) for column in sorted(chosen)]
+
+
+def _with_filler(schema: Schema, rows: Rows, protected: int, found: Found) -> Found:
+    """Where the formula has no value, as at a division by zero, the data may hold a number such as 0 instead."""
+    link = FormulaLink(schema, None, protected, schema.names[found.column], found.formula, "A discovered formula")
+    codes = link.codes_in(rows)
+    is_undefined = np.isnan(link.value(codes)) & np.isfinite(rows[:, link.sources]).all(axis=1)
+    fillers = rows[is_undefined & np.isfinite(rows[:, found.column]), found.column]
+    return found._replace(formula=f"fill({found.formula}, {np.median(fillers):.12g})") if len(fillers) else found
 
 
 def _candidates(sample: Rows, protected: int, numbers: Array) -> Iterator[_Candidate]:
