@@ -139,7 +139,8 @@ class Scout:
 
     def _lines_due(self, queries: int) -> float:
         """The lines that bisection's share of these queries pays for."""
-        share = _FIRST_BISECTION_SHARE / (1 + self._spent_bisecting / _QUERIES_TO_HALVE_SHARE)
+        spent_in_turn = max(0, self._spent_bisecting - self._lines_ahead * BISECTIONS)
+        share = _FIRST_BISECTION_SHARE / (1 + spent_in_turn / _QUERIES_TO_HALVE_SHARE)
         least_share = _LEAST_SHARE_WITH_FINDINGS if self._oracle.found else _LEAST_SHARE_WITHOUT_FINDINGS
         return max(share, least_share) * queries / _QUERIES_PER_LINE
 
