@@ -34,9 +34,9 @@ def by_age(rows):
     return (rows.income + 0.5 * rows.age + 5 * (rows.sex == "Male") > 70).to_numpy()
 
 
-def taking(seconds_a_row, clock):
+def taking(seconds_a_row, clock, seconds_a_call=0.0):
     def model(rows):
-        clock.now += seconds_a_row * len(rows)
+        clock.now += seconds_a_call + seconds_a_row * len(rows)
         return by_age(rows)
 
     return model
@@ -47,15 +47,24 @@ def test_a_long_audit_tells_its_plan_and_what_shortens_it(clock, capsys):
     result = evenhand.audit(taking(0.01, clock), people, protected="sex", samples=40_000, budget=0)
     plan, *steps = capsys.readouterr().err.splitlines()
     assert "200 for 100 real rows and their twins; 80,000 for 40,000 uniform rows" in plan
-    assert "about 13 minutes are left" in plan  # 80,200 queries of 0.01 s
+    assert "that takes about 13 minutes" in plan  # 80,200 queries of 0.01 s
     assert "--samples 2000 gives that rate with a wider interval" in plan
     assert "evenhand: Domain: 20,000 of 40,000, about 7 minutes left" in steps
     assert result.to_dict()["complete"]
 
 
-def test_a_short_audit_prints_nothing(clock, capsys):
+def test_a_forecast_from_a_few_slow_calls_is_corrected(clock, capsys):
     people = support.loans(100)[["sex", "age", "income"]]
-    evenhand.audit(taking(0.0001, clock), people, protected="sex", samples=40_000, budget=0)
+    evenhand.audit(taking(0, clock, seconds_a_call=2), people, protected="sex", samples=40_000, budget=0)
+    plan, correction, *_ = capsys.readouterr().err.splitlines()
+    assert "that takes about 53 minutes" in plan  # the probe's calls of 50 rows
+    assert correction == "evenhand: At the pace so far, up to about 8 seconds are left."  # 2 shards, of 2 calls each
+
+
+@pytest.mark.parametrize(("seconds_a_row", "seconds_a_call"), [(0.0001, 0), (0, 0.015)])
+def test_a_short_audit_prints_nothing(clock, capsys, seconds_a_row, seconds_a_call):
+    people = support.loans(100)[["sex", "age", "income"]]
+    evenhand.audit(taking(seconds_a_row, clock, seconds_a_call), people, protected="sex", samples=40_000, budget=0)
     assert capsys.readouterr() == ("", "")
 
 
