@@ -6,7 +6,7 @@ import pytest
 import xgboost
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.decomposition import PCA
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -38,6 +38,7 @@ REFUSED = {
     "GaussianNB is not": GaussianNB,
     "Strict is not": lambda: make_pipeline(Strict([("final", LogisticRegression())])),
     "are labels": LinearSVC,
+    "only with the loss log_loss": lambda: SGDClassifier("modified_huber", random_state=0),
     "linear_tree": lambda: lightgbm.LGBMClassifier(n_estimators=3, linear_tree=True, verbose=-1),
     "missing=0": lambda: xgboost.XGBClassifier(n_estimators=3, missing=0, n_jobs=1),
 }
@@ -56,6 +57,21 @@ def test_the_reason_is_printed_and_reported(tmp_path):
     sentence = "The step PCA is not known to treat each column by itself."
     assert f"No fast path: {sentence}" in " ".join(str(result).split())
     assert sentence in (tmp_path / "out" / "report.html").read_text()
+
+
+def test_a_function_is_not_told_that_scores_would_help():
+    record = audit(lambda rows: (merit(rows) > 0).map({True: "yes", False: "no"}), ROWS).to_dict()["model"]
+    assert "code of its own" in record["no_fast_path"]
+
+
+def test_lightgbm_that_was_told_after_training_to_leave_out_trees():
+    model = lightgbm.LGBMClassifier(n_estimators=3, verbose=-1).fit(ROWS, LABELS).set_params(pred_early_stop=True)
+    assert "pred_early_stop" in audit(model, ROWS).to_dict()["model"]["no_fast_path"]
+
+
+def test_a_logistic_regression_that_was_fitted_by_sgd_gets_it():
+    model = SGDClassifier("log_loss", alpha=0.1, random_state=0).fit(ROWS, LABELS)
+    assert assert_as_library(model, model.predict, ROWS).to_dict()["model"]["fast_path"]
 
 
 def test_switching_it_off_is_a_reason():

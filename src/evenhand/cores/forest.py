@@ -95,8 +95,9 @@ class Forest:
         return self._answers(sums)
 
     def rounding(self, features: Array) -> float:
-        """How far rounding can move an answer. A forest adds in float64, so that is too little to count."""
-        return 0.0
+        """About how far rounding can move a sum. A walk lets a huge leaf of one twin blur the sums of the others."""
+        largest_leaf = max(self.values.max(), -self.values.min())
+        return float(np.finfo(float).eps * largest_leaf * len(self.nodes.roots))
 
     def as_library_reads(self, features: Array) -> Array:
         if self.single_precision:

@@ -95,6 +95,10 @@ class ModelParts(NamedTuple):
     """The probability of the second class above which the model chooses it, where it has a cut-off of its own."""
     in_double_precision: bool = False
     """Whether both the model and the core add in float64, so that only a very close call needs the model."""
+    least_tolerance: float = 0.0
+    """A probability this near to a cut-off is a close call, however well the core does on a sample of rows."""
+    has_narrow_features: bool = False
+    """Whether a feature may respond only to a short stretch of a number, which a few trial values could miss."""
 
 
 class Model(ABC):

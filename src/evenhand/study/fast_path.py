@@ -51,7 +51,7 @@ def _with_verified_core(subject: Subject, sample: Rows, expected: Answers, may_d
     one_row = subject.schema.decode(sample[:1], subject.inputs)
     if parts.transform(one_row).shape[1] > _MAX_FEATURES:
         raise NoFastPath(f"The model has more than {_MAX_FEATURES:,} features.")
-    transformers = Transformers(subject.schema, subject.inputs, parts.transform)
+    transformers = Transformers(subject.schema, subject.inputs, parts.transform, parts.has_narrow_features)
     features: Features
     if isinstance(core, Forest):
         features = ForestFeatures(transformers, sample, core)
@@ -73,11 +73,11 @@ def _parts_of(subject: Subject) -> ModelParts:
     model = subject.model
     if model.remote:
         raise NoFastPath("The model is behind a URL.")
-    if subject.rule.kind == "labels":
-        raise NoFastPath("The model's answers are labels, without scores to show which calls are close.")
     parts = model.parts()
     if parts is None:
         raise NoFastPath("The model is code of its own, which evenhand does not read.")
+    if subject.rule.kind == "labels":
+        raise NoFastPath("The model's answers are labels, without scores to show which calls are close.")
     if subject.rule.logits or parts.gives_values != (subject.rule.kind == "values"):
         own_kind = "values" if parts.gives_values else "probabilities"
         read_as = model.output or subject.rule.kind
@@ -99,6 +99,7 @@ def _with_tolerance(subject: Subject, parts: ModelParts, core: Core, features: A
     least = _LEAST_DOUBLE_TOLERANCE if parts.in_double_precision else _LEAST_TOLERANCE
     # `rounding` is a worst case, and a quarter of it is nearer to what occurs.
     tolerance = least * unit + known_error + _SAFETY_FACTOR * max(deviation, rounding / 4)
+    tolerance = max(tolerance, parts.least_tolerance)
 
     subject = replace(subject, tolerance=tolerance)
     answers, unsure = subject.judge(chances)

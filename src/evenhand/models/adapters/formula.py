@@ -43,7 +43,8 @@ class Formula:
     gives_values: bool  # as a regressor does; otherwise the answers are probabilities
     drift: float = DOUBLE_DRIFT  # how far the library's own sums may be from the exact ones
     error: float = 0.0  # how far its answers may be off for other reasons
-    cut: float | None = None  # see `ModelParts`
+    cut: float | None = None  # see `ModelParts`, also for the next
+    least_tolerance: float = 0.0
 
     def parts(self) -> ModelParts:
         sums = self.sums
@@ -58,6 +59,7 @@ class Formula:
             error=self.error + drift * is_plain_sum,
             relative_error=drift * (not is_plain_sum),
             cut=self.cut,
+            least_tolerance=self.least_tolerance,
             in_double_precision=isinstance(sums, Trees) and self.drift <= DOUBLE_DRIFT,
         )
 

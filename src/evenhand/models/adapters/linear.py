@@ -24,7 +24,7 @@ def _linear_models(names: str) -> tuple[str, ...]:
 LOGISTIC_REGRESSIONS = _linear_models("LogisticRegression LogisticRegressionCV")
 
 # Their sums are their `decision_function`, which a calibrating wrapper turns into probabilities.
-MARGIN_CLASSIFIERS = (
+_MARGIN_CLASSIFIERS = (
     *_linear_models("PassiveAggressiveClassifier Perceptron RidgeClassifier RidgeClassifierCV SGDClassifier"),
     "sklearn.svm.LinearSVC",
 )
@@ -53,10 +53,22 @@ def network_of(estimator: Estimator) -> Network | None:
     return Network(_layers(estimator)) if is_exactly(estimator, *LOGISTIC_REGRESSIONS, _MLP_CLASSIFIER) else None
 
 
+def why_margins_are_not_enough(estimator: Estimator) -> str | None:
+    """A sentence, for a linear classifier whose probabilities are not the sigmoid of its margin."""
+    if not is_exactly(estimator, *_MARGIN_CLASSIFIERS):
+        return None
+    name = type(estimator).__name__
+    if not hasattr(estimator, "predict_proba"):
+        return f"The {name}'s answers are labels, without scores to show which calls are close."
+    if estimator.loss == "log_loss" and len(estimator.classes_) == 2:
+        return None
+    return f"evenhand runs an {name} only with the loss log_loss and two classes."
+
+
 def dense_formula(estimator: Estimator) -> Formula | None:
     """None unless the estimator is a linear model or an MLP."""
     gives_values = is_exactly(estimator, *_REGRESSORS, _MLP_REGRESSOR)
-    if not gives_values and not is_exactly(estimator, *LOGISTIC_REGRESSIONS, *MARGIN_CLASSIFIERS, _MLP_CLASSIFIER):
+    if not gives_values and not is_exactly(estimator, *LOGISTIC_REGRESSIONS, *_MARGIN_CLASSIFIERS, _MLP_CLASSIFIER):
         return None
     layers = _layers(estimator)
     return Formula(

@@ -17,8 +17,11 @@ ENCODERS = (
     "sklearn.preprocessing.TargetEncoder",
 )
 
+_BY_STRETCH = ("sklearn.preprocessing.KBinsDiscretizer", "sklearn.preprocessing.SplineTransformer")
+
 BY_COLUMN = (
     *ENCODERS,
+    *_BY_STRETCH,
     "sklearn.feature_selection.GenericUnivariateSelect",
     "sklearn.feature_selection.RFE",
     "sklearn.feature_selection.RFECV",
@@ -33,13 +36,11 @@ BY_COLUMN = (
     "sklearn.impute.MissingIndicator",
     "sklearn.impute.SimpleImputer",
     "sklearn.preprocessing.Binarizer",
-    "sklearn.preprocessing.KBinsDiscretizer",
     "sklearn.preprocessing.MaxAbsScaler",
     "sklearn.preprocessing.MinMaxScaler",
     "sklearn.preprocessing.PowerTransformer",
     "sklearn.preprocessing.QuantileTransformer",
     "sklearn.preprocessing.RobustScaler",
-    "sklearn.preprocessing.SplineTransformer",
     "sklearn.preprocessing.StandardScaler",
 )
 """Transformers that compute each output from one input column alone."""
@@ -206,6 +207,18 @@ def why_not_by_column(step: Estimator) -> str | None:
     if _is_placeholder(step) or is_exactly(step, *BY_COLUMN) or other_encoders.works_by_column(step):
         return None
     return f"The step {name} is not known to treat each column by itself."
+
+
+def has_narrow_features(estimator: Estimator) -> bool:
+    """Whether any step, however deep inside, cuts a number into stretches that each get a feature of their own."""
+    for step in flattened(estimator):
+        if is_exactly(step, *_BY_STRETCH):
+            return True
+        wrapped = wrapped_by(step)
+        inner = _transformers_inside(step) if wrapped is None else [wrapped]
+        if any(map(has_narrow_features, inner or [])):
+            return True
+    return False
 
 
 def _transformers_inside(step: Estimator) -> list[Estimator] | None:

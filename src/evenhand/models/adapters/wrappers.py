@@ -24,8 +24,10 @@ def parts_of(estimator: Estimator) -> ModelParts:
     steps, final = _steps_and_final(estimator)
     # Only a network that stands unwrapped has the model's own gradients and neurons.
     if network := linear.network_of(final):
-        return ModelParts(network, partial(_through, steps, partial(final_features, final)))
-    return _formula(estimator).parts()
+        parts = ModelParts(network, partial(_through, steps, partial(final_features, final)))
+    else:
+        parts = _formula(estimator).parts()
+    return parts._replace(has_narrow_features=pipelines.has_narrow_features(estimator))
 
 
 def _formula(estimator: Estimator, *, needs_only_sums: bool = False) -> Formula:
@@ -38,8 +40,8 @@ def _formula(estimator: Estimator, *, needs_only_sums: bool = False) -> Formula:
         formula = _with_cut_off(final, needs_only_sums)
     elif is_exactly(final, pipelines.TRANSFORMED_TARGET):
         formula = _with_target_restored(final)
-    elif is_exactly(final, *linear.MARGIN_CLASSIFIERS) and not needs_only_sums:
-        formula = None
+    elif not needs_only_sums and (reason := linear.why_margins_are_not_enough(final)):
+        raise NoFastPath(reason)
     else:
         formula = linear.dense_formula(final) or tree_formula(final)
     if formula is None:

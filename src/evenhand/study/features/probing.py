@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from evenhand.domain.schema import Schema
-from evenhand.models.base import as_matrix
+from evenhand.models.base import NoFastPath, as_matrix
 from evenhand.numerics.arrays import Array, Rows, differ
 
 _PROBES = 64  # values of each number that are tried, both evenly spaced and from the sample
@@ -30,6 +30,7 @@ class Transformers:
     schema: Schema
     inputs: list[int]
     transform: Callable[[pd.DataFrame], Array]
+    has_narrow_features: bool = False  # see `ModelParts`
 
     def __call__(self, rows: Rows) -> Array:
         return self.transform(self.schema.decode(rows, self.inputs))
@@ -100,13 +101,13 @@ class Effects:
     lookups: dict[int, Lookup] = field(default_factory=dict)
     lines: dict[int, Line] = field(default_factory=dict)
     copies: dict[int, int] = field(default_factory=dict)  # each feature that equals a column, and that column
-    has_curves: bool = False  # some feature of a number is no line
+    has_curves: bool = False  # some feature of a number is no line, or may not be
     reads_carried: bool = False  # the model reads a column, such as free text, whose values cannot all be tried
 
 
 def probe(transformers: Transformers, sample: Rows) -> Effects:
     schema = transformers.schema
-    effects = Effects(sample[0], transformers(sample[:1])[0])
+    effects = Effects(sample[0], transformers(sample[:1])[0], has_curves=transformers.has_narrow_features)
     together = {}
     for position in transformers.inputs:
         column = schema.columns[position]
@@ -131,7 +132,10 @@ def _values_to_try(schema: Schema, position: int, sample: Rows) -> Array:
     column = schema.columns[position]
     if column.levels is not None:
         return np.arange(len(column.levels), dtype=float)
-    spaced = schema.snap(np.linspace(column.low, column.high, _PROBES), np.array(position))
+    # An encoder may single out any one value of a whole number such as an age, so all are tried if they are few.
+    has_few_values = column.kind == "integer" and column.high - column.low < 2 * _PROBES
+    count = 2 * _PROBES if has_few_values else _PROBES
+    spaced = schema.snap(np.linspace(column.low, column.high, count), np.array(position))
     # Zero is special to a sparse matrix, where XGBoost reads it as missing.
     values = np.unique(np.concatenate([[column.low, column.high, 0.0], spaced, sample[:_PROBES, position]]))
     values = values[(values >= column.low) & (values <= column.high)]
@@ -170,7 +174,7 @@ def _probe_together(
         trial_response = transformers(trial)
         moves = differ(trial_response, effects.template_features).any(axis=0)
         if differ(trial_response[:, moves], response[:, moves]).any():
-            raise ValueError("a feature depends on more than one column")
+            raise NoFastPath("One of the model's features depends on more than one column.")
         owners[moves] += 1 << bit
 
     moved = np.flatnonzero(has_moved)

@@ -13,7 +13,7 @@ from evenhand.cores.links import exponential, scaled, signed_square
 from evenhand.models.adapters import boosters
 from evenhand.models.adapters.final_features import final_features
 from evenhand.models.adapters.formula import Formula, Trees, in_output
-from evenhand.models.adapters.libraries import Estimator
+from evenhand.models.adapters.libraries import Estimator, Table
 from evenhand.models.base import NoFastPath
 from evenhand.numerics.arrays import Array
 
@@ -42,7 +42,9 @@ _BITS_PER_WORD = 32  # in `cat_threshold`
 
 def lightgbm_formula(model: Estimator | boosters.Booster) -> Formula:
     booster = boosters.booster_of(model)
-    if booster.params.get("pred_early_stop"):
+    # An estimator also predicts with the options that were set after it was fitted.
+    options = booster.params if model is booster else booster.params | model.get_params()
+    if options.get("pred_early_stop"):
         raise NoFastPath("LightGBM's option pred_early_stop leaves out trees for some rows.")
     text, _, _ = booster.model_to_string().partition("\nend of trees")
     header_text, *tree_texts = text.split("\nTree=")
@@ -54,14 +56,24 @@ def lightgbm_formula(model: Estimator | boosters.Booster) -> Formula:
         link = scaled(outputs / len(tree_texts), link)
     # The trees take turns at the outputs.
     trees = [_tree(_fields(tree_text), number % outputs, outputs) for number, tree_text in enumerate(tree_texts)]
+    categorical = sorted({int(tree.feature[split]) for tree in trees for split in tree.categories or {}})
     return Formula(
-        partial(final_features, model),
+        partial(_features, model, categorical),
         width=booster.num_feature(),
         sums=Trees(trees, np.zeros(outputs), single_precision=False),
         outputs=outputs,
         link=link,
         gives_values=objective in _VALUE_LINKS,
     )
+
+
+def _features(model: Estimator | boosters.Booster, categorical: list[int], table: Table) -> Array:
+    """LightGBM cuts the fraction off a category's code, so that -0.5 is category 0."""
+    features = final_features(model, table)
+    if categorical:
+        features = features.copy()  # it may be the caller's own table
+        features[:, categorical] = np.trunc(features[:, categorical])
+    return features
 
 
 def _link(objective: str, settings: list[str], outputs: int) -> Link:

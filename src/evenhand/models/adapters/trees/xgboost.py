@@ -31,6 +31,7 @@ _LINKS: dict[str, Link] = {
     "reg:tweedie": exponential,
 }
 _FLOAT32_STEP = float(np.finfo(np.float32).eps)
+_STEEPEST_SIGMOID = 0.25  # its slope at zero
 
 
 class _StoredTree(TypedDict):
@@ -77,6 +78,7 @@ def xgboost_formula(model: Estimator | boosters.Booster) -> Formula:
         link=link,
         gives_values=not classifies or link != "logits",
         drift=_drift(trees, base, link),
+        least_tolerance=_error_at_even_odds(len(trees) // outputs, base) if link == "logits" else 0.0,
     )
 
 
@@ -96,6 +98,15 @@ def _drift(trees: list[Tree], base: Array, link: Link) -> float:
     # No row of a classifier comes near the largest sum, and errors of either sign mostly cancel.
     steps = np.sqrt(len(trees)) if link == "logits" else len(trees) / 2
     return float(_FLOAT32_STEP * (steps + 1) * (largest.max() + 1))
+
+
+def _error_at_even_odds(trees_an_output: int, base: Array) -> float:
+    """An error in the sum moves a probability most near a half. If the event is rare, a sample has no row there.
+
+    On its way from the base to such a row's sum, each tree may cost half a step. Equal leaves all round the same way.
+    """
+    error_in_sum = trees_an_output * _FLOAT32_STEP / 2 * (np.abs(base).max() + 1)
+    return float(_STEEPEST_SIGMOID * error_in_sum)
 
 
 def _trees(gradient_booster: dict[str, Any], rounds: int, outputs: int) -> list[Tree]:
