@@ -47,7 +47,7 @@ def test_a_long_audit_tells_its_plan_and_what_shortens_it(clock, capsys):
     result = evenhand.audit(taking(0.01, clock), people, protected="sex", samples=40_000, budget=0)
     plan, *steps = capsys.readouterr().err.splitlines()
     assert "200 for 100 real rows and their twins; 80,000 for 40,000 uniform rows" in plan
-    assert "that takes about 13 minutes" in plan  # 80,200 queries of 0.01 s
+    assert "that would take about 13 minutes" in plan  # 80,200 queries of 0.01 s
     assert "--samples 2000 gives that rate with a wider interval" in plan
     assert "evenhand: Domain: 20,000 of 40,000, about 7 minutes left" in steps
     assert result.to_dict()["complete"]
@@ -57,7 +57,7 @@ def test_a_forecast_from_a_few_slow_calls_is_corrected(clock, capsys):
     people = support.loans(100)[["sex", "age", "income"]]
     evenhand.audit(taking(0, clock, seconds_a_call=2), people, protected="sex", samples=40_000, budget=0)
     plan, correction, *_ = capsys.readouterr().err.splitlines()
-    assert "that takes about 53 minutes" in plan  # the probe's calls of 50 rows
+    assert "that would take about 53 minutes" in plan  # the probe's calls of 50 rows
     assert correction == "evenhand: At the pace so far, up to about 8 seconds are left."  # 2 shards, of 2 calls each
 
 

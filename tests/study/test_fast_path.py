@@ -6,6 +6,7 @@ import pytest
 import xgboost
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.decomposition import PCA
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -35,6 +36,7 @@ REFUSED = {
     "The step PCA": lambda: CalibratedClassifierCV(logistic(PCA(3)), cv=2),
     "function with_ratio": lambda: logistic(FunctionTransformer(with_ratio)),
     "The step TargetEncoder": lambda: logistic(category_encoders.TargetEncoder(composite_cols=[("sex", "debts")])),
+    "takes the number 3 as missing": lambda: logistic(SimpleImputer(missing_values=ROWS.debts.max() - 1)),
     "GaussianNB is not": GaussianNB,
     "Strict is not": lambda: make_pipeline(Strict([("final", LogisticRegression())])),
     "are labels": LinearSVC,

@@ -51,7 +51,7 @@ class Forecast:
         self._told_pace = seconds_a_query
         time_left = duration(self._planned * seconds_a_query)
         self._tell_plan(
-            f"At the pace of the model's first few answers, that takes about {time_left}. "
+            f"At the pace of the model's first few answers, that would take about {time_left}. "
             "Large batches are often much faster."
         )
 

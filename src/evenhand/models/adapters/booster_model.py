@@ -35,7 +35,6 @@ _XGBOOST_OUTPUTS: dict[str, OutputReading] = {
     "multi:softprob": "probabilities",
 }
 _CATBOOST_CLASSIFYING = ("Logloss", "CrossEntropy", "Focal", "MultiClass", "MultiClassOneVsAll")
-_EVEN_ODDS = 0.5
 
 _DEFAULT_THREADS = 0  # LightGBM's way to ask for every core
 _CATBOOST_DEFAULT_THREADS = -1
@@ -120,7 +119,9 @@ class _CatBoostModel(BoosterModel):
         self.classes = np.asarray(booster.classes_).tolist() or None
         self._prediction_type = "Probability" if classifies else "RawFormulaVal"
         cut_off = boosters.catboost_cut_off(booster)
-        self.separate_scores = classifies and cut_off != _EVEN_ODDS  # then only CatBoost's own labels show the decision
+        self.separate_scores = (
+            classifies and cut_off != boosters.EVEN_ODDS
+        )  # then only CatBoost's own labels show the decision
 
     def settle_output(self, given: OutputReading | None, threshold: float | None) -> None:
         super().settle_output(given, threshold)

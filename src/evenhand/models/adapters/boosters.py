@@ -28,6 +28,8 @@ _XGBOOST_CATEGORICAL = "c"  # among a booster's feature types
 _CATBOOST_SEVERAL_TARGETS = ("MultiLogloss", "MultiCrossEntropy", "MultiRMSE")
 _CATBOOST_CUT_OFF = "binclass_probability_threshold"  # in its metadata
 
+EVEN_ODDS = 0.5  # the cut-off at which the likelier of two classes wins
+
 CATBOOST_LOGARITHMIC = ("Poisson", "Tweedie")
 """Under these losses, the trees add up to the logarithm of the prediction."""
 
@@ -96,7 +98,7 @@ def catboost_loss(booster: Booster) -> str:
 
 def catboost_cut_off(booster: Booster) -> float:
     """The probability above which it chooses the second of two classes."""
-    return float(booster.get_metadata().get(_CATBOOST_CUT_OFF, 0.5))
+    return float(booster.get_metadata().get(_CATBOOST_CUT_OFF, EVEN_ODDS))
 
 
 def xgboost_rounds(model: Estimator | Booster) -> int:

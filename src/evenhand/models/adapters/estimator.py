@@ -42,8 +42,6 @@ _CHOOSE_THE_LIKELIEST = (
     "sklearn.tree.ExtraTreeClassifier",
 )
 
-_EVEN_ODDS = 0.5  # the cut-off at which the likelier of two classes wins
-
 
 class EstimatorModel(Model):
     """Any object with a `predict` method.
@@ -68,7 +66,7 @@ class EstimatorModel(Model):
         if isinstance(estimator, Wrapper):
             is_passed_on = estimator.inner.output in ("values", "labels")
             self.output = estimator.inner.output if is_passed_on else None
-            self.scores_decide = estimator.cut == _EVEN_ODDS
+            self.scores_decide = estimator.cut == boosters.EVEN_ODDS
         else:
             self.output = "values" if self.classes is None and _is_regressor(self.final) else None
             final_decides = pipelines.passes_on_answers(estimator)
@@ -179,5 +177,5 @@ def _chooses_the_likeliest(classifier: Estimator) -> bool:
     library = boosters.library_of(classifier)
     if library == "catboost" and hasattr(classifier, "predict_proba"):
         # With two classes, CatBoost lets the user move the cut-off.
-        return len(classifier.classes_) > 2 or bool(classifier.get_probability_threshold() == _EVEN_ODDS)
+        return len(classifier.classes_) > 2 or bool(classifier.get_probability_threshold() == boosters.EVEN_ODDS)
     return library in ("lightgbm", "xgboost") or is_exactly(classifier, *_CHOOSE_THE_LIKELIEST)

@@ -239,4 +239,4 @@ def _transformers_inside(step: Estimator) -> list[Estimator] | None:
 def _takes_a_number_as_missing(step: Estimator) -> bool:
     """An imputer may treat one number, such as -1, unlike all those around it. No probe is sure to meet that number."""
     marker = getattr(step, "missing_values", None)
-    return isinstance(marker, int | float) and not np.isnan(marker)
+    return isinstance(marker, int | float | np.number) and not np.isnan(marker)

@@ -35,7 +35,6 @@ _PROBABILITY_LINKS: dict[str, Link] = {
     "MultiClass": "logits",
     "MultiClassOneVsAll": sigmoid,
 }
-_EVEN_ODDS = 0.5
 
 
 def catboost_formula(model: Estimator | boosters.Booster) -> Formula:
@@ -63,10 +62,10 @@ def catboost_formula(model: Estimator | boosters.Booster) -> Formula:
         sums = CountedEnsemble(questions.finished(), trees, base, categories, questions.missing_high)
     gives_values = loss not in _PROBABILITY_LINKS
     has_cut_off = not gives_values and len(base) == 1
-    cut = boosters.catboost_cut_off(model) if has_cut_off else _EVEN_ODDS
+    cut = boosters.catboost_cut_off(model) if has_cut_off else boosters.EVEN_ODDS
     features = CatBoostFeatures(categories)
     width = len(model.feature_names_)
-    return Formula(features, width, sums, len(base), link, gives_values, cut=None if cut == _EVEN_ODDS else cut)
+    return Formula(features, width, sums, len(base), link, gives_values, cut=None if cut == boosters.EVEN_ODDS else cut)
 
 
 def _link(model: Estimator | boosters.Booster, loss: str, outputs: int) -> Link:
