@@ -15,6 +15,8 @@ _UNSEEN_GAP = -2  # category_encoders' code for a missing value, where training 
 
 WRAPPERS = ("category_encoders.wrapper.NestedCVWrapper", "category_encoders.wrapper.PolynomialWrapper")
 
+_MODULES = ("category_encoders", "category_encoders.glmm")  # the first imports GLMMEncoder only when asked for it
+
 # A HashingEncoder is not among them, since it adds up the hashes of several columns.
 _BY_COLUMN = (
     "BackwardDifference BaseN Binary CatBoost Count CountTarget GLMM Gray Helmert JamesStein LeaveOneOut MEstimate "
@@ -24,13 +26,13 @@ _BY_COLUMN = (
 
 def works_by_column(step: Estimator) -> bool:
     """Whether this is one of category_encoders' encoders, and makes each output from one column alone."""
-    classes = [f"category_encoders.{name}Encoder" for name in _BY_COLUMN.split()]
+    classes = [f"{module}.{name}Encoder" for module in _MODULES for name in _BY_COLUMN.split()]
     return is_exactly(step, *classes) and not getattr(step, "composite_cols", None)
 
 
 def categories(step: Estimator, cells: pd.DataFrame) -> Categories:
     """By position among the cells' columns. Empty for a step from any other library."""
-    if is_provided_by(step, "category_encoders") and hasattr(step, "feature_names_in_"):
+    if is_provided_by(step, *_MODULES) and hasattr(step, "feature_names_in_"):
         named = _with_training_names(cells, list(step.feature_names_in_))
         known = _category_encoders_values(step, named)
     elif is_exactly(step, "optbinning.BinningProcess"):
