@@ -61,7 +61,7 @@ def whole_processes(folder, adult):
                 "Real rows only": seconds_of([*audit, "--samples", 0, "--budget", 0], **machine),
             }
         )
-    assert np.array_equal(evenhand.load(out).flips.index, np.load(folder / "flips.npy"))
+    assert np.array_equal(evenhand.load(out).flips["_row"], np.load(folder / "flips.npy"))
     medians = {name: statistics.median(timing[name] for timing in timings) for name in timings[0]}
     loop, later = medians["The pandas loop"], medians["The default audit"]
     return [(name, seconds, seconds / loop, seconds / later) for name, seconds in medians.items()]

@@ -200,6 +200,17 @@ def test_uniform_rows_are_uniform_over_each_groups_levels():
     assert np.allclose(rows.filter(like="job_").mean(), 1 / 3, atol=0.03)
 
 
+def test_declared_indicators_vary_freely():
+    from evenhand.study.study import open_study
+
+    frame = with_dummies(INPUTS)
+    declared = {name: {"type": "integer", "min": 0, "max": 1} for name in frame.filter(like="job_")}
+    plan = plan_for(model=lambda rows: rows.pay > 3e4, data=frame, protected="sex", columns=declared)
+    rows = plan.schema.decode(open_study(plan).space.sample(4000, np.random.default_rng(0)))
+    assert np.allclose(rows.filter(like="job_").mean(), 1 / 2, atol=0.03)
+    assert (rows.filter(like="relation_").sum(axis=1) == 1).all()
+
+
 @pytest.mark.parametrize("drop", [(), ("relation_Husband",)])
 def test_blind_leaves_no_flip_across_indicators(drop):
     model, frame = married_trees(drop)

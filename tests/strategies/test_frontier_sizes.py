@@ -51,9 +51,10 @@ def test_no_batch_of_a_wide_table_takes_more_than_40_megabytes(monkeypatch, expl
     def model(rows):
         return (rows.x0 + 5 * rows.sex > 50).astype(int)
 
-    # Every candidate gets a key, and every row that is asked an identity.
+    # Every row that the scout makes gets a key, and every row that is asked an identity.
     monkeypatch.setattr(Space, "keys", measured(Space.keys))
     monkeypatch.setattr(Space, "identities", measured(Space.identities))
     options = {"protected": "sex", "budget": 30_000, "jobs": 1, "set": {"exploration": exploration}}
     assert evenhand.search(model, columns=columns, **options).to_dict()["search"]["findings"] > 1000
-    assert 10e6 < max(sizes) < 40e6
+    row_bytes = 8 * len(columns)
+    assert 400 * row_bytes < max(sizes) < 40e6  # still hundreds of rows at a time

@@ -52,7 +52,7 @@ class Plan:
     inputs: list[int]  # the schema's columns that the model takes, in its order
     rows: Rows  # the dataset's frame, encoded
     twins: Twins
-    groups: tuple[IndicatorGroup, ...]  # the dummy columns that are not protected
+    groups: tuple[IndicatorGroup, ...]  # the dummy columns that are neither protected nor declared
     specs: dict[str, TwinSpec]  # one for each protected attribute
     target: Any  # its label in the frame, or None
     target_values: list[Value]  # sorted; empty if there are too many to be classes
@@ -183,7 +183,7 @@ def make_plan(setup: Setup, *, needs_data: bool = True, whole: bool = False, bud
         inputs=[schema.positions[str(label)] for label in inputs],
         rows=np.ascontiguousarray(rows),
         twins=twins,
-        groups=groups,
+        groups=tuple(group for group in groups if not _is_declared(group, schema, setup)),
         specs=specs,
         target=target,
         target_values=[] if target is None else _distinct_classes(frame[target]),
@@ -272,6 +272,11 @@ def _unprotected_groups(schema: Schema, twins: Twins, rows: Rows) -> tuple[Indic
     """An attribute sets its own indicators, and the protected value must not be disturbed."""
     set_by_attributes = {position for attribute in twins.attributes for position in attribute.positions}
     return tuple(group for group in find_groups(schema, rows) if set_by_attributes.isdisjoint(group.columns.tolist()))
+
+
+def _is_declared(group: IndicatorGroup, schema: Schema, setup: Setup) -> bool:
+    """A declared domain stays as it is, with every combination of its columns' values."""
+    return all(schema.names[position] in setup.columns for position in group.columns)
 
 
 def _distinct_classes(cells: pd.Series[Any]) -> list[Value]:
