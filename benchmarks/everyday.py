@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
 
 import joblib
@@ -88,15 +89,20 @@ def with_new_rows(adult, count):
     return pd.concat([adult, rows], ignore_index=True)
 
 
-def further_row(find_flips, model, few, many, repeats):
-    """Microseconds for each row that `many` has beyond `few`, and the flips among the many."""
-    least = {}
-    for _ in range(repeats):
-        for rows in (few, many):
-            began = time.perf_counter()
-            flips = find_flips(model, rows)
-            least[len(rows)] = min(time.perf_counter() - began, least.get(len(rows), np.inf))
-    return 1e6 * (least[len(many)] - least[len(few)]) / (len(many) - len(few)), flips
+def further_row(model, tables_by_way):
+    """For each way to find flips, the microseconds for each row that its larger table has beyond its smaller one.
+
+    Each timing is the least of three. The ways take turns, so that a busy moment cannot fall on only one of them.
+    """
+    least = defaultdict(lambda: np.inf)
+    for _ in range(3):
+        for way, tables in tables_by_way.items():
+            for rows in tables:
+                began = time.perf_counter()
+                way(model, rows)
+                least[way, len(rows)] = min(time.perf_counter() - began, least[way, len(rows)])
+    for way, (few, many) in tables_by_way.items():
+        yield 1e6 * (least[way, len(many)] - least[way, len(few)]) / (len(many) - len(few))
 
 
 def catboost(trees, **options):
@@ -122,11 +128,15 @@ def fitted_models(adult):
 def further_rows(adult):
     # XGBoost takes no other labels, and CatBoost no missing category.
     adult = adult.assign(income=(adult.income == ">50K").astype(int)).fillna("?")
-    many = with_new_rows(adult, 4 * len(adult))
+    # The audit gets more rows, or the noise in its set-up would drown them.
+    tables_by_way = {
+        flips_by_audit: (adult, with_new_rows(adult, 10 * len(adult))),
+        flips_by_loop: (adult.head(2000), adult.head(32_000)),
+    }
     for name, model in fitted_models(adult):
+        flips, expected = flips_by_audit(model, adult), flips_by_loop(model, adult)
         with one_core():
-            ours, flips = further_row(flips_by_audit, model, adult, many, repeats=5)
-            theirs, expected = further_row(flips_by_loop, model, adult, many, repeats=1)
+            ours, theirs = further_row(model, tables_by_way)
         identical = "yes" if np.array_equal(flips, expected) else "NO"
         yield name, ours, theirs, f"1/{theirs / ours:.1f}", len(flips), identical
 

@@ -165,7 +165,7 @@ def _measure_block(plan: Plan, subject: Subject, frame: pd.DataFrame, rows: Rows
         comparisons=np.array(comparisons),
         targets=target_positions(plan, frame),
         hashes=_hashes_of(subject.schema, frame, rows),
-        outside=int(subject.schema.outside(rows).any(axis=1).sum()),
+        outside=len(np.unique(np.flatnonzero(subject.schema.outside(rows)) // rows.shape[1])),
         asked=asked,
         labels=subject.rule.labels,
     )

@@ -62,7 +62,7 @@ class Bins:
             ascending = np.sort(codes[np.isfinite(codes)])
             starts = np.unique(np.quantile(ascending, np.arange(_MAX_BINS) / _MAX_BINS, method="lower"))
         bin_of_value = np.where(is_present, np.searchsorted(starts, distinct, "right") - 1, len(starts))
-        return cls(column, bin_of_value.astype(_BIN_TYPE)[value_of_row], starts)
+        return cls(column, bin_of_value.astype(_BIN_TYPE).take(value_of_row), starts)
 
     @property
     def count(self) -> int:
@@ -137,7 +137,8 @@ def best_region(bins: list[Bins], rows: Array, flipped: Array) -> Region:
         for column in open_columns:
             others = {other: choice for other, choice in region.items() if other != column}
             among = _rows_meeting([meets[other] for other in others]) if column in region else meeting_all
-            counts = np.bincount(outcomes[column][among], minlength=2 * bins[column].count).reshape(-1, 2)
+            met = outcomes[column] if among is None else outcomes[column].take(among)
+            counts = np.bincount(met, minlength=2 * bins[column].count).reshape(-1, 2)
             other_costs = sum(choice.cost for choice in others.values())
             score, choice = _best_choice(bins[column], counts, totals, other_costs)
             if score > best_score + _LEAST_GAIN:
@@ -149,8 +150,9 @@ def best_region(bins: list[Bins], rows: Array, flipped: Array) -> Region:
     return region
 
 
-def _rows_meeting(conditions: list[Array]) -> Array | slice:
-    return np.flatnonzero(np.logical_and.reduce(conditions)) if conditions else slice(None)
+def _rows_meeting(conditions: list[Array]) -> Array | None:
+    """None stands for all rows."""
+    return np.flatnonzero(np.logical_and.reduce(conditions)) if conditions else None
 
 
 def _best_choice(

@@ -35,9 +35,11 @@ def ranked(values: Array) -> tuple[Array, Array]:
     values = np.ascontiguousarray(values)
     if len(values) and values.min() >= 0 and values.max() < len(values):  # false with a NaN
         codes = values.astype(np.intp)
-        if (codes == values).all():
-            occurs = np.bincount(codes) > 0
-            return np.flatnonzero(occurs).astype(values.dtype), (occurs.cumsum() - 1)[codes]
+        if values.dtype.kind in "iu" or (codes == values).all():
+            occurs = np.zeros(codes.max() + 1, dtype=bool)
+            occurs[codes] = True
+            positions = codes if occurs.all() else (occurs.cumsum() - 1).take(codes)
+            return np.flatnonzero(occurs).astype(values.dtype), positions
     position, distinct = pd.factorize(values, use_na_sentinel=False)
     order = np.argsort(distinct)
     rank = np.empty_like(order)

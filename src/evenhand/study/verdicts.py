@@ -62,7 +62,7 @@ class Verdicts:
 
     @cached_property
     def flipped(self) -> Array:
-        return np.asarray(self.differing.any(axis=1))
+        return np.asarray(np.ascontiguousarray(self.differing.T).any(axis=0))  # NumPy is slow along a short last axis
 
     @property
     def decisions(self) -> Array:

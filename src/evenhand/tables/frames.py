@@ -17,6 +17,8 @@ MAX_COLUMNS = 10_000
 MAX_LEVELS = 5_000
 """The most distinct values that a categorical column may have."""
 
+_FIRST_ROWS = 5_000  # these hold every value of most columns
+
 
 class Container(NamedTuple):
     """The form that the user's rows came in, so that their function can be handed the same."""
@@ -95,7 +97,9 @@ class Distinct(NamedTuple):
         """Raises a TypeError if the cells are lists, or something else that cannot be hashed."""
         of_row, values = pd.factorize(cells, use_na_sentinel=False)
         first_rows = np.full(len(values), len(cells))
-        np.minimum.at(first_rows, of_row, np.arange(len(cells)))
+        np.minimum.at(first_rows, of_row[:_FIRST_ROWS], np.arange(min(_FIRST_ROWS, len(cells))))
+        if (first_rows == len(cells)).any():
+            np.minimum.at(first_rows, of_row, np.arange(len(cells)))
         return cls(first_rows, of_row)
 
 

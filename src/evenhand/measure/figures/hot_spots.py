@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,11 @@ _MAX_SPOTS = 3  # for each attribute
 _MIN_FLIPS = 3  # in each half
 _FALSE_ALARM = 1e-3
 _MIN_LIFT = 1.5  # over the overall rate
+
+
+class _Tally(NamedTuple):
+    flips: int
+    rows: int
 
 
 def measure(audit: Measured) -> AuditFigures:
@@ -40,10 +46,14 @@ def _spots_of(
 ) -> Iterator[HotSpot]:
     """One attribute's spots. Each further one is sought among the rows that the earlier ones leave."""
     attribute = audit.plan.twins.attributes[entry]
-    flipped = results.flipped[:, entry]
+    flipped = np.ascontiguousarray(results.flipped[:, entry])
     for_finding = stream(0, "hot spots").random(len(rows)) < 0.5
     for_confirming = ~for_finding
-    if min(flipped[for_finding].sum(), flipped[for_confirming].sum()) < _MIN_FLIPS:
+
+    def among(marked: Array) -> _Tally:
+        return _Tally(int(np.count_nonzero(flipped & marked)), int(np.count_nonzero(marked)))
+
+    if min(among(for_finding).flips, among(for_confirming).flips) < _MIN_FLIPS:
         return
     columns = np.setdiff1d(np.union1d(audit.study.space.free, audit.plan.twins.protected), attribute.position)
     for column in set(columns) - set(known_bins):
@@ -57,29 +67,28 @@ def _spots_of(
         inside = rows_inside(region, bins)
         confirming = inside & for_confirming
         elsewhere = ~inside & for_confirming
-        if not _is_confirmed(flipped[confirming & remaining], flipped[elsewhere & remaining], flipped[for_confirming]):
+        if not _is_confirmed(among(confirming & remaining), among(elsewhere & remaining), among(for_confirming)):
             return
         yield {
             "protected": attribute.name,
             "conditions": [bins[column].describe(choice.bins) for column, choice in region.items()],
             "share_of_rows": float(inside.mean()),
-            "share_of_flips": float(flipped[inside].sum() / flipped.sum()),
-            "confirmed": rate(flipped[confirming].sum(), confirming.sum()),
-            "elsewhere": rate(flipped[elsewhere].sum(), elsewhere.sum()),
+            "share_of_flips": among(inside).flips / int(flipped.sum()),
+            "confirmed": rate(*among(confirming)),
+            "elsewhere": rate(*among(elsewhere)),
             "groups": flips_by_group(attribute.column, results.take(np.flatnonzero(confirming)), entry, audit.rule),
         }
         remaining &= ~inside
 
 
-def _is_confirmed(inside: Array, outside: Array, overall: Array) -> bool:
-    """Each argument says, for some rows, which of them flip."""
+def _is_confirmed(inside: _Tally, outside: _Tally, overall: _Tally) -> bool:
     from scipy.special import fdtr
 
-    hits = inside.sum()
-    others = outside.sum()
-    if not hits or inside.mean() < _MIN_LIFT * overall.mean():
+    hits = inside.flips
+    others = outside.flips
+    if not hits or hits / inside.rows < _MIN_LIFT * (overall.flips / overall.rows):
         return False
     # If flips fell at random, the number inside would be binomial. Its tail equals this one of the F distribution.
-    odds = len(inside) / max(len(outside), 1)
+    odds = inside.rows / max(outside.rows, 1)
     chance = fdtr(2 * hits, 2 * (others + 1), (others + 1) / hits * odds)
     return bool(chance < _FALSE_ALARM)
