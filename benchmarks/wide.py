@@ -41,11 +41,11 @@ def audit(folder, estimator, width, fast_path):
 
 
 def cases(folder):
-    for estimator in (LGBMClassifier(verbose=-1), LogisticRegression()):
-        for fast_path in (True, False):
-            audit(folder, estimator, 20, fast_path)  # so that no timing includes compilation
-            (narrow, _), (wide, megabytes) = (audit(folder, estimator, width, fast_path) for width in WIDTHS)
-            yield type(estimator).__name__, "on" if fast_path else "off", narrow, wide, wide / narrow, megabytes
+    boosted = LGBMClassifier(verbose=-1)
+    for estimator, fast_path in [(boosted, True), (boosted, False), (LogisticRegression(), True)]:
+        audit(folder, estimator, 20, fast_path)  # so that no timing includes compilation
+        (narrow, _), (wide, megabytes) = (audit(folder, estimator, width, fast_path) for width in WIDTHS)
+        yield type(estimator).__name__, "on" if fast_path else "off", narrow, wide, wide / narrow, megabytes
 
 
 def main():

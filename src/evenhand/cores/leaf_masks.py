@@ -43,8 +43,8 @@ class LeafMasks:
         self._first_leaf_of_word = counting_within(word_counts) * self._bits
         self._output_starts = np.searchsorted(output_of_word, np.arange(values.shape[1] + 1))
 
-        # A word without a bit has as many trailing zeros as it has bits, which picks this last column of zeros.
-        self._values = np.zeros((len(output_of_word), self._bits + 1))
+        # The kernel widens every word to 64 bits. One without a leaf has 64 trailing zeros, which picks a value of 0.
+        self._values = np.zeros((len(output_of_word), 64 + 1))
         leaves, words = self._with_their_words(np.flatnonzero(nodes.feature == LEAF))
         bits = self._first_leaf[leaves] - self._first_leaf_of_word[words]
         is_within = (bits >= 0) & (bits < self._bits)
@@ -63,6 +63,7 @@ class LeafMasks:
         variant_masks = np.tile(self._masks[_EVERY_LEAF], (len(twins.variants), 1))
         for place, own_bins in zip(twins.varied_places, twins.variants.T, strict=True):
             variant_masks &= self._masks[self._first_mask[place] + own_bins]
+        left_by_any = np.bitwise_or.reduce(variant_masks, axis=0)
         left_by_all = np.bitwise_and.reduce(variant_masks, axis=0)
 
         words = len(left_by_all)
@@ -72,7 +73,7 @@ class LeafMasks:
         sums = np.empty((*twins.of_twin.shape, len(self._output_starts) - 1))
         forest = (self._masks, self._values, self._output_starts)
         masks_by_word = np.ascontiguousarray(variant_masks.T)
-        sum_masked_leaves(sums, *forest, steady, masks_by_word, left_by_all, twins.of_twin, work)
+        sum_masked_leaves(sums, *forest, steady, masks_by_word, left_by_any, left_by_all, twins.of_twin, work)
         return sums
 
     def _rule_out_leaves(self, nodes: Nodes, bins: Bins, place: int) -> None:

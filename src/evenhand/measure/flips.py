@@ -54,7 +54,7 @@ def row_results(verdicts: Verdicts, twins: Twins) -> RowResults:
     decisions, scores = verdicts.answers
     if scores is None:
         scores = np.full(decisions.shape, np.nan, dtype=np.float32)
-    entry_slots = _slots_of_entries(verdicts.changes)
+    entry_slots = slots_of_entries(verdicts.changes)
 
     def by_entry(values: Array, combine: np.ufunc, *, twins_only: bool = False) -> Array:
         """Combines rows by slots into rows by entries."""
@@ -93,7 +93,7 @@ def row_results(verdicts: Verdicts, twins: Twins) -> RowResults:
     return results
 
 
-def _slots_of_entries(changes: Array) -> list[Array]:
+def slots_of_entries(changes: Array) -> list[Array]:
     """For each entry, the slots that change no other attribute. Each list starts with the row itself."""
     changed_count = changes.sum(axis=1)
     alone = [np.flatnonzero(changed_count == changes_this) for changes_this in changes.T]

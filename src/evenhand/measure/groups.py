@@ -25,7 +25,7 @@ class Grouping(NamedTuple):
 
     def totals(self, marked: Array) -> Array:
         """How many marked rows each group has."""
-        return np.bincount(2 * self.of_row + marked, minlength=2 * len(self.names))[1::2]
+        return np.bincount(self.of_row.compress(marked), minlength=len(self.names))
 
     def sizes(self) -> Array:
         return np.bincount(self.of_row, minlength=len(self.names))

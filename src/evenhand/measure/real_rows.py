@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from evenhand.domain.schema import Schema
-from evenhand.domain.twins import Twins
+from evenhand.measure.comparisons import under_other_twins
 from evenhand.measure.evidence import FlipTable, Pairs, evidence
 from evenhand.measure.flips import RowResults, block_rows, row_results
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.progress import Progress
-from evenhand.study.plan import OtherDefinition, Plan
+from evenhand.study.plan import Comparison, Plan
 from evenhand.study.study import Study
 from evenhand.study.subject import Subject, slices
 from evenhand.study.targets import target_positions
@@ -25,9 +25,7 @@ from evenhand.workers.executor import Executor, Work
 
 REAL_ROWS = "Real rows"  # in reports of progress
 _WORK = "rows"
-
-Comparison = tuple[str, OtherDefinition]
-"""An attribute, and another definition of its twins whose rate stands beside its own."""
+_MOST_WAITING_CELLS = 1_000_000
 
 
 class _Flips(NamedTuple):
@@ -39,6 +37,12 @@ class _Flips(NamedTuple):
     twins: Rows
     decisions: Array  # rows by 2: the row's, and the twin's
     scores: Array  # likewise
+
+    @classmethod
+    def joined(cls, parts: list[_Flips]) -> _Flips:
+        positions, cells, *others = zip(*parts, strict=True)
+        joined_cells = None if cells[0] is None else pd.concat(cells)
+        return cls(np.concatenate(positions), joined_cells, *map(np.concatenate, others))
 
 
 class _Block(NamedTuple):
@@ -66,6 +70,7 @@ class RealRows:
     _results: list[RowResults] = field(default_factory=list)
     _targets: list[Array] = field(default_factory=list)
     _hashes: list[Array] = field(default_factory=list)
+    _waiting: list[_Flips] = field(default_factory=list)  # pandas is slow to make a small table, so blocks share one
 
     def measure(self, study: Study, executor: Executor, progress: Progress) -> None:
         dataset = study.plan.dataset
@@ -74,23 +79,33 @@ class RealRows:
             shards = list(range(dataset.file.partitions))
         else:
             shards = slices(dataset.count, _resumed_shard_rows(executor) or block_rows(study.subject, study.plan.twins))
-        names = list(_comparisons(study.plan))
-        for blocks in executor.map(Work(_WORK, _measure_shard, _restore_blocks), shards):
-            for block in blocks:
-                self._add(study, block, names)
-            progress(REAL_ROWS, self.count, dataset.count)
+        names = list(study.plan.comparisons)
+        try:
+            for blocks in executor.map(Work(_WORK, _measure_shard, _restore_blocks), shards):
+                for block in blocks:
+                    self._add(study, block, names)
+                progress(REAL_ROWS, self.count, dataset.count)
+        finally:
+            self._list_waiting_flips(study)
 
     def _add(self, study: Study, block: _Block, names: list[Comparison]) -> None:
         study.rule.learn(block.labels)
         self._results.append(block.results)
         self._targets.append(block.targets)
         self._hashes.append(block.hashes)
-        self.flips.append(_evidence_of(study, block.flips))
+        self._waiting.append(block.flips)
         for name, counts in zip(names, block.comparisons, strict=True):
             self.comparisons[name] = self.comparisons.get(name, 0) + counts
         self.count += len(block.targets)
         self.outside += block.outside
         self.queries += block.asked * study.subject.cost
+        if sum(flips.rows.size for flips in self._waiting) > _MOST_WAITING_CELLS:
+            self._list_waiting_flips(study)
+
+    def _list_waiting_flips(self, study: Study) -> None:
+        if self._waiting:
+            self.flips.append(_evidence_of(study, _Flips.joined(self._waiting)))
+            self._waiting = []
 
     def results(self) -> RowResults:
         # The whole takes the place of its parts, since with millions of rows there is no room for both.
@@ -109,7 +124,7 @@ class RealRows:
 def planned_rows(plan: Plan, *, compared: bool = True) -> int:
     """An upper bound on the real rows and twins that are sent to the model. `compared` adds each `Comparison`."""
     total = 0
-    others = _comparisons(plan).values() if compared else []
+    others = plan.comparisons.values() if compared else []
     for twins in (plan.twins, *others):
         family_sizes = np.ones(len(plan.rows))
         for attribute in twins.attributes:
@@ -119,10 +134,6 @@ def planned_rows(plan: Plan, *, compared: bool = True) -> int:
         beyond_sample = plan.dataset.count - len(plan.rows)
         total += int(family_sizes.sum() + family_sizes.max() * beyond_sample)
     return total
-
-
-def _comparisons(plan: Plan) -> dict[Comparison, Twins]:
-    return {(name, kind): twins for name in plan.specs for kind, twins in plan.other_twins([name]).items()}
 
 
 def _resumed_shard_rows(executor: Executor) -> int | None:
@@ -151,22 +162,19 @@ def _measure_shard(study: Study, shard: int | slice) -> list[_Block]:
 
 def _measure_block(plan: Plan, subject: Subject, frame: pd.DataFrame, rows: Rows, first: int) -> _Block:
     """`first` is the position of the block's first row in the whole data."""
-    verdicts = judge(subject, plan.twins, rows)
-    asked = verdicts.asked
-    comparisons = []
-    for twins in _comparisons(plan).values():
-        other = judge(subject, twins, rows)
-        has_twin = (other.grid.index[:, 1:] >= 0).any(axis=1)
-        comparisons.append([other.flipped.sum(), has_twin.sum()])
-        asked += other.asked
+    verdicts = judge(subject, plan.twins, np.ascontiguousarray(rows))  # a model reads them row by row
+    others = [
+        under_other_twins(subject, verdicts, plan.twins.names.index(name), twins)
+        for (name, _), twins in plan.comparisons.items()
+    ]
     return _Block(
         results=row_results(verdicts, plan.twins),
         flips=_clearest_flips(verdicts, None if plan.dataset.file is None else frame, first),
-        comparisons=np.array(comparisons),
+        comparisons=np.array([[other.flipped, other.tested] for other in others]),
         targets=target_positions(plan, frame),
         hashes=_hashes_of(subject.schema, frame, rows),
-        outside=len(np.unique(np.flatnonzero(subject.schema.outside(rows)) // rows.shape[1])),
-        asked=asked,
+        outside=int(np.count_nonzero(subject.schema.outside(rows).any(axis=1))),
+        asked=verdicts.asked + sum(other.asked for other in others),
         labels=subject.rule.labels,
     )
 

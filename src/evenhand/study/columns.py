@@ -34,13 +34,14 @@ def formula_sources(specs: dict[str, TwinSpec]) -> dict[str, list[str]]:
     }
 
 
-def column_and_codes(cells: pd.Series[Any], build: Callable[[pd.Series[Any]], Column]) -> tuple[Column, Array]:
+def column_and_codes(
+    cells: pd.Series[Any], distinct: Distinct | None, build: Callable[[pd.Series[Any]], Column]
+) -> tuple[Column, Array]:
     """The column that `build` makes of the cells, and each cell's code.
 
-    Every pass over a column of texts is slow, and a category is known from one cell of each value.
+    `distinct` is given for a column of texts. If that is a category, one cell of each value says all about it.
     """
-    if pd.api.types.infer_dtype(cells) == "string":
-        distinct = Distinct.of(cells)
+    if distinct is not None:
         few_cells = cells.take(distinct.first_rows)
         if len(few_cells) <= MAX_LEVELS and (column := build(few_cells)).kind == "category":
             return column, column.encode(few_cells)[distinct.of_row]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -33,10 +33,12 @@ from evenhand.study.names import check_names, names_by_position, renamed
 from evenhand.study.suggestions import Links, Suggester, Suggestions
 from evenhand.summary import Value
 from evenhand.tables.dataset import Dataset, open_dataset
-from evenhand.tables.frames import labels_by_name
+from evenhand.tables.frames import Distinct, distinct_texts, labels_by_name, one_of_each
 from evenhand.values import plain
 
 OtherDefinition = Literal["direct", "linked"]
+Comparison = tuple[str, OtherDefinition]
+"""An attribute, and another definition of its twins whose rate stands beside its own."""
 
 _MAX_CLASSES = 1000
 
@@ -50,7 +52,7 @@ class Plan:
     dataset: Dataset
     schema: Schema
     inputs: list[int]  # the schema's columns that the model takes, in its order
-    rows: Rows  # the dataset's frame, encoded
+    rows: Rows  # the dataset's frame, encoded. It lies in memory column by column, which is how the checks read it.
     twins: Twins
     groups: tuple[IndicatorGroup, ...]  # the dummy columns that are neither protected nor declared
     specs: dict[str, TwinSpec]  # one for each protected attribute
@@ -80,8 +82,7 @@ class Plan:
         setup = self.setup.changed(columns=columns)
         labels = [column.label for column in self.schema.columns]
         read = {column.name for column in self.schema.columns if column.read}
-        schema, rows = _schema_and_rows(frame, labels, setup, specs, read, self.known)
-        rows = np.ascontiguousarray(rows)
+        schema, rows = _schema_and_rows(frame[labels], distinct_texts(frame[labels]), setup, specs, read, self.known)
         twins = _build_twins(schema, specs, rows if self.has_data else None)
         return replace(self, setup=setup, schema=schema, rows=rows, twins=twins, specs=specs)
 
@@ -90,6 +91,10 @@ class Plan:
         spec = self.specs[name]
         declared = [linked for linked in spec.links if linked not in _own_indicators(spec)]
         return [*declared, *self.suggested.get(name, {})]
+
+    @cached_property
+    def comparisons(self) -> dict[Comparison, Twins]:
+        return {(name, kind): twins for name in self.specs for kind, twins in self.other_twins([name]).items()}
 
     def other_twins(self, names: list[str]) -> dict[OtherDefinition, Twins]:
         """Twins for these attributes with no links, and with the suggested links too, where that is a difference."""
@@ -140,9 +145,8 @@ def make_plan(setup: Setup, *, needs_data: bool = True, whole: bool = False, bud
         setup = renamed(setup, dataset.renamed)
         inputs = [dataset.renamed.get(label, label) for label in inputs]
     warnings += [Notice("file", note) for note in dataset.notes] + reading.notices
-    if isinstance(model, PreparedModel):
-        model.settle_batches(dataset.frame[inputs])
-    known = model.known_values(dataset.frame[inputs])
+    texts = distinct_texts(dataset.frame[inputs])
+    known = _known_values(model, dataset.frame[inputs], texts)
 
     # A one-hot group becomes one more column, to which its indicators are linked.
     specs = {name: setup.twins.get(name, TwinSpec()) for name in setup.protected}
@@ -155,7 +159,8 @@ def make_plan(setup: Setup, *, needs_data: bool = True, whole: bool = False, bud
     target = None if setup.target is None else labels_by_name(frame).get(setup.target)
     read = {str(label) for label in inputs} - model.ignored
     labels = [label for label in frame if label != target or label in inputs]
-    schema, rows = _schema_and_rows(frame, labels, setup, specs, read, known)
+    texts |= distinct_texts(frame[[label for label in labels if label not in texts]])
+    schema, rows = _schema_and_rows(frame[labels], texts, setup, specs, read, known)
     twins = _build_twins(schema, specs, rows if has_data else None)
     groups = _unprotected_groups(schema, twins, rows) if has_data else ()
 
@@ -181,7 +186,7 @@ def make_plan(setup: Setup, *, needs_data: bool = True, whole: bool = False, bud
         dataset=dataset,
         schema=schema,
         inputs=[schema.positions[str(label)] for label in inputs],
-        rows=np.ascontiguousarray(rows),
+        rows=rows,
         twins=twins,
         groups=tuple(group for group in groups if not _is_declared(group, schema, setup)),
         specs=specs,
@@ -220,6 +225,13 @@ def _open_data(setup: Setup, model: Model, *, whole: bool) -> Dataset:
     return open_dataset(data, setup.read, expected_in_header, whole=whole, strict=())
 
 
+def _known_values(model: Model, frame: pd.DataFrame, texts: dict[Any, Distinct]) -> dict[str, list[Value]]:
+    if isinstance(model, PreparedModel):
+        model.settle_batches(frame)
+        return model.known_values(frame)  # the user's code may combine columns, so any row may bring a new value
+    return model.known_values(one_of_each(frame, texts))
+
+
 def _one_hot_groups(setup: Setup, frame: pd.DataFrame) -> list[OneHot]:
     specs = {name: setup.twins[name] for name in setup.protected if name in setup.twins}
     return [OneHot.of(name, spec, frame) for name, spec in specs.items() if spec.one_hot is not None]
@@ -235,21 +247,20 @@ def _with_group_column(group: OneHot, frame: pd.DataFrame) -> pd.DataFrame:
 
 def _schema_and_rows(
     frame: pd.DataFrame,
-    labels: list[Any],
+    texts: dict[Any, Distinct],
     setup: Setup,
     specs: dict[str, TwinSpec],
     read: set[str],
     known: dict[str, list[Value]],
 ) -> tuple[Schema, Rows]:
-    """The rows lie in memory column by column, which is how the checks read them."""
     sources = formula_sources(specs)
     in_formulas = {source for names in sources.values() for source in names}
     # What a formula reads reaches the model through it. A twin's own columns are no such inputs: links set those.
     varied = {*specs, *(name for spec in specs.values() for name in spec.links)}
     read = read | {source for name, names in sources.items() if name in read for source in names} - varied
     columns = []
-    by_column = np.empty((len(labels), len(frame)))
-    for position, label in enumerate(labels):
+    by_column = np.empty(frame.shape[::-1])
+    for position, label in enumerate(frame):
         name = str(label)
         build = partial(
             build_column,
@@ -259,7 +270,7 @@ def _schema_and_rows(
             known=known.get(name),
             in_formula=name in in_formulas,
         )
-        column, by_column[position] = column_and_codes(frame[label], build)
+        column, by_column[position] = column_and_codes(frame[label], texts.get(label), build)
         columns.append(column)
     return Schema(columns), by_column.T
 

@@ -94,7 +94,6 @@ class Distinct(NamedTuple):
 
     @classmethod
     def of(cls, cells: pd.Series[Any]) -> Distinct:
-        """Raises a TypeError if the cells are lists, or something else that cannot be hashed."""
         of_row, values = pd.factorize(cells, use_na_sentinel=False)
         first_rows = np.full(len(values), len(cells))
         np.minimum.at(first_rows, of_row[:_FIRST_ROWS], np.arange(min(_FIRST_ROWS, len(cells))))
@@ -103,21 +102,34 @@ class Distinct(NamedTuple):
         return cls(first_rows, of_row)
 
 
-def one_of_each(frame: pd.DataFrame) -> pd.DataFrame:
-    """A few rows that between them hold every value of every column, but for numbers too varied to be categories."""
+def distinct_texts(frame: pd.DataFrame) -> dict[Any, Distinct]:
+    """By label, for each column of texts. Every pass over such a column is slow, so the later steps share this one."""
+    return {label: Distinct.of(cells) for label, cells in frame.items() if pd.api.types.infer_dtype(cells) == "string"}
+
+
+def one_of_each(frame: pd.DataFrame, texts: Mapping[Any, Distinct] | None = None) -> pd.DataFrame:
+    """A few rows that between them hold every value of every column, but for numbers too varied to be categories.
+
+    `texts` saves time: see `distinct_texts`.
+    """
     kept = [np.arange(min(1, len(frame)))]
-    for _, cells in frame.items():
-        is_number = pd.api.types.is_numeric_dtype(cells)
+    for label, cells in frame.items():
         try:
-            # The first rows are often enough to show that a number has too many values.
-            first_rows = Distinct.of(cells.head(2 * MAX_LEVELS)).first_rows
-            if len(cells) > 2 * MAX_LEVELS and not (is_number and len(first_rows) > MAX_LEVELS):
-                first_rows = Distinct.of(cells).first_rows
-        except TypeError:
+            kept.append(texts[label].first_rows if texts and label in texts else _first_rows(cells))
+        except TypeError:  # lists, or something else that cannot be hashed
             return frame
-        is_too_varied = is_number and len(first_rows) > MAX_LEVELS
-        kept.append(np.flatnonzero(cells.isna())[:1] if is_too_varied else first_rows)
     return frame.take(np.unique(np.concatenate(kept)))
+
+
+def _first_rows(cells: pd.Series[Any]) -> Array:
+    """The first row of each value. Of a number with too many values, only the first missing one."""
+    is_number = pd.api.types.is_numeric_dtype(cells)
+    # The first rows are often enough to show that a number has too many values.
+    for some_cells in (cells.head(2 * MAX_LEVELS), cells):
+        first_rows = np.flatnonzero(~some_cells.duplicated())
+        if is_number and len(first_rows) > MAX_LEVELS:
+            return np.flatnonzero(cells.isna())[:1]
+    return first_rows
 
 
 def row_hashes(frame: pd.DataFrame, coded: Mapping[Any, tuple[Array, list[Any]]] | None = None) -> Array:

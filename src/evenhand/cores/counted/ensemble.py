@@ -154,7 +154,7 @@ class CountedEnsemble:
 
     def _as_read(self, features: Array) -> tuple[Array, Array]:
         """From rows by features to the `numbers` and `hashes` of a `_Block`, which are what the library compares."""
-        hashes = np.zeros(features.shape[::-1], dtype=np.int64)
+        hashes = np.empty(features.shape[::-1], dtype=np.int64)
         with np.errstate(over="ignore", invalid="ignore"):  # a refused category's hash is never used
             numbers = np.ascontiguousarray(features.astype(np.float32).T)
             hashes[self._categories] = features.T[self._categories]

@@ -64,7 +64,10 @@ def _rates(protected: list[str], groups: Grouping, measures: dict[GroupMeasure, 
     ]
     gaps: Gaps = {}
     for key, (values, among) in measures.items():
-        sums = np.bincount(groups.of_row, np.where(among, values, 0), minlength=len(groups.names))
+        if values.dtype == bool:
+            sums = groups.totals(values & among)
+        else:
+            sums = np.bincount(groups.of_row, np.where(among, values, 0), minlength=len(groups.names))
         counts = zip(sums, groups.totals(among), strict=True)
         shares = [float(count / total) if total else None for count, total in counts]
         for group, share in zip(listed, shares, strict=True):

@@ -57,7 +57,7 @@ def _spots_of(
         return
     columns = np.setdiff1d(np.union1d(audit.study.space.free, audit.plan.twins.protected), attribute.position)
     for column in set(columns) - set(known_bins):
-        known_bins[column] = Bins.of(audit.plan.schema.columns[column], np.ascontiguousarray(rows[:, column]))
+        known_bins[column] = Bins.of(audit.plan.schema.columns[column], rows[:, column])
     bins = [known_bins[column] for column in columns]
     remaining = np.ones(len(rows), dtype=bool)
     for _ in range(_MAX_SPOTS):

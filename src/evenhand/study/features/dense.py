@@ -11,7 +11,8 @@ import numpy as np
 from evenhand.domain.schema import Schema
 from evenhand.domain.twins import Grid
 from evenhand.models.base import as_matrix
-from evenhand.numerics.arrays import Array, Rows, counting_within, differ, ranked
+from evenhand.numerics.arrays import Array, Rows, differ, ranked
+from evenhand.numerics.jit import compiled
 from evenhand.study.features.probing import Line, Lookup, Transformers, probe
 
 _CELLS_AT_ONCE = 4_000_000
@@ -67,7 +68,8 @@ class Features:
             return rows if self._is_the_row else rows.take(self._sources, axis=1)
         features = np.tile(self._effects.template_features, (len(rows), 1))
         features[:, self._copied_features] = rows[:, self._copied_columns]
-        self._look_up_categories(rows, features)
+        if len(self._categories):
+            self._look_up_categories(rows, features)
         features[:, self._line.features] = self._on_lines(rows)
         return features
 
@@ -109,12 +111,9 @@ class Features:
 
     def _look_up_categories(self, rows: Rows, features: Array) -> None:
         """Makes, in place, the changes to the template's features that each row's levels bring."""
-        lookup = self._lookup
-        levels = (rows.take(self._categories, axis=1).astype(np.intp) + self._first_levels).ravel()
-        counts = np.diff(lookup.starts).take(levels)
-        changes = np.repeat(lookup.starts.take(levels), counts) + counting_within(counts)
-        row_starts = np.repeat(np.arange(len(rows)) * self.width, len(self._categories))
-        features.put(np.repeat(row_starts, counts) + lookup.features.take(changes), lookup.values.take(changes))
+        starts, changed, values = self._lookup
+        levels = rows.take(self._categories, axis=1).astype(np.intp) + self._first_levels
+        _make_changes(features, starts[:-1].take(levels), starts[1:].take(levels), changed, values)
 
     def _on_lines(self, rows: Rows) -> Array:
         """The features that are linear in a number, shape (rows, those features)."""
@@ -159,3 +158,12 @@ class Features:
         slopes, features, own_slots = (np.concatenate(parts) for parts in zip(*entries, strict=True))
         finite_slopes = np.nan_to_num(slopes).astype(np.float32)
         return coo_array((finite_slopes, (features, own_slots)), shape=(self.width, slots[-1])).tocsc()
+
+
+@compiled
+def _make_changes(features: Array, firsts: Array, ends: Array, changed: Array, values: Array) -> None:
+    """`firsts` and `ends`, each of shape (rows, categories), bound each level's changes in a `Lookup`."""
+    for row in range(firsts.shape[0]):
+        for place in range(firsts.shape[1]):
+            for change in range(np.uint64(firsts[row, place]), np.uint64(ends[row, place])):
+                features[row, np.uint64(changed[change])] = values[change]
