@@ -75,7 +75,8 @@ def _slots_needed(key_count: int) -> int:
 
 def _empty_slots(key_count: int, width: int) -> Array:
     power_of_two_above = 1 << _slots_needed(key_count).bit_length()
-    return np.zeros((max(_MIN_SLOTS, power_of_two_above), width), dtype=np.uint64)
+    # `np.zeros` would fetch memory page by page as keys arrive at random, which is slower than filling it in order.
+    return np.full((max(_MIN_SLOTS, power_of_two_above), width), _EMPTY, dtype=np.uint64)
 
 
 def _with_room(slots: Array, key_count: int) -> Array:

@@ -119,12 +119,19 @@ class Oracle:
         return self._conclude(grid, changes, answers, origins)
 
     def compare(
-        self, rows: Rows, values: Array, origins: Array | None = None, expected: Array | None = None
+        self,
+        rows: Rows,
+        values: Array,
+        origins: Array | None = None,
+        expected: Array | None = None,
+        keys: Array | None = None,
     ) -> tuple[Answers, Answers]:
         """The answers for the rows, and for the one twin of each that has the protected `values` (rows, attributes).
 
-        With `expected` (rows,), a twin is asked only if its row gets that decision.
+        With `expected` (rows,), a twin is asked only if its row gets that decision. Pass the rows' `keys` if they are
+        known: see `Space.keys`.
         """
+        keys = self.space.keys(rows) if keys is None else keys
         own_parts = []
         twin_parts = []
         done = 0
@@ -135,6 +142,7 @@ class Oracle:
             part = slice(done, done + size)
             own, of_twins = self._compare_part(
                 rows[part],
+                keys[part],
                 values[part],
                 None if origins is None else origins[part],
                 None if expected is None else expected[part],
@@ -146,10 +154,9 @@ class Oracle:
                 return Answers.joined(own_parts), Answers.joined(twin_parts)
 
     def _compare_part(
-        self, rows: Rows, values: Array, origins: Array | None, expected: Array | None
+        self, rows: Rows, keys: Array, values: Array, origins: Array | None, expected: Array | None
     ) -> tuple[Answers, Answers]:
         twins = self.space.twins.assign(rows, values)
-        keys = self.space.keys(rows)
         own = self.meter.answer(rows, self.space.identities_from_keys(rows, keys))
         worth_asking = (own.decisions != NO_ANSWER) if expected is None else (own.decisions == expected)
         if self.space.constraint is not None:

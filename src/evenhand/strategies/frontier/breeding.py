@@ -225,6 +225,7 @@ class Breeder:
             self._parents.twin_values.take(children.parents, axis=0),
             self._parents.origins.take(children.parents),
             expected=self._parents.decisions.take(children.parents),
+            keys=children.keys,
         )
 
     def _choose_new_parents(self, children: Children, flipped: Array) -> Array:
