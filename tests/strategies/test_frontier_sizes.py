@@ -45,16 +45,29 @@ def test_no_batch_of_a_wide_table_takes_more_than_40_megabytes(monkeypatch, expl
     columns["sex"] = {"type": "integer", "min": 0, "max": 1}
     sizes = []
 
-    def measured(hashes_of):
-        return lambda space, rows: sizes.append(rows.nbytes) or hashes_of(space, rows)
+    def measured(method):
+        return lambda space, rows: sizes.append(rows.nbytes) or method(space, rows)
 
     def model(rows):
         return (rows.x0 + 5 * rows.sex > 50).astype(int)
 
-    # Every row that the scout makes gets a key, and every row that is asked an identity.
+    # Every row that the scout makes gets a key, and every row that the breeder writes out is relinked.
     monkeypatch.setattr(Space, "keys", measured(Space.keys))
-    monkeypatch.setattr(Space, "identities", measured(Space.identities))
+    monkeypatch.setattr(Space, "relink", measured(Space.relink))
     options = {"protected": "sex", "budget": 30_000, "jobs": 1, "set": {"exploration": exploration}}
     assert evenhand.search(model, columns=columns, **options).to_dict()["search"]["findings"] > 1000
     row_bytes = 8 * len(columns)
     assert 400 * row_bytes < max(sizes) < 40e6  # still hundreds of rows at a time
+
+
+@pytest.mark.full
+def test_a_wide_table_takes_no_more_calls_than_a_narrow_one():
+    # A Pipeline's call costs time for each column, so more calls for more columns would make the time quadratic.
+    def calls(width):
+        columns = {f"x{number}": {"type": "integer", "min": 0, "max": 99} for number in range(width)}
+        columns["sex"] = {"type": "integer", "min": 0, "max": 1}
+        model = Counted(lambda rows: (rows.x0 + 5 * rows.sex > 50).astype(int))
+        evenhand.search(model, columns=columns, protected="sex", budget=30_000, constraints=["x1 > 5"], jobs=1)
+        return model.calls
+
+    assert calls(2000) < 1.15 * calls(200)

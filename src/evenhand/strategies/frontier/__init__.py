@@ -16,7 +16,7 @@ from evenhand.domain.space import Space
 from evenhand.oracle import Oracle
 from evenhand.strategies.frontier.breeding import Breeder
 from evenhand.strategies.frontier.scouting import Scout
-from evenhand.strategies.frontier.sizes import SMALLEST_ROUND, round_size
+from evenhand.strategies.frontier.sizes import SMALLEST_ROUND, most_rows, round_size
 from evenhand.strategies.method import Method, Patience, Start
 
 AUDIT_EXPLORATION = 0.4  # an audit cares more for separate pockets of flips than for their number
@@ -59,7 +59,7 @@ class Frontier(Method):
             size = round_size(meter.queries, budget)
             spent_breeding = 0
             if self.exploration < 1:
-                size = min(size, breeder.most_children * _QUERIES_PER_CHILD)
+                size = min(size, most_rows(oracle.space) * _QUERIES_PER_CHILD)
                 before = meter.queries
                 breeder.breed(size // _QUERIES_PER_CHILD)
                 spent_breeding = meter.queries - before

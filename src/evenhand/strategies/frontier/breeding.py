@@ -6,6 +6,7 @@ a *family*. A child is compared only with the twin that disagreed for its parent
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from evenhand.strategies.frontier.sizes import most_rows
 from evenhand.strategies.method import Start
 from evenhand.strategies.slopes import Mover
 from evenhand.study.decisions import Answers
+from evenhand.study.subject import slices
 from evenhand.study.verdicts import differs
 
 # Candidates cost no queries, so a round makes several for each child that it asks.
@@ -85,12 +87,6 @@ class Breeder:
         self._tried_keys = KeySet(expected_children)
         self._known_cells = KeySet(expected_children // 2)
         self._families_founded = 0
-
-    @property
-    def most_children(self) -> int:
-        """In one round, so that their candidates fit in memory."""
-        per_child = _CANDIDATES_WHEN_RESTRICTED if self._space.restricted else _CANDIDATES_PER_CHILD
-        return most_rows(self._space) // per_child
 
     def adopt(self, founders: Founders) -> None:
         """Starts a family from each of the scout's findings."""
@@ -173,12 +169,18 @@ class Breeder:
         rows.ravel()[row_starts + moved_columns(self._space, moves)] = values
         return self._space.relink(rows)
 
+    def _blocks_of_rows(self, parents: Array, moves: Array, values: Array) -> Iterator[Rows]:
+        """A round's candidates outnumber its children, so they are written out a block at a time."""
+        for block in slices(len(parents), most_rows(self._space)):
+            yield self._rows_of(parents[block], moves[block], values[block])
+
     def _hashes(self, parents: Array, moves: Array, old_values: Array, values: Array) -> tuple[Array, Array]:
         """The children's keys and cells. Where a move changes only one column, they follow from the parents'."""
         space = self._space
         if space.relinks:
-            rows = self._rows_of(parents, moves, values)
-            return space.keys(rows), space.cells(rows)
+            blocks = self._blocks_of_rows(parents, moves, values)
+            keys, cells = np.hstack([[space.keys(rows), space.cells(rows)] for rows in blocks])
+            return keys, cells
         keys = self._parents.keys.take(parents)
         cells = self._parents.cells.take(parents)
         rehash_changed(keys, cells, moved_columns(space, moves), old_values, values, space.schema.quarters())
@@ -193,9 +195,10 @@ class Breeder:
 
         flip_chance = candidates.promise[untried] + self._parents.quality(candidates.parents[untried])
         worth = flip_chance * (1 + self._novelty * in_new_cell)
-        if self._space.restricted:
-            rows = self._rows_of(candidates.parents[untried], candidates.moves[untried], candidates.values[untried])
-            candidates.penalties[untried] = self._penalties(rows)
+        if self._space.restricted and len(untried):
+            changes = candidates.take(untried)
+            blocks = self._blocks_of_rows(changes.parents, changes.moves, changes.values)
+            candidates.penalties[untried] = np.concatenate([self._penalties(rows) for rows in blocks])
             worth += candidates.penalties[untried]
 
         noise = _WORTH_NOISE * self._rng.random(len(untried))
