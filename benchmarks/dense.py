@@ -39,7 +39,7 @@ def sgemm_rate():
 
 def domain_estimate(folder, sgemm, samples=500_000):
     study = study_of(folder, PROTECTED)
-    seconds = fastest(lambda: DomainRows().measure(study, samples, Executor(study, alone=True), silent))
+    seconds = fastest(lambda: DomainRows().measure(study, samples, Executor(study), silent))
     ours = samples * study.plan.twins.size / seconds
     theirs = runtime_rate(study)
     flops = 2 * sum(layer.weights.size for layer in study.subject.network.layers)
