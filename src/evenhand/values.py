@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from evenhand.summary import Value
+from evenhand.summary.basics import Value
 
 # A model may call a class True where the user types 1, and the other way round.
 _OTHER_SPELLING = {"true": "1", "false": "0", "1": "true", "0": "false", "1.0": "1", "0.0": "0"}

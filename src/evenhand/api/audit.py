@@ -23,6 +23,10 @@ def audit(
     protected: Columns | None = None,
     target: Column | None = None,
     id: Column | None = None,
+    demographics: object = None,
+    weight: Column | None = None,
+    groups: TablesByColumn | None = None,
+    min_group_rows: int | None = None,
     favourable: object = None,
     threshold: float | None = None,
     tolerance: float | str | None = None,
@@ -42,6 +46,8 @@ def audit(
     max_flips: int | None = None,
     baseline: Place | None = None,
     max_increase: float | None = None,
+    min_impact_ratio: float | None = None,
+    max_indirect_rate: float | None = None,
     limits: TablesByColumn | None = None,
     accept: str | Sequence[str] | None = None,
     junit: Place | None = None,
@@ -85,6 +91,10 @@ def audit(
         protected: The columns that twins change.
         target: The column with the true outcome. It is never a model input.
         id: The column that names each row in the output.
+        demographics: A second table or file that holds the protected columns, joined on `id`.
+        weight: The column with each row's sample weight.
+        groups: For any protected column, its `reference` group, or the `probabilities` that stand in for it.
+        min_group_rows: A smaller group is shown, but decides nothing. Default: 30.
         favourable: The decision that people want, or a list of several. It gives each flip a direction.
         threshold: The deployed cut-off on the score. Default: the model's own decision.
         tolerance: For a price or a limit: a twin flips if its output differs by more than this, such as "5%" or 250.
@@ -94,7 +104,7 @@ def audit(
         labels: Names for the decisions in what people read, such as {0: "decline", 1: "approve"}.
         output: How to read the model's output: "labels", "probabilities", "logits" or "values". Default: as the model
             records or shows.
-        twins: For each protected column, its `values`, `within`, `links`, `ignore` or `one_hot`.
+        twins: For each protected column, its `values`, `within`, `links`, `ignore`, `one_hot` or `shifts`.
         inputs: The columns that the model takes, in order. Default: those that it names.
         prepare: Your feature code, or its "module:function": from raw rows to the model's inputs. Every twin goes
             through it, and `inputs` then names the raw columns.
@@ -106,7 +116,9 @@ def audit(
         max_flips: Gate: the most real rows that may flip.
         baseline: Gate: the folder of an earlier audit to compare with.
         max_increase: Gate: the rise in the rate that is allowed over the baseline. Default: 0.01.
-        limits: Gate: for any protected column, its own `max_rate`, `max_flips` or `max_increase`.
+        min_impact_ratio: Gate: the lowest ratio of a group's approval rate to the reference group's, such as 0.8.
+        max_indirect_rate: Gate: the highest share of real rows that may flip against an indirect twin.
+        limits: Gate: for any protected column, its own value for any of these limits.
         accept: Gate: the doubts that you have checked and accept, by the names that the output gives.
         junit: A file for the gate's checks as JUnit XML.
         markdown: A file for a summary in Markdown.

@@ -25,6 +25,13 @@ Config = Annotated[Path | None, Option(metavar="FILE", help="A config file. Defa
 Protected = Annotated[list[str] | None, Option(metavar="A,B", help="The protected columns.")]
 Target = Annotated[str | None, Option(metavar="COLUMN", help="The true outcome; never a model input.")]
 Id = Annotated[str | None, Option("--id", metavar="COLUMN", help="The column that names each row.")]
+Demographics = Annotated[
+    str | None, Option(metavar="FILE", help="A second table with the protected columns, joined on --id.")
+]
+Weight = Annotated[str | None, Option(metavar="COLUMN", help="Each row's sample weight.")]
+MinGroupRows = Annotated[
+    int | None, Option(metavar="N", help="A smaller group is shown, but decides nothing. Default: 30.")
+]
 Favourable = Annotated[
     list[str] | None, Option(metavar="LABEL", help="The decision that people want. Repeat it for several.")
 ]
@@ -66,6 +73,12 @@ Budget = Annotated[int | None, Option(metavar="QUERIES", help="The search's quer
 MaxQueries = Annotated[int | None, Option(metavar="N", help="Refuse to start if the whole run could need more.")]
 MaxRate = Annotated[float | None, Option(metavar="R", help="Gate: the highest flip rate, such as 0.01.")]
 MaxFlips = Annotated[int | None, Option(metavar="N", help="Gate: the most real rows that may flip.")]
+MinImpactRatio = Annotated[
+    float | None, Option(metavar="R", help="Gate: the lowest ratio of two groups' approval rates, such as 0.8.")
+]
+MaxIndirectRate = Annotated[
+    float | None, Option(metavar="R", help="Gate: the highest flip rate against indirect twins; needs shifts.")
+]
 Accept = Annotated[list[str] | None, Option(metavar="DOUBT", help="Gate: accept this doubt. Repeat it for several.")]
 Baseline = Annotated[Path | None, Option(metavar="DIR", help="Gate: an earlier result to compare with.")]
 MaxIncrease = Annotated[float | None, Option(metavar="R", help="The rise allowed over the baseline. Default: 0.01.")]

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from evenhand.config import Config
     from evenhand.config.jobs import JobOptions
     from evenhand.results.result import Result
-    from evenhand.summary import Command
+    from evenhand.summary.basics import Command
 
 Options = TypeVar("Options", bound="JobOptions")
 

@@ -11,7 +11,7 @@ from evenhand.config.deciding import DecisionSpec
 from evenhand.config.fields import AboveZero, Count, Name, Names, NotNegative, Positive, Section
 from evenhand.config.http import HttpSpec
 from evenhand.config.monitor import MonitorSpec
-from evenhand.config.sections import AttributeLimits, ColumnSpec, ReadSpec, TwinSpec
+from evenhand.config.sections import AttributeLimits, ColumnSpec, GroupSpec, ReadSpec, TwinSpec
 
 FORMAT: Final = 1
 
@@ -28,6 +28,10 @@ class Setup(DecisionSpec):
     target: Name | None = None
     id: Name | None = None
     protected: Names = []
+    demographics: Any = None
+    weight: Name | None = None
+    groups: dict[Name, GroupSpec] = {}
+    min_group_rows: Positive = 30
     output: OutputReading | None = None
     inputs: Names | None = None
     prepare: Any = None
@@ -89,7 +93,7 @@ class GateSpec(AttributeLimits):
 
     @property
     def has_limits(self) -> bool:
-        general = (self.max_rate, self.max_flips, self.baseline)
+        general = (self.max_rate, self.max_flips, self.baseline, self.min_impact_ratio, self.max_indirect_rate)
         return bool(self.limits) or any(limit is not None for limit in general)
 
 

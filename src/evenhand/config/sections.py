@@ -1,4 +1,4 @@
-"""The config's small tables: `[columns]`, `[twins.NAME]`, `[read]` and `[limits.NAME]`."""
+"""The config's small tables: `[columns]`, `[twins.NAME]`, `[groups.NAME]`, `[read]` and `[limits.NAME]`."""
 
 from __future__ import annotations
 
@@ -42,6 +42,7 @@ class TwinSpec(Section):
     ignore: Names = []
     one_hot: list[Name] | dict[Any, Name] | None = None
     dropped: Any = None
+    shifts: Names = []
 
     @model_validator(mode="after")
     def _one_comparison(self) -> TwinSpec:
@@ -56,6 +57,13 @@ class TwinSpec(Section):
             if not isinstance(link, str | Mapping):
                 raise ValueError(f"the link of {name!r} must be a table, or a formula in quotes")
         return {name: link if isinstance(link, str) else dict(link) for name, link in links.items()}
+
+
+class GroupSpec(Section):
+    """How one protected attribute's groups are known and compared. docs/impact.md describes each key."""
+
+    reference: Any = None
+    probabilities: dict[Any, Name] = {}  # for each group, the column that holds the chance of belonging to it
 
 
 class ReadSpec(Section):
@@ -106,3 +114,5 @@ class AttributeLimits(Section):
     max_rate: Share | None = None
     max_flips: Count | None = None
     max_increase: Share | None = None
+    min_impact_ratio: Share | None = None
+    max_indirect_rate: Share | None = None

@@ -19,7 +19,8 @@ from evenhand.domain.row_links.text import TextLink
 from evenhand.domain.schema import Schema
 from evenhand.errors import ConfigError, DataError
 from evenhand.numerics.arrays import Array, Rows, differ, distinct_rows
-from evenhand.summary import Definition, Value
+from evenhand.summary.basics import Value
+from evenhand.summary.provenance import Definition
 from evenhand.values import plain
 
 MAX_VALUES = 128  # an integer column or window with more values is compared on a grid

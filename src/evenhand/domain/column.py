@@ -14,7 +14,7 @@ from evenhand.domain.dates import DateForm
 from evenhand.domain.words import Words
 from evenhand.errors import ConfigError, DataError, did_you_mean
 from evenhand.numerics.arrays import Array
-from evenhand.summary import Value
+from evenhand.summary.basics import Value
 from evenhand.values import locate, plain
 
 Kind = Literal["category", "integer", "real", "carried"]

@@ -15,7 +15,7 @@ from evenhand.domain.dates import LAST_YEAR, DateForm
 from evenhand.domain.words import Words
 from evenhand.errors import ConfigError, DataError, did_you_mean
 from evenhand.numerics.arrays import Array
-from evenhand.summary import Value
+from evenhand.summary.basics import Value
 from evenhand.tables.frames import MAX_LEVELS
 from evenhand.values import locate
 

@@ -11,7 +11,7 @@ import numpy as np
 from evenhand.domain.column import Column
 from evenhand.errors import ConfigError, did_you_mean
 from evenhand.numerics.arrays import Array
-from evenhand.summary import Value
+from evenhand.summary.basics import Value
 
 Table: TypeAlias = dict[Value, Value]
 LinkSpec: TypeAlias = Table | str

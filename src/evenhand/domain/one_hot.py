@@ -10,7 +10,7 @@ import pandas as pd
 from evenhand.config import TwinSpec
 from evenhand.errors import ConfigError, DataError, did_you_mean, listing
 from evenhand.numerics.arrays import Array
-from evenhand.summary import Value
+from evenhand.summary.basics import Value
 from evenhand.tables.frames import labels_by_name
 
 DROPPED_LEVEL = "(other)"  # the level of rows with no indicator set, unless the config names it

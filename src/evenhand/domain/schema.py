@@ -11,7 +11,7 @@ from evenhand.domain.column import Column
 from evenhand.errors import DataError, did_you_mean
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.hashing import QUARTERS
-from evenhand.summary import ColumnDomain
+from evenhand.summary.provenance import ColumnDomain
 
 # The published searches step by 1, on integers of up to 200 values. A column that spans more than _UNIT_STEP_SPAN,
 # or a real one, takes larger steps, so that about _STEPS_ACROSS of them cross its range.

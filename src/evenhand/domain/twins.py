@@ -13,7 +13,7 @@ from evenhand.domain.links import ValueMap
 from evenhand.domain.row_links.base import Codes, RowLink, in_order
 from evenhand.errors import ConfigError
 from evenhand.numerics.arrays import Array, Rows, differ, distinct_rows
-from evenhand.summary import Definition
+from evenhand.summary.provenance import Definition
 
 MAX_TWINS = 10_000
 

@@ -33,7 +33,7 @@ from evenhand.study.ranking import ranking_queries
 from evenhand.study.stored_rule import record_of
 from evenhand.study.study import PROBE_ROWS, Study, open_study
 from evenhand.study.targets import true_decisions, unmatched_target
-from evenhand.summary import Sections
+from evenhand.summary.whole import Sections
 from evenhand.trust.checker import Checker
 from evenhand.trust.confirmation import Disagreement
 from evenhand.trust.either_way import Judged

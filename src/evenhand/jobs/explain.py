@@ -12,7 +12,7 @@ from evenhand.results.result import Result
 from evenhand.searching.tracing import trace_neurons
 from evenhand.study.plan import make_plan
 from evenhand.study.study import open_study
-from evenhand.summary import Sections
+from evenhand.summary.whole import Sections
 from evenhand.workers.executor import thread_limit
 
 _PROBE_ROWS = 50

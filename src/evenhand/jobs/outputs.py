@@ -15,7 +15,7 @@ from evenhand.errors import ConfigError
 from evenhand.jobs.ci_files import withdraw_verdict
 from evenhand.results.overwriting import Inputs, check_file, check_folder, check_outside_results, same_file
 from evenhand.results.storage import MARKDOWN_FILE, check_destination, earlier_result, summary_file
-from evenhand.summary import Command
+from evenhand.summary.basics import Command
 
 _USERS_CALL = 6  # stack frames from the warning: three in this file, contextlib, the public function, and its caller
 

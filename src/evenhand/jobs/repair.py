@@ -22,7 +22,7 @@ from evenhand.repairs.training_set import TrainingSet
 from evenhand.results.result import Result
 from evenhand.study.study import Study, open_study
 from evenhand.study.targets import UNKNOWN, true_values
-from evenhand.summary import Sections
+from evenhand.summary.whole import Sections
 from evenhand.workers.executor import thread_limit
 
 

@@ -17,7 +17,9 @@ from evenhand.results.result import Result
 from evenhand.results.small_groups import without_individuals
 from evenhand.results.storage import Tables, destination
 from evenhand.study.study import Study
-from evenhand.summary import FORMAT, Checksums, Command, Sections, Summary
+from evenhand.summary import FORMAT
+from evenhand.summary.basics import Command
+from evenhand.summary.whole import Checksums, Sections, Summary
 from evenhand.trust.confirmation import Disagreement
 from evenhand.workers.checkpoints import Checkpoint
 from evenhand.workers.executor import Executor, thread_limit

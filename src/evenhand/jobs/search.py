@@ -16,7 +16,7 @@ from evenhand.study.asking import queries_per_row
 from evenhand.study.plan import Plan, make_plan
 from evenhand.study.ranking import ranking_queries
 from evenhand.study.study import PROBE_ROWS, open_study
-from evenhand.summary import Sections
+from evenhand.summary.whole import Sections
 from evenhand.trust.checker import Checker
 from evenhand.trust.confirmation import confirm_search
 from evenhand.workers.executor import thread_limit

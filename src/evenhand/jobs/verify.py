@@ -25,7 +25,7 @@ from evenhand.study.decisions import Answers, DecisionRule
 from evenhand.study.score_rules import ToleranceRule
 from evenhand.study.subject import slices
 from evenhand.study.verdicts import differs
-from evenhand.summary import Summary
+from evenhand.summary.whole import Summary
 from evenhand.values import spelling
 
 _BATCH = 50_000

@@ -8,7 +8,7 @@ from evenhand.measure.flips import entries
 from evenhand.measure.rates import rate
 from evenhand.measure.real_rows import RealRows
 from evenhand.study.plan import Plan
-from evenhand.summary import Entry
+from evenhand.summary.audit import Entry
 
 
 def attribute_entries(audit: Measured, real: RealRows, domain: DomainRows) -> list[Entry]:

@@ -20,7 +20,7 @@ from evenhand.study.decisions import Answers
 from evenhand.study.study import Study
 from evenhand.study.subject import Subject, slices
 from evenhand.study.verdicts import differs, judge
-from evenhand.summary import Rate
+from evenhand.summary.rates import Rate
 from evenhand.workers.executor import Executor, Work
 
 DOMAIN = "Domain"  # in reports of progress

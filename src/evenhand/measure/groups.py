@@ -12,7 +12,7 @@ from evenhand.measure.rates import rate
 from evenhand.numerics.arrays import Array, ranked
 from evenhand.study.decisions import DecisionRule
 from evenhand.study.score_rules import ScoreRule
-from evenhand.summary import GroupFlips, Rate
+from evenhand.summary.rates import GroupFlips, Rate
 
 MISSING = "(missing)"
 _MAX_GROUPS = 12

@@ -9,7 +9,8 @@ from evenhand.errors import DataError
 from evenhand.study.plan import Plan
 from evenhand.study.study import Study
 from evenhand.study.verdicts import judge
-from evenhand.summary import Answer, Person, PersonsTwin, Value
+from evenhand.summary.basics import Value
+from evenhand.summary.explanations import Answer, Person, PersonsTwin
 from evenhand.values import plain, spelling
 
 

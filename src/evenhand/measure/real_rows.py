@@ -19,7 +19,7 @@ from evenhand.study.study import Study
 from evenhand.study.subject import Subject, slices
 from evenhand.study.targets import target_positions
 from evenhand.study.verdicts import Verdicts, judge
-from evenhand.summary import Value
+from evenhand.summary.basics import Value
 from evenhand.tables.frames import row_hashes
 from evenhand.workers.executor import Executor, Work
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from evenhand.domain.column import Column
 from evenhand.numerics.arrays import Array, ranked
-from evenhand.summary import Condition
+from evenhand.summary.figures import Condition
 
 _MAX_CONDITIONS = 3
 _MAX_STEPS = 4 * _MAX_CONDITIONS

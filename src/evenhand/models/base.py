@@ -15,7 +15,7 @@ from evenhand.config.keys import OutputReading
 from evenhand.cores.autograd import Autograd
 from evenhand.errors import ConfigError, ModelError
 from evenhand.numerics.arrays import Array
-from evenhand.summary import Value
+from evenhand.summary.basics import Value
 
 NUMBER_KINDS = "iufb"
 """The `kind` of NumPy's signed, unsigned, floating and boolean dtypes."""

@@ -14,7 +14,8 @@ import pandas as pd
 
 from evenhand.domain.column import typed
 from evenhand.errors import EvenhandError
-from evenhand.summary import ColumnDomain, Value
+from evenhand.summary.basics import Value
+from evenhand.summary.provenance import ColumnDomain
 from evenhand.tables.frames import as_frame
 
 _MOST_NUMBER_LEVELS = 60

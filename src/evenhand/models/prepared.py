@@ -18,7 +18,7 @@ from evenhand.models.adapters.estimator import EstimatorModel
 from evenhand.models.adapters.function import FunctionModel
 from evenhand.models.base import Model, NoFastPath
 from evenhand.models.batches import WithEveryLevel, batch_dependence, in_given_order, levels_of
-from evenhand.summary import Value
+from evenhand.summary.basics import Value
 from evenhand.tables.frames import Container, as_frame, labels_by_name
 
 _TRIAL_ROWS = 500

@@ -13,7 +13,7 @@ from evenhand.domain.column import Column
 from evenhand.monitor.traffic import Traffic, decode_numbers
 from evenhand.numerics.arrays import Array
 from evenhand.study.plan import Plan
-from evenhand.summary import Value
+from evenhand.summary.basics import Value
 
 _MOST_GROUPS = 12  # an integer column with more values than this is cut into bands
 _BANDS = 5

@@ -8,7 +8,11 @@ from typing import Literal, NotRequired, TypeAlias
 
 from typing_extensions import TypedDict
 
-from evenhand.summary import Answer, Approval, Decision, Rate, Row
+from evenhand.summary.basics import Row
+from evenhand.summary.explanations import Answer
+from evenhand.summary.figures import Approval
+from evenhand.summary.provenance import Decision
+from evenhand.summary.rates import Rate
 
 # Events and alerts
 

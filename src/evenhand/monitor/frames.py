@@ -10,7 +10,7 @@ import pandas as pd
 
 from evenhand.monitor.verdict import Verdict
 from evenhand.numerics.arrays import Array
-from evenhand.summary import Value
+from evenhand.summary.basics import Value
 
 _CACHED_LINES = 256
 

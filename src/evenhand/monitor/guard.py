@@ -24,7 +24,8 @@ from evenhand.monitor.verdict import RequestResult, SkipReason, Verdict
 from evenhand.notices import Notice
 from evenhand.study.stored_rule import record_of
 from evenhand.study.study import Study
-from evenhand.summary import Approval, Row
+from evenhand.summary.basics import Row
+from evenhand.summary.figures import Approval
 from evenhand.workers.settings import ThreadSettings
 
 TWIN_HEADER = "X-Evenhand-Twins"

@@ -20,7 +20,8 @@ from evenhand.study.stored_rule import record_of
 from evenhand.study.study import Study, open_study
 from evenhand.study.targets import target_positions
 from evenhand.study.verdicts import judge
-from evenhand.summary import Approval, Summary
+from evenhand.summary.figures import Approval
+from evenhand.summary.whole import Summary
 
 _PROBE_ROWS = 50
 _TRIAL_QUERIES = 4000

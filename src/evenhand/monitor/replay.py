@@ -13,7 +13,7 @@ from evenhand.monitor.guard import Guard
 from evenhand.monitor.http.bodies import holds_table, parse
 from evenhand.monitor.http.exchange import Exchange
 from evenhand.monitor.verdict import Verdict
-from evenhand.summary import Row
+from evenhand.summary.basics import Row
 from evenhand.tables import alignment
 from evenhand.tables.files.table import TableFile
 

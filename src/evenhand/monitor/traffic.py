@@ -12,7 +12,7 @@ from evenhand.domain.one_hot import OneHot
 from evenhand.errors import DataError, listing
 from evenhand.numerics.arrays import Array
 from evenhand.study.plan import Plan
-from evenhand.summary import Row
+from evenhand.summary.basics import Row
 from evenhand.tables.frames import as_frame, labels_by_name
 from evenhand.values import spelling
 

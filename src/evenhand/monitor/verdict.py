@@ -14,7 +14,8 @@ from evenhand.numerics.arrays import Array
 from evenhand.study.decisions import Answers, DecisionRule
 from evenhand.study.score_rules import ToleranceRule
 from evenhand.study.verdicts import differs
-from evenhand.summary import Answer, Row
+from evenhand.summary.basics import Row
+from evenhand.summary.explanations import Answer
 from evenhand.values import plain
 
 SkipReason = Literal["sampled_out", "queue_full", "twin_cap", "no_twins", "unreadable", "model_error", "no_decision"]

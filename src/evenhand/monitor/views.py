@@ -13,7 +13,8 @@ from evenhand.monitor.verdict import REASONS
 from evenhand.report import deciding
 from evenhand.report.formats import between, count, joined, percent, printable
 from evenhand.report.layout import table, wrapped
-from evenhand.summary import Rate, Value
+from evenhand.summary.basics import Value
+from evenhand.summary.rates import Rate
 
 if TYPE_CHECKING:
     import jinja2

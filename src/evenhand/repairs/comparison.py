@@ -17,7 +17,7 @@ from evenhand.repairs.training import Unsuitable
 from evenhand.repairs.training_set import Repaired, TrainingSet
 from evenhand.study.study import Study
 from evenhand.study.targets import LOGARITHMS_REMEDY, are_logarithms
-from evenhand.summary import Assessment, Repair
+from evenhand.summary.repairs import Assessment, Repair
 
 
 class Comparison:

@@ -21,7 +21,7 @@ from evenhand.domain.formulas import Term, parse_formula
 from evenhand.domain.row_links.formula import term_values
 from evenhand.domain.words import Words
 from evenhand.numerics.arrays import Array
-from evenhand.summary import Value
+from evenhand.summary.basics import Value
 
 Label = Any
 """A column's label in the user's frame."""

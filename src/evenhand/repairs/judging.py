@@ -26,7 +26,9 @@ from evenhand.study.study import Study
 from evenhand.study.subject import slices
 from evenhand.study.targets import true_values
 from evenhand.study.verdicts import differs, judge
-from evenhand.summary import (
+from evenhand.summary.figures import Quality
+from evenhand.summary.rates import Rate
+from evenhand.summary.repairs import (
     AgainstOriginal,
     AppliedRepair,
     Assessment,
@@ -35,8 +37,6 @@ from evenhand.summary import (
     ForItsDecision,
     FreshSearch,
     GroupChanges,
-    Quality,
-    Rate,
     Repair,
 )
 from evenhand.workers.executor import Executor

@@ -20,7 +20,8 @@ from evenhand.models.loading import LoadOptions, adapt, load_model
 from evenhand.numerics.arrays import Array
 from evenhand.repairs.followers import Follower, FormulaFollower, Label
 from evenhand.results.redeciding import decisions_of
-from evenhand.summary import Decision, Value
+from evenhand.summary.basics import Value
+from evenhand.summary.provenance import Decision
 from evenhand.tables.frames import as_frame
 
 FORMAT = 2

@@ -18,7 +18,7 @@ from evenhand.repairs.followers import Label
 from evenhand.repairs.following import follower_of, links_that_matter
 from evenhand.repairs.stored import Neutralised, StoredOptions
 from evenhand.study.plan import Plan
-from evenhand.summary import Value
+from evenhand.summary.basics import Value
 
 _MOST_WITH_A_WINDOW = 1000  # a window puts no bound of its own on the number of values
 _ONNX_FLOAT = 1

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from evenhand.summary import Curve
+from evenhand.summary.basics import Curve
 
 _ROUND_STEPS = (1, 1.2, 1.6, 2, 3, 4, 5, 6, 8, 10)
 _ROUNDING = 1e-9

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from evenhand.report.formats import joined, percent
 from evenhand.report.layout import table, wrapped
-from evenhand.summary import TWayFigures
+from evenhand.summary.search import TWayFigures
 
 
 def lines(tway: TWayFigures) -> Iterator[str]:

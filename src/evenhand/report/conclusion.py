@@ -8,7 +8,8 @@ from evenhand.notices import Weight, meaning_of
 from evenhand.report.deciding import tolerance
 from evenhand.report.doubting import standing
 from evenhand.report.formats import joined
-from evenhand.summary import Gate, Summary
+from evenhand.summary.audit import Gate
+from evenhand.summary.whole import Summary
 
 Tone = Literal["good", "caution", "bad"]
 

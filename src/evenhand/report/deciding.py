@@ -8,7 +8,10 @@ from evenhand.config.deciding import is_percentage
 from evenhand.report.formats import amount, as_given, joined, percent, printable
 from evenhand.study.decisions import as_list
 from evenhand.study.ranking import top_rank
-from evenhand.summary import Approval, Decision, Entry, Move, OutputChanges, Value
+from evenhand.summary.audit import Entry
+from evenhand.summary.basics import Value
+from evenhand.summary.figures import Approval, Move, OutputChanges
+from evenhand.summary.provenance import Decision
 from evenhand.values import readable
 
 PRIOR_ROWS = 50

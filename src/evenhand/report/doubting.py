@@ -7,7 +7,8 @@ from typing import NamedTuple
 from evenhand.config.writing import toml
 from evenhand.doubts import NEVER_ACCEPTED
 from evenhand.report.formats import joined
-from evenhand.summary import Confirmation, DoubtRecord, Summary
+from evenhand.summary.audit import Confirmation, DoubtRecord
+from evenhand.summary.whole import Summary
 
 
 class Statement(NamedTuple):

@@ -7,7 +7,9 @@ from collections.abc import Iterator
 from evenhand.report import deciding
 from evenhand.report.formats import joined, percent, printable
 from evenhand.report.layout import table, wrapped
-from evenhand.summary import Answer, Decision, Person, PersonsTwin, Summary
+from evenhand.summary.explanations import Answer, Person, PersonsTwin
+from evenhand.summary.provenance import Decision
+from evenhand.summary.whole import Summary
 
 _SHOWN_TWINS = 20
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from evenhand.summary import Interval, Rate
+from evenhand.summary.basics import Interval
+from evenhand.summary.rates import Rate
 
 # Control characters, marks that reverse the direction of text, lone surrogates, and what XML forbids.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from evenhand.report.formats import between, joined, percent, points
-from evenhand.summary import Gate, GateCheck
+from evenhand.summary.audit import Gate, GateCheck
 
 
 def sentences(gate: Gate) -> list[str]:

@@ -12,7 +12,8 @@ from evenhand.measure.figures.proxies import STRONG
 from evenhand.notices import Weight, meaning_of
 from evenhand.report import charts, combinatorial, deciding, doubting, explanations, formats, gating, repairs, wording
 from evenhand.report.conclusion import conclusion
-from evenhand.summary import AuditFigures, EntryFigures, Summary
+from evenhand.summary.figures import AuditFigures, EntryFigures
+from evenhand.summary.whole import Summary
 
 _MAX_TEXT = 700
 

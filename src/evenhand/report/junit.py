@@ -6,7 +6,9 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from evenhand.report import doubting, gating, wording
 from evenhand.report.formats import printable
-from evenhand.summary import Decision, Entry, Gate, GateCheck, Summary
+from evenhand.summary.audit import Entry, Gate, GateCheck
+from evenhand.summary.provenance import Decision
+from evenhand.summary.whole import Summary
 
 _COUNTED = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
 

@@ -7,7 +7,7 @@ import re
 from evenhand.report import deciding, doubting, gating, wording
 from evenhand.report.conclusion import conclusion
 from evenhand.report.formats import printable
-from evenhand.summary import Summary
+from evenhand.summary.whole import Summary
 
 _MARKUP = re.compile(
     r"""

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 from evenhand.errors import DataError, require
 from evenhand.report.formats import count, printable
-from evenhand.summary import Rate, Summary
+from evenhand.summary.rates import Rate
+from evenhand.summary.whole import Summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,7 +8,10 @@ from evenhand.measure.figures.proxies import STRONG
 from evenhand.report import deciding
 from evenhand.report.formats import amount, joined, percent, printable
 from evenhand.report.layout import table, wrapped
-from evenhand.summary import AppliedRepair, Assessment, ChangedDecisions, Decision, Proxy, Summary
+from evenhand.summary.figures import Proxy
+from evenhand.summary.provenance import Decision
+from evenhand.summary.repairs import AppliedRepair, Assessment, ChangedDecisions
+from evenhand.summary.whole import Summary
 
 _NOTABLE_GAP = 0.02
 _PROXY_COLUMNS_NAMED = 3

@@ -9,7 +9,8 @@ from evenhand.report import combinatorial, deciding, doubting, explanations, gat
 from evenhand.report.conclusion import conclusion
 from evenhand.report.formats import amount, joined, percent, printable
 from evenhand.report.layout import table, wrapped
-from evenhand.summary import Command, Example, Summary
+from evenhand.summary.basics import Command, Example
+from evenhand.summary.whole import Summary
 
 Paragraph = Callable[[Summary], Iterator[str]]
 

@@ -4,18 +4,12 @@ from __future__ import annotations
 
 from evenhand.report import deciding
 from evenhand.report.formats import between, count, joined, percent, printable
-from evenhand.summary import (
-    Condition,
-    Decision,
-    Definition,
-    Entry,
-    Example,
-    GroupFlips,
-    HotSpot,
-    Rate,
-    SearchFigures,
-    ThemisFigures,
-)
+from evenhand.summary.audit import Entry
+from evenhand.summary.basics import Example
+from evenhand.summary.figures import Condition, HotSpot
+from evenhand.summary.provenance import Decision, Definition
+from evenhand.summary.rates import GroupFlips, Rate
+from evenhand.summary.search import SearchFigures, ThemisFigures
 
 _MOST_VALUES_LISTED = 8
 _KINDS_OF_COMPARISON = {"every": "all", "listed": "the listed", "grid": "a grid of"}

@@ -15,7 +15,9 @@ from evenhand.numerics.intervals import difference, paired_difference
 from evenhand.results.comparability import check_comparable, incomparable, own_cut_off
 from evenhand.results.storage import folder_of, read_summary
 from evenhand.study.plan import Plan
-from evenhand.summary import BaselineRecord, Change, Decision, Entry, Rate
+from evenhand.summary.audit import Entry
+from evenhand.summary.provenance import BaselineRecord, Decision
+from evenhand.summary.rates import Change, Rate
 
 
 def row_table(hashes: Array, flipped: Array, entries: list[list[str]]) -> pd.DataFrame:

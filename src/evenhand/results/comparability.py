@@ -10,7 +10,8 @@ from evenhand.notices import Notice
 from evenhand.report import deciding
 from evenhand.report.formats import percent
 from evenhand.study.plan import Plan
-from evenhand.summary import Decision, Definition, Summary
+from evenhand.summary.provenance import Decision, Definition
+from evenhand.summary.whole import Summary
 
 
 def check_comparable(earlier: Summary, plan: Plan, name: str = "The baseline") -> list[Notice]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from evenhand.summary import Example, Row
+from evenhand.summary.basics import Example, Row
 from evenhand.values import plain
 
 _MOST = 6

@@ -13,7 +13,9 @@ from evenhand.errors import ConfigError, did_you_mean
 from evenhand.notices import Notice
 from evenhand.numerics.intervals import wilson
 from evenhand.study.plan import Plan
-from evenhand.summary import Change, DoubtRecord, Entry, Gate, GateCheck, GateVerdict, Interval, LimitKind, Rate
+from evenhand.summary.audit import DoubtRecord, Entry, Gate, GateCheck
+from evenhand.summary.basics import GateVerdict, Interval, LimitKind
+from evenhand.summary.rates import Change, Rate
 
 DEFAULT_INCREASE = 0.01
 _BEST_TO_WORST: list[GateVerdict] = ["passed", "undecided", "failed"]

@@ -11,7 +11,7 @@ from evenhand.errors import ConfigError
 from evenhand.hashes import file_hash
 from evenhand.models.adapters.user_code import names_an_attribute
 from evenhand.results.storage import earlier_result, is_part_of_a_result, replaced_names
-from evenhand.summary import Summary
+from evenhand.summary.whole import Summary
 
 Inputs: TypeAlias = Mapping[str, object]
 """Each input as the user gave it, by the word that an error calls it. Objects and URLs are passed over."""

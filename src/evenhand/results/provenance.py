@@ -17,7 +17,8 @@ from evenhand.hashes import file_hash
 from evenhand.models.prepared import PreparedModel
 from evenhand.study.stored_rule import record_of
 from evenhand.study.study import Study
-from evenhand.summary import Command, ModelRecord, PrepareRecord, Provenance
+from evenhand.summary.basics import Command
+from evenhand.summary.provenance import ModelRecord, PrepareRecord, Provenance
 from evenhand.values import plain
 from evenhand.version import __version__
 

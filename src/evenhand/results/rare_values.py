@@ -8,7 +8,7 @@ import numpy as np
 
 from evenhand.domain.column import Column
 from evenhand.numerics.arrays import Array
-from evenhand.summary import Value
+from evenhand.summary.basics import Value
 
 FEWEST_PEOPLE = 10
 _MOST_DIGITS = 17  # that a float holds

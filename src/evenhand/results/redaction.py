@@ -9,7 +9,8 @@ from __future__ import annotations
 from typing import TypeAlias, cast
 
 from evenhand.notices import meaning_of
-from evenhand.summary import Sections, Summary, WarningRecord
+from evenhand.summary.provenance import WarningRecord
+from evenhand.summary.whole import Sections, Summary
 
 Allowed: TypeAlias = dict[str, "Allowed"]
 """The keys that an object may keep, each with what its value may keep in turn. It applies to each item of a list."""
@@ -24,7 +25,7 @@ def _keys(plain: str = "", **nested: Allowed) -> Allowed:
     return {key: {} for key in plain.split()} | nested
 
 
-_RATE = _keys("tested flipped rate interval")
+_RATE = _keys("tested flipped rate interval effective_rows")
 _GROUP_FLIPS = _RATE | _keys("group would_gain would_lose")
 _GROUP_MEASURES = _keys("approval accuracy true_positive_rate false_positive_rate mean_output")
 _QUALITY = _keys("accuracy balanced_accuracy f1 auc approval")

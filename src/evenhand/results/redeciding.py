@@ -16,7 +16,9 @@ from evenhand.models.base import Model, Wrapper
 from evenhand.models.loading import LoadOptions, adapt
 from evenhand.study.asking import Decider
 from evenhand.study.stored_rule import rule_of
-from evenhand.summary import AppliedRepair, Decision, Summary
+from evenhand.summary.provenance import Decision
+from evenhand.summary.repairs import AppliedRepair
+from evenhand.summary.whole import Summary
 from evenhand.tables.frames import as_frame
 
 

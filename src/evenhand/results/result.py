@@ -19,7 +19,11 @@ from evenhand.results.overwriting import check_export, check_folder, inputs_of
 from evenhand.results.redeciding import repaired_decisions
 from evenhand.results.storage import Tables, read_folder, write_folder
 from evenhand.results.views import FlipRate, groups_frame, rates_frame
-from evenhand.summary import FORMAT, DoubtRecord, Gate, HotSpot, Summary, WarningRecord
+from evenhand.summary import FORMAT
+from evenhand.summary.audit import DoubtRecord, Gate
+from evenhand.summary.figures import HotSpot
+from evenhand.summary.provenance import WarningRecord
+from evenhand.summary.whole import Summary
 from evenhand.tables.spreadsheet import write_table
 
 if TYPE_CHECKING:

@@ -8,19 +8,12 @@ from typing import TypeVar, get_args
 
 from evenhand.results.rare_values import FEWEST_PEOPLE, Crowd
 from evenhand.study.plan import Plan
-from evenhand.summary import (
-    Condition,
-    Definition,
-    GroupChanges,
-    GroupFlips,
-    GroupMeasure,
-    GroupRates,
-    Groups,
-    HotSpot,
-    OutputChanges,
-    Summary,
-    Value,
-)
+from evenhand.summary.basics import GroupMeasure, Value
+from evenhand.summary.figures import Condition, GroupRates, Groups, HotSpot, OutputChanges
+from evenhand.summary.provenance import Definition
+from evenhand.summary.rates import GroupFlips
+from evenhand.summary.repairs import GroupChanges
+from evenhand.summary.whole import Summary
 
 Group = TypeVar("Group", GroupFlips, GroupRates, GroupChanges, OutputChanges)
 Crowds = Mapping[str, Crowd]

@@ -18,7 +18,8 @@ from evenhand.hashes import file_hash
 from evenhand.report import html, markdown
 from evenhand.results.parquet import write_parquet
 from evenhand.results.replacing import replacing
-from evenhand.summary import FORMAT, Summary
+from evenhand.summary import FORMAT
+from evenhand.summary.whole import Summary
 
 Tables: TypeAlias = Mapping[str, Iterable[pd.DataFrame]]
 """Each table by its name, as its parts."""

@@ -9,7 +9,10 @@ from typing import Any
 
 import pandas as pd
 
-from evenhand.summary import Entry, Groups, Rate, Summary
+from evenhand.summary.audit import Entry
+from evenhand.summary.figures import Groups
+from evenhand.summary.rates import Rate
+from evenhand.summary.whole import Summary
 
 _RATE_COLUMNS: Mapping[str, Any] = {
     "protected": "str",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from evenhand.numerics.arrays import Array
-from evenhand.summary import Inequality
+from evenhand.summary.search import Inequality
 
 _CURVE_POINTS = 101
 

@@ -18,7 +18,7 @@ from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.randomness import subsample
 from evenhand.study.subject import Subject
 from evenhand.study.verdicts import judge
-from evenhand.summary import Mitigation, NeuronEffect, Neurons
+from evenhand.summary.explanations import Mitigation, NeuronEffect, Neurons
 
 _FEWEST_FINDINGS = 4
 _FINDINGS_PER_HALF = 1000

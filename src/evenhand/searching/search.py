@@ -23,7 +23,8 @@ from evenhand.strategies.method import Method
 from evenhand.strategies.seeds.choice import SeedSources, choose_seeds
 from evenhand.study.study import Study
 from evenhand.study.targets import target_positions
-from evenhand.summary import Curve, MethodFigures, SearchFigures
+from evenhand.summary.basics import Curve
+from evenhand.summary.search import MethodFigures, SearchFigures
 from evenhand.tables.spreadsheet import as_csv
 from evenhand.values import plain
 from evenhand.workers.executor import Executor, Work

@@ -18,7 +18,8 @@ from evenhand.oracle import Findings, Limits, Oracle, Stop
 from evenhand.searching.journal import Journal
 from evenhand.strategies.method import Method, Start
 from evenhand.study.study import Study
-from evenhand.summary import MethodFigures, Value
+from evenhand.summary.basics import Value
+from evenhand.summary.search import MethodFigures
 
 
 class Shard(NamedTuple):

@@ -13,7 +13,7 @@ from evenhand.searching.neurons import Bench, localise
 from evenhand.searching.search import fresh_findings
 from evenhand.study.study import Study
 from evenhand.study.targets import true_decisions
-from evenhand.summary import Neurons
+from evenhand.summary.explanations import Neurons
 
 _ACCURACY_ROWS = 20_000
 _SEEDS_WITHOUT_BUDGET = 100

@@ -13,7 +13,7 @@ from evenhand.config.fields import Count, Positive, Share
 from evenhand.domain.space import Space
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.oracle import Oracle
-from evenhand.summary import MethodFigures
+from evenhand.summary.search import MethodFigures
 
 # The three field types are passed on, so that a new method can import all that it needs from here.
 __all__ = ["Count", "Method", "Need", "Patience", "Positive", "Share", "Start", "Widths", "independent_rows"]

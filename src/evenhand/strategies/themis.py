@@ -20,7 +20,7 @@ from evenhand.numerics.intervals import wilson
 from evenhand.oracle import Oracle
 from evenhand.strategies.method import Method, Start
 from evenhand.study.score_rules import ToleranceRule
-from evenhand.summary import Estimate, GroupScore, SubsetEstimate
+from evenhand.summary.search import Estimate, GroupScore, SubsetEstimate
 
 Confidence = Annotated[float, Field(gt=0, lt=1)]
 

@@ -8,7 +8,7 @@ import pandas as pd
 from evenhand.errors import ConfigError, ModelError, listing
 from evenhand.numerics.arrays import Array
 from evenhand.study.decisions import Answers, DecisionRule, as_list
-from evenhand.summary import Value
+from evenhand.summary.basics import Value
 from evenhand.values import locate
 
 # A batch's size changes the order of a sum, and so the last digits of a score.

@@ -22,7 +22,7 @@ from evenhand.domain.twins import Twins
 from evenhand.errors import DataError, listing
 from evenhand.notices import Notice
 from evenhand.numerics.arrays import Array, Rows, ranked
-from evenhand.summary import Value
+from evenhand.summary.basics import Value
 
 _MOST_ROWS = 0.5
 

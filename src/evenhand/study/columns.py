@@ -19,7 +19,7 @@ from evenhand.domain.links import has_edges, has_words, link_values
 from evenhand.domain.row_links.text import words_of
 from evenhand.domain.words import Words
 from evenhand.numerics.arrays import Array
-from evenhand.summary import Value
+from evenhand.summary.basics import Value
 from evenhand.tables.frames import MAX_LEVELS, Distinct
 from evenhand.values import locate
 

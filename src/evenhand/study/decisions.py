@@ -15,7 +15,7 @@ import pandas as pd
 from evenhand.cores.layers import logits_to_probabilities
 from evenhand.errors import ModelError
 from evenhand.numerics.arrays import Array
-from evenhand.summary import OutputKind, Value
+from evenhand.summary.basics import OutputKind, Value
 from evenhand.values import locate, plain, spelling
 
 NO_ANSWER = -1

@@ -38,6 +38,7 @@ def _renamed_twins(spec: TwinSpec, names: dict[str, str]) -> TwinSpec:
         links={names.get(name, name): link for name, link in spec.links.items()},
         ignore=[names.get(name, name) for name in spec.ignore],
         one_hot=one_hot,
+        **({"shifts": [names.get(name, name) for name in spec.shifts]} if spec.shifts else {}),
     )
 
 
@@ -70,6 +71,9 @@ def _named_columns(setup: Setup, frame: pd.DataFrame) -> Iterator[tuple[str, str
     yield from (("twins", name) for name, spec in setup.twins.items() if spec.one_hot is None)
     for attribute, spec in setup.twins.items():
         yield from ((f"twins.{attribute}.ignore", name) for name in spec.ignore if not indicators_of(name, frame))
+        yield from ((f"twins.{attribute}.shifts", name) for name in spec.shifts)
+    if setup.data is not None and setup.weight is not None:
+        yield "weight", setup.weight
     if setup.data is not None and setup.target is not None:
         yield "target", setup.target
     if setup.data is not None and setup.id is not None:

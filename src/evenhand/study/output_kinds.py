@@ -13,7 +13,7 @@ from evenhand.study.decisions import DecisionRule
 from evenhand.study.outputs import as_output
 from evenhand.study.plan import Plan
 from evenhand.study.rules import deployed_rule, wanted_labels
-from evenhand.summary import OutputKind, Value
+from evenhand.summary.basics import OutputKind, Value
 from evenhand.values import locate, plain
 
 _SAY_THE_DECISION = (

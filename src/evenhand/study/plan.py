@@ -23,7 +23,7 @@ from evenhand.models.base import Model
 from evenhand.models.loading import Loaded, LoadOptions, load_model
 from evenhand.models.prepared import PreparedModel
 from evenhand.notices import Notice
-from evenhand.numerics.arrays import Rows
+from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.randomness import stream
 from evenhand.study import checks
 from evenhand.study.columns import build_column, column_and_codes, formula_sources
@@ -31,7 +31,7 @@ from evenhand.study.formula_checks import require_defined
 from evenhand.study.inputs import Reading, as_in_training, model_inputs
 from evenhand.study.names import check_names, names_by_position, renamed
 from evenhand.study.suggestions import Links, Suggester, Suggestions
-from evenhand.summary import Value
+from evenhand.summary.basics import Value
 from evenhand.tables.dataset import Dataset, open_dataset
 from evenhand.tables.frames import Distinct, distinct_texts, labels_by_name, one_of_each
 from evenhand.values import plain
@@ -91,6 +91,17 @@ class Plan:
         spec = self.specs[name]
         declared = [linked for linked in spec.links if linked not in _own_indicators(spec)]
         return [*declared, *self.suggested.get(name, {})]
+
+    def weights_of(self, rows: Rows) -> Array | None:
+        """Some real rows' sample weights, shape (rows,). None if the user gave none."""
+        return None if self.setup.weight is None else rows[:, self.schema.positions[self.setup.weight]]
+
+    def memberships_of(self, attribute: str, rows: Rows) -> dict[str, Array] | None:
+        """For each group, some real rows' chances of belonging to it, shape (rows,). None if the groups are known."""
+        spec = self.setup.groups.get(attribute)
+        if spec is None or not spec.probabilities:
+            return None
+        return {str(group): rows[:, self.schema.positions[name]] for group, name in spec.probabilities.items()}
 
     @cached_property
     def comparisons(self) -> dict[Comparison, Twins]:

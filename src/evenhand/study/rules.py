@@ -8,7 +8,7 @@ from evenhand.config.deciding import DecisionSpec, amount_of, is_percentage
 from evenhand.errors import ConfigError, listing
 from evenhand.study.decisions import DecisionRule, as_list
 from evenhand.study.score_rules import BandRule, ToleranceRule
-from evenhand.summary import Value
+from evenhand.summary.basics import Value
 from evenhand.values import locate, plain
 
 _AS_VALUES = "To take its output as it is, add --output values."

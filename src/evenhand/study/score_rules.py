@@ -13,7 +13,7 @@ import pandas as pd
 from evenhand.config.deciding import amount_of, is_percentage
 from evenhand.numerics.arrays import Array
 from evenhand.study.decisions import Answers, DecisionRule
-from evenhand.summary import Value
+from evenhand.summary.basics import Value
 from evenhand.values import locate
 
 _ROUNDING = 1e-13  # of an output. In floats, a loading of exactly 5% is a shade more for half of all prices.

@@ -6,7 +6,7 @@ import math
 
 from evenhand.study.decisions import DecisionRule, as_list
 from evenhand.study.score_rules import BandRule, ToleranceRule
-from evenhand.summary import Decision
+from evenhand.summary.provenance import Decision
 from evenhand.values import plain
 
 

@@ -12,7 +12,7 @@ from evenhand.study.decisions import DecisionRule
 from evenhand.study.plan import Plan
 from evenhand.study.score_rules import ToleranceRule
 from evenhand.study.study import Study
-from evenhand.summary import Value
+from evenhand.summary.basics import Value
 from evenhand.tables.alignment import loose_form
 
 UNKNOWN = -1

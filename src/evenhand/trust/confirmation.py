@@ -20,7 +20,7 @@ from evenhand.numerics.randomness import spread
 from evenhand.searching.table import FindingTable
 from evenhand.study import answer_checks
 from evenhand.study.decisions import Answers
-from evenhand.summary import Confirmation
+from evenhand.summary.audit import Confirmation
 from evenhand.trust.checker import Checker
 
 _MOST_FLIPS = 2000

@@ -17,7 +17,7 @@ from evenhand.numerics.randomness import spread
 from evenhand.results.baseline import Baseline, row_table
 from evenhand.results.gate import gate, limits_of, passes
 from evenhand.study.plan import Plan
-from evenhand.summary import Entry
+from evenhand.summary.audit import Entry
 from evenhand.trust.checker import CONTROL_ROWS, Checker
 from evenhand.trust.gaps import Gap
 from evenhand.trust.wider import Flags, WiderTest, widened

@@ -23,7 +23,7 @@ from evenhand.errors import listing
 from evenhand.study.checks import link_mismatch
 from evenhand.study.plan import Plan
 from evenhand.study.suggestions import Links
-from evenhand.summary import Value
+from evenhand.summary.basics import Value
 from evenhand.trust.revealing import revealing_columns
 from evenhand.values import locate, plain
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 from evenhand.domain.attribute import Attribute
 from evenhand.domain.inference import MAX_CODES
 from evenhand.study.plan import Plan
-from evenhand.summary import Value
+from evenhand.summary.basics import Value
 from evenhand.trust import spellings
 from evenhand.trust.checker import Checker
 from evenhand.trust.probes import MOST_PROBES, Probes, are_alike

@@ -15,7 +15,7 @@ from evenhand.numerics.randomness import spread
 from evenhand.study.answer_checks import differing
 from evenhand.study.decisions import Answers
 from evenhand.study.plan import Plan
-from evenhand.summary import Value
+from evenhand.summary.basics import Value
 from evenhand.trust.checker import CONTROL_ROWS, Checker
 from evenhand.trust.vocabulary import Vocabulary, vocabulary
 from evenhand.trust.watchers import Usage, Watcher

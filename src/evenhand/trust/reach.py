@@ -9,7 +9,7 @@ from evenhand.errors import listing
 from evenhand.numerics.arrays import Array
 from evenhand.study.asking import guarded
 from evenhand.study.plan import Plan
-from evenhand.summary import Value
+from evenhand.summary.basics import Value
 from evenhand.trust import spellings
 from evenhand.trust.checker import Checker
 from evenhand.trust.probes import MOST_PROBES, Probes, are_alike, most_rows

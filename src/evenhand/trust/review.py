@@ -19,7 +19,7 @@ from evenhand.measure.real_rows import planned_rows as rows_and_twins
 from evenhand.numerics.arrays import Array
 from evenhand.searching.table import FindingTable
 from evenhand.study.plan import Plan
-from evenhand.summary import Confirmation
+from evenhand.summary.audit import Confirmation
 from evenhand.trust import confirmation, either_way, reach
 from evenhand.trust.checker import CONTROL_ROWS, Checker
 from evenhand.trust.confirmation import Disagreement

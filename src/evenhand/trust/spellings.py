@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from evenhand.summary import Value
+from evenhand.summary.basics import Value
 
 _SAME_MEANING: list[Callable[[str], str]] = [str.strip, str.lower, str.upper, str.title, " {}".format]
 _SEXES = [["Male", "Female"], ["M", "F"], ["Man", "Woman"]]

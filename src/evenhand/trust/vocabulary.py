@@ -19,7 +19,7 @@ import numpy as np
 import pandas as pd
 
 from evenhand.models.base import Model
-from evenhand.summary import Value
+from evenhand.summary.basics import Value
 
 _MOST_OBJECTS = 20_000
 _LARGEST_COLLECTION = 2000

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
-from evenhand.summary import Value
+from evenhand.summary.basics import Value
 from evenhand.values import plain
 
 

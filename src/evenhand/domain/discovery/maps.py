@@ -15,7 +15,7 @@ from evenhand.domain.row_links.group import as_category
 from evenhand.domain.schema import Schema
 from evenhand.numerics.arrays import Array, Rows, ranked
 from evenhand.numerics.hashing import hash_rows
-from evenhand.summary import Value
+from evenhand.summary.basics import Value
 
 _MAX_LEVELS = 128
 _MIN_ROWS_PER_LEVEL = 5

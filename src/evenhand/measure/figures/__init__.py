@@ -18,7 +18,7 @@ from evenhand.numerics.arrays import Array, Rows
 from evenhand.study.decisions import DecisionRule
 from evenhand.study.plan import Plan
 from evenhand.study.study import Study
-from evenhand.summary import AuditFigures, EntryFigures
+from evenhand.summary.figures import AuditFigures, EntryFigures
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from evenhand.measure.figures import Measured
 from evenhand.study.decisions import Answers, DecisionRule
 from evenhand.study.score_rules import ToleranceRule
 from evenhand.study.study import Study
-from evenhand.summary import Approval, AuditFigures
+from evenhand.summary.figures import Approval, AuditFigures
 
 _FEWEST_ROWS = 10
 

@@ -7,7 +7,7 @@ import numpy as np
 from evenhand.measure.figures import Measured
 from evenhand.measure.groups import grouping
 from evenhand.numerics.arrays import Array
-from evenhand.summary import EntryFigures, OutputChanges, Spread
+from evenhand.summary.figures import EntryFigures, OutputChanges, Spread
 
 _QUANTILES = [0.05, 0.25, 0.5, 0.75, 0.95]
 

@@ -7,7 +7,7 @@ import numpy as np
 from evenhand.measure.figures import Measured
 from evenhand.numerics.arrays import Array
 from evenhand.study.targets import true_values
-from evenhand.summary import AuditFigures, OutputError
+from evenhand.summary.figures import AuditFigures, OutputError
 
 
 def measure(audit: Measured) -> AuditFigures:

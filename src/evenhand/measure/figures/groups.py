@@ -12,7 +12,8 @@ from evenhand.measure.groups import Grouping, flips_by_group, grouping, intersec
 from evenhand.numerics.arrays import Array
 from evenhand.study.decisions import Answers, DecisionRule
 from evenhand.study.score_rules import ToleranceRule
-from evenhand.summary import AuditFigures, EntryFigures, Gaps, GroupMeasure, GroupRates, Groups
+from evenhand.summary.basics import GroupMeasure
+from evenhand.summary.figures import AuditFigures, EntryFigures, Gaps, GroupRates, Groups
 
 
 def measure(audit: Measured) -> AuditFigures:

@@ -14,7 +14,7 @@ from evenhand.measure.rates import rate
 from evenhand.measure.regions import Bins, best_region, rows_inside
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.randomness import stream
-from evenhand.summary import AuditFigures, HotSpot
+from evenhand.summary.figures import AuditFigures, HotSpot
 
 _MAX_SPOTS = 3  # for each attribute
 _MIN_FLIPS = 3  # in each half

@@ -8,7 +8,8 @@ import numpy as np
 
 from evenhand.measure.figures import Measured
 from evenhand.study.score_rules import BandRule
-from evenhand.summary import Direction, EntryFigures, Move
+from evenhand.summary.basics import Direction
+from evenhand.summary.figures import EntryFigures, Move
 
 
 def measure_entry(audit: Measured, entry: int) -> EntryFigures:

@@ -13,7 +13,7 @@ from evenhand.measure.figures.quality import auc
 from evenhand.measure.groups import Grouping, grouping
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.randomness import stream
-from evenhand.summary import AuditFigures, Proxy, ProxyColumn
+from evenhand.summary.figures import AuditFigures, Proxy, ProxyColumn
 
 STRONG = 0.7
 """The AUC from which a proxy is called strong."""

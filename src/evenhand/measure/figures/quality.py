@@ -8,7 +8,7 @@ from evenhand.measure.figures import Measured
 from evenhand.numerics.arrays import Array
 from evenhand.study.decisions import DecisionRule
 from evenhand.study.score_rules import BandRule, ToleranceRule
-from evenhand.summary import AuditFigures, Quality
+from evenhand.summary.figures import AuditFigures, Quality
 
 
 def measure(audit: Measured) -> AuditFigures:

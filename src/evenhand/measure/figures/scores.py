@@ -6,7 +6,7 @@ import numpy as np
 
 from evenhand.measure.figures import Measured
 from evenhand.study.score_rules import ToleranceRule
-from evenhand.summary import EntryFigures
+from evenhand.summary.figures import EntryFigures
 
 _LARGE_GAP = 0.1  # of a probability, or of the range in which nine tenths of a regressor's outputs lie
 _CUT_OFFS = np.arange(1, 20) / 20  # probabilities, or quantiles of a regressor's outputs

@@ -18,7 +18,7 @@ from evenhand.models.adapters.wrappers import parts_of
 from evenhand.models.base import NUMBER_KINDS, Model, ModelParts, NoFastPath, Wrapper
 from evenhand.models.repeated_warnings import without_repeated_warnings
 from evenhand.numerics.arrays import Array
-from evenhand.summary import Value
+from evenhand.summary.basics import Value
 from evenhand.values import plain
 
 # Classifiers whose `predict` is the most probable class. Any other may tune or shift its own cut-off.

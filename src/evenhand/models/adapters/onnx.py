@@ -20,7 +20,7 @@ from evenhand.models.adapters.onnx_outputs import read_outputs
 from evenhand.models.adapters.readings import Reading
 from evenhand.models.base import NOT_A_DENSE_CLASSIFIER, Model, ModelParts, NoFastPath, as_matrix
 from evenhand.numerics.arrays import Array
-from evenhand.summary import Value
+from evenhand.summary.basics import Value
 
 if TYPE_CHECKING:
     from onnx import GraphProto

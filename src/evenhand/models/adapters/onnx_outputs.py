@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from evenhand.errors import listing
 from evenhand.models.adapters import onnx_graph
 from evenhand.models.adapters.onnx_graph import PASSING_ON, attributes_of, constants_of
-from evenhand.summary import Value
+from evenhand.summary.basics import Value
 
 if TYPE_CHECKING:
     from onnx import GraphProto, NodeProto

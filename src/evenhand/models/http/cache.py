@@ -15,7 +15,7 @@ import pandas as pd
 
 from evenhand.errors import ConfigError
 from evenhand.models.http.layouts import cells
-from evenhand.summary import Value
+from evenhand.summary.basics import Value
 
 FORMAT = 1
 _APPLICATION_ID = int.from_bytes(b"evhc", "big")  # marks the SQLite file as ours

@@ -10,7 +10,7 @@ from pydantic import JsonValue
 
 from evenhand.config.http import Layout
 from evenhand.models.http.json_values import SCALAR_TYPES
-from evenhand.summary import Value
+from evenhand.summary.basics import Value
 from evenhand.values import plain
 
 

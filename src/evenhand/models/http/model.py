@@ -25,7 +25,7 @@ from evenhand.models.http.sender import Sender
 from evenhand.models.http.verified_cache import VerifiedCache
 from evenhand.models.http.wire import BadReply, answer_array
 from evenhand.numerics.arrays import Array
-from evenhand.summary import Value
+from evenhand.summary.basics import Value
 
 # Answers that were cached under other values of these options are not used.
 _CACHE_OPTIONS = {

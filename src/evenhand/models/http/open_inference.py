@@ -18,7 +18,7 @@ from evenhand.models.http.layouts import cells, is_numeric
 from evenhand.models.http.metadata import DeclaredInput, declared_inputs
 from evenhand.models.http.wire import BadReply, WireProtocol, answer_array
 from evenhand.numerics.arrays import Array
-from evenhand.summary import Value
+from evenhand.summary.basics import Value
 
 _DATATYPE_PREFIXES = {"i": "INT", "u": "UINT", "f": "FP"}  # by NumPy's kind
 _INTEGER_DATATYPE = re.compile(r"U?INT(8|16|32|64)")

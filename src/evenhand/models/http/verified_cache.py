@@ -8,7 +8,7 @@ import numpy as np
 
 from evenhand.errors import ModelError
 from evenhand.models.http.cache import AnswersByKey, Cache
-from evenhand.summary import Value
+from evenhand.summary.basics import Value
 
 _CONFIRMATIONS = 200
 # A batch's size can move the last digits of a probability.

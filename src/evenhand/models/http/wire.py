@@ -14,7 +14,7 @@ from evenhand.config.http import HttpSpec, Layout
 from evenhand.errors import ConfigError, ModelError, listing
 from evenhand.models.http.json_values import JsonObject, is_list_of_objects, is_object_of_lists
 from evenhand.numerics.arrays import Array
-from evenhand.summary import Value
+from evenhand.summary.basics import Value
 from evenhand.values import locate
 
 _LONGEST_NAME = 40  # of an output, in a message

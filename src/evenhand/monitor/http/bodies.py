@@ -27,7 +27,7 @@ from evenhand.models.http.layouts import cells
 from evenhand.models.http.open_inference import tensor_rows
 from evenhand.monitor.families import Family
 from evenhand.monitor.traffic import Traffic
-from evenhand.summary import Row, Value
+from evenhand.summary.basics import Row, Value
 
 _USUAL_TABLE_KEYS = ("dataframe_split", "dataframe_records", "instances", "inputs")
 _SURROGATE = re.compile("[\ud800-\udfff]")

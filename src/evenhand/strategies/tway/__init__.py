@@ -21,7 +21,7 @@ from evenhand.strategies.tway.mining import MinedRule
 from evenhand.strategies.tway.parameters import MAX_VALUES
 from evenhand.strategies.tway.suite import Suite, build_suite
 from evenhand.study.verdicts import Verdicts
-from evenhand.summary import MinedRuleFigures, TWayFigures
+from evenhand.summary.search import MinedRuleFigures, TWayFigures
 
 _QUERIES_PER_BATCH = 20_000
 

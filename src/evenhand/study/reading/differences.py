@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from evenhand.numerics.arrays import Array
-from evenhand.summary import Value
+from evenhand.summary.basics import Value
 from evenhand.tables.dataset import Choices
 from evenhand.tables.files.base import Tidying
 

@@ -14,7 +14,7 @@ from evenhand.numerics.randomness import stream
 from evenhand.study.reading.asking import Asker, Batch
 from evenhand.study.reading.differences import Difference, Finding, difference_in_names, differences_in, known_side
 from evenhand.study.reading.probe import Findings, Probe
-from evenhand.summary import Value
+from evenhand.summary.basics import Value
 from evenhand.tables import alignment
 from evenhand.tables.dataset import Choices
 

@@ -11,7 +11,7 @@ from evenhand.doubts import Doubt
 from evenhand.errors import listing
 from evenhand.notices import Notice
 from evenhand.study.reading.differences import Difference, Finding, Ground
-from evenhand.summary import Value
+from evenhand.summary.basics import Value
 from evenhand.tables.alignment import Respellings
 
 _BECAUSE: dict[Ground, str] = {

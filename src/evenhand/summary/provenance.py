@@ -1,0 +1,98 @@
+"""What every result records about the test itself."""
+
+from typing import Literal, NotRequired
+
+from pydantic import JsonValue
+from typing_extensions import TypedDict
+
+from evenhand.summary.basics import OutputKind, Value
+
+
+class Definition(TypedDict):
+    """The values across which one protected attribute is compared."""
+
+    compare: Literal["every", "listed", "grid", "window"]
+    values: NotRequired[list[Value]]
+    hidden_values: NotRequired[int]  # how many more were compared, which a redacted result does not name
+    within: NotRequired[float]
+    offsets: NotRequired[list[float]]
+    links: NotRequired[dict[str, dict[str, Value] | str]]  # a text is a formula
+    unit: NotRequired[Literal["years"]]  # of a date, whose twins keep the day and the month
+
+
+class ColumnDomain(TypedDict):
+    type: str
+    values: NotRequired[list[Value]]
+    min: NotRequired[Value]
+    max: NotRequired[Value]
+
+
+class Band(TypedDict):
+    name: str
+    edge: float | None  # the lower one; None for a lowest band that has none
+
+
+class Decision(TypedDict):
+    """`favourable` and `positive` are lists where they name several decisions. Under `bands`, they name bands."""
+
+    kind: OutputKind
+    classes: list[Value] | None
+    favourable: Value
+    threshold: float | None
+    positive: Value  # the label that counts as approval
+    tolerance: NotRequired[float | str]  # an amount, or a percentage such as "5%"
+    bands: NotRequired[list[Band]]  # from the lowest
+    top: NotRequired[float]  # then `threshold` is the cut-off that it gave
+    noise: NotRequired[float]  # under `top`, a score this close to the cut-off ties with it
+    lower_is_better: NotRequired[bool]
+    scored: NotRequired[list[Value]]  # the classes whose probabilities add up to the score
+    favourable_class: NotRequired[Value]  # under `bands` and `tolerance`
+    labels: NotRequired[dict[str, str]]  # the names that people read, by label
+
+
+class PrepareRecord(TypedDict):
+    """The user's feature code."""
+
+    name: str
+    sha256: str | None  # of its module; None if it was given as an object
+    padded: NotRequired[bool]  # each batch was given rows that hold every level
+
+
+class ModelRecord(TypedDict):
+    kind: str
+    source: str | None
+    sha256: str | None
+    inputs: list[Value]  # with `prepare`, the raw columns
+    prepare: NotRequired[PrepareRecord]
+    fast_path: bool
+    no_fast_path: NotRequired[str]  # why not, in a sentence
+
+
+class DataRecord(TypedDict):
+    source: str | None
+    sha256: str | None
+    rows: int
+    array: bool
+
+
+class BaselineRecord(TypedDict):
+    paired: bool
+    model: ModelRecord
+    sha256: str | None
+
+
+class Provenance(TypedDict):
+    definition: dict[str, Definition]
+    decision: Decision
+    model: ModelRecord
+    data: DataRecord
+    columns: dict[str, ColumnDomain]
+    redacted: bool
+    settings: dict[str, JsonValue]
+    reproduce: str
+    evenhand: str
+
+
+class WarningRecord(TypedDict):
+    code: str  # one of `notices.MEANINGS`
+    message: str
