@@ -90,7 +90,7 @@ def _audit(options: AuditOptions, plan: Plan, method: Method, progress: Progress
     run.warnings += looser_limits(limits)
     run.warnings += unmatched_target(study)
     measured = Measured(study, real.results(), true_decisions(study, real.targets()))
-    rows = row_table(real.hashes(), measured.results.flipped, entries(plan.twins))
+    rows = row_table(real.hashes(), measured.results.flipped, entries(plan.twins), measured.results.weights)
     sections: Sections = {"attributes": attribute_entries(measured, real, domain)}
     if baseline is not None:
         sections["attributes"], sections["baseline"] = baseline.compare(sections["attributes"], rows)

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+from typing import cast
+
 from evenhand.measure.domain_rows import DomainRows
 from evenhand.measure.figures import Measured, entry_figures
 from evenhand.measure.flips import entries
-from evenhand.measure.rates import rate
+from evenhand.measure.rates import rate_among, rate_of
 from evenhand.measure.real_rows import RealRows
 from evenhand.study.plan import Plan
 from evenhand.summary.audit import Entry
+from evenhand.summary.rates import LinkedRate
 
 
 def attribute_entries(audit: Measured, real: RealRows, domain: DomainRows) -> list[Entry]:
+    results = audit.results
     listed = []
     for number, names in enumerate(entries(audit.plan.twins)):
-        rows = rate(audit.results.flipped[:, number].sum(), audit.results.tested[:, number].sum())
+        rows = rate_among(results.flipped[:, number], results.tested[:, number], results.weights)
         entry: Entry = {"protected": names, "rows": rows}
         if (uniform := domain.rate(number)) is not None:
             entry["domain"] = uniform
@@ -32,6 +36,6 @@ def _add_link_rates(entry: Entry, plan: Plan, real: RealRows) -> None:
     linked = real.comparisons.get((name, "linked"))
     if direct is None and linked is None:
         return
-    entry["direct"] = entry["rows"].copy() if direct is None else rate(*direct)
-    linked_rate = entry["rows"] if linked is None else rate(*linked)
-    entry["linked"] = {**linked_rate, "columns": plan.linked_names(name)}
+    entry["direct"] = entry["rows"].copy() if direct is None else rate_of(direct)
+    linked_rate = entry["rows"] if linked is None else rate_of(linked)
+    entry["linked"] = cast(LinkedRate, {**linked_rate, "columns": plan.linked_names(name)})

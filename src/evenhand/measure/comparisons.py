@@ -8,18 +8,20 @@ import numpy as np
 
 from evenhand.domain.twins import Grid, Twins
 from evenhand.measure.flips import slots_of_entries
+from evenhand.measure.rates import tally
 from evenhand.numerics.arrays import Array, differ
 from evenhand.study.subject import Subject
 from evenhand.study.verdicts import Verdicts, judge
 
 
 class Compared(NamedTuple):
-    flipped: int
-    tested: int
+    tally: Array
     asked: int
 
 
-def under_other_twins(subject: Subject, verdicts: Verdicts, entry: int, other: Twins) -> Compared:
+def under_other_twins(
+    subject: Subject, verdicts: Verdicts, entry: int, other: Twins, weights: Array | None
+) -> Compared:
     """How the rows of `verdicts` fare under another definition of the twins of the attribute at `entry`.
 
     A link often changes only some rows, as that to "Husband" and "Wife" does. The others keep their verdicts.
@@ -28,14 +30,14 @@ def under_other_twins(subject: Subject, verdicts: Verdicts, entry: int, other: T
     slots = slots_of_entries(verdicts.changes)[entry]
     other_grid, _ = other.grid(rows)
     is_changed = _has_other_twins(verdicts.grid.part(slice(None), slots), other_grid)
-    flipped = np.count_nonzero(verdicts.differing.T[slots].any(axis=0) & ~is_changed)
+    flipped = np.asarray(verdicts.differing.T[slots].any(axis=0))
     asked = 0
     if is_changed.any():
         anew = judge(subject, other, rows[is_changed])
-        flipped += np.count_nonzero(anew.flipped)
+        flipped[is_changed] = anew.flipped
         asked = anew.asked
     has_twin = (other_grid.index.T[1:] >= 0).any(axis=0)
-    return Compared(int(flipped), int(np.count_nonzero(has_twin)), asked)
+    return Compared(tally(flipped, np.asarray(has_twin), weights), asked)
 
 
 def _has_other_twins(first: Grid, second: Grid) -> Array:

@@ -34,6 +34,9 @@ class RowResults(NamedTuple):
     down: Array | None = None
     twin_bands: Array | None = None  # one bit for each band that holds the row or a twin
     mean_change: Array | None = None  # the twins' mean output, less the row's own
+    # These two come from the data, and are None unless the options name their columns.
+    weights: Array | None = None  # rows
+    chances: Array | None = None  # rows by groups, of each attribute in turn that is known by probabilities
 
     @classmethod
     def joined(cls, parts: list[RowResults]) -> RowResults:

@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evenhand.domain.attribute import Attribute
 from evenhand.domain.column import Column
 from evenhand.measure.flips import RowResults
-from evenhand.measure.rates import rate
+from evenhand.measure.rates import rate_of
 from evenhand.numerics.arrays import Array, ranked
 from evenhand.study.decisions import DecisionRule
+from evenhand.study.plan import Plan
 from evenhand.study.score_rules import ScoreRule
 from evenhand.summary.rates import GroupFlips, Rate
 
@@ -23,12 +25,21 @@ class Grouping(NamedTuple):
     of_row: Array  # each row's group, as a position in `names`
     names: list[str]
 
-    def totals(self, marked: Array) -> Array:
-        """How many marked rows each group has."""
-        return np.bincount(self.of_row.compress(marked), minlength=len(self.names))
+    def totals(self, marked: Array, weights: Array | None = None) -> Array:
+        """How many marked rows each group has, or the sum of their weights."""
+        marked_weights = None if weights is None else weights.compress(marked)
+        return np.bincount(self.of_row.compress(marked), marked_weights, minlength=len(self.names))
 
     def sizes(self) -> Array:
         return np.bincount(self.of_row, minlength=len(self.names))
+
+    def tallies(self, flipped: Array, tested: Array, weights: Array | None) -> Array:
+        """One line for each group, with the sums of `rates.tally`."""
+        sums = [self.totals(flipped), self.totals(tested)]
+        if weights is not None:
+            sides = (flipped, tested & ~flipped)
+            sums += [self.totals(side, amounts) for amounts in (weights, weights**2) for side in sides]
+        return np.column_stack(sums)
 
 
 def grouping(column: Column, codes: Array) -> Grouping:
@@ -51,28 +62,44 @@ def _band_name(codes: Array) -> str:
     return MISSING if np.isnan(codes[0]) else f"{codes[0]:g} to {codes[-1]:g}"
 
 
+def tested_groups(plan: Plan, attribute: Attribute, codes: Array) -> Grouping:
+    """The groups from which twins start. Where only probabilities are known, that is a guess, and the names say so."""
+    groups = grouping(attribute.column, codes)
+    if plan.memberships_of(attribute.name, plan.rows[:0]) is None:
+        return groups
+    return groups._replace(names=[name if name == MISSING else f"{name} (likeliest)" for name in groups.names])
+
+
+def combinations(groupings: list[Grouping]) -> tuple[Array, list[tuple[str, ...]]]:
+    """Each row's position among the combinations that occur, and those as their groups' names."""
+    if len(groupings) == 1:
+        return groupings[0].of_row, [(name,) for name in groupings[0].names]
+    counts = [len(one.names) for one in groupings]
+    present, of_row = ranked(np.ravel_multi_index([one.of_row for one in groupings], counts))
+    occurring = zip(*np.unravel_index(present, counts), strict=True)
+    return of_row, [tuple(one.names[at] for one, at in zip(groupings, places, strict=True)) for places in occurring]
+
+
 def intersection(groupings: list[Grouping]) -> Grouping:
     """One group for each combination that occurs, such as "Female, Black"."""
-    counts = [len(one.names) for one in groupings]
-    combined = np.ravel_multi_index([one.of_row for one in groupings], counts)
-    present, of_row = ranked(combined)
-    names = []
-    for combination in zip(*np.unravel_index(present, counts), strict=True):
-        names.append(", ".join(one.names[group] for one, group in zip(groupings, combination, strict=True)))
-    return Grouping(of_row, names)
+    of_row, parts = combinations(groupings)
+    return Grouping(of_row, [", ".join(part) for part in parts])
 
 
-def flips_by_group(column: Column, results: RowResults, entry: int, rule: DecisionRule) -> list[GroupFlips]:
+def flips_by_group(groups: Grouping, results: RowResults, entry: int, rule: DecisionRule) -> list[GroupFlips]:
     """Where flips have a direction, also how many of each group would gain or lose as a twin."""
-    groups = grouping(column, results.protected[:, entry])
-    flipped = groups.totals(results.flipped[:, entry])
-    tested = groups.totals(results.tested[:, entry])
-    listed = [_named(name, rate(flipped[group], tested[group])) for group, name in enumerate(groups.names)]
-    if rule.has_direction:
-        would_gain, would_lose = map(groups.totals, _gains_and_losses(results, entry, rule))
-        for group, figures in enumerate(listed):
-            figures["would_gain"] = int(would_gain[group])
-            figures["would_lose"] = int(would_lose[group])
+    tested = results.tested[:, entry]
+    tallies = groups.tallies(results.flipped[:, entry], tested, results.weights)
+    listed = [_named(name, rate_of(sums)) for name, sums in zip(groups.names, tallies, strict=True)]
+    if not rule.has_direction:
+        return listed
+    gains, losses = _gains_and_losses(results, entry, rule)
+    for figures, would_gain, would_lose in zip(listed, groups.totals(gains), groups.totals(losses), strict=True):
+        figures["would_gain"] = int(would_gain)
+        figures["would_lose"] = int(would_lose)
+    if results.weights is not None:
+        for figures, sums in zip(listed, groups.tallies(gains, tested, results.weights), strict=True):
+            figures["gain_rate"] = rate_of(sums)["rate"]
     return listed
 
 
@@ -87,6 +114,9 @@ def _gains_and_losses(results: RowResults, entry: int, rule: DecisionRule) -> tu
 
 
 def _named(group: str, flips: Rate) -> GroupFlips:
-    return GroupFlips(
+    named = GroupFlips(
         group=group, tested=flips["tested"], flipped=flips["flipped"], rate=flips["rate"], interval=flips["interval"]
     )
+    if "effective_rows" in flips:
+        named["effective_rows"] = flips["effective_rows"]
+    return named

@@ -50,7 +50,7 @@ class _Block(NamedTuple):
 
     results: RowResults
     flips: _Flips
-    comparisons: Array  # comparisons by 2: the rows that flipped, and those that were tested
+    comparisons: Array  # a `tally` for each
     targets: Array
     hashes: Array
     outside: int  # how many rows lie outside the declared domain
@@ -63,7 +63,7 @@ class RealRows:
     """Grows shard by shard, so that an interrupted run still holds what it has measured."""
 
     flips: FlipTable = field(default_factory=FlipTable)
-    comparisons: dict[Comparison, Array] = field(default_factory=dict)  # each as [flipped, tested]
+    comparisons: dict[Comparison, Array] = field(default_factory=dict)  # each as a `tally`
     count: int = 0
     outside: int = 0
     queries: int = 0
@@ -163,20 +163,30 @@ def _measure_shard(study: Study, shard: int | slice) -> list[_Block]:
 def _measure_block(plan: Plan, subject: Subject, frame: pd.DataFrame, rows: Rows, first: int) -> _Block:
     """`first` is the position of the block's first row in the whole data."""
     verdicts = judge(subject, plan.twins, np.ascontiguousarray(rows))  # a model reads them row by row
+    weights = plan.weights_of(rows)
     others = [
-        under_other_twins(subject, verdicts, plan.twins.names.index(name), twins)
+        under_other_twins(subject, verdicts, plan.twins.names.index(name), twins, weights)
         for (name, _), twins in plan.comparisons.items()
     ]
     return _Block(
-        results=row_results(verdicts, plan.twins),
+        results=row_results(verdicts, plan.twins)._replace(
+            weights=None if weights is None else weights.copy(),  # a view would keep the whole block in memory
+            chances=_chances_of(plan, rows),
+        ),
         flips=_clearest_flips(verdicts, None if plan.dataset.file is None else frame, first),
-        comparisons=np.array([[other.flipped, other.tested] for other in others]),
+        comparisons=np.array([other.tally for other in others]),
         targets=target_positions(plan, frame),
         hashes=_hashes_of(subject.schema, frame, rows),
         outside=int(np.count_nonzero(subject.schema.outside(rows).any(axis=1))),
         asked=verdicts.asked + sum(other.asked for other in others),
         labels=subject.rule.labels,
     )
+
+
+def _chances_of(plan: Plan, rows: Rows) -> Array | None:
+    by_attribute = [plan.memberships_of(name, rows) or {} for name in plan.twins.names]
+    columns = [chances for by_group in by_attribute for chances in by_group.values()]
+    return np.column_stack(columns) if columns else None
 
 
 def _hashes_of(schema: Schema, frame: pd.DataFrame, rows: Rows) -> Array:

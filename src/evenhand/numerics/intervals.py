@@ -20,7 +20,7 @@ def wilson(hits: float, total: float, z: float = Z95) -> tuple[float, float]:
     return low, high
 
 
-def difference(new: tuple[int, int], old: tuple[int, int]) -> tuple[float, float]:
+def difference(new: tuple[float, float], old: tuple[float, float]) -> tuple[float, float]:
     """Newcombe's interval on the new share less the old one. They are independent, and each is (hits, total)."""
     new_share = _share(*new)
     old_share = _share(*old)
@@ -32,7 +32,7 @@ def difference(new: tuple[int, int], old: tuple[int, int]) -> tuple[float, float
     return low, high
 
 
-def paired_difference(gained: int, lost: int, total: int) -> tuple[float, float]:
+def paired_difference(gained: float, lost: float, total: float) -> tuple[float, float]:
     """Bonett and Price's interval on the change of a share, measured twice on the same `total` rows.
 
     `gained` rows count only in the second measurement, and `lost` rows only in the first.
@@ -46,5 +46,5 @@ def paired_difference(gained: int, lost: int, total: int) -> tuple[float, float]
     return max(-1.0, change - half_width), min(1.0, change + half_width)
 
 
-def _share(hits: int, total: int) -> float:
-    return hits / max(total, 1)
+def _share(hits: float, total: float) -> float:
+    return hits / total if total else 0.0

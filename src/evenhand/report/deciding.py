@@ -10,7 +10,7 @@ from evenhand.study.decisions import as_list
 from evenhand.study.ranking import top_rank
 from evenhand.summary.audit import Entry
 from evenhand.summary.basics import Value
-from evenhand.summary.figures import Approval, Move, OutputChanges
+from evenhand.summary.figures import Approval, DecisionCount, Move, OutputChanges
 from evenhand.summary.provenance import Decision
 from evenhand.values import readable
 
@@ -103,15 +103,18 @@ def group_name(attribute: str, group: str) -> str:
 
 def approval(figures: Approval, decision: Decision) -> str:
     rows = f"{figures['rows']:,} {'sampled ' if figures['sampled'] else ''}real rows"
+    weighted = "weighted " if "weighted" in figures else ""
     if "mean_output" in figures:
-        return f"The mean output on {rows} is {amount(figures['mean_output'])}."
+        return f"The {weighted}mean output on {rows} is {amount(figures['mean_output'])}."
     counts = figures["decisions"]
     commonest = counts if len(counts) <= _MOST_DECISIONS else sorted(counts, key=lambda each: -each["rows"])
-    shares = [f"{name(decision, each['decision'])} {percent(each['rows'] / figures['rows'])}" for each in commonest]
+    shares = [f"{name(decision, each['decision'])} {percent(_share(each, figures))}" for each in commonest]
     listed = ", ".join(shares[:_MOST_DECISIONS]) + (", ..." if len(shares) > _MOST_DECISIONS else "")
+    listed = f"by weight, {listed}" if weighted else listed
     if figures["rate"] is None:
         return f"Decisions on {rows}: {listed}. For an approval rate, name the favourable ones."
-    text = f"Approval rate: {percent(figures['rate'])}. {figures['approved']:,} of {rows} get {approval_name(decision)}"
+    text = f"{'Weighted approval' if weighted else 'Approval'} rate: {percent(figures['rate'])}. "
+    text += f"{figures['approved']:,} of {rows} get {approval_name(decision)}"
     text += f" ({listed})." if len(counts) > 2 else "."
     if "bands" in decision and "lower_is_better" not in decision:
         text += " That is the highest band: if a low score is the good one, set lower_is_better."
@@ -124,13 +127,18 @@ def approval(figures: Approval, decision: Decision) -> str:
     return text
 
 
+def _share(counted: DecisionCount, figures: Approval) -> float:
+    return counted.get("weighted_share", counted["rows"] / figures["rows"])
+
+
 def move_table(moves: list[Move], decision: Decision) -> list[list[str]]:
     """With the header first."""
-    lines = [["Row's band", "A twin's band", "Direction", "Rows", "Share of the band"]]
+    share = "Weighted share" if any("weighted_share" in move for move in moves) else "Share"
+    lines = [["Row's band", "A twin's band", "Direction", "Rows", f"{share} of the band"]]
     for move in moves:
         bands = [name(decision, move["band"]), name(decision, move["twin_band"])]
         rows = f"{move['rows']:,} of {move['of']:,}"
-        lines.append([*bands, move["direction"], rows, percent(move["rows"] / move["of"])])
+        lines.append([*bands, move["direction"], rows, percent(move.get("weighted_share", move["rows"] / move["of"]))])
     return lines
 
 
@@ -144,10 +152,11 @@ def who_pays_more(entry: Entry, decision: Decision) -> str | None:
     who = group_name(attribute, group["group"])
     may_be_a_price = decision["kind"] == "values" and decision.get("lower_is_better", True)
     claim = f"If the output is a price, {who} pays more" if may_be_a_price else f"The output is higher for {who}"
+    average = "a weighted average" if "effective_rows" in entry["rows"] else "average"
     median = "" if group["share"] is None else f", and the median change is {signed_share(group['share']['median'])}"
     return (
         f"{claim}: with another {attribute}, these {group['rows']:,} rows' outputs would be "
-        f"{amount(-group['amount']['mean'])} lower on average{median}."
+        f"{amount(-group['amount']['mean'])} lower on {average}{median}."
     )
 
 
@@ -170,7 +179,8 @@ def quantiles(group: OutputChanges, decision: Decision) -> list[float]:
 def change_table(entry: Entry, decision: Decision) -> list[list[str]]:
     """With the header first."""
     signed = signed_share if is_percentage(decision["tolerance"]) else signed_amount
-    lines = [[entry["protected"][0], "Rows", "Mean change", *_QUANTILE_TITLES, "Flip up", "Flip down"]]
+    title = entry["protected"][0] + (", weighted" if "effective_rows" in entry["rows"] else "")
+    lines = [[title, "Rows", "Mean change", *_QUANTILE_TITLES, "Flip up", "Flip down"]]
     for group in largest_groups(entry["changes"]):
         spread = [signed(change) for change in quantiles(group, decision)] or ["n/a"] * len(_QUANTILE_TITLES)
         flips = [f"{group['higher']:,}", f"{group['lower']:,}"]

@@ -10,7 +10,18 @@ from markupsafe import Markup
 from evenhand.config.writing import toml_text
 from evenhand.measure.figures.proxies import STRONG
 from evenhand.notices import Weight, meaning_of
-from evenhand.report import charts, combinatorial, deciding, doubting, explanations, formats, gating, repairs, wording
+from evenhand.report import (
+    charts,
+    combinatorial,
+    deciding,
+    doubting,
+    explanations,
+    formats,
+    gating,
+    impact,
+    repairs,
+    wording,
+)
 from evenhand.report.conclusion import conclusion
 from evenhand.summary.figures import AuditFigures, EntryFigures
 from evenhand.summary.whole import Summary
@@ -76,6 +87,7 @@ def _environment() -> Environment:
         "doubting": doubting,
         "explanations": explanations,
         "gating": gating,
+        "impact": impact,
         "repairs": repairs,
         "wording": wording,
         "STRONG": STRONG,

@@ -24,9 +24,18 @@ def headline(entry: Entry, decision: Decision) -> str:
     if not rows["flipped"]:
         return (
             f"None of {rows['tested']:,} people would get {outcome} with a different {names}; "
-            f"among people like them, the rate is at most {percent(rows['interval'][1])}."
+            f"among people like them, the {_weighted(rows)}rate is at most {percent(rows['interval'][1])}."
+        )
+    if "effective_rows" in rows:
+        return (
+            f"{count(rows)} people would get {outcome} with a different {names}; with their weights, that is "
+            f"{percent(rows['rate'])}."
         )
     return f"{count(rows)} people ({percent(rows['rate'])}) would get {outcome} with a different {names}."
+
+
+def _weighted(rate: Rate) -> str:
+    return "weighted " if "effective_rows" in rate else ""
 
 
 def direction(attribute: str, groups: list[GroupFlips], decision: Decision) -> str | None:
@@ -34,18 +43,32 @@ def direction(attribute: str, groups: list[GroupFlips], decision: Decision) -> s
     losing = [group for group in groups if group.get("would_gain")]
     if not losing:
         return None
-    worst = max(losing, key=lambda group: group["would_gain"] / (group["tested"] + deciding.PRIOR_ROWS))
+    worst = max(losing, key=_cautious_gain_rate)
     name = deciding.group_name(attribute, worst["group"])
     share = percent(worst["would_gain"] / worst["tested"])
+    if "gain_rate" in worst:
+        share = f"{percent(worst['gain_rate'])} by weight"
     return (
         f"It goes most against {name}: {worst['would_gain']:,} of {worst['tested']:,} ({share}) would otherwise get "
         f"{deciding.better_outcome(decision)}."
     )
 
 
+def _cautious_gain_rate(group: GroupFlips) -> float:
+    if "gain_rate" not in group:
+        return group["would_gain"] / (group["tested"] + deciding.PRIOR_ROWS)
+    rows = group["effective_rows"]
+    return (group["gain_rate"] or 0) * rows / (rows + deciding.PRIOR_ROWS)
+
+
 def links(entry: Entry) -> str:
     direct = entry["direct"]
     linked = entry["linked"]
+    if "effective_rows" in direct:
+        return (
+            f"Direct: {percent(direct['rate'])} by weight ({direct['flipped']:,} rows). Linked, with "
+            f"{joined(linked['columns'])} changed too: {percent(linked['rate'])} ({linked['flipped']:,} rows)."
+        )
     return (
         f"Direct: {percent(direct['rate'])} ({direct['flipped']:,}). Linked, with {joined(linked['columns'])} changed "
         f"too: {percent(linked['rate'])} ({linked['flipped']:,})."
@@ -63,7 +86,8 @@ def rate_table(entries: list[Entry]) -> list[list[str]]:
 
 
 def _rate_line(entry: Entry, population: str, rate: Rate) -> list[str]:
-    return [" + ".join(entry["protected"]), population, count(rate), percent(rate["rate"]), between(rate["interval"])]
+    share = percent(rate["rate"]) + (" by weight" if "effective_rows" in rate else "")
+    return [" + ".join(entry["protected"]), population, count(rate), share, between(rate["interval"])]
 
 
 def comparison(name: str, definition: Definition) -> str:
@@ -98,8 +122,9 @@ def change(example: Example, decision: Decision) -> str:
 
 def hot_spot(spot: HotSpot) -> str:
     inside = spot["confirmed"]
+    rows = "the rows by weight" if "effective_rows" in inside else "the rows"
     return (
-        f"Where {conditions(spot)}, {spot['protected']} flips {percent(inside['rate'])} of the rows "
+        f"Where {conditions(spot)}, {spot['protected']} flips {percent(inside['rate'])} of {rows} "
         f"({between(inside['interval'])}), against {percent(spot['elsewhere']['rate'])} elsewhere."
     )
 

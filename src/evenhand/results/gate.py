@@ -2,68 +2,37 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
-from typing import get_args
 
 from evenhand.config import GateSpec
-from evenhand.config.sections import AttributeLimits
-from evenhand.doubts import NEVER_ACCEPTED, Doubt, DoubtCode
-from evenhand.errors import ConfigError, did_you_mean
-from evenhand.notices import Notice
-from evenhand.numerics.intervals import wilson
-from evenhand.study.plan import Plan
-from evenhand.summary.audit import DoubtRecord, Entry, Gate, GateCheck
-from evenhand.summary.basics import GateVerdict, Interval, LimitKind
-from evenhand.summary.rates import Change, Rate
+from evenhand.doubts import Doubt, DoubtCode
+from evenhand.results.gate_checks import (
+    check_flips,
+    check_impact,
+    check_increase,
+    check_indirect,
+    check_rate,
+    hold_back,
+)
+from evenhand.results.limits import limits_for, limits_of, looser_limits
+from evenhand.summary.audit import FLIP_LIMITS, DoubtRecord, Entry, Gate, GateCheck
+from evenhand.summary.basics import GateVerdict
+
+__all__ = ["doubt_records", "flip_verdict", "gate", "limits_for", "looser_limits"]
 
 DEFAULT_INCREASE = 0.01
 _BEST_TO_WORST: list[GateVerdict] = ["passed", "undecided", "failed"]
-_MAX_ROWS = 10**12
-_ON_THE_LIMIT = 1e-9
-
-
-def limits_for(spec: GateSpec, plan: Plan) -> GateSpec:
-    """The limits under the plan's names for the attributes. One that applies to nothing is an error."""
-    if spec.max_increase is not None and spec.baseline is None:
-        raise ConfigError("--max-increase needs an earlier result. Name it with --baseline.")
-    for name in spec.accept:
-        _check_acceptable(name)
-    by_attribute = {}
-    for name, limits in spec.limits.items():
-        attribute = plan.aliases.get(name, name)
-        if attribute not in plan.twins.names:
-            hint = did_you_mean(name, plan.twins.names)
-            raise ConfigError(f"limits.{name}: that column is not protected here. {hint}")
-        if attribute in by_attribute:
-            raise ConfigError(f"limits.{name}: column {attribute!r} has limits by name and by position. Keep one.")
-        if limits.max_increase is not None and spec.baseline is None:
-            raise ConfigError(f"limits.{name}.max_increase needs an earlier result. Name it with --baseline.")
-        by_attribute[attribute] = limits
-    return spec.changed(limits=by_attribute)
-
-
-def looser_limits(spec: GateSpec) -> list[Notice]:
-    """An attribute's own limit wins, which is easy to miss when it comes from a config and the other from a flag."""
-    notices = []
-    for name, limits in spec.limits.items():
-        for kind, own in limits.model_dump(exclude_none=True).items():
-            general = getattr(spec, kind)
-            if general is not None and own > general:
-                message = (
-                    f"{name!r} is held to {kind} = {own:g} from [limits.{name}], which is looser than the general "
-                    f"{general:g}. Remove it there if the general limit should apply."
-                )
-                notices.append(Notice("looser-limit", message))
-    return notices
-
-
-def _check_acceptable(name: str) -> None:
-    code, _, _ = name.partition(":")
-    if code == NEVER_ACCEPTED:
-        raise ConfigError("accept: a run that did not finish cannot be accepted. Run it again.")
-    if code not in get_args(DoubtCode):
-        raise ConfigError(f"accept: there is no doubt called {code!r}. {did_you_mean(code, get_args(DoubtCode))}")
+_ON_COLUMNS_HELD_FIXED: tuple[DoubtCode, ...] = ("undeclared-link", "revealing-input")
+_ON_TWINS_ALONE: tuple[DoubtCode, ...] = (
+    *_ON_COLUMNS_HELD_FIXED,
+    "link-mismatch",
+    "one-hot",
+    "left-out-group",
+    "window-edge",
+    "ties",
+    "log-output",
+)
+"""Not `no-effect`: a model that needs the column and does not know its values decides otherwise than in service."""
 
 
 def doubt_records(doubts: list[Doubt], declared: list[Doubt], spec: GateSpec, *, redact: bool) -> list[DoubtRecord]:
@@ -86,99 +55,58 @@ def doubt_records(doubts: list[Doubt], declared: list[Doubt], spec: GateSpec, *,
 
 
 def gate(spec: GateSpec, entries: list[Entry], doubts: list[DoubtRecord]) -> Gate | None:
-    """The worst check decides. While a doubt stands, none passes. None without limits."""
-    checks = [check for entry in entries for check in _checks(entry, limits_of(entry, spec))]
-    if not checks:
+    """The worst check decides. None passes while a doubt that concerns it stands. None without limits."""
+    pairs = [(entry, check) for entry in entries for check in (*_on_flips(entry, spec), *_on_others(entry, spec))]
+    if not pairs:
         return None
-    doubt = next((record["reason"] for record in doubts if not record["accepted"]), None)
-    for check in checks:
-        if check["verdict"] == "passed" and doubt is not None:
+    standing = [record for record in doubts if not record["accepted"]]
+    for entry, check in pairs:
+        concerning = [record for record in standing if _concerns(record, check, entry)]
+        if concerning and check["check"] not in FLIP_LIMITS:
+            hold_back(check, concerning[0]["reason"])
+        elif concerning and check["verdict"] == "passed":
             check["verdict"] = "undecided"
-    worst = max((check["verdict"] for check in checks), key=_BEST_TO_WORST.index)
-    return {"verdict": worst, "doubt": doubt, "checks": checks}
+    reasons = (
+        record["reason"] for record in standing if any(_concerns(record, check, entry) for entry, check in pairs)
+    )
+    checks = [check for _, check in pairs]
+    return {"verdict": _worst(checks), "doubt": next(reasons, None), "checks": checks}
 
 
-def passes(spec: GateSpec, entries: list[Entry]) -> bool:
-    """Whether there are limits and the figures keep all of them, whatever the doubts."""
-    verdict = gate(spec, entries, doubts=[])
-    return verdict is not None and verdict["verdict"] == "passed"
+def flip_verdict(spec: GateSpec, entries: list[Entry]) -> GateVerdict | None:
+    """On the limits that count flips with ordinary twins, whatever the doubts. None if there is no such limit."""
+    checks = [check for entry in entries for check in _on_flips(entry, spec)]
+    return _worst(checks) if checks else None
 
 
-def limits_of(entry: Entry, spec: GateSpec) -> AttributeLimits:
-    """An attribute's own limit replaces the general one of the same kind."""
-    own = spec.limits.get(entry["protected"][0]) if len(entry["protected"]) == 1 else None
-    return spec if own is None else spec.changed(**own.model_dump(exclude_none=True))
+def _worst(checks: list[GateCheck]) -> GateVerdict:
+    return max((check["verdict"] for check in checks), key=_BEST_TO_WORST.index)
 
 
-def _checks(entry: Entry, limits: AttributeLimits) -> Iterator[GateCheck]:
+def _concerns(doubt: DoubtRecord, check: GateCheck, entry: Entry) -> bool:
+    """An impact ratio needs no twin, and an indirect twin does not hold a shifted column fixed."""
+    if check["check"] == "min_impact_ratio":
+        return doubt["code"] not in _ON_TWINS_ALONE
+    if check["check"] == "max_indirect_rate" and "indirect" in entry and doubt["code"] in _ON_COLUMNS_HELD_FIXED:
+        return doubt["name"].partition(":")[2] not in [each["column"] for each in entry["indirect"]["drivers"]]
+    return True
+
+
+def _on_flips(entry: Entry, spec: GateSpec) -> Iterator[GateCheck]:
+    limits = limits_of(entry["protected"], spec)
     if limits.max_rate is not None:
-        yield _check_rate(entry["protected"], entry["rows"], limits.max_rate)
+        yield check_rate(entry, limits.max_rate)
     if limits.max_flips is not None:
-        yield _check_flips(entry["protected"], entry["rows"], limits.max_flips)
+        yield check_flips(entry, limits.max_flips)
     if "change" in entry:
-        limit = DEFAULT_INCREASE if limits.max_increase is None else limits.max_increase
-        yield _check_increase(entry["protected"], entry["change"], entry["rows"]["tested"], limit)
+        yield check_increase(entry, DEFAULT_INCREASE if limits.max_increase is None else limits.max_increase)
 
 
-def _check_rate(protected: list[str], rows: Rate, limit: float) -> GateCheck:
-    check = _three_ways(protected, "max_rate", limit, rows["rate"], rows["interval"])
-    if check["verdict"] == "undecided":
-        check["rows_needed"] = rows_needed(rows["rate"], rows["tested"], limit)
-    return check
-
-
-def _check_flips(protected: list[str], rows: Rate, limit: int) -> GateCheck:
-    verdict: GateVerdict = "passed"
-    if rows["flipped"] > limit:
-        verdict = "failed"
-    elif not rows["tested"]:
-        verdict = "undecided"
-    return {"protected": protected, "check": "max_flips", "limit": limit, "value": rows["flipped"], "verdict": verdict}
-
-
-def _check_increase(protected: list[str], change: Change, tested: int, limit: float) -> GateCheck:
-    check = _three_ways(protected, "max_increase", limit, change["difference"], change["interval"])
-    if check["verdict"] == "undecided":
-        low, high = change["interval"]
-        half_width = (high - low) / 2
-        room = abs(limit - change["difference"])
-        check["rows_needed"] = None
-        if room > _ON_THE_LIMIT:  # an interval narrows with the square root of the rows
-            check["rows_needed"] = max(tested + 1, math.ceil(tested * (half_width / room) ** 2))
-    return check
-
-
-def _three_ways(
-    protected: list[str], kind: LimitKind, limit: float, value: float | None, interval: Interval
-) -> GateCheck:
-    """A check is settled only if its whole interval lies on one side of the limit."""
-    low, high = interval
-    verdict: GateVerdict = "passed" if high <= limit else "failed" if low > limit else "undecided"
-    return {
-        "protected": protected,
-        "check": kind,
-        "limit": limit,
-        "value": value,
-        "interval": interval,
-        "verdict": verdict,
-    }
-
-
-def rows_needed(rate: float | None, tested: int, limit: float) -> int | None:
-    """The fewest rows whose interval would lie on one side of the limit, if the rate stayed as it is."""
-
-    def settled(count: int) -> bool:
-        low, high = wilson((rate or 0) * count, count)
-        return high <= limit or low > limit
-
-    too_few = tested
-    enough = _MAX_ROWS
-    if not settled(enough):
-        return None
-    while enough - too_few > 1:
-        middle = (too_few + enough) // 2
-        if settled(middle):
-            enough = middle
-        else:
-            too_few = middle
-    return enough
+def _on_others(entry: Entry, spec: GateSpec) -> Iterator[GateCheck]:
+    limits = limits_of(entry["protected"], spec)
+    if limits.min_impact_ratio is not None:
+        yield check_impact(entry, limits.min_impact_ratio)
+    # `limits_for` has made the general limit the own one of each attribute that has shifts.
+    indirect_limit = limits_of(entry["protected"], spec.changed(max_indirect_rate=None)).max_indirect_rate
+    if indirect_limit is not None:
+        yield check_indirect(entry, indirect_limit)

@@ -26,7 +26,7 @@ def _keys(plain: str = "", **nested: Allowed) -> Allowed:
 
 
 _RATE = _keys("tested flipped rate interval effective_rows")
-_GROUP_FLIPS = _RATE | _keys("group would_gain would_lose")
+_GROUP_FLIPS = _RATE | _keys("group would_gain would_lose gain_rate")
 _GROUP_MEASURES = _keys("approval accuracy true_positive_rate false_positive_rate mean_output")
 _QUALITY = _keys("accuracy balanced_accuracy f1 auc approval")
 _MODEL = _keys("kind source sha256 inputs fast_path no_fast_path", prepare=_keys("name sha256"))
@@ -38,24 +38,51 @@ _DECISION = _keys(
     labels=_EVERYTHING,  # the user wrote these
 )
 
+_RATIO = _keys("ratio interval")
+_IMPACT = _keys(
+    "reference named_reference min_group_rows small_groups without_group unsettled assumed median_side weighted "
+    "estimated",
+    groups=_RATIO | _keys("group rows decides approval effective_rows beats_median linear_approval linear_ratio"),
+    lowest=_RATIO | _keys("group against_highest", linear=_RATIO),
+    other_way=_RATIO,
+    by_lot=_RATIO,
+)
+_DRIVER = _keys("column share")
+_INDIRECT_RATE = _RATE | _keys("floor within_floor unsettled")
+_INDIRECT = _INDIRECT_RATE | _keys(
+    "shifts held sampled harmed",
+    drivers=_DRIVER,
+    moved=_DRIVER,
+    left_out=_keys("no_counterpart small_group no_group given_away_by"),
+    groups=_GROUP_FLIPS,
+)
+_CHECK = _keys(
+    "protected check limit value interval verdict rows_needed weighted reason group reference linear against_highest "
+    "small_groups without_group assumed"
+)
+
 _AUDIT = _keys(
     attributes=_keys(
-        "protected cutoffs",
+        "protected cutoffs blind",
         rows=_RATE,
         domain=_RATE,
         direct=_RATE,
-        linked=_RATE | _keys("columns"),
+        linked=_RATE | _keys("columns", drivers=_DRIVER),
+        indirect=_INDIRECT,
+        interactions=_keys("scale", drivers=_DRIVER),
         change=_keys("difference began ceased interval", baseline=_RATE),
         groups=_GROUP_FLIPS,
+        combinations=_GROUP_FLIPS,
+        impact=_IMPACT,
         score_gaps=_keys("mean p95 max large large_without_flip"),
-        moves=_keys("band twin_band direction rows of"),
+        moves=_keys("band twin_band direction rows of weighted_share"),
         changes=_keys("group rows higher lower standard_error", amount=_SPREAD, share=_SPREAD),
     ),
     queries=_keys("planned spent checks"),
     doubts=_keys("name code reason mend section accepted"),  # `doubt_records` has worded them without the data
     confirmed=_keys("flips findings rows"),
     baseline=_keys("paired sha256", model=_MODEL),
-    gate=_keys("verdict doubt", checks=_keys("protected check limit value interval verdict rows_needed")),
+    gate=_keys("verdict doubt", checks=_CHECK),
     hot_spots=_keys(
         "protected share_of_rows share_of_flips",
         conditions=_keys("column in not_in at_least below"),  # a hot spot describes many rows
@@ -65,7 +92,7 @@ _AUDIT = _keys(
     ),
     groups=_keys("protected", groups=_keys("group rows") | _GROUP_MEASURES, gaps=_GROUP_MEASURES),
     quality=_QUALITY,
-    approval=_keys("rows sampled rate approved mean_output", decisions=_keys("decision rows")),
+    approval=_keys("rows sampled rate weighted approved mean_output", decisions=_keys("decision rows weighted_share")),
     error=_ERROR,
     proxies=_keys("protected auc", columns=_keys("column auc")),
 )
@@ -86,7 +113,12 @@ _SEARCH = _keys(
     ),
 )
 
+_DISPARITIES = _keys("protected impact_ratio impact_interval unsettled mean_output_gap", indirect=_INDIRECT_RATE)
+_STEP = _keys(
+    "dropped accuracy approval rmse accuracy_loss error_rise accepted chosen offset", disparities=_DISPARITIES
+)
 _ASSESSMENT = _QUALITY | _keys(
+    disparities=_DISPARITIES,
     flips=_RATE,
     direct=_RATE,
     linked=_RATE,
@@ -100,10 +132,11 @@ _ASSESSMENT = _QUALITY | _keys(
 _REPAIR = _keys(
     "recommended",
     repairs=_ASSESSMENT
-    | _keys("method model accepted applies reason note judged_against accuracy_loss error_rise needs_protected"),
+    | _keys("method model accepted applies reason note judged_against accuracy_loss error_rise needs_protected")
+    | _keys("ranked_by", steps=_STEP),
     original=_ASSESSMENT,
     refit=_ASSESSMENT,
-    holdout=_keys("rows training_rows split"),
+    holdout=_keys("rows training_rows split weighted unread"),
 )
 
 _NEURON = _keys("neuron acd held_out_acd clamp value")
@@ -117,13 +150,16 @@ _EXPLANATION = _keys(
     ),
 )
 
+_DEMOGRAPHICS = _keys(
+    "source sha256 columns matched unmatched contradicted repeated_in_data rows unused repeated contradictory"
+)
 _EVERY_RESULT = _keys(
     "format command complete examples redacted reproduce evenhand",
     warnings=_keys("code message"),
     definition=_EVERYTHING,
     decision=_DECISION,
     model=_MODEL,
-    data=_keys("source sha256 rows array"),
+    data=_keys("source sha256 rows array", demographics=_DEMOGRAPHICS),
     columns={_ANY_KEY: _keys("type")},
     settings=_EVERYTHING,  # the user wrote these
 )

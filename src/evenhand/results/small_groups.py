@@ -8,17 +8,20 @@ from typing import TypeVar, get_args
 
 from evenhand.results.rare_values import FEWEST_PEOPLE, Crowd
 from evenhand.study.plan import Plan
+from evenhand.summary.audit import Entry, GateCheck
 from evenhand.summary.basics import GroupMeasure, Value
 from evenhand.summary.figures import Condition, GroupRates, Groups, HotSpot, OutputChanges
+from evenhand.summary.impact import GroupImpact, Impact
 from evenhand.summary.provenance import Definition
 from evenhand.summary.rates import GroupFlips
 from evenhand.summary.repairs import GroupChanges
 from evenhand.summary.whole import Summary
 
-Group = TypeVar("Group", GroupFlips, GroupRates, GroupChanges, OutputChanges)
+Group = TypeVar("Group", GroupFlips, GroupRates, GroupChanges, OutputChanges, GroupImpact)
 Crowds = Mapping[str, Crowd]
 
 _RARE = "(rare values)"
+_SMALL = "(a small group)"
 _BAND = " to "  # between the ends of a band's name, as in "18 to 29"
 _NOTE = (
     f"Groups of fewer than {FEWEST_PEOPLE} people are left out of the tables by group and of their gaps, and so is "
@@ -36,12 +39,10 @@ def without_individuals(summary: Summary, plan: Plan) -> Summary:
     if any(group["rows"] < FEWEST_PEOPLE for table in summary.get("groups", []) for group in table["groups"]):
         summary["warnings"].append({"code": "redacted", "message": _NOTE})
     for entry, table in zip(summary.get("attributes", []), summary.get("groups", []), strict=True):
-        if len(entry["protected"]) == 1:
-            crowd = crowds[entry["protected"][0]]
-            pairs = zip(entry["groups"], table["groups"], strict=True)
-            entry["groups"] = [_renamed(flips, crowd) for flips, rates in pairs if rates["rows"] >= FEWEST_PEOPLE]
-            if "changes" in entry:
-                entry["changes"] = [_renamed(one, crowd) for one in entry["changes"] if one["rows"] >= FEWEST_PEOPLE]
+        _hide_small_flip_groups(entry, table, crowds)
+        gate = summary.get("gate")
+        checks = [] if gate is None else [one for one in gate["checks"] if one["protected"] == entry["protected"]]
+        _hide_in_impact(entry["impact"], checks, entry["protected"], crowds)
         _hide_small_groups(table, crowds)
     if "hot_spots" in summary:
         summary["hot_spots"] = [spot for spot in summary["hot_spots"] if _blur_spot(spot, crowds)]
@@ -70,15 +71,50 @@ def _hide_rare_values(definition: Definition, crowd: Crowd) -> None:
         definition["hidden_values"] = hidden
 
 
+def _hide_small_flip_groups(entry: Entry, table: Groups, crowds: Crowds) -> None:
+    protected = entry["protected"]
+    for key in ("groups", "combinations"):
+        if key in entry:
+            # Where groups are estimated, flips are counted by the likeliest ones, which have other sizes.
+            is_estimated = "estimated" in entry["impact"]
+            sizes = [one["tested"] for one in entry[key]] if is_estimated else [one["rows"] for one in table["groups"]]
+            entry[key] = _large(entry[key], sizes, protected, crowds)
+    if "changes" in entry:
+        entry["changes"] = _large(entry["changes"], [one["rows"] for one in entry["changes"]], protected, crowds)
+
+
+def _hide_in_impact(impact: Impact, checks: list[GateCheck], protected: list[str], crowds: Crowds) -> None:
+    sizes = {group["group"]: group["rows"] for group in impact["groups"]}
+
+    def shown(name: str) -> str:
+        return _group_name(name, protected, crowds) if sizes[name] >= FEWEST_PEOPLE else _SMALL
+
+    if impact["reference"] is not None:
+        impact["reference"] = shown(impact["reference"])
+    if impact["lowest"] is not None:
+        impact["lowest"]["group"] = shown(impact["lowest"]["group"])
+    for check in checks:
+        if "group" in check:
+            check["group"] = shown(check["group"])
+            check["reference"] = shown(check["reference"])
+    impact["groups"] = _large(impact["groups"], [one["rows"] for one in impact["groups"]], protected, crowds)
+    if impact["reference"] == _SMALL:  # any group's approval over its ratio would give the reference's
+        for group in impact["groups"]:
+            group["ratio"] = group["interval"] = None
+
+
+def _large(groups: list[Group], sizes: list[int], protected: list[str], crowds: Crowds) -> list[Group]:
+    large = [group.copy() for group, size in zip(groups, sizes, strict=True) if size >= FEWEST_PEOPLE]
+    # One missing combination could be worked out from the others and the table of either attribute.
+    if len(protected) > 1 and len(large) < len(groups):
+        return []
+    for group in large:
+        group["group"] = _group_name(group["group"], protected, crowds)
+    return large
+
+
 def _hide_small_groups(table: Groups, crowds: Crowds) -> None:
-    large = [group for group in table["groups"] if group["rows"] >= FEWEST_PEOPLE]
-    if len(table["protected"]) == 1:
-        table["groups"] = [_renamed(group, crowds[table["protected"][0]]) for group in large]
-    elif len(large) < len(table["groups"]):
-        # One missing combination could be worked out from the others and the table of either attribute.
-        table["groups"] = []
-    else:
-        table["groups"] = [_renamed_combination(group, table["protected"], crowds) for group in large]
+    table["groups"] = _large(table["groups"], [one["rows"] for one in table["groups"]], table["protected"], crowds)
     table["gaps"] = {}
     for measure in get_args(GroupMeasure):
         key: GroupMeasure = measure
@@ -92,16 +128,16 @@ def _renamed(group: Group, crowd: Crowd) -> Group:
     return renamed
 
 
-def _renamed_combination(group: GroupRates, protected: list[str], crowds: Crowds) -> GroupRates:
-    """A category's name may hold the comma that joins the parts, so a band is known by its form."""
-    numeric = [crowds[name] for name in protected if crowds[name].is_numeric]
-    parts = group["group"].split(", ")
+def _group_name(name: str, protected: list[str], crowds: Crowds) -> str:
+    """A category's name may hold the comma that joins a combination's parts, so a band is known by its form."""
+    numeric = any(crowds[attribute].is_numeric for attribute in protected)
+    parts = name.split(", ")
     if len(parts) == len(protected):
-        named = zip(parts, (crowds[name] for name in protected), strict=True)
+        named = zip(parts, (crowds[attribute] for attribute in protected), strict=True)
         parts = [_band_name(part, crowd) if crowd.is_numeric else part for part, crowd in named]
     elif numeric:
         parts = [part if _ends_of_band(part) is None else "(a band)" for part in parts]
-    return {**group, "group": ", ".join(parts)}
+    return ", ".join(parts)
 
 
 def _band_name(name: str, crowd: Crowd) -> str:

@@ -1,13 +1,18 @@
 """An audit's rates for each attribute, its gate and its checks on itself."""
 
-from typing import NotRequired
+from typing import Final, NotRequired
 
 from typing_extensions import TypedDict
 
-from evenhand.summary.basics import GateVerdict, Interval, LimitKind
+from evenhand.summary.basics import GateVerdict, LimitKind
+from evenhand.summary.drivers import Interactions
 from evenhand.summary.figures import EntryFigures
+from evenhand.summary.impact import OpenInterval
 from evenhand.summary.indirect import Indirect
 from evenhand.summary.rates import Change, LinkedRate, Rate
+
+FLIP_LIMITS: Final = ("max_rate", "max_flips", "max_increase")
+"""The limits that count flips with ordinary twins. Every doubt concerns these."""
 
 
 class Entry(EntryFigures):
@@ -19,6 +24,7 @@ class Entry(EntryFigures):
     direct: NotRequired[Rate]  # with no linked column changed
     linked: NotRequired[LinkedRate]  # with the declared and the discovered links
     indirect: NotRequired[Indirect]  # with the columns under `shifts` moved too
+    interactions: NotRequired[Interactions]
     change: NotRequired[Change]
 
 
@@ -27,14 +33,24 @@ class GateCheck(TypedDict):
     check: LimitKind
     limit: float
     value: float | None
-    interval: NotRequired[Interval]
+    interval: NotRequired[OpenInterval]
     verdict: GateVerdict
     rows_needed: NotRequired[int | None]  # to settle an undecided check; None if no number would
+    weighted: NotRequired[bool]
+    reason: NotRequired[str]  # why a limit on impact or on the indirect rate cannot pass, whatever the number of rows
+    # The rest are for an impact ratio: see `Impact`.
+    group: NotRequired[str]
+    reference: NotRequired[str]
+    linear: NotRequired[float | None]
+    against_highest: NotRequired[float]
+    small_groups: NotRequired[int]
+    without_group: NotRequired[int]
+    assumed: NotRequired[str]
 
 
 class Gate(TypedDict):
     verdict: GateVerdict
-    doubt: str | None  # why no check can pass
+    doubt: str | None  # the first standing doubt that concerns a check
     checks: list[GateCheck]
 
 

@@ -1,10 +1,11 @@
 """The figures that stand beside an audit's rates. Each is measured by one file in `measure/figures/`."""
 
-from typing import NotRequired
+from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
 from evenhand.summary.basics import Curve, Direction, Value
+from evenhand.summary.impact import Impact
 from evenhand.summary.rates import GroupFlips, Rate
 
 
@@ -26,6 +27,7 @@ class Move(TypedDict):
     direction: Direction
     rows: int
     of: int
+    weighted_share: NotRequired[float]
 
 
 class Spread(TypedDict):
@@ -52,6 +54,7 @@ class OutputChanges(TypedDict):
 class DecisionCount(TypedDict):
     decision: Value
     rows: int
+    weighted_share: NotRequired[float]
 
 
 class Approval(TypedDict):
@@ -60,6 +63,7 @@ class Approval(TypedDict):
     rows: int
     sampled: bool  # the rows are a random few, as they are outside an audit
     rate: float | None  # None if no decision counts as approval
+    weighted: NotRequired[bool]  # `rate` and `mean_output` are
     approved: NotRequired[int]
     decisions: NotRequired[list[DecisionCount]]
     mean_output: NotRequired[float]
@@ -148,7 +152,10 @@ class Proxy(TypedDict):
 class EntryFigures(TypedDict, total=False):
     """Figures for one entry of `attributes`."""
 
+    blind: Literal["no-input", "no-effect"]  # the model does not take the attribute, or no twin moved its output
+    impact: Impact
     groups: list[GroupFlips]
+    combinations: list[GroupFlips]  # in place of `groups`, for all attributes together
     score_gaps: ScoreGaps
     cutoffs: Curve  # the flip rate by cut-off
     moves: list[Move]

@@ -17,8 +17,16 @@ class Rate(TypedDict):
     effective_rows: NotRequired[float]  # with weights: so many rows of equal weight would say as much
 
 
+class Driver(TypedDict):
+    """A column's part in some flips. A list's shares add up to 1; one that works against the flips is below 0."""
+
+    column: str
+    share: float
+
+
 class LinkedRate(Rate):
     columns: list[str]  # those that changed with the attribute
+    drivers: NotRequired[list[Driver]]  # the protected column's share of the flips, and each link's
 
 
 class GroupFlips(Rate):
@@ -30,6 +38,7 @@ class GroupFlips(Rate):
     group: str
     would_gain: NotRequired[int]
     would_lose: NotRequired[int]
+    gain_rate: NotRequired[float | None]  # with weights: the weighted share that `would_gain`
 
 
 class Change(TypedDict):
@@ -40,10 +49,3 @@ class Change(TypedDict):
     began: NotRequired[int]
     ceased: NotRequired[int]
     interval: Interval
-
-
-class Driver(TypedDict):
-    """A column's part in some flips. The shares of one list add up to 1, and a column that works against them has less than 0."""
-
-    column: str
-    share: float

@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from evenhand.config import GateSpec
 from evenhand.errors import ConfigError, ModelError
 from evenhand.measure.figures import Measured
-from evenhand.measure.rates import rate
+from evenhand.measure.rates import effective_counts, rate_among
 from evenhand.measure.real_rows import planned_rows as rows_and_twins
 from evenhand.numerics.arrays import Array
 from evenhand.numerics.intervals import wilson
 from evenhand.numerics.randomness import spread
+from evenhand.numerics.weights import among
 from evenhand.results.baseline import Baseline, row_table
-from evenhand.results.gate import gate, limits_of, passes
+from evenhand.results.gate import flip_verdict, gate
+from evenhand.results.limits import limits_of
 from evenhand.study.plan import Plan
-from evenhand.summary.audit import Entry
+from evenhand.summary.audit import FLIP_LIMITS, Entry
+from evenhand.summary.basics import LimitKind
 from evenhand.trust.checker import CONTROL_ROWS, Checker
 from evenhand.trust.gaps import Gap
 from evenhand.trust.wider import Flags, WiderTest, widened
@@ -41,19 +45,35 @@ class Judged:
 
     @property
     def passing(self) -> bool:
-        return passes(self.limits, self.entries)
+        """Whether there are limits on flips, and the figures keep them. Only those can be tried with wider twins."""
+        return self.kept_by(self.entries)
 
-    def entries_for(self, flags: Flags) -> list[Entry]:
+    @cached_property
+    def others_passing(self) -> set[LimitKind]:
+        """The kinds of limit on other figures of which some check passes, unless a doubt arises."""
+        verdict = gate(self.limits, self.entries, doubts=[])
+        checks = [] if verdict is None else verdict["checks"]
+        return {check["check"] for check in checks if check["verdict"] == "passed"}.difference(FLIP_LIMITS)
+
+    @property
+    def claims_a_pass(self) -> bool:
+        return self.passing or bool(self.others_passing)
+
+    def kept_by(self, entries: list[Entry]) -> bool:
+        return flip_verdict(self.limits, entries) == "passed"
+
+    def entries_for(self, flags: Flags, weights: Array | None) -> list[Entry]:
         names = [entry["protected"] for entry in self.entries]
-        counts = zip(names, flags.flipped.sum(axis=0), flags.tested.sum(axis=0), strict=True)
-        return [Entry(protected=protected, rows=rate(flipped, tested)) for protected, flipped, tested in counts]
+        columns = zip(names, flags.flipped.T, flags.tested.T, strict=True)
+        return [Entry(protected=name, rows=rate_among(flipped, tested, weights)) for name, flipped, tested in columns]
 
     def kept_by_all_rows(self, flags: Flags) -> bool:
-        entries = self.entries_for(flags)
+        weights = self.audit.results.weights
+        entries = self.entries_for(flags, weights)
         if self.baseline is not None:
-            table = row_table(self.hashes, flags.flipped, [entry["protected"] for entry in entries])
+            table = row_table(self.hashes, flags.flipped, [entry["protected"] for entry in entries], weights)
             entries, _ = self.baseline.compare(entries, table)
-        return passes(self.limits, entries)
+        return self.kept_by(entries)
 
 
 def planned_rows(plan: Plan, gaps: list[Gap], *, is_gated: bool) -> int:
@@ -71,9 +91,17 @@ def planned_rows(plan: Plan, gaps: list[Gap], *, is_gated: bool) -> int:
 
 
 def gaps_that_matter(checker: Checker, judged: Judged, gaps: list[Gap]) -> list[Gap]:
-    """Without a passing gate, a gap matters if closing it makes more rows flip."""
+    """Wider twins say nothing of the indirect rate, so a limit on that excuses no gap that adds flips."""
+    mattering = _gaps_that_matter(checker, judged, gaps, passing=judged.passing)
+    if judged.passing and "max_indirect_rate" in judged.others_passing:
+        excused = [gap for gap in gaps if not any(gap is other for other in mattering)]
+        mattering += _gaps_that_matter(checker, judged, excused, passing=False)
+    return mattering
+
+
+def _gaps_that_matter(checker: Checker, judged: Judged, gaps: list[Gap], *, passing: bool) -> list[Gap]:
+    """Unless the limits on flips are kept, a gap matters if closing it makes more rows flip."""
     plan = checker.study.plan
-    passing = judged.passing
     gaps = [gap for gap in gaps if not gap.marginal or (passing and _model_takes(checker, gap))]
     if not gaps:
         return []
@@ -82,13 +110,13 @@ def gaps_that_matter(checker: Checker, judged: Judged, gaps: list[Gap]) -> list[
     if passing and _rise_holds_either_way(judged, gaps):
         judged = replace(judged, baseline=None)
         without_rise = [Entry(protected=entry["protected"], rows=entry["rows"]) for entry in judged.entries]
-        if gate(judged.limits, without_rise, doubts=[]) is None:
+        if flip_verdict(judged.limits, without_rise) is None:
             return []
     if passing and judged.baseline is None and len(judged.entries) == 1 and _are_the_suggested_links(plan, gaps):
         (entry,) = judged.entries
-        return [] if passes(judged.limits, [Entry(protected=entry["protected"], rows=entry["linked"])]) else gaps
+        return [] if judged.kept_by([Entry(protected=entry["protected"], rows=entry["linked"])]) else gaps
     try:
-        return _by_wider_twins(checker, judged, gaps)
+        return _by_wider_twins(checker, judged, gaps, passing=passing)
     except ConfigError:  # the wider twins would be too many, or contradict each other
         return gaps
     except ModelError:
@@ -117,7 +145,7 @@ def _rise_holds_either_way(judged: Judged, gaps: list[Gap]) -> bool:
         return False
     linked = [entry for entry in judged.entries if entry["protected"] in ([gap.attribute] for gap in gaps)]
     rises = [judged.baseline.with_linked_change(entry) for entry in linked]
-    return all(rise is not None and passes(judged.limits, [rise]) for rise in rises)
+    return all(rise is not None and judged.kept_by([rise]) for rise in rises)
 
 
 def _model_takes(checker: Checker, gap: Gap) -> bool:
@@ -149,7 +177,7 @@ def _sample_size(plan: Plan) -> int:
     return min(len(plan.rows), max(affordable, _FEWEST_SAMPLE_ROWS))
 
 
-def _by_wider_twins(checker: Checker, judged: Judged, gaps: list[Gap]) -> list[Gap]:
+def _by_wider_twins(checker: Checker, judged: Judged, gaps: list[Gap], *, passing: bool) -> list[Gap]:
     test = WiderTest(checker, gaps)
     plan = test.plan
     if not checker.affords(_sample_size(plan) * _family_size(plan)):
@@ -158,14 +186,15 @@ def _by_wider_twins(checker: Checker, judged: Judged, gaps: list[Gap]) -> list[G
     positions = spread(len(plan.rows), _sample_size(plan), checker.random("wider twins"))
     sample = test.of_sample(positions)
     gained = positions[(sample.flipped & ~narrow.flipped[positions]).any(axis=1)]
-    if not judged.passing:
+    if not passing:
         return _to_blame(checker, gaps, gained, narrow.flipped) if len(gained) else []
 
+    in_sample = judged.entries_for(sample, among(narrow.weights, positions))
     if len(positions) == plan.dataset.count:
         holds = judged.kept_by_all_rows(sample)
-    elif judged.baseline is None and _sample_keeps_limits(judged, sample):
+    elif judged.baseline is None and _sample_keeps_limits(judged, in_sample):
         holds = True
-    elif _sample_breaks_limits(judged, sample) or not checker.affords(rows_and_twins(plan, compared=False)):
+    elif _sample_breaks_limits(judged, in_sample) or not checker.affords(rows_and_twins(plan, compared=False)):
         holds = False
     else:
         whole = test.of_all_rows()
@@ -174,21 +203,22 @@ def _by_wider_twins(checker: Checker, judged: Judged, gaps: list[Gap]) -> list[G
     return [] if holds else _to_blame(checker, gaps, gained, narrow.flipped)
 
 
-def _sample_keeps_limits(judged: Judged, sample: Flags) -> bool:
-    for entry in judged.entries_for(sample):
-        limits = limits_of(entry, judged.limits)
-        _, highest_rate = wilson(entry["rows"]["flipped"], entry["rows"]["tested"], _Z999)
+def _sample_keeps_limits(judged: Judged, in_sample: list[Entry]) -> bool:
+    for entry in in_sample:
+        limits = limits_of(entry["protected"], judged.limits)
+        _, highest_rate = wilson(*effective_counts(entry["rows"]), _Z999)
+        _, highest_share = wilson(entry["rows"]["flipped"], entry["rows"]["tested"], _Z999)  # without weights
         if limits.max_rate is not None and highest_rate > limits.max_rate:
             return False
-        if limits.max_flips is not None and highest_rate * judged.audit.plan.dataset.count > limits.max_flips:
+        if limits.max_flips is not None and highest_share * judged.audit.plan.dataset.count > limits.max_flips:
             return False
     return True
 
 
-def _sample_breaks_limits(judged: Judged, sample: Flags) -> bool:
-    for entry in judged.entries_for(sample):
-        limits = limits_of(entry, judged.limits)
-        lowest_rate, _ = wilson(entry["rows"]["flipped"], entry["rows"]["tested"], _Z999)
+def _sample_breaks_limits(judged: Judged, in_sample: list[Entry]) -> bool:
+    for entry in in_sample:
+        limits = limits_of(entry["protected"], judged.limits)
+        lowest_rate, _ = wilson(*effective_counts(entry["rows"]), _Z999)
         if limits.max_rate is not None and lowest_rate > limits.max_rate:
             return True
         if limits.max_flips is not None and entry["rows"]["flipped"] > limits.max_flips:

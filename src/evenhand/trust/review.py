@@ -106,7 +106,7 @@ class Review:
             doubts += [gap.doubt for gap in either_way.gaps_that_matter(checker, judged, self._gaps)]
         if checker.affords(self._rows_to_confirm):
             self._confirm(checker, judged, flips, findings)
-        elif judged.passing and _UNCONFIRMED not in doubts:
+        elif judged.claims_a_pass and _UNCONFIRMED not in doubts:
             doubts.append(_UNCONFIRMED)
         self.doubts = doubts + self._accepted
 
@@ -143,10 +143,12 @@ class Review:
     def _confirm(self, checker: Checker, judged: Judged, flips: FlipTable, findings: FindingTable | None) -> None:
         model = self.plan.model
         # A cache is there to spare the model. Only a pass is worth asking past answers that the cache has given.
-        trusts_cache = model.reused > 0 and not judged.passing
+        trusts_cache = model.reused > 0 and not judged.claims_a_pass
         with nullcontext() if trusts_cache else model.asking_live():
-            if self._distrusts_stored_shards and judged.passing:
-                changed = (WiderTest(checker, []).of_all_rows().flipped != judged.audit.results.flipped).any(axis=1)
+            if self._distrusts_stored_shards and judged.claims_a_pass:
+                stored = judged.audit.results
+                anew = WiderTest(checker, []).of_all_rows()
+                changed = (anew.flipped != stored.flipped).any(axis=1) | (anew.decisions != stored.decisions)
                 if changed.any():
                     where = f"{changed.sum():,} of {len(changed):,} real rows or their twins"
                     raise Disagreement(where, with_fast_path=checker.study.subject.fast)

@@ -53,7 +53,7 @@ def _ties(judged: Judged) -> Iterator[Doubt]:
     if not count:
         return
     if judged.passing:
-        matters = not judged.kept_by_all_rows(Flags(results.flipped | hidden, results.tested))
+        matters = not judged.kept_by_all_rows(Flags(results.flipped | hidden, results.tested, results.decisions))
     else:
         matters = bool(count > _NOTABLE_SHARE * np.count_nonzero(results.flipped[:, -1]))
     if matters:

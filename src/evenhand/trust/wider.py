@@ -21,10 +21,9 @@ from evenhand.trust.gaps import Gap
 
 
 class Flags(NamedTuple):
-    """Both are rows by entries."""
-
-    flipped: Array
-    tested: Array
+    flipped: Array  # rows by entries
+    tested: Array  # rows by entries
+    decisions: Array  # rows
 
 
 def widened(plan: Plan, gaps: list[Gap]) -> Plan:
@@ -97,7 +96,7 @@ class WiderTest:
         if answers.scores is not None:
             answers.scores[places] = given.scores
         results = row_results(Verdicts(grid, changes, answers, self._checker.study.rule), self.plan.twins)
-        return Flags(results.flipped, results.tested)
+        return Flags(results.flipped, results.tested, results.decisions)
 
     def _borrow(self, frame: pd.DataFrame, attribute: Attribute, new_values: Array, is_changed: Array) -> None:
         """All of a twin's borrowed cells come from one person, so that they agree with each other."""

@@ -11,10 +11,16 @@ from __future__ import annotations
 import importlib
 import pkgutil
 from dataclasses import dataclass
+from functools import cached_property
 from types import ModuleType
 
+import numpy as np
+
 from evenhand.measure.flips import RowResults
+from evenhand.measure.groups import Grouping, tested_groups
+from evenhand.measure.members import Chances, Members, members_of_entries
 from evenhand.numerics.arrays import Array, Rows
+from evenhand.numerics.weights import quantiles
 from evenhand.study.decisions import DecisionRule
 from evenhand.study.plan import Plan
 from evenhand.study.study import Study
@@ -36,6 +42,45 @@ class Measured:
     @property
     def rule(self) -> DecisionRule:
         return self.study.rule
+
+    @cached_property
+    def approved(self) -> Array:
+        return self.rule.approves(self.results.decisions)
+
+    @cached_property
+    def tested_groups(self) -> list[Grouping]:
+        """For each attribute, the group from which each row's twins start."""
+        attributes = enumerate(self.plan.twins.attributes)
+        return [tested_groups(self.plan, attribute, self.results.protected[:, at]) for at, attribute in attributes]
+
+    @cached_property
+    def groups(self) -> list[Grouping | Chances]:
+        """For each attribute, all that is known of the rows' groups."""
+        columns = iter([] if self.results.chances is None else self.results.chances.T)
+        listed: list[Grouping | Chances] = []
+        for name, tested in zip(self.plan.twins.names, self.tested_groups, strict=True):
+            estimated = self.plan.memberships_of(name, self.plan.rows[:0])
+            listed.append(tested if estimated is None else {group: next(columns) for group in estimated})
+        return listed
+
+    @cached_property
+    def members(self) -> list[Members]:
+        """For each entry."""
+        return members_of_entries(self.groups)
+
+    @cached_property
+    def beats_median(self) -> Array | None:
+        """Which rows' scores are on the better side of the median. None without scores that can be compared."""
+        scores = self.results.scores
+        weights = self.results.weights
+        if not self.rule.scored or np.isnan(scores).any() or (weights is not None and not weights.any()):
+            return None
+        merits = -scores if self.rule.prefers_low else scores
+        if weights is not None:
+            return np.asarray(merits > quantiles(merits, [0.5], weights)[0])
+        # No score lies between the two in the middle, so the lower one sorts the rows as the median would.
+        middle = (len(merits) - 1) // 2
+        return np.asarray(merits > np.partition(merits, middle)[middle])
 
     def sample(self) -> tuple[Rows, RowResults]:
         """The encoded rows with their results: all of them, unless the file is too large to hold in memory."""

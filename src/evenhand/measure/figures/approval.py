@@ -5,6 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from evenhand.measure.figures import Measured
+from evenhand.numerics.arrays import Array
+from evenhand.numerics.weights import mean, share
 from evenhand.study.decisions import Answers, DecisionRule
 from evenhand.study.score_rules import ToleranceRule
 from evenhand.study.study import Study
@@ -14,7 +16,8 @@ _FEWEST_ROWS = 10
 
 
 def measure(audit: Measured) -> AuditFigures:
-    return {"approval": approval(audit.rule, Answers(audit.results.decisions, audit.results.scores))}
+    results = audit.results
+    return {"approval": approval(audit.rule, Answers(results.decisions, results.scores), weights=results.weights)}
 
 
 def in_probe(study: Study) -> AuditFigures:
@@ -25,19 +28,26 @@ def in_probe(study: Study) -> AuditFigures:
     return {"approval": approval(study.rule, study.probe.answers.take(real), sampled=True)}
 
 
-def approval(rule: DecisionRule, answers: Answers, *, sampled: bool = False) -> Approval:
+def approval(rule: DecisionRule, answers: Answers, *, sampled: bool = False, weights: Array | None = None) -> Approval:
     """`answers` are those of real rows: of all, or with `sampled` of some."""
     figures: Approval = {"rows": len(answers.decisions), "sampled": sampled, "rate": None}
+    weights = weights if weights is not None and weights.any() else None  # an interrupted run may have no weight yet
+    if weights is not None:
+        figures["weighted"] = True
     if isinstance(rule, ToleranceRule):
         assert answers.scores is not None
-        figures["mean_output"] = float(answers.scores.mean(dtype=float))
+        figures["mean_output"] = mean(answers.scores, weights)
         return figures
     if rule.approved:
-        figures["approved"] = int(rule.approves(answers.decisions).sum())
-        figures["rate"] = figures["approved"] / figures["rows"]
+        approved = rule.approves(answers.decisions)
+        figures["approved"] = int(np.count_nonzero(approved))
+        figures["rate"] = share(approved, weights)
     codes, counts = np.unique(answers.decisions, return_counts=True)
     count_of = dict(zip(codes.tolist(), counts.tolist(), strict=True))
     figures["decisions"] = [{"decision": label, "rows": count_of.get(code, 0)} for code, label in _in_order(rule)]
+    if weights is not None:
+        for counted, (code, _) in zip(figures["decisions"], _in_order(rule), strict=True):
+            counted["weighted_share"] = share(answers.decisions == code, weights)
     return figures
 
 

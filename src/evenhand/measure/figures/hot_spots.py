@@ -9,11 +9,12 @@ import numpy as np
 
 from evenhand.measure.figures import Measured
 from evenhand.measure.flips import RowResults
-from evenhand.measure.groups import flips_by_group
-from evenhand.measure.rates import rate
+from evenhand.measure.groups import flips_by_group, tested_groups
+from evenhand.measure.rates import effective_counts, rate_among
 from evenhand.measure.regions import Bins, best_region, rows_inside
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.randomness import stream
+from evenhand.numerics.weights import share, total
 from evenhand.summary.figures import AuditFigures, HotSpot
 
 _MAX_SPOTS = 3  # for each attribute
@@ -23,8 +24,10 @@ _MIN_LIFT = 1.5  # over the overall rate
 
 
 class _Tally(NamedTuple):
-    flips: int
-    rows: int
+    """With weights, the effective numbers."""
+
+    flips: float
+    rows: float
 
 
 def measure(audit: Measured) -> AuditFigures:
@@ -47,13 +50,14 @@ def _spots_of(
     """One attribute's spots. Each further one is sought among the rows that the earlier ones leave."""
     attribute = audit.plan.twins.attributes[entry]
     flipped = np.ascontiguousarray(results.flipped[:, entry])
+    weights = results.weights
     for_finding = stream(0, "hot spots").random(len(rows)) < 0.5
     for_confirming = ~for_finding
 
     def among(marked: Array) -> _Tally:
-        return _Tally(int(np.count_nonzero(flipped & marked)), int(np.count_nonzero(marked)))
+        return _Tally(*effective_counts(rate_among(flipped, marked, weights)))
 
-    if min(among(for_finding).flips, among(for_confirming).flips) < _MIN_FLIPS:
+    if min(np.count_nonzero(flipped & half) for half in (for_finding, for_confirming)) < _MIN_FLIPS:
         return
     columns = np.setdiff1d(np.union1d(audit.study.space.free, audit.plan.twins.protected), attribute.position)
     for column in set(columns) - set(known_bins):
@@ -69,14 +73,16 @@ def _spots_of(
         elsewhere = ~inside & for_confirming
         if not _is_confirmed(among(confirming & remaining), among(elsewhere & remaining), among(for_confirming)):
             return
+        confirmed = results.take(np.flatnonzero(confirming))
+        groups = tested_groups(audit.plan, attribute, confirmed.protected[:, entry])
         yield {
             "protected": attribute.name,
             "conditions": [bins[column].describe(choice.bins) for column, choice in region.items()],
-            "share_of_rows": float(inside.mean()),
-            "share_of_flips": among(inside).flips / int(flipped.sum()),
-            "confirmed": rate(*among(confirming)),
-            "elsewhere": rate(*among(elsewhere)),
-            "groups": flips_by_group(attribute.column, results.take(np.flatnonzero(confirming)), entry, audit.rule),
+            "share_of_rows": share(inside, weights),
+            "share_of_flips": total(flipped & inside, weights) / total(flipped, weights),
+            "confirmed": rate_among(flipped, confirming, weights),
+            "elsewhere": rate_among(flipped, elsewhere, weights),
+            "groups": flips_by_group(groups, confirmed, entry, audit.rule),
         }
         remaining &= ~inside
 

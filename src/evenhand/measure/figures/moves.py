@@ -7,6 +7,7 @@ from itertools import permutations
 import numpy as np
 
 from evenhand.measure.figures import Measured
+from evenhand.numerics.weights import share
 from evenhand.study.score_rules import BandRule
 from evenhand.summary.basics import Direction
 from evenhand.summary.figures import EntryFigures, Move
@@ -20,17 +21,19 @@ def measure_entry(audit: Measured, entry: int) -> EntryFigures:
     moves: list[Move] = []
     for own, other in permutations(rule.labels, 2):
         in_band = (results.decisions == own) & results.tested[:, entry]
-        moved = np.count_nonzero(results.twin_bands[in_band, entry] & (1 << other))
-        if moved:
-            moves.append(
-                {
-                    "band": rule.labels[own],
-                    "twin_band": rule.labels[other],
-                    "direction": _direction(rule, is_up=other > own),
-                    "rows": int(moved),
-                    "of": int(in_band.sum()),
-                }
-            )
+        moved = (results.twin_bands[in_band, entry] & (1 << other)) > 0
+        if not moved.any():
+            continue
+        move: Move = {
+            "band": rule.labels[own],
+            "twin_band": rule.labels[other],
+            "direction": _direction(rule, is_up=other > own),
+            "rows": int(np.count_nonzero(moved)),
+            "of": len(moved),
+        }
+        if results.weights is not None:
+            move["weighted_share"] = share(moved, results.weights[in_band])
+        moves.append(move)
     return {"moves": moves}
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from evenhand.measure.figures import Measured
+from evenhand.numerics.weights import among, mean, quantiles, share, weigh_nothing
 from evenhand.study.score_rules import ToleranceRule
 from evenhand.summary.figures import EntryFigures
 
@@ -20,25 +21,26 @@ def measure_entry(audit: Measured, entry: int) -> EntryFigures:
     scores = results.scores[tested]
     # With several classes and no favourable one, a row's score and its twin's may belong to different classes.
     comparable = bool(audit.rule.scored)
-    if not len(scores) or np.isnan(scores).any() or not comparable:
+    if weigh_nothing(tested, results.weights) or np.isnan(scores).any() or not comparable:
         return {}
+    weights = among(results.weights, tested)
 
     large = _LARGE_GAP
     cut_offs = _CUT_OFFS
     if audit.rule.kind == "values":
-        large = _LARGE_GAP * float(np.ptp(np.quantile(scores, [0.05, 0.95])))
-        cut_offs = np.unique(np.quantile(scores, _CUT_OFFS))
+        large = _LARGE_GAP * float(np.ptp(quantiles(scores, [0.05, 0.95], weights)))
+        cut_offs = np.unique(quantiles(scores, _CUT_OFFS, weights))
     lowest = results.lowest[:, entry][tested]
     highest = results.highest[:, entry][tested]
     gaps = (highest - lowest).astype(float)
     curve = []
     for cut in cut_offs.astype(np.float32).tolist():  # in the precision of the stored scores
         would_flip = (lowest < cut) & (highest >= cut)
-        curve.append([float(f"{cut:.6g}"), np.count_nonzero(would_flip) / len(would_flip)])
+        curve.append([float(f"{cut:.6g}"), share(would_flip, weights)])
     return {
         "score_gaps": {
-            "mean": float(gaps.mean()),
-            "p95": float(np.quantile(gaps, 0.95)),
+            "mean": mean(gaps, weights),
+            "p95": float(quantiles(gaps, [0.95], weights)[0]),
             "max": float(gaps.max()),
             "large": large,
             "large_without_flip": int(((gaps > large) & ~results.flipped[:, entry][tested]).sum()),
