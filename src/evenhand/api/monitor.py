@@ -43,7 +43,8 @@ class Monitor:
         max_rate: Raise an alarm if the flip rate is above this.
         baseline: Raise an alarm if the flip rate is above that of the audit in this folder.
         max_increase: How far above the baseline the rate may be. Default: 0.
-        false_alarm: The chance of ever raising the alarm while the rate is within the limit. Default: 0.05.
+        min_impact_ratio: Raise an alarm if a group's approval rate is below this share of the reference group's.
+        false_alarm: For each alarm, the chance of ever raising it while its limit holds. Default: 0.05.
         alerts_per_minute: The most alerts about single flips. Default: 6.
         on_alert: A function that takes each alert as a dict.
         webhook: A URL to which each alert is posted as JSON.
@@ -78,6 +79,9 @@ class Monitor:
         labels: Mapping[Any, str] | None = None,
         output: OutputReading | None = None,
         twins: TablesByColumn | None = None,
+        demographics: object = None,
+        groups: TablesByColumn | None = None,
+        min_group_rows: int | None = None,
         inputs: Columns | None = None,
         prepare: Prepare | None = None,
         columns: TablesByColumn | None = None,
@@ -93,6 +97,7 @@ class Monitor:
         max_rate: float | None = None,
         baseline: Place | None = None,
         max_increase: float | None = None,
+        min_impact_ratio: float | None = None,
         false_alarm: float | None = None,
         alerts_per_minute: int | None = None,
         on_alert: Callable[[Any], object] | None = None,
@@ -151,7 +156,7 @@ class Monitor:
         return django.middleware(self._guard, routes or self._guard.spec.routes, rows)
 
     def status(self) -> Status:
-        """This monitor's counts, flip rate, groups and alarm, once every queued decision is checked and logged."""
+        """This monitor's counts, flip rate, groups, impact and alarms, once each queued decision is checked."""
         self._guard.flush()
         return own_status(self._guard.ledger)
 

@@ -24,6 +24,7 @@ StoreValues = Annotated[bool | None, Option("--store-values/--no-store-values", 
 MaxRate = Annotated[float | None, Option(metavar="R", help="Raise an alarm if the flip rate is above this.")]
 Baseline = Annotated[Path | None, Option(metavar="DIR", help="Raise an alarm if the rate is above this audit's.")]
 MaxIncrease = Annotated[float | None, Option(metavar="R", help="How far above the baseline the rate may be.")]
+MinImpactRatio = Annotated[float | None, Option(metavar="R", help="Raise an alarm if an impact ratio is below this.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else.")]
 
 
@@ -76,6 +77,8 @@ def serve(
     max_rate: MaxRate = None,
     baseline: Baseline = None,
     max_increase: MaxIncrease = None,
+    min_impact_ratio: MinImpactRatio = None,
+    min_group_rows: o.MinGroupRows = None,
     webhook: Annotated[str | None, Option(metavar="URL", help="Post each alert here as JSON.")] = None,
     seed: o.Seed = None,
     jobs: o.Jobs = None,
@@ -112,12 +115,14 @@ def replay(
     max_rate: MaxRate = None,
     baseline: Baseline = None,
     max_increase: MaxIncrease = None,
+    min_impact_ratio: MinImpactRatio = None,
+    min_group_rows: o.MinGroupRows = None,
     seed: o.Seed = None,
     jobs: o.Jobs = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="Write verdicts.csv and discrimination.csv.")] = None,
     json_: Json = False,
 ) -> None:
-    """Check logged traffic in batch. Exits with 1 if the rate alarm is raised, and 3 if no row could be checked."""
+    """Check logged traffic in batch. Exits with 1 if an alarm is raised, and 3 if no row could be checked."""
     options, _ = _options_from(locals())
     from evenhand.jobs.monitor import run_replay
 

@@ -29,6 +29,7 @@ class MonitorSpec(Section):
     max_rate: Annotated[Share, Field(lt=1)] | None = None
     baseline: Path | None = None
     max_increase: Share = 0.0
+    min_impact_ratio: Share | None = None
     false_alarm: Annotated[Number, Field(gt=0, lt=1)] = 0.05
     alerts_per_minute: Count = 6
     on_alert: Callable[[Any], object] | None = None

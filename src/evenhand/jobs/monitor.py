@@ -81,7 +81,10 @@ def run_replay(options: MonitorOptions, traffic: Path, *, log: str | None, out: 
         finally:
             guard.close()
     status = own_status(guard.ledger)
-    status["alarm"] = status["alarms_raised"] > 0  # also one that later rows have cleared
+    # An alarm counts even if later rows have cleared it.
+    status["alarm"] = status["alarms_raised"] > 0
+    status["impact_alarm"] = status["impact_alarms_raised"] > 0
+    status["rate_alarm"] = status["alarms_raised"] > status["impact_alarms_raised"]
     return status
 
 

@@ -10,10 +10,15 @@ import numpy as np
 import pandas as pd
 
 from evenhand.domain.column import Column
+from evenhand.measure.groups import MISSING
 from evenhand.monitor.traffic import Traffic, decode_numbers
 from evenhand.numerics.arrays import Array
 from evenhand.study.plan import Plan
 from evenhand.summary.basics import Value
+
+_OTHER = "(other)"
+NO_GROUPS = (MISSING, _OTHER)
+"""The names for rows whose value is missing, or lies outside the tested domain."""
 
 _MOST_GROUPS = 12  # an integer column with more values than this is cut into bands
 _BANDS = 5
@@ -110,13 +115,13 @@ class FamilyBuilder:
         }
         by_name = {column.name: column for column in columns}
         groups = {
-            attribute.name: _group_names(attribute.column, by_name[attribute.name], rows[:, attribute.position])
+            attribute.name: group_names(attribute.column, by_name[attribute.name], rows[:, attribute.position])
             for attribute in self._twins.attributes
         }
         return _Members(np.concatenate([np.arange(len(rows)), twin_owners]), varied, groups)
 
 
-def _group_names(tested: Column, widened: Column, codes: Array) -> Array:
+def group_names(tested: Column, widened: Column, codes: Array) -> Array:
     """Names come from the tested domain alone, so that no request can add a label to the metrics."""
     distinct, places = np.unique(codes, return_inverse=True)
     edges = np.linspace(tested.low, tested.high, _BANDS + 1).round(tested.decimals)
@@ -124,9 +129,9 @@ def _group_names(tested: Column, widened: Column, codes: Array) -> Array:
 
     def name(code: float) -> str:
         if widened.value_of(code) is None:
-            return "(missing)"
+            return MISSING
         if not tested.low <= code <= tested.high:
-            return "(other)"
+            return _OTHER
         if not tested.numeric or (is_integer and tested.high - tested.low < _MOST_GROUPS):
             return str(tested.value_of(code))
         band = int(np.searchsorted(edges[1:-1], code, "right"))

@@ -11,6 +11,7 @@ from typing_extensions import TypedDict
 from evenhand.summary.basics import Row
 from evenhand.summary.explanations import Answer
 from evenhand.summary.figures import Approval
+from evenhand.summary.impact import Impact
 from evenhand.summary.provenance import Decision
 from evenhand.summary.rates import Rate
 
@@ -41,6 +42,7 @@ class AlarmEvent(TypedDict):
     id: str
     text: str
     checked: int  # the decisions that the alarm had seen by then
+    about: NotRequired[Literal["impact"]]  # absent for the alarm on the flip rate
 
 
 class FlipAlert(FlipEvent):
@@ -60,15 +62,23 @@ def nearest_twin(flip: Flip) -> DifferingTwin:
 # Processes
 
 
+class Comparing(TypedDict):
+    """How the groups' approval is compared."""
+
+    min_group_rows: int
+    references: dict[str, str]  # by attribute, where one is named
+
+
 class Description(TypedDict):
     """What does not change while a monitor runs."""
 
     mode: str
     protected: list[str]
     warnings: list[str]  # only their codes unless values are stored
-    # Logs of release 0.1.0 lack these two.
+    # Logs of earlier releases may lack these.
     decision: Decision
     approval: Approval | None  # in the trial on real rows, at the start
+    comparing: Comparing
 
 
 class Replica(Description):
@@ -78,7 +88,9 @@ class Replica(Description):
     time: float  # of its last write
     stopped: bool
     limit: float | None
-    alarm: bool
+    alarm: bool  # on the flip rate
+    impact_limit: float | None  # earlier releases wrote neither of these two
+    impact_alarm: bool
 
 
 # The status
@@ -87,6 +99,12 @@ class Replica(Description):
 class GroupRate(Rate):
     attribute: str
     group: str
+    approval: float | None  # these two repeat those under `impact`
+    impact_ratio: float | None
+
+
+class AttributeImpact(Impact):
+    attribute: str
 
 
 class PeriodRate(Rate):
@@ -100,7 +118,10 @@ class State(TypedDict):
     mode: str | None  # None, as is `time`, if the log names no process
     protected: list[str]
     limit: float | None
-    alarm: bool
+    impact_limit: float | None
+    alarm: bool  # either of the next two
+    rate_alarm: bool
+    impact_alarm: bool
     warnings: list[str]
     decision: Decision | None
     approval: Approval | None
@@ -116,6 +137,7 @@ class Counts(TypedDict):
     held: int
     twin_queries: int
     alarms_raised: int
+    impact_alarms_raised: int
     alerts: int
     alerts_suppressed: int
     alerts_failed: int
@@ -126,6 +148,7 @@ class Counts(TypedDict):
     waiting: int  # received, but neither checked nor skipped
     rows: Rate
     groups: list[GroupRate]
+    impact: list[AttributeImpact]
 
 
 class History(TypedDict):

@@ -18,6 +18,7 @@ from evenhand.monitor.background import BackgroundTask
 from evenhand.monitor.checker import Checker
 from evenhand.monitor.families import Family
 from evenhand.monitor.formats import Description
+from evenhand.monitor.impact import comparing
 from evenhand.monitor.log.ledger import Ledger
 from evenhand.monitor.token_bucket import TokenBucket
 from evenhand.monitor.verdict import RequestResult, SkipReason, Verdict
@@ -63,8 +64,9 @@ class Guard:
             "warnings": [notice.message if spec.store_values else notice.code for notice in warnings],
             "decision": record_of(study.rule),
             "approval": approval,
+            "comparing": comparing(study.plan),
         }
-        self.ledger = Ledger(spec, limit, description)
+        self.ledger = Ledger(spec, limit, description, study.rule.approved)
         self._queries_per_row = study.plan.twins.size
         self._twin_cap = None
         if spec.twins_per_second is not None:

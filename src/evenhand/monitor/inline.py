@@ -98,17 +98,23 @@ def _predict_or_count_failure(guard: Guard, rows: Any, count: int) -> Any:
 
 
 def _call_model(guard: Guard, rows: Any) -> Any:
-    """An estimator or a function gets the rows untouched, so it answers as it would without a monitor."""
+    """An estimator or a function gets its own columns untouched, so it answers as it would without a monitor."""
     model = guard.study.plan.model
     checker = guard.checker
     if isinstance(model, EstimatorModel):
-        return model.estimator.predict(rows)
+        return model.estimator.predict(_without_unread(guard, rows))
     if isinstance(model, FunctionModel):
         return model.function(rows)
     if model.remote:
         model = guard.unmarked_model
     conformed = checker.traffic.conform(checker.traffic.select(rows))
     return model.predict(checker.inputs(conformed))
+
+
+def _without_unread(guard: Guard, rows: Any) -> Any:
+    """An estimator may refuse a protected column that it was not fitted on, and that is sent only for the monitor."""
+    unread = guard.checker.traffic.unread
+    return rows.drop(columns=unread, errors="ignore") if unread and isinstance(rows, pd.DataFrame) else rows
 
 
 def _one_call_serves(guard: Guard, rows: Any) -> bool:

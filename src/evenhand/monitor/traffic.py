@@ -36,6 +36,8 @@ class Traffic:
         self.names = [column.name for column in self.columns]
         changed = {plan.schema.names[at] for at in varied}
         self.required = [column.name for column in self.columns if column.read or column.name in changed]
+        inputs = {plan.schema.names[at] for at in plan.inputs}
+        self.unread = [column.label for column in self.columns if column.name not in inputs]  # by the model
         self._labels = [column.label for column in self.columns]
         self._dtypes = [column.dtype for column in self.columns]
 

@@ -45,6 +45,7 @@ class Verdict:
     labels: Array | None = None
     scores: Array | None = None
     family: Family | None = None
+    decisions: Array | None = None  # the rows' own, as the rule's codes, if there is a family
     labels_are_outputs: bool = False  # as they are under a tolerance
     differing_members: Array = field(init=False)  # those whose decision is not their row's, in order of their rows
     twins: Array = field(init=False)  # for each row, how many it was compared with
@@ -60,6 +61,7 @@ class Verdict:
         count = len(family.rows)
         owners = family.owners
         verdict = cls(count, labels=rule.outcomes(answers), scores=answers.scores, family=family)
+        verdict.decisions = answers.decisions[:count]
         verdict.labels_are_outputs = isinstance(rule, ToleranceRule)
         verdict.differing_members = np.flatnonzero(differs(rule, answers.take(owners), answers))
         verdict.twins = np.bincount(owners[count:], minlength=count)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from evenhand.monitor.chart import rate_chart
 from evenhand.monitor.formats import DifferingTwin, FlipEvent, Status, nearest_twin
 from evenhand.monitor.verdict import REASONS
-from evenhand.report import deciding
+from evenhand.report import deciding, impact
 from evenhand.report.formats import between, count, joined, percent, printable
 from evenhand.report.layout import table, wrapped
 from evenhand.summary.basics import Value
@@ -70,9 +70,34 @@ def accounts(status: Status) -> list[tuple[str, str]]:
 def alarm(status: Status) -> str:
     if status["limit"] is None:
         return "No limit is set on the flip rate."
-    if status["alarm"]:
+    if status["rate_alarm"]:
         return f"Alarm: the flip rate rose above its limit of {percent(status['limit'])}."
     return f"No alarm: there is no clear evidence of a rate above the limit of {percent(status['limit'])}."
+
+
+def impact_alarm(status: Status) -> str:
+    """Empty without a limit."""
+    limit = status["impact_limit"]
+    if limit is None:
+        return ""
+    if status["impact_alarm"]:
+        return f"Alarm: an impact ratio fell below its minimum of {limit:g}."
+    return f"No alarm: there is no clear evidence of an impact ratio below the minimum of {limit:g}."
+
+
+def impact_parts(status: Status) -> list[tuple[str, list[list[str]], list[str]]]:
+    """For each attribute: a sentence, a table with its header first, and the notes under it."""
+    decision = status["decision"]
+    if decision is None:
+        return []
+    return [
+        (
+            impact.sentence([one["attribute"]], one, decision) or "",
+            impact.lines([one["attribute"]], one, decision),
+            impact.notes(one),
+        )
+        for one in status["impact"]
+    ]
 
 
 def clock(seconds: float) -> str:
@@ -102,6 +127,8 @@ def page(status: Status) -> str:
 def _lines(status: Status) -> Iterator[str]:
     yield wrapped(headline(status))
     yield wrapped(alarm(status))
+    if sentence := impact_alarm(status):
+        yield wrapped(sentence)
     if sentences := judged_by(status):
         yield wrapped(sentences)
     if status["log_error"]:
@@ -109,6 +136,10 @@ def _lines(status: Status) -> Iterator[str]:
     yield ""
     yield from table(accounts(status))
     yield from _rate_table("Group", [(f"{one['attribute']} = {one['group']}", one) for one in status["groups"]])
+    for sentence, lines, notes in impact_parts(status):
+        yield "\n" + wrapped(sentence)
+        yield from table(lines)
+        yield from (wrapped(note, "  ") for note in notes)
     yield from _rate_table("From (UTC)", [(minute(one["time"]), one) for one in status["series"][-_PERIODS_IN_TEXT:]])
     flips = [event for event in status["recent"] if event["kind"] == "flip"]
     yield from _flip_table(status, "Recent pairs", flips[:_EVENTS_IN_TEXT])
@@ -143,6 +174,6 @@ def _template() -> jinja2.Template:
 
     loader = jinja2.PackageLoader("evenhand", "monitor")
     templates = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
-    sentences = (headline, judged_by, named, accounts, alarm, changes)
+    sentences = (headline, judged_by, named, accounts, alarm, impact_alarm, impact_parts, changes)
     helpers = (*sentences, clock, minute, nearest_twin, count, between, percent, printable)
     return templates.get_template("page.html", globals={helper.__name__: helper for helper in helpers})

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from evenhand.monitor.guard import Guard
+from evenhand.monitor.impact import impacts
 from evenhand.monitor.log.status import summarise
 from evenhand.monitor.log.store import CountKey
 from evenhand.monitor.verdict import REASONS
@@ -16,7 +17,8 @@ _COUNTERS = {
     "flipped": "Checked decisions that a twin does not share.",
     "held": "Flipping decisions withheld for review.",
     "twin_queries": "Twins that the model answered.",
-    "alarms_raised": "Times that the flip rate was found to be above its limit.",
+    "alarms_raised": "Times that the flip rate or an impact ratio was found to be beyond its limit.",
+    "impact_alarms_raised": "Times that an impact ratio was found to be below its minimum.",
     "alerts": "Alerts raised.",
     "alerts_suppressed": "Flip alerts over the rate limit.",
     "alerts_failed": "Alerts that a callback or webhook did not take.",
@@ -34,7 +36,7 @@ class _Metric(NamedTuple):
 
 def metrics_text(guard: Guard) -> str:
     lines = []
-    for metric in (*_counters(guard), *_gauges(guard)):
+    for metric in (*_counters(guard), *_gauges(guard), *_impact(guard)):
         name = f"evenhand_{metric.name}_total" if metric.kind == "counter" else f"evenhand_{metric.name}"
         lines.append(f"# HELP {name} {metric.meaning}")
         lines.append(f"# TYPE {name} {metric.kind}")
@@ -50,7 +52,7 @@ def _counters(guard: Guard) -> Iterator[_Metric]:
     yield _Metric("skipped", "counter", "Decisions that were not checked.", skipped)
     checked: dict[str, float] = {}
     flipped: dict[str, float] = {}
-    for group in summarise(totals)["groups"]:
+    for group in summarise(totals, comparing=None)["groups"]:
         labels = _labels(attribute=group["attribute"], group=group["group"])
         checked[labels] = group["tested"]
         flipped[labels] = group["flipped"]
@@ -66,6 +68,28 @@ def _gauges(guard: Guard) -> Iterator[_Metric]:
     yield _Metric("rate_alarm", "gauge", "Whether the flip rate is above its limit.", {"": int(replica["alarm"])})
     if replica["limit"] is not None:
         yield _Metric("rate_limit", "gauge", "The limit on the flip rate.", {"": replica["limit"]})
+
+
+def _impact(guard: Guard) -> Iterator[_Metric]:
+    totals = guard.ledger.totals()
+    replica = guard.ledger.replica()
+    decided: dict[str, float] = {}
+    approved: dict[str, float] = {}
+    ratios: dict[str, float] = {}
+    for impact in impacts(totals, replica["comparing"]):
+        for group in impact["groups"]:
+            labels = _labels(attribute=impact["attribute"], group=group["group"])
+            decided[labels] = group["rows"]
+            approved[labels] = totals[CountKey("group_approved", impact["attribute"], group["group"])]
+            if group["decides"] and group["ratio"] is not None:
+                ratios[labels] = group["ratio"]
+    yield _Metric("group_decided", "counter", "Decisions whose approval was counted, by protected group.", decided)
+    yield _Metric("group_approved", "counter", "Decisions that approved, by protected group.", approved)
+    yield _Metric("impact_ratio", "gauge", "A large group's approval rate over the reference group's.", ratios)
+    is_firing = int(replica["impact_alarm"])
+    yield _Metric("impact_alarm", "gauge", "Whether an impact ratio is below its minimum.", {"": is_firing})
+    if replica["impact_limit"] is not None:
+        yield _Metric("impact_limit", "gauge", "The minimum impact ratio.", {"": replica["impact_limit"]})
 
 
 def _labels(**labels: str) -> str:

@@ -1,4 +1,4 @@
-"""Accounts for every decision: the counts, the events, the rate alarm, and their way to the log."""
+"""Accounts for every decision: the counts, the events, the alarms, and their way to the log."""
 
 from __future__ import annotations
 
@@ -13,11 +13,13 @@ from collections.abc import Sequence
 from evenhand.config.monitor import MonitorSpec
 from evenhand.errors import EvenhandError
 from evenhand.monitor.background import BackgroundTask
+from evenhand.monitor.families import NO_GROUPS
 from evenhand.monitor.formats import AlarmEvent, Description, Event, FlipEvent, Replica
-from evenhand.monitor.log.alarm import AlarmChange, RateAlarm
+from evenhand.monitor.log.alarm import AlarmChange, ImpactAlarm, ImpactChange, RateAlarm
 from evenhand.monitor.log.alerts import Alerts
 from evenhand.monitor.log.store import CountKey, CountsByMinute, Store, Totals, Unavailable
 from evenhand.monitor.verdict import REASONS, Verdict
+from evenhand.report.formats import printable
 
 _WRITE_SECONDS = 0.5
 _EXPIRE_SECONDS = 60  # between two deletions of old entries
@@ -31,13 +33,18 @@ logger = logging.getLogger("evenhand.monitor")
 class Ledger:
     """Keeps this process's totals, and writes what is new to the log, which holds every replica's counts by minute."""
 
-    def __init__(self, spec: MonitorSpec, limit: float | None, description: Description) -> None:
+    def __init__(self, spec: MonitorSpec, limit: float | None, description: Description, approved: list[int]) -> None:
+        """`approved` holds the codes of the decisions that count as approval."""
         self._spec = spec
         self._description = description
         self._id = uuid.uuid4().hex[:12]
         self.store = Store(spec.log)
         self.alerts = Alerts(spec, self.count)
         self.alarm = None if limit is None else RateAlarm(limit, spec.false_alarm)
+        self._approved = frozenset(approved)
+        self._impact_alarm = None
+        if spec.min_impact_ratio is not None:
+            self._impact_alarm = ImpactAlarm(spec.min_impact_ratio, spec.false_alarm, **description["comparing"])
         self.log_error: str | None = None
         self._lock = threading.RLock()
         self._totals: Totals = Counter()
@@ -63,6 +70,8 @@ class Ledger:
             **self._description,
             "limit": None if self.alarm is None else self.alarm.limit,
             "alarm": self.alarm is not None and self.alarm.firing,
+            "impact_limit": self._spec.min_impact_ratio,
+            "impact_alarm": self._impact_alarm is not None and self._impact_alarm.firing,
         }
 
     def count(self, name: str, amount: int = 1, label: str = "") -> None:
@@ -71,7 +80,7 @@ class Ledger:
         self.writer.schedule()
 
     def record(self, verdict: Verdict, *, held: bool = False) -> list[FlipEvent]:
-        """Counts the rows, updates the alarm, and logs and announces each flip. Returns the flips' events."""
+        """Counts the rows, updates the alarms, and logs and announces each flip. Returns the flips' events."""
         flips: list[FlipEvent] = [
             {"kind": "held" if held else "flip", "time": time.time(), **flip}
             for flip in verdict.flips(with_values=self._spec.store_values)
@@ -84,7 +93,7 @@ class Ledger:
             if held:
                 self._add("held", len(flips))
             self._add_family(verdict, flipped)
-            events: list[Event] = [*self._update_alarm(flipped), *flips]
+            events: list[Event] = [*self._update_alarm(flipped), *self._add_approvals(verdict), *flips]
             self._queue_events(events)
         for event in events:
             self.alerts.send(event)
@@ -121,6 +130,30 @@ class Ledger:
                 self._add("group_checked", amount, attribute=attribute, label=group)
                 if has_flipped:
                     self._add("group_flipped", amount, attribute=attribute, label=group)
+
+    def _add_approvals(self, verdict: Verdict) -> list[AlarmEvent]:
+        """These need no twin, so a row that has none counts too."""
+        if verdict.family is None or verdict.decisions is None or not self._approved:
+            return []
+        approvals = [code in self._approved for code in verdict.decisions.tolist()]
+        groups = {attribute: names.tolist() for attribute, names in verdict.family.groups.items()}
+        for attribute, names in groups.items():
+            for (group, is_approved), amount in Counter(zip(names, approvals, strict=True)).items():
+                self._add("group_decided", amount, attribute=attribute, label=group)
+                if is_approved:
+                    self._add("group_approved", amount, attribute=attribute, label=group)
+        return self._update_impact_alarm(groups, approvals)
+
+    def _update_impact_alarm(self, groups: dict[str, list[str]], approvals: list[bool]) -> list[AlarmEvent]:
+        alarm = self._impact_alarm
+        if alarm is None:
+            return []
+        known = {key: [None if name in NO_GROUPS else name for name in names] for key, names in groups.items()}
+        changes = alarm.update(known, approvals)
+        raised = sum(change.pair is not None for change in changes)
+        self._add("alarms_raised", raised)
+        self._add("impact_alarms_raised", raised)
+        return [_impact_event(change, alarm.limit, with_groups=self._spec.store_values) for change in changes]
 
     def _update_alarm(self, flipped: list[bool]) -> list[AlarmEvent]:
         if self.alarm is None:
@@ -195,5 +228,23 @@ def _alarm_event(change: AlarmChange, limit: float) -> AlarmEvent:
         "time": time.time(),
         "id": uuid.uuid4().hex,
         "text": f"The flip rate {state} its limit of {limit:.2%}, after {change.seen:,} checked decisions.",
+        "checked": change.seen,
+    }
+
+
+def _impact_event(change: ImpactChange, limit: float, *, with_groups: bool) -> AlarmEvent:
+    pair = change.pair
+    if pair is None:
+        state = "No impact ratio appears any longer to be"
+    elif with_groups:
+        state = f"By {pair.attribute}, the impact ratio of {pair.group} to {pair.reference} is"
+    else:
+        state = f"By {pair.attribute}, an impact ratio is"
+    return {
+        "kind": "all_clear" if pair is None else "alarm",
+        "about": "impact",
+        "time": time.time(),
+        "id": uuid.uuid4().hex,
+        "text": printable(f"{state} below the minimum of {limit:g}, after {change.seen:,} decisions."),
         "checked": change.seen,
     }
