@@ -1,4 +1,4 @@
-"""The one list of reasons why a test may have missed something. While a doubt stands, no gate passes.
+"""The one list of reasons why a test may have missed something. While one stands, no check that it concerns passes.
 
 docs/doubts.md explains each to users.
 """
@@ -21,6 +21,8 @@ DoubtCode = Literal[
     "one-hot",  # a protected column is one indicator of a group, and changes without the others
     "revealing-input",  # a column all but gives a protected one away, and stays the same in each twin
     "left-out-group",  # the model knows a group that no twin holds
+    "unmatched-ids",  # so many rows have no match in the demographics that the rest cannot speak for them
+    "without-group",  # most rows lack a protected value, so an impact ratio speaks for few of them
     "window-edge",  # twins stop at the data's lowest or highest value, and decisions change just beyond it
 ]
 NEVER_ACCEPTED: DoubtCode = "incomplete"

@@ -13,6 +13,7 @@ Code = Literal[
     "codes",
     "constant-decision",
     "constraints",
+    "demographics",
     "extra-columns",
     "fast-path",
     "file",
@@ -24,10 +25,13 @@ Code = Literal[
     "no-effect",
     "one-hot",
     "outside-domain",
+    "probabilities",
     "redacted",
+    "repeated-ids",
     "scale",
     "target",
     "undeclared-link",
+    "unmatched-ids",
     "unseen-values",
     "version",
 ]
@@ -60,6 +64,10 @@ MEANINGS: dict[Code, Meaning] = {
     "redacted": Meaning(Weight.ROUTINE, quotes_no_row=True),
     # The reader decided something about a file, such as its encoding.
     "file": Meaning(Weight.NOTE),
+    # The second table holds other people too, or its ids were matched without their leading zeros.
+    "demographics": Meaning(Weight.NOTE, quotes_no_row=True),
+    # How an attribute's probabilities were read, such as for percentages.
+    "probabilities": Meaning(Weight.NOTE, quotes_no_row=True),
     # The model does not say how its output is to be read, so one reading was chosen.
     "assumed": Meaning(Weight.NOTE, quotes_no_row=True),
     # The model contradicted the fast path, and so answered every row itself.
@@ -78,6 +86,10 @@ MEANINGS: dict[Code, Meaning] = {
     "scale": Meaning(Weight.MINOR, quotes_no_row=True),
     # Some real rows have no protected value.
     "missing-protected": Meaning(Weight.MINOR, quotes_no_row=True),
+    # Some real rows have no match in the second table.
+    "unmatched-ids": Meaning(Weight.MINOR, quotes_no_row=True),
+    # Either table has an id more than once.
+    "repeated-ids": Meaning(Weight.MINOR, quotes_no_row=True),
     # Another version of its library saved the model.
     "version": Meaning(Weight.MAJOR, quotes_no_row=True),
     # A repaired regressor seems to give the logarithm of the target.

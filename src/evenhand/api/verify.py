@@ -15,6 +15,7 @@ def verify(
     *,
     http: Table | None = None,
     prepare: Prepare | None = None,
+    demographics: str | Path | None = None,
 ) -> list[str]:
     """What is wrong with a result folder: nothing, if its hashes match and the model repeats its evidence.
 
@@ -28,5 +29,7 @@ def verify(
         data: The data's file, if it has moved.
         http: For a URL, the options that a result does not record, such as `auth` or a secret under `extra`.
         prepare: The feature code, if it has moved or was an object.
+        demographics: The second table's file, if it has moved.
     """
-    return [check.message for check in verify_folder(Path(folder), model, data, http, prepare) if not check.held]
+    checks = verify_folder(Path(folder), model, data, http, prepare, demographics)
+    return [check.message for check in checks if not check.held]

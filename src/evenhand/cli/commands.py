@@ -88,7 +88,7 @@ def init(
     from evenhand.results.overwriting import check_file, check_outside_results
 
     path = path_ if path_.suffix and not path_.is_dir() else path_ / "evenhand.toml"
-    check_file(path, {"model": given.model, "data": given.data})
+    check_file(path, {"model": given.model, "data": given.data, "demographics": given.demographics})
     check_outside_results(path)
     plan = write_config(given.part(Setup), path, force=force_)
     if json_:
@@ -163,6 +163,8 @@ def search(
     protected: o.Protected = None,
     target: o.Target = None,
     id: o.Id = None,
+    demographics: o.Demographics = None,
+    weight: o.Weight = None,
     favourable: o.Favourable = None,
     threshold: o.Threshold = None,
     tolerance: o.Tolerance = None,
@@ -308,6 +310,9 @@ def verify(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A result folder.")],
     model: Annotated[str | None, typer.Option(help="The model, if it has moved, is a URL, or was an object.")] = None,
     data: Annotated[Path | None, typer.Option(metavar="FILE", help="The data, if it has moved.")] = None,
+    demographics: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The second table, if it has moved.")
+    ] = None,
     config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="For a URL: a config whose [http] to use.")
     ] = None,
@@ -321,7 +326,7 @@ def verify(
     from evenhand.jobs.verify import verify_folder
     from evenhand.report.formats import printable
 
-    checks = verify_folder(folder, model, data, load_config(config).http.given(), prepare)
+    checks = verify_folder(folder, model, data, load_config(config).http.given(), prepare, demographics)
     verified = all(held for held, _ in checks)
     if json_:
         say(json.dumps({"verified": verified, "checks": [{"held": held, "message": text} for held, text in checks]}))

@@ -18,7 +18,7 @@ from evenhand.errors import ConfigError, did_you_mean
 
 DEFAULT_FILE = "evenhand.toml"
 
-_PATH_KEYS = ("model", "data", "out", "baseline", "junit", "markdown", "holdout", "cache", "prepare")
+_PATH_KEYS = ("model", "data", "demographics", "out", "baseline", "junit", "markdown", "holdout", "cache", "prepare")
 _INNER_PATH_KEYS = ("baseline", "log", "ca_file", "token_file")
 _MAY_BE_SECRET = (
     *("http.headers", "http.header_env", "http.extra", "http.token_env", "http.token_file", "http.proxy_env"),

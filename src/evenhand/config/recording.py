@@ -20,14 +20,14 @@ RecordedOptions: TypeAlias = dict[str, JsonValue]
 # These say where and how a run happens, which does not change its result. The model and data are recorded apart.
 _INCIDENTAL = {"model", "data", "out", "jobs", "cluster", "resume", "cache", "junit", "markdown", "monitor", "format"}
 # These are a name or a path in a config, but in Python they may be objects, which no config can hold.
-_MAY_BE_OBJECTS = {"holdout", "train", "synthesiser", "prepare"}
+_MAY_BE_OBJECTS = {"demographics", "holdout", "train", "synthesiser", "prepare"}
 
 
 def recorded(options: Section) -> RecordedOptions:
     """The options that were set, as JSON values with absolute paths."""
     objects = {key for key in _MAY_BE_OBJECTS if not isinstance(getattr(options, key, None), str | os.PathLike)}
     given = options.model_dump(exclude_unset=True, exclude=_INCIDENTAL | objects)
-    given |= {key: Path(given[key]) for key in ("holdout", "prepare") if key in given}
+    given |= {key: Path(given[key]) for key in ("demographics", "holdout", "prepare") if key in given}
     if "http" in given:
         given["http"].pop("headers", None)  # they may hold a secret
         given["http"].pop("auth", None)

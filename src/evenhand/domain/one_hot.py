@@ -38,9 +38,17 @@ def name_for_dropped(name: str, columns: list[str], frame: pd.DataFrame) -> str 
     if frame[[labels[column] for column in columns]].to_numpy(dtype=bool).any(axis=1).all():
         return None
     levels = list(_columns_by_level(name, columns))
-    if len(levels) == 1 and (opposite := _OPPOSITES.get(levels[0].lower())):
-        return opposite.upper() if levels[0].isupper() else opposite.title() if levels[0].istitle() else opposite
+    if len(levels) == 1 and (opposite := opposite_of(levels[0])):
+        return opposite
     return f"not {' or '.join(levels)}" if len(levels) <= _MOST_LEVELS_IN_A_NAME else f"any other {name}"
+
+
+def opposite_of(level: str) -> str | None:
+    """The other of a usual pair, such as Female for Male, in the same case."""
+    opposite = _OPPOSITES.get(level.lower())
+    if opposite is None:
+        return None
+    return opposite.upper() if level.isupper() else opposite.title() if level.istitle() else opposite
 
 
 @dataclass(frozen=True)
@@ -67,12 +75,12 @@ class OneHot:
             raise ConfigError(f"twins.{name} names a level or an indicator twice. Give each level one column.")
         group = cls(name, indicators, dropped)
         group._check_columns(frame)
-        if dropped is None and not group._flags(frame).any(axis=1).all():
+        if dropped is None and not (group._flags(frame).any(axis=1) | group._is_blank(frame)).all():
             return cls(name, indicators, DROPPED_LEVEL)
         return group
 
     def levels(self, frame: pd.DataFrame) -> Array:
-        """The name of each row's level, shape (rows,)."""
+        """The name of each row's level, shape (rows,). It is missing where all of the indicators are."""
         flags = self._flags(frame)
         has_several = flags.sum(axis=1) > 1
         if has_several.any():
@@ -82,7 +90,8 @@ class OneHot:
             )
         names = np.array([*self.indicators, self.dropped], dtype=object)
         dropped_position = len(self.indicators)
-        return names[np.where(flags.any(axis=1), flags.argmax(axis=1), dropped_position)]
+        levels = names[np.where(flags.any(axis=1), flags.argmax(axis=1), dropped_position)]
+        return np.where(self._is_blank(frame), np.nan, levels)
 
     def links(self) -> dict[str, dict[Value, Value]]:
         """A link for each indicator, in the config's form: 1 for its own level, and 0 for every other."""
@@ -106,11 +115,18 @@ class OneHot:
 
     def _flags(self, frame: pd.DataFrame) -> Array:
         """Which indicators are set, shape (rows, indicators)."""
-        labels = labels_by_name(frame)
-        cells = frame[[labels[column] for column in self.indicators.values()]]
-        if not cells.isin(_INDICATOR_VALUES).all(axis=None):
+        cells = self._cells(frame)
+        if not (cells.isin(_INDICATOR_VALUES).all(axis=1) | self._is_blank(frame)).all():
             raise DataError(f"twins.{self.name}.one_hot: {listing(self.indicators.values())} must hold only 0 and 1.")
-        return cells.to_numpy(dtype=bool)
+        return cells.isin([1, True]).to_numpy(dtype=bool)
+
+    def _is_blank(self, frame: pd.DataFrame) -> Array:
+        """Which rows have no group, as one without a match in the demographics. Shape (rows,)."""
+        return self._cells(frame).isna().all(axis=1).to_numpy()
+
+    def _cells(self, frame: pd.DataFrame) -> pd.DataFrame:
+        labels = labels_by_name(frame)
+        return frame[[labels[column] for column in self.indicators.values()]]
 
 
 def _columns_by_level(name: str, given: list[str] | dict[Value, str]) -> dict[str, str]:

@@ -49,6 +49,7 @@ def _inputs(command: Command, config: Config) -> Inputs:
     return {
         "model": config.model,
         "data": config.data,
+        "demographics": config.demographics,
         "holdout": config.holdout,
         "training function": config.train,
         "feature code": config.prepare,

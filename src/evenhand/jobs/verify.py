@@ -12,7 +12,7 @@ import pandas as pd
 
 from evenhand.errors import ConfigError
 from evenhand.hashes import file_hash
-from evenhand.measure.rates import rate
+from evenhand.measure.rates import follows_from_counts
 from evenhand.models.base import Model
 from evenhand.models.batches import levels_in_domain
 from evenhand.models.loading import load_model, model_hash
@@ -25,6 +25,7 @@ from evenhand.study.decisions import Answers, DecisionRule
 from evenhand.study.score_rules import ToleranceRule
 from evenhand.study.subject import slices
 from evenhand.study.verdicts import differs
+from evenhand.summary.provenance import DataRecord, DemographicsRecord
 from evenhand.summary.whole import Summary
 from evenhand.values import spelling
 
@@ -43,13 +44,16 @@ def verify_folder(
     data: str | Path | None = None,
     http: Mapping[str, object] | None = None,
     prepare: object = None,
+    demographics: str | Path | None = None,
 ) -> list[Check]:
     """Each check that was made. The other arguments stand in for what the result names; `http` key by key."""
     summary = read_summary(folder)
     checks = list(_check_files(summary, folder_of(folder)))
     if not all(check.held for check in checks):
         return checks
-    checks += _check_data(summary, data)
+    checks += _check_table(summary["data"], data)
+    if "demographics" in summary["data"]:
+        checks += _check_table(summary["data"]["demographics"], demographics)
     result = load(folder)
     tables = {name: getattr(result, name) for name in ("flips", "findings") if f"{name}.parquet" in summary["files"]}
     checks += _check_counts(summary, tables)
@@ -71,9 +75,8 @@ def _check_files(summary: Summary, folder: Path) -> Iterator[Check]:
         yield _check_hash(folder / Path(name).name, stored)
 
 
-def _check_data(summary: Summary, given: str | Path | None) -> Iterator[Check]:
+def _check_table(recorded: DataRecord | DemographicsRecord, given: str | Path | None) -> Iterator[Check]:
     """The recorded file may rightly be absent on this machine, but one that the user names may not."""
-    recorded = summary["data"]
     place = given or recorded["source"]
     if recorded["sha256"] and place and (Path(place).exists() or place != recorded["source"]):
         yield _check_hash(Path(place), recorded["sha256"])
@@ -82,8 +85,7 @@ def _check_data(summary: Summary, given: str | Path | None) -> Iterator[Check]:
 def _check_counts(summary: Summary, tables: dict[str, pd.DataFrame]) -> Iterator[Check]:
     if entries := summary.get("attributes"):
         rates = [entry["rows"] for entry in entries] + [entry["domain"] for entry in entries if "domain" in entry]
-        all_follow = all(stated == rate(stated["flipped"], stated["tested"]) for stated in rates)
-        yield _check(all_follow, "Each rate follows from its counts")
+        yield _check(all(map(follows_from_counts, rates)), "Each rate follows from its counts")
         if "flips" in tables:
             flipped = entries[-1]["rows"]["flipped"]
             yield _check(len(tables["flips"]) == flipped, "The table of flips has the stated length")

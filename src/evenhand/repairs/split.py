@@ -9,8 +9,10 @@ import pandas as pd
 
 from evenhand.config import Setup
 from evenhand.errors import ConfigError, DataError, listing
+from evenhand.notices import Notice
 from evenhand.numerics.arrays import Array
 from evenhand.numerics.randomness import stream
+from evenhand.study.demographics import with_demographics
 from evenhand.study.plan import Plan, make_plan
 from evenhand.study.study import Study, open_study
 from evenhand.study.targets import target_positions
@@ -29,11 +31,13 @@ def plan_with_holdout(setup: Setup, holdout: object | None) -> tuple[Plan, Array
     if holdout is None:
         return plan, _split_off(plan)
     training_rows = _as_given(plan)
-    both = _stacked(training_rows, _read_holdout(plan, holdout, training_rows))
+    held_out_rows, join_notices = _read_holdout(plan, holdout, training_rows)
+    both = _stacked(training_rows, held_out_rows)
     joint = _replanned(plan, both)
-    file_warnings = [notice for notice in plan.warnings if notice.code == "file"]
+    of_training = [] if plan.demographics is None else plan.demographics.notices
+    on_reading = [notice for notice in plan.warnings if notice.code == "file"] + of_training + join_notices
     dataset = replace(joint.dataset, path=plan.dataset.path)
-    joint = replace(joint, dataset=dataset, warnings=joint.warnings + file_warnings)
+    joint = replace(joint, dataset=dataset, warnings=joint.warnings + list(dict.fromkeys(on_reading)))
     return joint, np.arange(len(both)) >= len(training_rows)
 
 
@@ -47,13 +51,17 @@ def _split_off(plan: Plan) -> Array:
     return held_out
 
 
-def _read_holdout(plan: Plan, holdout: object, training_rows: pd.DataFrame) -> pd.DataFrame:
+def _read_holdout(plan: Plan, holdout: object, training_rows: pd.DataFrame) -> tuple[pd.DataFrame, list[Notice]]:
     labels = list(training_rows)
     training = plan.dataset
     names = training.tidied_names(map(str, labels))
     numbers = training.tidied_names(map(str, training_rows.select_dtypes("number")))
-    frame = open_dataset(holdout, training.read, names, whole=True, strict=numbers).frame
-    frame = frame.rename(columns=training.renamed)
+    dataset = open_dataset(holdout, training.read, names, whole=True, strict=numbers).with_names(training.renamed)
+    notices = []
+    if plan.demographics is not None and not set(plan.demographics.columns) <= set(dataset.frame):
+        dataset, joined = with_demographics(dataset, plan.setup, plan.demographics.columns, "the holdout")
+        notices = [] if joined is None else joined.notices
+    frame = dataset.frame
     if absent := [label for label in labels if label not in frame]:
         raise DataError(f"The held-out rows lack {listing(absent)}. Give them the same columns as the data.")
     # The training rows may have kept a padding that these lack.
@@ -67,7 +75,7 @@ def _read_holdout(plan: Plan, holdout: object, training_rows: pd.DataFrame) -> p
         raise DataError(
             "The held-out rows are the training rows. Give other rows, or drop --holdout to split the data."
         )
-    return frame
+    return frame, notices
 
 
 def _stacked(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
@@ -82,14 +90,18 @@ def _stacked(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
 
 
 def _as_given(plan: Plan) -> pd.DataFrame:
-    """The plan's table without the columns that planning added for one-hot groups."""
+    """The plan's table without the columns that planning added for one-hot groups and for probabilities."""
     added = [name for name, spec in plan.specs.items() if spec.one_hot is not None]
+    added += [name for name, probabilities in plan.probabilities.items() if probabilities.stands_in]
     return plan.dataset.frame.drop(columns=added)
 
 
 def _replanned(plan: Plan, frame: pd.DataFrame) -> Plan:
-    fresh = make_plan(plan.setup.changed(model=plan.model, data=frame, cache=None))
-    return replace(fresh, setup=plan.setup, loaded=plan.loaded, aliases=plan.aliases)
+    setup = plan.setup.changed(model=plan.model, data=frame, cache=None)
+    if plan.demographics is not None:  # the frame has their columns now, and the model must still not get them
+        setup = setup.changed(demographics=None, inputs=[plan.schema.names[position] for position in plan.inputs])
+    fresh = make_plan(setup)
+    return replace(fresh, setup=plan.setup, loaded=plan.loaded, aliases=plan.aliases, demographics=plan.demographics)
 
 
 def training_study(study: Study, marked: Array) -> Study:

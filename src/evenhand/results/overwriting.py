@@ -23,6 +23,7 @@ def inputs_of(summary: Summary) -> Inputs:
     return {
         "model": summary["model"]["source"],
         "data": summary["data"]["source"],
+        "demographics": settings.get("demographics"),
         "holdout": settings.get("holdout"),
         "training function": settings.get("train"),
         "feature code": settings.get("prepare"),
@@ -47,6 +48,8 @@ def check_export(file: Path, summary: Summary) -> None:
     # The result may have come from another machine, where its inputs had other paths.
     if file.is_file():
         roles = {summary["model"]["sha256"]: "model", summary["data"]["sha256"]: "data"}
+        if "demographics" in summary["data"]:
+            roles[summary["data"]["demographics"]["sha256"]] = "demographics"
         if (role := roles.get(file_hash(file))) is not None:
             raise ConfigError(f"Writing {file} would overwrite the {role}. Name another file.")
 

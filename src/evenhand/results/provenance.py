@@ -18,7 +18,7 @@ from evenhand.models.prepared import PreparedModel
 from evenhand.study.stored_rule import record_of
 from evenhand.study.study import Study
 from evenhand.summary.basics import Command
-from evenhand.summary.provenance import ModelRecord, PrepareRecord, Provenance
+from evenhand.summary.provenance import DataRecord, ModelRecord, PrepareRecord, Provenance
 from evenhand.values import plain
 from evenhand.version import __version__
 
@@ -42,17 +42,14 @@ class Origin:
         arguments = "" if config_names_both else " MODEL DATA"
         if self._feature_code() and "prepare" not in self._settings():
             arguments += " --prepare MODULE:FUNCTION"
+        if plan.demographics is not None and plan.demographics.path is None:
+            arguments += " --demographics FILE"
         sources = as_json_table({"format": FORMAT, "model": model_source, "data": data_source})
         return {
             "definition": plan.twins.definition(),
             "decision": record_of(self._study.rule),
             "model": self._model_record(model_source),
-            "data": {
-                "source": data_source,
-                "sha256": self._data_file_hash,
-                "rows": plan.dataset.count if plan.has_data else 0,
-                "array": isinstance(plan.setup.data, np.ndarray),
-            },
+            "data": self._data_record(data_source),
             "columns": plan.schema.describe(),
             "redacted": self._options.run.redact,
             "settings": sources | self._settings(),
@@ -72,8 +69,26 @@ class Origin:
             "data set": self._data_file_hash or hashlib.sha256(plan.rows.tobytes()).hexdigest(),
             "model": [plan.loaded.sha256 or plan.loaded.source, self._study.fingerprint],
             **({"prepare": code} if (code := self._feature_code()) else {}),
+            **({"demographics table": digest} if (digest := self._demographics_hash) else {}),
             **self._unrecorded(),
         }
+
+    def _data_record(self, source: str | None) -> DataRecord:
+        plan = self._plan
+        record: DataRecord = {
+            "source": source,
+            "sha256": self._data_file_hash,
+            "rows": plan.dataset.count if plan.has_data else 0,
+            "array": isinstance(plan.setup.data, np.ndarray),
+        }
+        if (joined := plan.demographics) is not None:
+            record["demographics"] = {
+                "source": _absolute(joined.path),
+                "sha256": None if joined.path is None else self._demographics_hash,
+                "columns": joined.columns,
+                **joined.counts,
+            }
+        return record
 
     def _feature_code(self) -> PrepareRecord | None:
         model = self._plan.model
@@ -115,6 +130,13 @@ class Origin:
     def _data_file_hash(self) -> str | None:
         path = self._plan.dataset.path
         return None if path is None else file_hash(path)
+
+    @cached_property
+    def _demographics_hash(self) -> str | None:
+        joined = self._plan.demographics
+        if joined is None:
+            return None
+        return joined.join.digest() if joined.path is None else file_hash(joined.path)
 
 
 def _absolute(source: str | Path | None) -> str | None:

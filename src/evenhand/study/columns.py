@@ -57,10 +57,11 @@ def build_column(
     read: bool,
     known: list[Value] | None,
     in_formula: bool = False,
+    is_estimated: bool = False,
 ) -> Column:
     """`read` says whether the model reads the column, and `known` lists the values that its encoder saw, if any.
 
-    `in_formula` says whether a formula reads it.
+    `in_formula` says whether a formula reads it, and `is_estimated` whether it holds each row's likeliest group.
     """
     name = str(cells.name)
     own_spec = specs.get(name)
@@ -88,6 +89,8 @@ def build_column(
     vouched = [value for value in [*trained, *_values_of_dtype(cells)] if locate(value, linked_values) is not None]
     if own_spec is not None:
         vouched += _compared_values(own_spec, column, trained)
+    if is_estimated:  # a small group may be nobody's likeliest
+        vouched += _values_of_dtype(cells)
     absent = [value for value in dict.fromkeys(vouched) if locate(value, column.values) is None]
     if not absent:
         return column

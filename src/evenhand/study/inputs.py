@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ import pandas as pd
 
 from evenhand.config import Setup
 from evenhand.doubts import Doubt
-from evenhand.errors import ConfigError, DataError, listing, suggestion
+from evenhand.errors import ConfigError, DataError, ModelError, listing, suggestion
 from evenhand.models.base import Model
 from evenhand.notices import Notice
 from evenhand.study.reading import wording
@@ -25,8 +26,8 @@ _SHARE_OF_BUDGET = 0.25  # a small budget is of no use if it goes on cells that 
 _LIST_THE_INPUTS = "List the model's columns in its order, as inputs = [...] in the config."
 
 
-def model_inputs(model: Model, setup: Setup, dataset: Dataset) -> list[Any]:
-    """The labels of the data's columns that the model takes, in its order."""
+def model_inputs(model: Model, setup: Setup, dataset: Dataset, withheld: Collection[str] = ()) -> list[Any]:
+    """The labels of the data's columns that the model takes, in its order. It gets `withheld` ones only by name."""
     labels = labels_by_name(dataset.frame)
     wanted = setup.inputs or model.inputs
     if wanted is not None and dataset.choices is not None:
@@ -34,7 +35,10 @@ def model_inputs(model: Model, setup: Setup, dataset: Dataset) -> list[Any]:
     if not setup.inputs and model.names_may_differ and labels.keys().isdisjoint(wanted or []):
         wanted = None
         model.assume("No column has the name of one of the model's inputs, so it was given them in the data's order.")
-    names = _by_position(model, setup, list(labels)) if wanted is None else _by_name(model, setup, wanted, list(labels))
+    if wanted is None:
+        names = _by_position(model, setup, list(labels), withheld)
+    else:
+        names = _by_name(model, setup, wanted, list(labels))
     return [labels[name] for name in names]
 
 
@@ -69,8 +73,8 @@ def _without_punctuation(name: str) -> str:
     return re.sub(r"\W", "_", name)
 
 
-def _by_position(model: Model, setup: Setup, available: list[str]) -> list[str]:
-    usable = [name for name in available if name not in (setup.target, setup.id)]
+def _by_position(model: Model, setup: Setup, available: list[str], withheld: Collection[str]) -> list[str]:
+    usable = [name for name in available if name not in (setup.target, setup.id, *withheld)]
     if model.width is None:
         return usable
     declared = [name for name in setup.columns if name in usable]
@@ -84,10 +88,28 @@ def _by_position(model: Model, setup: Setup, available: list[str]) -> list[str]:
     if len(usable) != model.width:
         may_hold_target = len(usable) > model.width and not setup.target
         hint = "If one is the outcome, name it with --target. " if may_hold_target else ""
+        if withheld and len(usable) < model.width:
+            hint = f"That leaves out {listing(withheld)}, which a model gets only by name. "
         raise DataError(
             f"The model takes {model.width} columns, but the data has {len(usable)}. {hint}{_LIST_THE_INPUTS}"
         )
     return usable
+
+
+@contextmanager
+def explaining_withheld(withheld: Collection[str]) -> Iterator[None]:
+    """Where the user's code fails for want of a column that it was not given, the error says how to pass it on."""
+    try:
+        yield
+    except ModelError as error:
+        cause = error.__cause__
+        wanted = [name for name in withheld if repr(name) in str(cause)]
+        if not wanted or not isinstance(cause, KeyError | AttributeError):
+            raise
+        raise ModelError(
+            f"The model wants {listing(wanted)}. It gets the demographics, the weight and the probabilities only by "
+            f"name. {_LIST_THE_INPUTS}"
+        ) from cause
 
 
 class Reading(NamedTuple):

@@ -27,10 +27,13 @@ from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.randomness import stream
 from evenhand.study import checks
 from evenhand.study.columns import build_column, column_and_codes, formula_sources
+from evenhand.study.demographics import Demographics, with_demographics
 from evenhand.study.formula_checks import require_defined
-from evenhand.study.inputs import Reading, as_in_training, model_inputs
-from evenhand.study.names import check_names, names_by_position, renamed
+from evenhand.study.inputs import Reading, as_in_training, explaining_withheld, model_inputs
+from evenhand.study.names import check_names, measuring_columns, names_by_position, renamed
+from evenhand.study.probabilities import Probabilities, about_probabilities, with_probabilities
 from evenhand.study.suggestions import Links, Suggester, Suggestions
+from evenhand.study.weights import check_weights, require_numbers, with_numbers
 from evenhand.summary.basics import Value
 from evenhand.tables.dataset import Dataset, open_dataset
 from evenhand.tables.frames import Distinct, distinct_texts, labels_by_name, one_of_each
@@ -67,6 +70,9 @@ class Plan:
     warnings: list[Notice]
     doubts: list[Doubt]
     queries: int  # spent on settling how to read a file
+    demographics: Demographics | None
+    withheld: list[str]  # the joined columns, the weight and the probabilities, as far as the model does not get them
+    probabilities: dict[str, Probabilities]  # for the attributes that have them
 
     @property
     def model(self) -> Model:
@@ -94,14 +100,20 @@ class Plan:
 
     def weights_of(self, rows: Rows) -> Array | None:
         """Some real rows' sample weights, shape (rows,). None if the user gave none."""
-        return None if self.setup.weight is None else rows[:, self.schema.positions[self.setup.weight]]
+        if self.setup.weight is None or not self.has_data:
+            return None
+        return rows[:, self.schema.positions[self.setup.weight]]
 
     def memberships_of(self, attribute: str, rows: Rows) -> dict[str, Array] | None:
-        """For each group, some real rows' chances of belonging to it, shape (rows,). None if the groups are known."""
-        spec = self.setup.groups.get(attribute)
-        if spec is None or not spec.probabilities:
+        """For each group, some real rows' chances of belonging to it, shape (rows,). None if the groups are known.
+
+        A row's chances add up to 1, but for rounding. All are NaN for a row without a group.
+        """
+        probabilities = self.probabilities.get(attribute)
+        if probabilities is None:
             return None
-        return {str(group): rows[:, self.schema.positions[name]] for group, name in spec.probabilities.items()}
+        cells = rows[:, [self.schema.positions[name] for name in probabilities.columns.values()]]
+        return dict(zip(probabilities.groups, probabilities.chances(cells).T, strict=True))
 
     @cached_property
     def comparisons(self) -> dict[Comparison, Twins]:
@@ -145,8 +157,13 @@ def make_plan(setup: Setup, *, needs_data: bool = True, whole: bool = False, bud
         aliases = {other: name for name, other in dataset.choices.names_in_pandas.items() if other not in dataset.frame}
         setup = renamed(setup, aliases)
     warnings = [Notice("version", note) for note in loaded.notes]
-    check_names(setup, dataset.frame, [group.name for group in _one_hot_groups(setup, dataset.frame)])
-    inputs = model_inputs(model, setup, dataset)
+    dataset, demographics = with_demographics(dataset, setup, model.inputs or [])
+    joined = [] if demographics is None else demographics.columns
+    one_hot_names = [group.name for group in _one_hot_groups(setup, dataset.frame)]
+    check_names(setup, dataset.frame, one_hot_names, [] if demographics is None else demographics.available)
+    for_the_test = _for_the_test(setup, joined)
+    inputs = model_inputs(model, setup, dataset, for_the_test)
+    withheld = [name for name in for_the_test if name not in map(str, inputs)]
     reading = Reading(dataset, [], [], 0)
     if dataset.path is not None or not has_data:
         reading = as_in_training(dataset, model, inputs, setup, budget)
@@ -157,7 +174,19 @@ def make_plan(setup: Setup, *, needs_data: bool = True, whole: bool = False, bud
         inputs = [dataset.renamed.get(label, label) for label in inputs]
     warnings += [Notice("file", note) for note in dataset.notes] + reading.notices
     texts = distinct_texts(dataset.frame[inputs])
-    known = _known_values(model, dataset.frame[inputs], texts)
+    with explaining_withheld(withheld):
+        known = _known_values(model, dataset.frame[inputs], texts)
+
+    # The columns that describe a row to the test.
+    doubts = reading.doubts
+    if demographics is not None:
+        warnings += demographics.notices
+        doubts = doubts + demographics.doubts
+    dataset = with_numbers(dataset, setup, inputs)
+    if has_data and setup.weight is not None:
+        check_weights(dataset, setup.weight, is_joined=setup.weight in joined)
+    dataset, probabilities = with_probabilities(dataset, setup)
+    warnings += [notice for each in probabilities.values() for notice in about_probabilities(each)]
 
     # A one-hot group becomes one more column, to which its indicators are linked.
     specs = {name: setup.twins.get(name, TwinSpec()) for name in setup.protected}
@@ -176,18 +205,19 @@ def make_plan(setup: Setup, *, needs_data: bool = True, whole: bool = False, bud
     groups = _unprotected_groups(schema, twins, rows) if has_data else ()
 
     # The checks that need no query.
+    require_numbers(schema, setup)
     require_defined(schema, twins, rows, are_real=has_data)
     warnings += checks.known_values(schema, twins, rows if has_data else None, known)
-    warnings += checks.unread_columns(schema, twins, {setup.id, setup.target})
+    warnings += checks.unread_columns(schema, twins, {setup.id, setup.target, *withheld})
     constraints = parse_constraints(setup.constraints, schema) if setup.constraints else None
     if constraints is not None and (too_tight := twin_warning(constraints, twins, stream(0, "rules"))):
         warnings.append(Notice("constraints", too_tight))
     suggested = Suggestions({}, {}, {})
     if has_data:
         warnings += checks.real_rows(schema, twins, rows, specs)
-        suggested = Suggester(schema, rows, groups, set(known), partial(model.recomputes, frame[inputs])).suggest(
-            twins, specs
-        )
+        is_recomputed = partial(model.recomputes, frame[inputs])
+        left_out = [schema.positions[name] for _, name in measuring_columns(setup) if name not in read]
+        suggested = Suggester(schema, rows, groups, set(known), is_recomputed, left_out).suggest(twins, specs)
     held_fixed = checks.undeclared_links(suggested.links) + checks.undeclared_links(suggested.retyping)
     held_fixed += checks.unknown_formulas(suggested.unexplained)
 
@@ -210,9 +240,17 @@ def make_plan(setup: Setup, *, needs_data: bool = True, whole: bool = False, bud
         unexplained=suggested.unexplained,
         aliases=aliases,
         warnings=held_fixed + warnings,
-        doubts=reading.doubts,
+        doubts=doubts,
         queries=reading.queries,
+        demographics=demographics,
+        withheld=withheld,
+        probabilities=probabilities,
     )
+
+
+def _for_the_test(setup: Setup, joined: list[str]) -> list[str]:
+    """The columns that are there for the test's sake. Only a model that names them gets them."""
+    return list(dict.fromkeys([*joined, *(name for _, name in measuring_columns(setup))]))
 
 
 def _own_indicators(spec: TwinSpec) -> Links:
@@ -232,6 +270,7 @@ def _require_essentials(setup: Setup, *, needs_data: bool) -> None:
 def _open_data(setup: Setup, model: Model, *, whole: bool) -> Dataset:
     expected_in_header = [*setup.protected, *setup.columns, *(setup.inputs or []), *(model.inputs or [])]
     expected_in_header += [name for name in (setup.target, setup.id) if name]
+    expected_in_header += [name for _, name in measuring_columns(setup)]
     data = declared_frame(setup.columns) if setup.data is None else setup.data
     return open_dataset(data, setup.read, expected_in_header, whole=whole, strict=())
 
@@ -280,6 +319,7 @@ def _schema_and_rows(
             read=name in read,
             known=known.get(name),
             in_formula=name in in_formulas,
+            is_estimated=name in setup.groups and bool(setup.groups[name].probabilities),
         )
         column, by_column[position] = column_and_codes(frame[label], texts.get(label), build)
         columns.append(column)

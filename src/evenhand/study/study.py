@@ -23,6 +23,7 @@ from evenhand.study import answer_checks
 from evenhand.study.asking import deciding_call
 from evenhand.study.decisions import Answers, DecisionRule, as_list
 from evenhand.study.fast_path import with_core
+from evenhand.study.inputs import explaining_withheld
 from evenhand.study.output_kinds import build_rule
 from evenhand.study.plan import Plan
 from evenhand.study.ranking import ranking_queries, with_top_cut_off
@@ -142,7 +143,8 @@ def open_study(plan: Plan, probe_rows: int = PROBE_ROWS, *, wants_scores: bool =
 
     # The first reply shows what kind of output the model gives.
     frame = plan.schema.decode(probe, plan.inputs)
-    reply = deciding_call(model, setup.by_score, frame)
+    with explaining_withheld(plan.withheld):
+        reply = deciding_call(model, setup.by_score, frame)
     rule = build_rule(plan, reply, len(probe))
     subject = Subject(model, rule, wants_scores, plan.schema, plan.inputs)
     answers = subject.ask_frame(frame, reply)

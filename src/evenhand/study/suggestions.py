@@ -43,6 +43,7 @@ class Suggester:
     groups: tuple[IndicatorGroup, ...]
     encoded: set[str]  # the columns whose values the model knows one by one
     is_recomputed: Callable[[str], bool]  # whether `prepare` writes over a column
+    left_out: list[int]  # columns that only describe a row to the test, such as its weight
 
     def suggest(self, twins: Twins, specs: dict[str, TwinSpec]) -> Suggestions:
         taken = set(twins.columns.tolist())  # a column can follow only one attribute
@@ -71,7 +72,7 @@ class Suggester:
 
     def _unexplained(self, attribute: Attribute, taken: set[int], ignore: Sequence[str]) -> dict[str, str]:
         names = self.schema.names
-        settled = taken.union(*(group.columns.tolist() for group in self.groups))
+        settled = taken.union(self.left_out, *(group.columns.tolist() for group in self.groups))
         is_open = [column.numeric and column.name not in ignore for column in self.schema.columns]
         fixed = [position for position in range(len(names)) if is_open[position] and position not in settled]
         surfaces = discover_surfaces(self.schema, self.rows, attribute.position, fixed)
@@ -89,7 +90,8 @@ class Suggester:
     def _of_single_columns(self, attribute: Attribute, open_columns: set[int], sources: set[int]) -> Links:
         """Adds to `sources`, the columns that some formula reads and that no other formula may therefore set."""
         finder = MapFinder(attribute.column, self.rows[:, attribute.position])
-        formulas = {found.column: found for found in discover_formulas(self.schema, self.rows, attribute.position)}
+        discovered = discover_formulas(self.schema, self.rows, attribute.position, self.left_out)
+        formulas = {found.column: found for found in discovered}
         links: Links = {}
         for position in sorted(open_columns):
             column = self.schema.columns[position]

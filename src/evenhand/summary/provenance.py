@@ -68,11 +68,31 @@ class ModelRecord(TypedDict):
     no_fast_path: NotRequired[str]  # why not, in a sentence
 
 
+class JoinCounts(TypedDict):
+    """The first three count the data's rows, and add up to all of them."""
+
+    matched: int
+    unmatched: int
+    contradicted: int  # their id is one of the `contradictory` ones
+    repeated_in_data: int  # ids
+    rows: int  # of the second table
+    unused: int  # its rows whose id the data lacks
+    repeated: int  # ids that it has more than once
+    contradictory: int  # those among them whose rows differ
+
+
+class DemographicsRecord(JoinCounts):
+    source: str | None
+    sha256: str | None
+    columns: list[str]  # those that were joined
+
+
 class DataRecord(TypedDict):
     source: str | None
     sha256: str | None
     rows: int
     array: bool
+    demographics: NotRequired[DemographicsRecord]
 
 
 class BaselineRecord(TypedDict):

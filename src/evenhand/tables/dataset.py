@@ -75,6 +75,31 @@ class Dataset:
     def adjusted(self, adjust: Adjustment) -> Dataset:
         return replace(self, frame=adjust(self.frame), adjustments=(*self.adjustments, adjust))
 
+    def whole_columns(self, labels: list[Any]) -> pd.DataFrame:
+        """These columns for every row, also of a large file."""
+        if self.file is None:
+            return self.frame[labels]
+        return pd.concat(self.partition(number)[labels] for number in range(self.file.partitions))
+
+    def covering(self, labels: list[Any]) -> Dataset:
+        """A large file's sample with the extremes and categories of these columns too, which adjustments have made."""
+        if self.file is None or not labels:
+            return self
+        pieces = [self.frame]
+        untidied_pieces = [] if self.choices is None else [self.choices.untidied]
+        for number in range(self.file.partitions):
+            frame = self.partition(number)
+            if not len(frame):
+                continue
+            is_lacking = _sample(frame[labels], 0, number) & ~frame.index.isin(self.positions)
+            pieces.append(frame[is_lacking])
+            if self.choices is not None:
+                untidied = self.file.read_untidied(number) if self.file.tidied else frame[[]]
+                untidied_pieces.append(untidied.set_axis(frame.index)[is_lacking])
+        frame = pd.concat(pieces).sort_index()
+        choices = self.choices and self.choices._replace(untidied=pd.concat(untidied_pieces).sort_index())
+        return replace(self, frame=frame, positions=frame.index.to_numpy(), choices=choices)
+
     def partition(self, number: int) -> pd.DataFrame:
         if self.file is None:
             return self.frame

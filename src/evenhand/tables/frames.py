@@ -34,7 +34,7 @@ class Container(NamedTuple):
         if self.kind == "polars":
             # On the way through pandas, dates become datetimes and integers with gaps become floats.
             table = require("polars", "A Polars frame").from_pandas(frame)
-            return table.cast({name: self.dtypes[name] for name in table.columns})
+            return table.cast({name: self.dtypes[name] for name in table.columns if name in self.dtypes})
         return frame
 
 

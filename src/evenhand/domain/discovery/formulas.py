@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -81,10 +81,10 @@ class Found(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def discover_formulas(schema: Schema, rows: Rows, protected: int) -> list[Found]:
+def discover_formulas(schema: Schema, rows: Rows, protected: int, left_out: Collection[int] = ()) -> list[Found]:
     """At most one for each column. Of `ratio = pay / age` and `pay = ratio * age`, only the likelier one is listed."""
     numbers = np.flatnonzero([column.numeric for column in schema.columns])
-    numbers = numbers[numbers != protected]
+    numbers = np.setdiff1d(numbers, [protected, *left_out])
     if not schema.columns[protected].numeric or not len(numbers) or len(rows) < _FEWEST_ROWS:
         return []
     rng = stream(0, "formulas")

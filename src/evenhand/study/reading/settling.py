@@ -11,6 +11,7 @@ from evenhand.config import Setup
 from evenhand.errors import DataError
 from evenhand.models.base import Model
 from evenhand.numerics.randomness import stream
+from evenhand.study.names import measuring_columns
 from evenhand.study.reading.asking import Asker, Batch
 from evenhand.study.reading.differences import Difference, Finding, difference_in_names, differences_in, known_side
 from evenhand.study.reading.probe import Findings, Probe
@@ -105,6 +106,7 @@ def _known_values(model: Model, frame: pd.DataFrame, names: dict[str, str]) -> d
 def _refuse_needed_strays(choices: Choices, setup: Setup, read: list[str]) -> None:
     """The test itself needs some columns as numbers, whatever the model would take."""
     declared = [name for name, spec in setup.columns.items() if spec.type != "category"]
+    declared += [name for _, name in measuring_columns(setup)]
     for name, error in choices.strays.items():
         is_needed = name in (setup.target, *declared) or (name in _varied(setup) and name not in read)
         has_unclear_mark = name in read and choices.tidied.get(name) == "codes"  # pandas would guess what 1.234 is
