@@ -7,7 +7,7 @@ import time
 from benchmarks.common import DATA, hardware
 
 SUITES = {
-    "speed": ["everyday", "wide", "dense", "scale", "ranking", "covering", "monitor"],
+    "speed": ["everyday", "wide", "dense", "scale", "ranking", "covering", "monitor", "indirect"],
     "papers": ["eidig", "fipser", "blackbox", "rivals", "planted", "tway", "realism", "repairs", "biastrap"],
 }
 

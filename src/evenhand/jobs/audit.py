@@ -9,6 +9,7 @@ from evenhand.config.jobs import AuditOptions
 from evenhand.errors import ConfigError
 from evenhand.jobs.ci_files import write_verdict
 from evenhand.jobs.forecast import Forecast
+from evenhand.jobs.indirect import IndirectRows
 from evenhand.jobs.run import Run
 from evenhand.measure.attributes import attribute_entries
 from evenhand.measure.checks import check_real_rows
@@ -62,7 +63,8 @@ def _audit(options: AuditOptions, plan: Plan, method: Method, progress: Progress
     generates = bool(budget or options.samples)
     probe_rows = min(PROBE_ROWS, max(_FEWEST_PROBE_ROWS, plan.dataset.count))
     review = Review(plan, limits, probe_rows, generates, resumes=options.run.resume)
-    planned = _plan_queries(options, review, budget)
+    indirect = IndirectRows(plan)
+    planned = _plan_queries(options, review, budget, indirect.planned_rows)
     if plan.model.remote:
         progress(f"Queries to {plan.loaded.source}, at most", planned, ANNOUNCE)
 
@@ -73,18 +75,23 @@ def _audit(options: AuditOptions, plan: Plan, method: Method, progress: Progress
     real = RealRows()
     domain = DomainRows()
     resent = 0
-    forecast = Forecast(study, options.samples, budget, progress)
+    forecast = Forecast(study, options.samples, budget, progress, indirect.planned_rows)
     forecast.tell_at_start()
     with run.sharded() as executor:
         real.measure(study, executor, forecast)
         study.check_favourable()
         domain.measure(study, options.samples, executor, forecast)
+        indirect.measure(study, progress)
         resent = plan.model.resent  # the search counts its own
         if search is not None:
             search.run(executor, progress)
     if not real.count and run.interruption is not None:
         raise run.interruption
-    spent = resent + study.queries + real.queries + domain.queries + (0 if search is None else search.queries)
+    if run.interruption is None:
+        with run.confirming():
+            indirect.confirm(study)
+    spent = resent + study.queries + real.queries + domain.queries + indirect.queries
+    spent += 0 if search is None else search.queries
 
     run.warnings += check_real_rows(study, real.results(), real.targets(), real.outside)
     run.warnings += looser_limits(limits)
@@ -92,6 +99,7 @@ def _audit(options: AuditOptions, plan: Plan, method: Method, progress: Progress
     measured = Measured(study, real.results(), true_decisions(study, real.targets()))
     rows = row_table(real.hashes(), measured.results.flipped, entries(plan.twins), measured.results.weights)
     sections: Sections = {"attributes": attribute_entries(measured, real, domain)}
+    indirect.add_to(sections["attributes"])
     if baseline is not None:
         sections["attributes"], sections["baseline"] = baseline.compare(sections["attributes"], rows)
         run.warnings += baseline.warnings(record_of(study.rule))
@@ -115,7 +123,7 @@ def _audit(options: AuditOptions, plan: Plan, method: Method, progress: Progress
         sections["search"] = search.summary()
         evidence["findings"] = search.table
         files = search.files()
-    return run.finish(sections, evidence=evidence, other_tables={"rows": [rows]}, files=files)
+    return run.finish(sections, evidence=evidence, other_tables={"rows": [rows], **indirect.tables()}, files=files)
 
 
 def _audit_without_fast_path(
@@ -144,18 +152,19 @@ def _prepare_search(study: Study, spec: SearchSpec, method: Method) -> Search:
     return search
 
 
-def _plan_queries(options: AuditOptions, review: Review, budget: int) -> int:
+def _plan_queries(options: AuditOptions, review: Review, budget: int, indirect_rows: int) -> int:
     """The most that the audit can need. What `max_queries` leaves over may go on retries, and then on the review."""
     plan = review.plan
     cost = queries_per_row(plan.model, plan.setup.by_score, wants_scores=True)
     rows = 2 * review.probe_rows + ranking_queries(plan) + planned_rows(plan) + options.samples * plan.twins.size
-    planned = plan.queries + rows * cost + budget
+    planned = plan.queries + (rows + indirect_rows) * cost + budget
     limit = options.max_queries
     if limit is not None and planned > limit:
+        indirect = f"{indirect_rows * cost:,} for indirect twins, " if indirect_rows else ""
         raise ConfigError(
             f"This audit needs up to {planned:,} queries, and --max-queries is {limit:,}: {plan.twins.size:,} for "
             f"each of {plan.dataset.count:,} real and {options.samples:,} uniform rows, {budget:,} for the search, "
-            "and the checks. Lower --samples or --budget, pass fewer rows, or raise the limit."
+            f"{indirect}and the checks. Lower --samples or --budget, pass fewer rows, or raise the limit."
         )
     plan.model.allow_resending(None if limit is None else limit - planned)
     with_review = planned + review.planned_rows * cost

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from evenhand.config.jobs import ExplainOptions
 from evenhand.errors import ConfigError
+from evenhand.indirect.choice import choices
+from evenhand.indirect.person import persons_indirect_twins
 from evenhand.jobs.run import Run
 from evenhand.measure.figures.approval import in_probe
-from evenhand.measure.person import explain_person
+from evenhand.measure.person import explain_person, find_person
 from evenhand.progress import Progress, silent
 from evenhand.results.result import Result
 from evenhand.searching.tracing import trace_neurons
@@ -24,11 +26,16 @@ def run_explain(options: ExplainOptions, progress: Progress = silent) -> Result:
     if options.row is not None and options.run.redact and options.run.out is not None:
         raise ConfigError("An explanation of one row cannot be saved redacted. Drop --out, or redact in the config.")
     plan = make_plan(options.setup)
+    shifting = choices(plan)
     sections: Sections = {}
     with thread_limit(plan.setup.jobs):
         study = open_study(plan, _PROBE_ROWS, generates=options.neurons)
         if options.row is not None:
-            sections["person"] = explain_person(study, options.row)
+            found = find_person(plan, options.row)
+            sections["person"] = explain_person(study, options.row, found)
+            if shifting:
+                indirect = [persons_indirect_twins(study, choice, found) for choice in shifting.values()]
+                sections["person"]["indirect"] = indirect
         if options.neurons:
             sections["neurons"] = trace_neurons(study, options.search_limits, progress)
     sections.update(in_probe(study))  # type: ignore[typeddict-item]  # Sections extends their type

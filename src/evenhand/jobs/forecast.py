@@ -25,6 +25,7 @@ class Forecast:
     samples: int
     budget: int
     show: Progress
+    indirect_rows: int = 0
     _told_pace: float | None = field(default=None, init=False)  # in seconds a query
     _is_settled: bool = field(default=False, init=False)
     _starts: dict[str, tuple[float, float]] = field(default_factory=dict, init=False)
@@ -33,7 +34,8 @@ class Forecast:
         cost = self.study.subject.cost
         self._real = planned_rows(self.study.plan) * cost
         self._uniform = self.samples * self.study.plan.twins.size * cost
-        self._planned = self._real + self._uniform + self.budget
+        self._indirect = self.indirect_rows * cost
+        self._planned = self._real + self._uniform + self._indirect + self.budget
 
     def tell_at_start(self) -> None:
         """Where even the first block of rows may take long, the user cannot wait for its pace.
@@ -81,6 +83,8 @@ class Forecast:
         parts = [f"{self._real:,} for {self.study.plan.dataset.count:,} real rows and their twins"]
         if self.samples:
             parts.append(f"{self._uniform:,} for {self.samples:,} uniform rows")
+        if self._indirect:
+            parts.append(f"{self._indirect:,} for indirect twins")
         if self.budget:
             parts.append(f"{self.budget:,} for the search")
         plan = f"Plan: up to {self._planned:,} queries besides the checks: {'; '.join(parts)}."

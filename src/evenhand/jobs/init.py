@@ -15,6 +15,7 @@ from evenhand.domain.discovery.maps import weakly_supported
 from evenhand.domain.links import has_words, link_values, relation
 from evenhand.domain.one_hot import DROPPED_LEVEL, indicators_of, name_for_dropped
 from evenhand.errors import ConfigError
+from evenhand.indirect.candidates import candidates
 from evenhand.report.formats import printable
 from evenhand.study.plan import Plan, make_plan
 from evenhand.study.suggestions import Links
@@ -32,8 +33,9 @@ def write_config(setup: Setup, path: Path, *, force: bool = False) -> Plan:
         raise ConfigError(f"{path} exists. Name another file with --config, or replace it with --force.")
     plan = make_plan(setup if setup.data is None else _with_guesses(setup))
     lines = [*_general_lines(plan, path.parent)]
+    proxies = candidates(plan)
     for attribute in plan.twins.attributes:
-        lines += ["", *_twin_lines(plan, attribute)]
+        lines += ["", *_twin_lines(plan, attribute), *_shift_lines(attribute.name, proxies.get(attribute.name, {}))]
     lines += ["", *_column_lines(plan)]
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -151,6 +153,16 @@ def _twin_lines(plan: Plan, attribute: Attribute) -> Iterator[str]:
     for linked, sign in plan.unexplained.get(attribute.name, {}).items():
         yield _comment(f"{sign}. Write its formula in the next line, or else add: ignore = {toml([linked])}")
         yield _comment(f'links.{toml_key(linked)} = "..."')
+
+
+def _shift_lines(attribute: str, proxies: dict[str, float]) -> Iterator[str]:
+    """Only ever comments: which columns are legitimate grounds is not for the data to say."""
+    if not proxies:
+        return
+    strengths = ", ".join(f"{name} {auc:.2f}" for name, auc in proxies.items())
+    yield _comment(f"These columns predict {attribute} (AUC; 0.5 is chance): {strengths}.")
+    yield "# For indirect twins, list those that are no legitimate grounds, causes before effects. The rest are held."
+    yield _comment(f"shifts = {toml(list(proxies))}")
 
 
 def _column_lines(plan: Plan) -> Iterator[str]:

@@ -4,14 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from evenhand.report import deciding
+from evenhand.report import deciding, indirect
 from evenhand.report.formats import joined, percent, printable
 from evenhand.report.layout import table, wrapped
-from evenhand.summary.explanations import Answer, Person, PersonsTwin
+from evenhand.summary.explanations import Answer, Person, PersonsIndirectTwins, PersonsTwin
 from evenhand.summary.provenance import Decision
 from evenhand.summary.whole import Summary
 
 _SHOWN_TWINS = 20
+_WHY_NO_INDIRECT_TWIN = {
+    "no_counterpart": "no other group has people with much the same held columns",
+    "small_group": "its group, or every other one, has too few rows",
+    "no_group": "its group is not known",
+}
 
 
 def person(summary: Summary) -> Iterator[str]:
@@ -30,6 +35,30 @@ def person(summary: Summary) -> Iterator[str]:
     yield ""
     unchanged = [f"{name} {printable(value)}" for name, value in explained["row"].items() if name not in varied]
     yield wrapped(f"The same in all: {', '.join(unchanged)}")
+    for of_attribute in explained.get("indirect", []):
+        yield ""
+        yield from _indirect_twins(explained, of_attribute, summary["decision"])
+
+
+def _indirect_twins(explained: Person, found: PersonsIndirectTwins, decision: Decision) -> Iterator[str]:
+    name = found["protected"]
+    twins = found["twins"]
+    if "left_out" in found:
+        yield wrapped(f"This row has no indirect twin for {name}: {_WHY_NO_INDIRECT_TWIN[found['left_out']]}.")
+        return
+    differing = sum(twin["differs"] for twin in twins)
+    if len(twins) == 1:
+        outcome = f"Its indirect twin gets {deciding.name(decision, twins[0]['decision'])}."
+    else:
+        outcome = f"Of its {len(twins)} indirect twins, {differing} would get {deciding.other_outcome(decision)}."
+    yield wrapped(
+        f"Indirect: with another {name}, and {joined(found['shifts'])} where this person would stand in that group. "
+        f"{outcome} {indirect.CAVEAT}"
+    )
+    yield ""
+    shown = [name, *found["shifts"], *(column for twin in twins for column in twin["changed"])]
+    varied = [column for column in dict.fromkeys(shown) if column in explained["row"]]
+    yield from table(_twin_table(explained, twins, varied, decision, "Indirect twin"))
 
 
 def _answer(explained: Person, differing: list[PersonsTwin], decision: Decision) -> Iterator[str]:
@@ -54,7 +83,7 @@ def _answer(explained: Person, differing: list[PersonsTwin], decision: Decision)
 
 
 def _twin_table(
-    explained: Person, twins: list[PersonsTwin], varied: list[str], decision: Decision
+    explained: Person, twins: list[PersonsTwin], varied: list[str], decision: Decision, title: str = "Twin"
 ) -> list[list[object]]:
     row = explained["row"]
     is_priced = "tolerance" in decision
@@ -69,7 +98,7 @@ def _twin_table(
     ]
     for twin in twins:
         cells = [twin["changed"].get(name, row[name]) for name in varied]
-        lines.append(["Twin", *cells, *outcome(twin), "differs" if twin["differs"] else ""])
+        lines.append([title, *cells, *outcome(twin), "differs" if twin["differs"] else ""])
     return lines
 
 

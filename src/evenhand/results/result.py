@@ -79,9 +79,9 @@ class Result:
 
     @property
     def groups(self) -> pd.DataFrame:
-        """Each protected group: `attribute`, `group`, `rows`, `approval`, `impact_ratio`, its flips and error rates.
+        """Each protected group, then each intersection: `attribute`, `group`, `rows`, `approval`, `impact_ratio`, ...
 
-        `impact_ratio` is the group's approval rate over the highest among the attribute's groups.
+        `impact_ratio` is the group's approval over the `reference` group's, from `impact_low` to `impact_high`.
         """
         return groups_frame(self._summary)
 
@@ -116,7 +116,7 @@ class Result:
         __tracebackhide__ = True
         gate = self._summary.get("gate")
         if gate is None:
-            raise ConfigError("This result has no gate. Audit with max_rate, max_flips or baseline.")
+            raise ConfigError("This result has no gate. Audit with a limit, such as max_rate or min_impact_ratio.")
         if not self.passed:
             reasons = [*map(str, doubting.statements(self._summary)), *gating.sentences(gate)]
             raise AssertionError("\n".join([f"evenhand's gate is {gate['verdict']}.", *reasons]))
@@ -125,6 +125,11 @@ class Result:
     def flips(self) -> pd.DataFrame:
         """Each real row that flips, beside the twin that shows it most clearly."""
         return self._table("flips")
+
+    @cached_property
+    def indirect_flips(self) -> pd.DataFrame:
+        """Each real row that flips against an indirect twin, beside that twin. The twins are estimates."""
+        return self._table("indirect_flips")
 
     @cached_property
     def findings(self) -> pd.DataFrame:
@@ -171,7 +176,9 @@ class Result:
         check_folder(Path(folder), inputs_of(self._summary))
         self._summary = write_folder(Path(folder), self._summary, self._tables, self._files)
 
-    def export(self, path: str | os.PathLike[str], table: Literal["flips", "findings"] = "flips") -> None:
+    def export(
+        self, path: str | os.PathLike[str], table: Literal["flips", "indirect_flips", "findings"] = "flips"
+    ) -> None:
         """Write a table as CSV, in which no cell is a live spreadsheet formula."""
         if table not in self._tables or self._summary["redacted"]:
             raise DataError(f"This result has no {table} to export. It is redacted, or from a job that makes none.")

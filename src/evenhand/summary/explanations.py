@@ -1,6 +1,6 @@
 """One person beside their twins, and the neurons behind flips."""
 
-from typing import Literal
+from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -17,11 +17,21 @@ class PersonsTwin(Answer):
     differs: bool
 
 
+class PersonsIndirectTwins(TypedDict):
+    """For one attribute: a twin in each other group in which the person has counterparts."""
+
+    protected: str
+    shifts: list[str]
+    twins: list[PersonsTwin]
+    left_out: NotRequired[Literal["no_counterpart", "small_group", "no_group"]]  # why there is none
+
+
 class Person(Answer):
     id: Value
     row: Row
     flipped: bool
     twins: list[PersonsTwin]
+    indirect: NotRequired[list[PersonsIndirectTwins]]
 
 
 class NeuronEffect(TypedDict):
