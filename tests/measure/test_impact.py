@@ -6,6 +6,7 @@ import pytest
 from fairlearn.metrics import MetricFrame, demographic_parity_ratio, selection_rate
 
 import evenhand
+from evenhand.report.impact import ratio
 from tests.support import ROWS_ONLY
 
 
@@ -88,6 +89,14 @@ def test_small_groups_and_rows_without_one_are_shown_and_decide_nothing():
     assert impact_of(audit(frame, protected="race", min_group_rows=29))["reference"] == "tiny"
 
 
+def test_where_all_groups_are_small_their_ratios_are_still_shown():
+    frame = people(40)
+    approval = (chance(frame) >= 0.6).groupby(frame.sex).mean()
+    result = audit(frame, protected="sex")
+    np.testing.assert_allclose(result.groups.impact_ratio, approval / approval.max())
+    assert impact_of(result)["lowest"] is None and not result.groups.decides.any()
+
+
 def test_a_named_reference():
     frame = people()
     result = audit(frame, groups={"race": {"reference": "c"}})
@@ -117,6 +126,10 @@ def test_redaction_names_no_small_group_even_where_it_decides():
     assert "SECRET" not in f"{result.to_dict()}{result}{result._repr_html_()}"
     assert result.gate["verdict"] == audit(frame, **options).gate["verdict"]
     assert groups_of(result, "race").impact_ratio.notna().sum() == 3
+
+
+def test_a_ratio_is_never_rounded_up_to_a_limit():
+    assert [ratio(value) for value in (0.3069, 0.7996, 0.4 / 0.5, 0.8004)] == ["0.307", "0.799", "0.800", "0.800"]
 
 
 def test_the_report_shows_the_table_and_keeps_text_as_text():

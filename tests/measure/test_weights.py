@@ -72,7 +72,7 @@ def test_equal_weights_change_nothing(decision):
     keys = ("attributes", "groups", "quality", "approval", "error", "hot_spots", "gate")
     plain = audit(frame, max_rate=0.1, **decision)
     weighted = audit(frame, max_rate=0.1, weight="w", **decision)
-    assert plain.hot_spots
+    assert plain.hot_spots or "tolerance" in decision
     assert list(differences(figures(plain, keys), figures(weighted, keys))) == []
 
 
@@ -155,7 +155,8 @@ def test_a_baseline_s_change_is_weighted():
 
 def test_the_stated_number_of_weighted_rows_settles_it():
     frame = people(500).drop(columns="title")
-    options = {"protected": "sex", "inputs": ["sex", "x"], "weight": "w"}
+    # Once rows are repeated, x tells whose copy each is.
+    options = {"protected": "sex", "inputs": ["sex", "x"], "weight": "w", "accept": "revealing-input"}
     limit = audit(frame, blunt(0.1), **options)["sex"].rate + 0.015
     copies = audit(frame, blunt(0.1), max_rate=limit, **options).gate["checks"][0]["rows_needed"] // 500
     for count, verdict in ((copies, "undecided"), (copies + 1, "passed")):

@@ -123,5 +123,5 @@ def test_the_alarm_is_quiet_on_the_limit_and_quick_below_it(streams):
         false_alarms += bool(changes)
         if not changes:
             assert feed(alarm, rng, 4000, [0.5, 0.5, 0.2], [0.5, 0.2, 0.3])[0].pair.group == "2"
-            assert feed(alarm, rng, 8000, [0.5, 0.5, 0.5], [0.4, 0.3, 0.3])[-1].pair is None
+            assert feed(alarm, rng, 20_000, [0.5, 0.5, 0.5], [0.4, 0.3, 0.3])[-1].pair is None
     assert false_alarms <= 0.05 * streams

@@ -130,16 +130,64 @@ def test_it_is_refused_where_nothing_is_an_approval():
 
 def test_a_doubt_on_twins_holds_back_only_the_limits_on_flips():
     frame = people(f=(490, 1000), m=(500, 1000))
+    frame["title"] = frame.sex.map({"f": "Ms", "m": "Mr"})
 
-    def needs_sex(rows):
-        return decide(rows) + 0 * rows.sex.str.len()
+    def by_title(rows):
+        return (rows.x + 0.45 * (rows.title == "Mr") >= 1.05).astype(int)
 
-    alone = audit(frame, needs_sex)
-    assert [doubt["code"] for doubt in alone.doubts] == ["no-effect"]
+    options = {"inputs": ["x", "title"], "min_impact_ratio": 0.5}
+    alone = audit(frame, by_title, **options)
+    assert [doubt["code"] for doubt in alone.doubts] == ["undeclared-link"]
     assert alone.passed and alone.gate["doubt"] is None
-    both = audit(frame, needs_sex, max_rate=0.5)
+    both = audit(frame, by_title, max_rate=0.01, **options)
     assert [check["verdict"] for check in both.gate["checks"]] == ["undecided", "passed"]
     assert said(both).startswith("No limit on flips can pass")
+
+
+def test_codes_that_the_model_does_not_know_buy_no_pass():
+    def against_women(rows):
+        return decide(rows) * (rows.sex != "Female")
+
+    result = audit(people(f=(490, 1000), m=(500, 1000)), against_women)
+    assert [doubt["code"] for doubt in result.doubts] == ["no-effect"]
+    assert result.gate["verdict"] == "undecided"
+
+
+def test_a_ratio_of_a_minority_of_the_rows_leaves_a_doubt():
+    frame = people(f=(490, 1000), m=(500, 1000), unknown=(0, 2001)).replace({"unknown": None})
+    result = audit(frame, inputs=["x"])
+    assert result.gate["verdict"] == "undecided" and "50% of the rows have no 'sex'" in said(result)
+    assert audit(frame, inputs=["x"], accept="without-group:sex").passed
+    assert "2,000 rows have no group" in said(audit(frame[:-1], inputs=["x"]))
+
+
+def test_a_number_above_a_threshold_may_be_a_risk():
+    frame = people(f=(950, 1000), m=(850, 1000))
+    options = {"threshold": 1, "output": "values"}
+    assert "with favourable" in said(audit(frame, lambda rows: rows.x, **options))
+    verdicts = [audit(frame, lambda rows: rows.x, **options, lower_is_better=low).gate for low in (None, False, True)]
+    assert [each["verdict"] for each in verdicts] == ["undecided", "passed", "failed"]
+    assert audit(frame).passed
+    assert audit(frame, labels={0: "approve", 1: "decline"}).gate["verdict"] == "undecided"
+
+
+@pytest.mark.parametrize("lower_is_better", [False, True])
+def test_ties_under_top_buy_no_pass(lower_is_better):
+    """Nearly all reach the cut-off, but men have most of the sure places."""
+    frame = pd.DataFrame({"sex": ["f", "m"] * 1000, "x": 1.0})
+    frame.loc[1:359:2, "x"] = 2
+    frame.loc[1900:, "x"] = 0
+    sign = -1 if lower_is_better else 1
+    result = audit(frame, lambda rows: sign * rows.x, top=0.1, output="values", lower_is_better=lower_is_better)
+    by_lot = frame.x.map({2: 1, 1: 20 / 1720, 0: 0}).groupby(frame.sex).mean()
+    assert result.to_dict()["attributes"][0]["impact"]["by_lot"]["ratio"] == pytest.approx(by_lot.f / by_lot.m)
+    assert (result.gate["checks"][0]["value"], result.gate["verdict"]) == (1, "undecided")
+    assert "tie-break" in said(result)
+
+
+def test_a_pass_against_a_named_reference_says_who_fares_better():
+    result = audit(people(f=(200, 1000), m=(500, 1000)), groups={"sex": {"reference": "f"}})
+    assert result.passed and "Against that one, the lowest ratio is 0.400." in said(result)
 
 
 def test_a_pass_on_impact_needs_the_confirmation():
@@ -158,7 +206,7 @@ def test_the_indirect_limit_needs_shifts(options):
 def indirect_gate(flipped, doubt=None, **figures):
     entry = {"protected": ["sex"], "rows": rate(0, 1000)}
     if flipped is not None:
-        entry["indirect"] = {**rate(flipped, 1000), "floor": 0.004, "drivers": [], "shifts": ["job"], **figures}
+        entry["indirect"] = {**rate(flipped, 1000), "floor": 0.004, "sampled": False, "shifts": ["job"], **figures}
     doubts = [{"name": doubt, "code": doubt.split(":")[0], "reason": "why", "accepted": False}] if doubt else []
     return gate(GateSpec(limits={"sex": {"max_indirect_rate": 0.05}}), [entry], doubts)
 
@@ -172,6 +220,22 @@ def test_the_indirect_limit_s_verdicts():
     assert indirect_gate(90, unsettled="few overlap")["verdict"] == "failed"
     assert indirect_gate(20, "revealing-input:job")["verdict"] == "passed"
     assert indirect_gate(20, "revealing-input:title")["verdict"] == "undecided"
+
+
+@pytest.mark.full
+def test_the_indirect_limit_on_a_blind_model():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"sex": rng.choice(["f", "m"], 4000), "skill": rng.normal(size=4000)})
+    frame["hours"] = rng.normal(size=4000) + (frame.sex == "m")
+    frame.loc[:4, "sex"] = "SECRET"
+    options = {"inputs": ["skill", "hours"], "twins": {"sex": {"shifts": ["hours"]}}, "min_impact_ratio": None}
+    by_hours = audit(frame, lambda rows: rows.skill + rows.hours > 1, max_indirect_rate=0.05, redact=True, **options)
+    (check,) = by_hours.gate["checks"]
+    indirect = by_hours.to_dict()["attributes"][0]["indirect"]
+    assert (check["verdict"], check["interval"]) == ("failed", indirect["interval"])
+    assert indirect["drivers"][0]["column"] == "hours" and "examples" not in indirect
+    assert "SECRET" not in f"{by_hours.to_dict()}{by_hours}{by_hours._repr_html_()}"
+    assert audit(frame, lambda rows: rows.skill > 0, limits={"sex": {"max_indirect_rate": 0.05}}, **options).passed
 
 
 @pytest.mark.full

@@ -75,10 +75,10 @@ def compare(standing: Standing, counted: Counted, fitted: Fitted | None = None) 
     sizes = np.round(standing.sizes).astype(int)
     is_measured = standing.is_a_group & (counted.rows > 0)
     decides = is_measured & (sizes >= standing.min_group_rows)
-    references = decides if standing.is_named is None else decides & standing.is_named
-    reference = _highest(approvals, references)
-    if reference is None and standing.is_named is not None:  # it decides nothing, but the user wants to see it
-        reference = _highest(approvals, standing.is_a_group & standing.is_named)
+    candidates = standing.is_a_group if standing.is_named is None else standing.is_a_group & standing.is_named
+    references = decides & candidates
+    # A small reference decides nothing, but the ratios to it are still shown.
+    reference = _highest(approvals, references if references.any() else candidates)
 
     columns = zip(standing.names, sizes.tolist(), decides.tolist(), approvals.tolist(), strict=True)
     groups = [

@@ -86,13 +86,13 @@ def impact_alarm(status: Status) -> str:
 
 
 def impact_parts(status: Status) -> list[tuple[str, list[list[str]], list[str]]]:
-    """For each attribute: a sentence, a table with its header first, and the notes under it."""
+    """For each attribute: a paragraph, a table with its header first, and the notes under it."""
     decision = status["decision"]
     if decision is None:
         return []
     return [
         (
-            impact.sentence([one["attribute"]], one, decision) or "",
+            " ".join(impact.in_words([one["attribute"]], one, decision)),
             impact.lines([one["attribute"]], one, decision),
             impact.notes(one),
         )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 
 from evenhand.report import deciding
@@ -16,8 +15,13 @@ _ROUNDING = 1e-9
 
 
 def ratio(value: float | None) -> str:
-    """Cut, not rounded, so that 0.7996 is never shown as the 0.800 that it falls short of."""
-    return "n/a" if value is None else f"{math.floor(1000 * value + _ROUNDING) / 1000:.3f}"
+    """Limits have two decimals, and 0.7996 is never shown as the 0.800 that it falls short of."""
+    if value is None:
+        return "n/a"
+    thousandths = round(1000 * value)
+    if thousandths % 10 == 0 and 1000 * value < thousandths - _ROUNDING:
+        thousandths -= 1
+    return f"{thousandths / 1000:.3f}"
 
 
 def ratio_between(interval: Sequence[float | None] | None) -> str:
@@ -32,13 +36,21 @@ def group_name(protected: list[str], group: str) -> str:
 
 
 def sentences(entry: Entry, decision: Decision) -> list[str]:
-    """The headline, and what qualifies it. Empty where there is no headline."""
-    first = headline(entry, decision)
+    """Empty for a result from before these figures, and where there is neither an approval nor a score."""
+    return in_words(entry["protected"], entry["impact"], decision) if "impact" in entry else []
+
+
+def headline(entry: Entry, decision: Decision) -> str | None:
+    return next(iter(sentences(entry, decision)), None)
+
+
+def in_words(protected: list[str], impact: Impact, decision: Decision) -> list[str]:
+    """The headline, and then what qualifies it."""
+    first = _headline(protected, impact, decision)
     if first is None:
         return []
-    impact = entry["impact"]
-    lowest = impact["lowest"]
     listed = [first]
+    lowest = impact["lowest"]
     if lowest is not None and "against_highest" in lowest:
         listed.append(against_highest(lowest["against_highest"]))
     if left_out := uncounted(impact["small_groups"], impact["without_group"]):
@@ -62,12 +74,7 @@ def uncounted(small_groups: int, without_group: int) -> str | None:
     return f"{', and '.join(parts)}." if parts else None
 
 
-def headline(entry: Entry, decision: Decision) -> str | None:
-    """None for a result from before these figures, and where there is neither an approval nor a score."""
-    return sentence(entry["protected"], entry["impact"], decision) if "impact" in entry else None
-
-
-def sentence(protected: list[str], impact: Impact, decision: Decision) -> str | None:
+def _headline(protected: list[str], impact: Impact, decision: Decision) -> str | None:
     by = f"By {joined(protected)}"
     if not _has_approvals(impact):
         return _on_scores(by, protected, impact)
@@ -152,9 +159,10 @@ def notes(impact: Impact) -> list[str]:
         )
     if len(shown) < len(impact["groups"]):
         listed.append(f"These are {len(shown)} of {len(impact['groups']):,} groups. The JSON has all.")
-    if count := impact["without_group"]:
-        about = "About " if "estimated" in impact else ""
-        listed.append(f"{about}{count:,} {'row has' if count == 1 else 'rows have'} no group.")
+    if impact["lowest"] is not None and sum(group["decides"] for group in impact["groups"]) > 2:
+        listed.append(
+            "The interval on the lowest ratio allows for all these groups, so it may differ from its group's."
+        )
     return listed
 
 

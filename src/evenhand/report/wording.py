@@ -22,9 +22,10 @@ def headline(entry: Entry, decision: Decision) -> str:
     if not rows["tested"]:
         return f"No row could be tested for {names}."
     if not rows["flipped"]:
+        highest = percent(rows["interval"][1]).removeprefix("<")
         return (
             f"None of {rows['tested']:,} people would get {outcome} with a different {names}; "
-            f"among people like them, the {_weighted(rows)}rate is at most {percent(rows['interval'][1])}."
+            f"among people like them, the {_weighted(rows)}rate is at most {highest}."
         )
     if "effective_rows" in rows:
         return (

@@ -88,7 +88,8 @@ def _concerns(doubt: DoubtRecord, check: GateCheck, entry: Entry) -> bool:
     if check["check"] == "min_impact_ratio":
         return doubt["code"] not in _ON_TWINS_ALONE
     if check["check"] == "max_indirect_rate" and "indirect" in entry and doubt["code"] in _ON_COLUMNS_HELD_FIXED:
-        return doubt["name"].partition(":")[2] not in [each["column"] for each in entry["indirect"]["drivers"]]
+        _, _, column = doubt["name"].partition(":")
+        return column not in entry["indirect"]["shifts"]
     return True
 
 
@@ -107,6 +108,7 @@ def _on_others(entry: Entry, spec: GateSpec) -> Iterator[GateCheck]:
     if limits.min_impact_ratio is not None:
         yield check_impact(entry, limits.min_impact_ratio)
     # `limits_for` has made the general limit the own one of each attribute that has shifts.
-    indirect_limit = limits_of(entry["protected"], spec.changed(max_indirect_rate=None)).max_indirect_rate
-    if indirect_limit is not None:
-        yield check_indirect(entry, indirect_limit)
+    name, *others = entry["protected"]
+    own = None if others else spec.limits.get(name)
+    if own is not None and own.max_indirect_rate is not None:
+        yield check_indirect(entry, own.max_indirect_rate)

@@ -65,7 +65,7 @@ def check_indirect(entry: Entry, limit: float) -> GateCheck:
         hold_back(check, _WITHIN_FLOOR, even_a_failure=True)
     elif "unsettled" in indirect:
         hold_back(check, indirect["unsettled"])
-    elif check["verdict"] == "undecided":
+    elif check["verdict"] == "undecided" and not indirect["sampled"]:  # a sample does not grow with the data
         reach = high - rate if rate <= limit else rate - low
         check["rows_needed"] = _rows_by_root(entry["rows"]["tested"], reach, limit - rate)
     return check

@@ -12,6 +12,7 @@ from evenhand.summary.audit import Entry, GateCheck
 from evenhand.summary.basics import GroupMeasure, Value
 from evenhand.summary.figures import Condition, GroupRates, Groups, HotSpot, OutputChanges
 from evenhand.summary.impact import GroupImpact, Impact
+from evenhand.summary.indirect import Indirect
 from evenhand.summary.provenance import Definition
 from evenhand.summary.rates import GroupFlips
 from evenhand.summary.repairs import GroupChanges
@@ -79,8 +80,17 @@ def _hide_small_flip_groups(entry: Entry, table: Groups, crowds: Crowds) -> None
             is_estimated = "estimated" in entry["impact"]
             sizes = [one["tested"] for one in entry[key]] if is_estimated else [one["rows"] for one in table["groups"]]
             entry[key] = _large(entry[key], sizes, protected, crowds)
+    if "indirect" in entry:
+        _hide_in_indirect(entry["indirect"], protected, crowds)
     if "changes" in entry:
         entry["changes"] = _large(entry["changes"], [one["rows"] for one in entry["changes"]], protected, crowds)
+
+
+def _hide_in_indirect(indirect: Indirect, protected: list[str], crowds: Crowds) -> None:
+    sizes = {group["group"]: group["tested"] for group in indirect["groups"]}
+    if (harmed := indirect["harmed"]) is not None:
+        indirect["harmed"] = _group_name(harmed, protected, crowds) if sizes[harmed] >= FEWEST_PEOPLE else None
+    indirect["groups"] = _large(indirect["groups"], list(sizes.values()), protected, crowds)
 
 
 def _hide_in_impact(impact: Impact, checks: list[GateCheck], protected: list[str], crowds: Crowds) -> None:
@@ -101,6 +111,8 @@ def _hide_in_impact(impact: Impact, checks: list[GateCheck], protected: list[str
     if impact["reference"] == _SMALL:  # any group's approval over its ratio would give the reference's
         for group in impact["groups"]:
             group["ratio"] = group["interval"] = None
+            if "linear_ratio" in group:
+                group["linear_ratio"] = None
 
 
 def _large(groups: list[Group], sizes: list[int], protected: list[str], crowds: Crowds) -> list[Group]:

@@ -40,7 +40,7 @@ _GROUP_COLUMNS: Mapping[str, Any] = {
     "impact_low": float,
     "impact_high": float,
     "beats_median": float,
-    "reference": "str",
+    "reference": "string",
     "decides": "boolean",
 }
 _ESTIMATED_COLUMNS: Mapping[str, Any] = {"flipped": "Int64", "linear_approval": float, "linear_ratio": float}

@@ -17,6 +17,7 @@ from evenhand.measure.checks import has_effect, is_constant
 from evenhand.measure.evidence import FlipTable
 from evenhand.measure.real_rows import planned_rows as rows_and_twins
 from evenhand.numerics.arrays import Array
+from evenhand.results.limits import limits_of
 from evenhand.searching.table import FindingTable
 from evenhand.study.plan import Plan
 from evenhand.summary.audit import Confirmation
@@ -30,6 +31,7 @@ from evenhand.trust.probes import most_rows
 from evenhand.trust.scale import doubts_on_scale
 from evenhand.trust.wider import WiderTest
 
+_MOST_WITHOUT_GROUP = 0.5  # of the rows, for a limit on impact to pass
 _INCOMPLETE = Doubt("incomplete", None, "the run did not finish")
 _CONSTANT = Doubt("constant-decision", None, "the model gives every real row the same decision")
 _ALL_TOLERATED = Doubt("constant-decision", None, "no two real rows' outputs differ by more than the tolerance")
@@ -98,6 +100,7 @@ class Review:
         if is_constant(judged.audit.rule, judged.audit.results):
             doubts.append(_CONSTANT if self.plan.setup.tolerance is None else _ALL_TOLERATED)
         doubts += doubts_on_scale(judged)
+        doubts += _doubts_on_groups(judged)
         # The confirmation comes last, so that it shows the model unchanged up to the end.
         with checker.reserving(self._rows_to_confirm):
             doubts += self._doubts_on_reach(checker, judged)
@@ -154,6 +157,17 @@ class Review:
                     raise Disagreement(where, with_fast_path=checker.study.subject.fast)
             confirmed = confirmation.confirm(checker, judged.audit, flips, findings, generates=self.generates)
         self.confirmed = None if trusts_cache else confirmed
+
+
+def _doubts_on_groups(judged: Judged) -> Iterator[Doubt]:
+    is_said_already = any(doubt.code == "unmatched-ids" for doubt in judged.audit.plan.doubts)
+    if is_said_already or "min_impact_ratio" not in judged.others_passing:
+        return
+    for name, entry in zip(judged.audit.plan.twins.names, judged.entries, strict=False):
+        share = entry["impact"]["without_group"] / len(judged.hashes)
+        if share > _MOST_WITHOUT_GROUP and limits_of([name], judged.limits).min_impact_ratio is not None:
+            reason = f"{share:.0%} of the rows have no {name!r}, and may be treated unlike the rest"
+            yield Doubt("without-group", name, reason)
 
 
 def _is_reached(judged: Judged, number: int, attribute: Attribute) -> bool:
