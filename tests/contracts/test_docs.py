@@ -67,7 +67,8 @@ def test_commands_run(page, examples):
         # Servers and the demo have tests of their own.
         if arguments[0] not in ("demo", "monitor") and not any("://" in word for word in arguments):
             done = cli(*arguments, *["--samples", "200"] * (arguments[0] == "audit"))
-            assert done.status in ((0, 1, 3) if "--max-rate" in arguments else (0,)), (arguments, done.err)
+            is_gated = {"--max-rate", "--min-impact-ratio", "--max-indirect-rate"}.intersection(arguments)
+            assert done.status in ((0, 1, 3) if is_gated else (0,)), (arguments, done.err)
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.stem)
