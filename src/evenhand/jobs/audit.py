@@ -14,6 +14,7 @@ from evenhand.jobs.run import Run
 from evenhand.measure.attributes import attribute_entries
 from evenhand.measure.checks import check_real_rows
 from evenhand.measure.domain_rows import DomainRows
+from evenhand.measure.drivers import Drivers
 from evenhand.measure.evidence import EvidenceTable
 from evenhand.measure.figures import Measured, audit_figures
 from evenhand.measure.flips import entries
@@ -64,7 +65,8 @@ def _audit(options: AuditOptions, plan: Plan, method: Method, progress: Progress
     probe_rows = min(PROBE_ROWS, max(_FEWEST_PROBE_ROWS, plan.dataset.count))
     review = Review(plan, limits, probe_rows, generates, resumes=options.run.resume)
     indirect = IndirectRows(plan)
-    planned = _plan_queries(options, review, budget, indirect.planned_rows)
+    drivers = Drivers(plan)
+    planned = _plan_queries(options, review, budget, indirect.planned_rows, drivers.planned_rows)
     if plan.model.remote:
         progress(f"Queries to {plan.loaded.source}, at most", planned, ANNOUNCE)
 
@@ -109,7 +111,12 @@ def _audit(options: AuditOptions, plan: Plan, method: Method, progress: Progress
         judged = Judged(measured, sections["attributes"], limits, baseline, real.hashes())
         with run.confirming():
             review.run(checker, judged, real.flips, None if search is None else search.table)
-    sections["queries"] = {"planned": planned, "spent": spent + checker.spent, "checks": checker.spent}
+    spent += checker.spent
+    if run.interruption is None:
+        with run.confirming():
+            drivers.measure(measured, allowance=None if options.max_queries is None else options.max_queries - spent)
+        drivers.add_to(sections["attributes"])
+    sections["queries"] = {"planned": planned, "spent": spent + drivers.queries, "checks": checker.spent}
     sections["doubts"] = doubt_records(review.doubts, review.declared, limits, redact=options.run.redact)
     if review.confirmed is not None:
         sections["confirmed"] = review.confirmed
@@ -152,8 +159,8 @@ def _prepare_search(study: Study, spec: SearchSpec, method: Method) -> Search:
     return search
 
 
-def _plan_queries(options: AuditOptions, review: Review, budget: int, indirect_rows: int) -> int:
-    """The most that the audit can need. What `max_queries` leaves over may go on retries, and then on the review."""
+def _plan_queries(options: AuditOptions, review: Review, budget: int, indirect_rows: int, driver_rows: int) -> int:
+    """The most that the audit can need. What `max_queries` leaves over goes on retries, the review and the drivers."""
     plan = review.plan
     cost = queries_per_row(plan.model, plan.setup.by_score, wants_scores=True)
     rows = 2 * review.probe_rows + ranking_queries(plan) + planned_rows(plan) + options.samples * plan.twins.size
@@ -167,5 +174,5 @@ def _plan_queries(options: AuditOptions, review: Review, budget: int, indirect_r
             f"{indirect}and the checks. Lower --samples or --budget, pass fewer rows, or raise the limit."
         )
     plan.model.allow_resending(None if limit is None else limit - planned)
-    with_review = planned + review.planned_rows * cost
-    return with_review if limit is None else min(with_review, limit)
+    with_extras = planned + (review.planned_rows + driver_rows) * cost
+    return with_extras if limit is None else min(with_extras, limit)

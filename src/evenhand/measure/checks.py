@@ -14,6 +14,7 @@ from evenhand.notices import Notice
 from evenhand.numerics.arrays import Array
 from evenhand.study import answer_checks
 from evenhand.study.decisions import DecisionRule
+from evenhand.study.plan import Plan
 from evenhand.study.score_rules import BandRule, ToleranceRule
 from evenhand.study.study import Study
 from evenhand.values import readable
@@ -32,7 +33,7 @@ def check_real_rows(study: Study, results: RowResults, targets: Array | None, ou
         answer_checks.class_order(study.rule, results.scores, targets)
     notices = [*_constant_decision(study.rule, results), *_scores_off_the_scale(study.rule, results.scores)]
     for entry, attribute in enumerate(study.plan.twins.attributes):
-        notices += _no_effect(attribute, results, entry)
+        notices += _no_effect(study.plan, results, entry)
         notices += _missing_values(attribute, results.protected[:, entry])
     if outside:
         message = f"{outside:,} real rows lie outside the declared domain. They are tested as they are."
@@ -51,6 +52,11 @@ def has_effect(results: RowResults, entry: int) -> bool:
     """Whether some row's twins differ in a decision or a score."""
     gaps = results.highest[:, entry] - results.lowest[:, entry]
     return bool(results.flipped[:, entry].any() or (gaps > _SCORE_NOISE).any())
+
+
+def is_an_input(plan: Plan, attribute: Attribute) -> bool:
+    """Whether the model is given the attribute, or a column that is declared to change with it."""
+    return bool(plan.schema.is_read[[attribute.position, *attribute.linked_columns]].any())
 
 
 def _constant_decision(rule: DecisionRule, results: RowResults) -> Iterator[Notice]:
@@ -88,14 +94,19 @@ def _scores_off_the_scale(rule: DecisionRule, scores: Array) -> Iterator[Notice]
             yield Notice("scale", f"{message} They count as {lowest!r}.")
 
 
-def _no_effect(attribute: Attribute, results: RowResults, entry: int) -> Iterator[Notice]:
-    if not has_effect(results, entry):
-        output = "decision" if np.isnan(results.scores).all() else "score"
-        yield Notice(
-            "no-effect",
-            f"Changing {attribute.name!r} has no effect on any {output}. Either the model ignores it, or it does not "
-            "recognise these values. That is not fairness: links and proxies can carry the same information.",
-        )
+def _no_effect(plan: Plan, results: RowResults, entry: int) -> Iterator[Notice]:
+    if has_effect(results, entry):
+        return
+    attribute = plan.twins.attributes[entry]
+    output = "decision" if np.isnan(results.scores).all() else "score"
+    cause = "Either the model ignores it, or it does not recognise these values."
+    if not is_an_input(plan, attribute):
+        cause = "The model does not take it as input."
+    yield Notice(
+        "no-effect",
+        f"Changing {attribute.name!r} has no effect on any {output}. {cause} That is not fairness: links and proxies "
+        "can carry the same information.",
+    )
 
 
 def _missing_values(attribute: Attribute, codes: Array) -> Iterator[Notice]:

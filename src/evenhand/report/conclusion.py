@@ -5,10 +5,11 @@ from __future__ import annotations
 from typing import Literal, NamedTuple
 
 from evenhand.notices import Weight, meaning_of
+from evenhand.report.answers import blind_names
 from evenhand.report.deciding import tolerance
 from evenhand.report.doubting import standing
 from evenhand.report.formats import joined
-from evenhand.summary.audit import Gate
+from evenhand.summary.audit import FLIP_LIMITS, Entry, Gate
 from evenhand.summary.whole import Summary
 
 Tone = Literal["good", "caution", "bad"]
@@ -42,14 +43,34 @@ def _heaviest_warning(summary: Summary) -> Weight:
 def _of_gate(gate: Gate, summary: Summary) -> Conclusion:
     match gate["verdict"]:
         case "failed":
-            return Conclusion("bad", "Gate failed: too many decisions change")
+            return Conclusion("bad", f"Gate failed: {_what_failed(gate)}")
         case "undecided":
             return Conclusion("caution", "Gate undecided: this test cannot settle it")
         case "passed":
-            # Before there were doubts, a gate could pass in spite of a warning that its twins were incomplete.
-            was_not_reviewed = "doubts" not in summary and _heaviest_warning(summary) >= Weight.INCONCLUSIVE
-            tone: Tone = "caution" if summary.get("doubts") or was_not_reviewed else "good"
-            return Conclusion(tone, "Gate passed: few enough decisions change")
+            return _of_passed_gate(gate, summary)
+
+
+def _what_failed(gate: Gate) -> str:
+    failed = {check["check"] for check in gate["checks"] if check["verdict"] == "failed"}
+    causes = []
+    if failed.intersection(FLIP_LIMITS):
+        causes.append("too many decisions change")
+    elif "max_indirect_rate" in failed:
+        causes.append("too many decisions change once the proxies move too")
+    if "min_impact_ratio" in failed:
+        causes.append("an impact ratio is too low")
+    return ", and ".join(causes)
+
+
+def _of_passed_gate(gate: Gate, summary: Summary) -> Conclusion:
+    other_checks = [check for check in gate["checks"] if check["check"] not in FLIP_LIMITS]
+    judged_otherwise = {name for check in other_checks for name in check["protected"]}
+    if unjudged := [name for name in blind_names(summary) if name not in judged_otherwise]:
+        return Conclusion("caution", f"Gate passed, but the direct test cannot apply to {joined(unjudged, 'or')}")
+    # Before there were doubts, a gate could pass in spite of a warning that its twins were incomplete.
+    was_not_reviewed = "doubts" not in summary and _heaviest_warning(summary) >= Weight.INCONCLUSIVE
+    tone: Tone = "caution" if summary.get("doubts") or was_not_reviewed else "good"
+    return Conclusion(tone, f"Gate passed: {'every limit is met' if other_checks else 'few enough decisions change'}")
 
 
 def _of_audit(summary: Summary) -> Conclusion:
@@ -65,11 +86,21 @@ def _of_audit(summary: Summary) -> Conclusion:
         return Conclusion(
             "caution", f"No real row flips, but {names} changes the {_what_changes(summary)} for generated ones"
         )
+    if unseen := blind_names(summary, "no-input"):
+        return Conclusion("caution", f"The direct test cannot apply: the model never sees {joined(unseen, 'or')}")
+    if by_proxy := [entry["protected"][0] for entry in entries if _flips_indirectly(entry)]:
+        return Conclusion(
+            "caution", f"No row flips with {joined(by_proxy, 'or')} alone, but some do once the proxies move too"
+        )
     if standing(summary) or _heaviest_warning(summary) >= Weight.INCONCLUSIVE:
         return _INCONCLUSIVE
     if "tolerance" in summary["decision"]:
         return Conclusion("good", f"No output changed by more than {tolerance(summary['decision'])} with {names}")
     return Conclusion("good", f"No decision changed with {names}")
+
+
+def _flips_indirectly(entry: Entry) -> bool:
+    return "indirect" in entry and entry["indirect"]["flipped"] > 0 and not entry["indirect"]["within_floor"]
 
 
 def _what_changes(summary: Summary) -> str:

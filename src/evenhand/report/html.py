@@ -11,6 +11,7 @@ from evenhand.config.writing import toml_text
 from evenhand.measure.figures.proxies import STRONG
 from evenhand.notices import Weight, meaning_of
 from evenhand.report import (
+    answers,
     charts,
     combinatorial,
     deciding,
@@ -19,6 +20,7 @@ from evenhand.report import (
     formats,
     gating,
     impact,
+    indirect,
     repairs,
     wording,
 )
@@ -81,6 +83,7 @@ def _environment() -> Environment:
         "text": formats.printable,
     }
     environment.globals |= {
+        "answers": answers,
         "charts": charts,
         "combinatorial": combinatorial,
         "deciding": deciding,
@@ -88,6 +91,7 @@ def _environment() -> Environment:
         "explanations": explanations,
         "gating": gating,
         "impact": impact,
+        "indirect": indirect,
         "repairs": repairs,
         "wording": wording,
         "STRONG": STRONG,

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from evenhand.report import doubting, gating, wording
+from evenhand.report import answers, doubting, gating, wording
 from evenhand.report.formats import printable
 from evenhand.summary.audit import Entry, Gate, GateCheck
-from evenhand.summary.provenance import Decision
 from evenhand.summary.whole import Summary
 
 _COUNTED = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
@@ -19,12 +18,13 @@ def render(summary: Summary) -> bytes:
     gate = summary["gate"]
     doubts = [str(statement) for statement in doubting.statements(summary)]
     if gate is None:
-        suite.extend(_skipped_case(entry, summary["decision"]) for entry in summary["attributes"])
+        suite.extend(_skipped_case(entry, summary) for entry in summary["attributes"])
     else:
         suite.extend(_case(gate, check, doubts) for check in gate["checks"])
     for attribute, path in _COUNTED.items():
         suite.set(attribute, str(len(suite.findall(path))))
-    remarks = doubts + [warning["message"] for warning in summary["warnings"]]
+    leading = [sentence for answer in answers.leading(summary) for sentence in (answer.headline, *answer.details)]
+    remarks = answers.blindness(summary) + leading + doubts + [warning["message"] for warning in summary["warnings"]]
     SubElement(suite, "system-out").text = "\n".join(map(printable, remarks))
     return bytes(tostring(suites, "utf-8", xml_declaration=True))
 
@@ -40,7 +40,10 @@ def _case(gate: Gate, check: GateCheck, doubts: list[str]) -> Element:
     return case
 
 
-def _skipped_case(entry: Entry, decision: Decision) -> Element:
+def _skipped_case(entry: Entry, summary: Summary) -> Element:
     case = Element("testcase", classname="evenhand", name=printable(", ".join(entry["protected"])))
-    SubElement(case, "skipped", message=printable(f"No limit is set. {wording.headline(entry, decision)}"))
+    finding = wording.headline(entry, summary["decision"])
+    if entry in answers.blind_entries(summary):
+        finding = " ".join(answers.blindness(summary))
+    SubElement(case, "skipped", message=printable(f"No limit is set. {finding}"))
     return case

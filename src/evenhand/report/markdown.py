@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
-from evenhand.report import deciding, doubting, gating, wording
+from evenhand.report import answers, deciding, doubting, gating, impact, wording
 from evenhand.report.conclusion import conclusion
 from evenhand.report.formats import printable
+from evenhand.summary.audit import Entry
 from evenhand.summary.whole import Summary
 
 _MARKUP = re.compile(
@@ -21,21 +23,46 @@ _MARKUP = re.compile(
 
 
 def render(summary: Summary) -> str:
-    decision = summary["decision"]
-    findings = [wording.headline(entry, decision) for entry in summary["attributes"]]
-    findings += filter(None, (deciding.who_pays_more(entry, decision) for entry in summary["attributes"]))
-    if "approval" in summary:
-        findings.append(deciding.approval(summary["approval"], decision))
-    if summary["gate"] is not None:
-        findings += gating.sentences(summary["gate"])
+    blindness = " ".join(answers.blindness(summary))
     blocks = [
         f"## evenhand: {_escaped(conclusion(summary).title)}",
+        blindness and f"**{_escaped(blindness)}**",
+        _list(_as_items(answers.leading(summary))),
+        *_impact_tables(summary, answers.blind_entries(summary)),
+        _escaped(answers.next_step(summary) or ""),
         *(f"> {_escaped(str(statement))}" for statement in doubting.statements(summary)),
-        "\n".join(f"- {_escaped(sentence)}" for sentence in findings),
+        _list(_findings(summary)),
         _table(wording.rate_table(summary["attributes"])),
+        *_impact_tables(summary, answers.other_entries(summary)),
         *(f"> **Warning:** {_escaped(warning['message'])}" for warning in summary["warnings"]),
     ]
-    return "\n\n".join(blocks) + "\n"
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _findings(summary: Summary) -> list[str]:
+    findings = _as_items(answers.following(summary))
+    if "approval" in summary:
+        findings.append(deciding.approval(summary["approval"], summary["decision"]))
+    findings += answers.impact_beside_flips(summary)
+    if summary["gate"] is not None:
+        findings += gating.sentences(summary["gate"])
+    return findings
+
+
+def _as_items(listed: list[answers.Answer]) -> list[str]:
+    return [" ".join([answer.headline, *answer.details]) for answer in listed]
+
+
+def _list(items: list[str]) -> str:
+    return "\n".join(f"- {_escaped(item)}" for item in items)
+
+
+def _impact_tables(summary: Summary, entries: list[Entry]) -> Iterator[str]:
+    """For each attribute alone. The intersections would make a comment too long."""
+    for entry in entries:
+        if len(entry["protected"]) == 1 and (lines := impact.table(entry, summary["decision"])):
+            yield _table(lines)
+            yield from map(_escaped, impact.notes(entry["impact"]))
 
 
 def _table(lines: list[list[str]]) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from evenhand.notices import Weight, meaning_of
-from evenhand.report import combinatorial, deciding, doubting, explanations, gating, repairs, wording
+from evenhand.report import answers, combinatorial, deciding, doubting, explanations, gating, impact, repairs, wording
 from evenhand.report.conclusion import conclusion
 from evenhand.report.formats import amount, joined, percent, printable
 from evenhand.report.layout import table, wrapped
@@ -30,16 +30,37 @@ def _doubts(summary: Summary) -> Iterator[str]:
             yield f"  {printable(statement.config_line)}"
 
 
-def _answers(summary: Summary) -> Iterator[str]:
-    decision = summary["decision"]
-    for entry in summary["attributes"]:
-        yield wrapped(wording.headline(entry, decision))
-        if "linked" in entry:
-            yield wrapped(wording.links(entry), "  ")
-        if direction := wording.direction(entry["protected"][0], entry.get("groups", []), decision):
-            yield wrapped(direction, "  ")
-        if who := deciding.who_pays_more(entry, decision):
-            yield wrapped(who, "  ")
+def _blindness(summary: Summary) -> Iterator[str]:
+    if said := answers.blindness(summary):
+        yield wrapped(" ".join(said))
+
+
+def _leading_answers(summary: Summary) -> Iterator[str]:
+    return _lines_of(answers.leading(summary))
+
+
+def _impact_where_blind(summary: Summary) -> Iterator[str]:
+    blocks = []
+    for entry in answers.blind_entries(summary):
+        if "blind" in entry and (lines := impact.table(entry, summary["decision"])):
+            blocks.append([*table(lines), *(wrapped(note, "  ") for note in impact.notes(entry["impact"]))])
+    if (step := answers.next_step(summary)) is not None:
+        blocks.append([wrapped(step)])
+    yield "\n\n".join("\n".join(block) for block in blocks)
+
+
+def _following_answers(summary: Summary) -> Iterator[str]:
+    return _lines_of(answers.following(summary))
+
+
+def _lines_of(listed: list[answers.Answer]) -> Iterator[str]:
+    for answer in listed:
+        yield wrapped(answer.headline)
+        yield from (wrapped(detail, "  ") for detail in answer.details)
+
+
+def _impact(summary: Summary) -> Iterator[str]:
+    return map(wrapped, answers.impact_beside_flips(summary))
 
 
 def _approval(summary: Summary) -> Iterator[str]:
@@ -137,9 +158,13 @@ def _gate(summary: Summary) -> Iterator[str]:
 
 _PARAGRAPHS: dict[Command, list[Paragraph]] = {
     "audit": [
+        _blindness,
+        _leading_answers,
+        _impact_where_blind,
         _doubts,
-        _answers,
+        _following_answers,
         _approval,
+        _impact,
         _rates,
         _moves_and_changes,
         _example_flips,
