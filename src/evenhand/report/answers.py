@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from evenhand.report import deciding, driving, impact, indirect, wording
-from evenhand.report.formats import joined, percent
+from evenhand.report.formats import count, joined, percent
 from evenhand.summary.audit import Entry
 from evenhand.summary.provenance import Decision
 from evenhand.summary.whole import Summary
@@ -126,4 +126,11 @@ def _indirect(entry: Entry, decision: Decision) -> Iterator[Answer]:
 
 def _linked(entry: Entry, decision: Decision) -> Iterator[Answer]:
     if "linked" in entry and entry["linked"]["flipped"]:
-        yield Answer(percent(entry["linked"]["rate"]), wording.links(entry), driving.sentences(entry))
+        linked = entry["linked"]
+        figure = percent(linked["rate"])
+        share = f"{figure} by weight" if "effective_rows" in linked else figure
+        headline = (
+            f"Linked: {count(linked)} people ({share}) would get {deciding.other_outcome(decision)} with a different "
+            f"{entry['protected'][0]}, if {joined(linked['columns'])} changed with it."
+        )
+        yield Answer(figure, headline, driving.sentences(entry))
