@@ -37,7 +37,7 @@ def impact_of(result, entry=0):
 
 
 @pytest.mark.parametrize("weight", [None, "w"])
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.full)])
 def test_approvals_and_ratios_equal_fairlearn_s(weight, seed):
     frame = people(seed=seed)
     result = audit(frame, weight=weight)
@@ -112,7 +112,7 @@ def test_a_value_names_its_band():
     assert impact_of(audit(frame, protected="age", groups={"age": {"reference": 35}}))["reference"] == "30 to 39"
 
 
-@pytest.mark.parametrize(("attribute", "reference"), [("sex", "male"), ("w", 77)])
+@pytest.mark.parametrize(("attribute", "reference"), [("sex", "male"), ("w", 77), ("sex", "(missing)")])
 def test_a_reference_that_is_no_group_is_refused_before_any_query(attribute, reference):
     with pytest.raises(evenhand.ConfigError, match=f"groups.{attribute}.reference"):
         audit(people(200), pytest.fail, protected=attribute, groups={attribute: {"reference": reference}})

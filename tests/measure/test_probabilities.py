@@ -61,6 +61,18 @@ def test_attenuation_buys_no_pass():
     assert audit(population(20_000, sharpness=10)[0], min_impact_ratio=0.8).gate["verdict"] == "failed"
 
 
+@pytest.mark.full
+def test_a_streamed_file_gives_what_a_loaded_one_does(monkeypatch):
+    frame, _ = population(3000)
+    frame.loc[2900:2939, "sex"] = "x"
+    frame.to_csv("rows.csv", index=False)
+    options = {"protected": ["sex", "race"], "weight": "w", "groups": PROBABILITIES | {"sex": {"reference": "x"}}}
+    loaded = audit("rows.csv", **options)
+    monkeypatch.setattr("evenhand.tables.files.limits.PARTITION_BYTES", 30_000)
+    monkeypatch.setattr("evenhand.tables.dataset.SAMPLE_ROWS", 200)
+    pd.testing.assert_frame_equal(audit("rows.csv", jobs=2, **options).groups, loaded.groups)
+
+
 def lowest(frame):
     members = Members.of([{"A": frame.p_a.to_numpy(), "B": frame.p_b.to_numpy()}])
     return impact_of(members, Standing.of(members, ["A"], 30), frame.x.to_numpy() >= 1, None)["lowest"]
@@ -73,6 +85,7 @@ def test_probabilities_that_say_nothing_settle_nothing():
     assert (figures["interval"], figures["linear"]["ratio"]) == ([0, None], None)
 
 
+@pytest.mark.full
 def test_the_linear_interval_covers_the_true_ratio():
     intervals = np.array([lowest(population(1000, seed=seed)[0])["linear"]["interval"] for seed in range(300)])
     assert 0.92 < ((intervals[:, 0] <= 0.6) & (intervals[:, 1] >= 0.6)).mean() < 0.98

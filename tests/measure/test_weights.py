@@ -67,6 +67,7 @@ def test_weights_are_repeated_rows(decision):
 
 
 @pytest.mark.parametrize("decision", DECISIONS, ids=lambda decision: next(iter(decision)))
+@pytest.mark.full
 def test_equal_weights_change_nothing(decision):
     frame = people().assign(w=0.1)
     keys = ("attributes", "groups", "quality", "approval", "error", "hot_spots", "gate")
@@ -120,6 +121,7 @@ def test_no_sentence_passes_a_weighted_rate_off_as_k_of_n():
     assert "Weighted approval rate" in text and "the weighted rate is" in text
 
 
+@pytest.mark.full
 def test_wider_twins_are_held_to_the_limit_by_weight():
     frame = people(3000)
     flips = (chance(frame) >= 0.5) != (chance(frame.replace({"f": "m", "m": "f", "Ms": "Mr", "Mr": "Ms"})) >= 0.5)
@@ -137,6 +139,7 @@ def blunt(step):
     return lambda rows: (rows.x + step * (rows.sex == "m") > 0).astype(int)
 
 
+@pytest.mark.full
 def test_a_baseline_s_change_is_weighted():
     frame = people(4000).drop(columns="title")
     options = {"protected": "sex", "inputs": ["sex", "x"], "weight": "w"}
@@ -153,6 +156,7 @@ def test_a_baseline_s_change_is_weighted():
         audit(frame, blunt(0.1), baseline="before", **options | {"weight": None})
 
 
+@pytest.mark.full
 def test_the_stated_number_of_weighted_rows_settles_it():
     frame = people(500).drop(columns="title")
     # Once rows are repeated, x tells whose copy each is.

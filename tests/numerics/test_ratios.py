@@ -47,11 +47,13 @@ def verdicts(rates, sizes, draws=400):
     return (lows >= 0.8).mean(), (highs < 0.8).mean()
 
 
+@pytest.mark.full
 def test_many_groups_on_the_limit_rarely_fail():
     _, failed = verdicts([0.5] * 5 + [0.4] * 5, [200] * 10)
     assert failed < 0.04
 
 
+@pytest.mark.full
 def test_a_highest_group_that_the_sample_hides_rarely_buys_a_pass():
     passed, _ = verdicts([0.5, 0.5, 0.63], [20_000, 20_000, 30])
     assert passed < 0.04

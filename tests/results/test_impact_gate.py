@@ -49,6 +49,7 @@ def test_three_ways_on_the_command_line(approved, status, problem):
 
 
 @pytest.mark.parametrize(("approved", "settled"), [(44, "passed"), (36, "failed")])
+@pytest.mark.full
 def test_the_stated_number_of_rows_settles_it(approved, settled):
     def grown(times):
         return audit(
@@ -71,7 +72,7 @@ def test_a_small_group_decides_nothing():
         ({"f": (10, 20), "m": (500, 1000)}, None, "fewer than two groups"),
         ({"f": (0, 100), "m": (0, 100), "x": (5, 5)}, None, "nobody in the reference group"),
         ({"f": (50, 100), "m": (0, 100)}, "m", "nobody in the reference group"),
-        ({"f": (50, 100), "m": (50, 100), "x": (1, 5)}, "x", "the reference group has fewer"),
+        ({"f": (50, 100), "m": (50, 100), "x": (1, 5)}, "x", "the reference group does not have 30 rows"),
         ({"f": (100, 100), "m": (100, 100)}, None, "the same decision"),
     ],
 )

@@ -10,7 +10,7 @@ import numpy as np
 
 from evenhand.domain.attribute import Attribute
 from evenhand.errors import ConfigError, did_you_mean
-from evenhand.measure.groups import Grouping, grouping
+from evenhand.measure.groups import MISSING, Grouping, grouping
 from evenhand.measure.members import Chances, Members
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.ratios import Counted, Estimates, Fitted, lowest_ratio_interval, ratio_intervals
@@ -99,10 +99,11 @@ def compare(standing: Standing, counted: Counted, fitted: Fitted | None = None) 
     if fitted is not None:
         _add_linear(groups, fitted, reference)
 
+    enough = f"{standing.min_group_rows:,} rows" + ("" if counted.rows.all() else " and some weight")
     if decides.sum() < 2:
-        impact["unsettled"] = f"fewer than two groups have at least {standing.min_group_rows:,} rows"
+        impact["unsettled"] = f"fewer than two groups have {enough}"
     elif reference is None or not references.any():
-        impact["unsettled"] = f"the reference group has fewer than {standing.min_group_rows:,} rows"
+        impact["unsettled"] = f"the reference group does not have {enough}"
     elif not approvals[reference]:
         impact["unsettled"] = "nobody in the reference group is approved"
     else:
@@ -193,6 +194,8 @@ def named_reference(plan: Plan, attribute: Attribute, groups: Grouping | Chances
     if given is None:
         return None
     names = list(groups) if isinstance(groups, Mapping) else groups.names
+    if given == MISSING:
+        raise ConfigError(f"groups.{attribute.name}.reference: the rows without a value are no group. Name another.")
     if (position := locate(given, names)) is not None:
         return names[position]
     if isinstance(groups, Mapping):
