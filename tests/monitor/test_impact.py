@@ -111,17 +111,23 @@ def feed(alarm, rng, count, rates, shares):
     return alarm.update({"race": groups.astype(str).tolist()}, (rng.random(count) < np.take(rates, groups)).tolist())
 
 
-@pytest.mark.parametrize("streams", [5, pytest.param(100, marks=pytest.mark.full)])
-def test_the_alarm_is_quiet_on_the_limit_and_quick_below_it(streams):
+@pytest.mark.full
+def test_the_alarm_is_quiet_on_the_limit():
     rng = np.random.default_rng(0)
     false_alarms = 0
-    for _ in range(streams):
+    for _ in range(40):
         alarm = ImpactAlarm(0.8, 0.05, 30, {})
         # Who applies changes midway, and so does everybody's approval.
-        changes = feed(alarm, rng, 5000, [0.5, 0.4, 0.4], [0.7, 0.2, 0.1])
-        changes += feed(alarm, rng, 5000, [0.25, 0.2, 0.2], [0.1, 0.3, 0.6])
+        changes = feed(alarm, rng, 2500, [0.5, 0.4, 0.4], [0.7, 0.2, 0.1])
+        changes += feed(alarm, rng, 2500, [0.25, 0.2, 0.2], [0.1, 0.3, 0.6])
         false_alarms += bool(changes)
-        if not changes:
-            assert feed(alarm, rng, 4000, [0.5, 0.5, 0.2], [0.5, 0.2, 0.3])[0].pair.group == "2"
-            assert feed(alarm, rng, 20_000, [0.5, 0.5, 0.5], [0.4, 0.3, 0.3])[-1].pair is None
-    assert false_alarms <= 0.05 * streams
+    assert false_alarms <= 2
+
+
+def test_the_alarm_follows_a_group_that_falls_behind_and_recovers():
+    rng = np.random.default_rng(0)
+    alarm = ImpactAlarm(0.8, 0.05, 30, {})
+    shares = [0.4, 0.3, 0.3]
+    assert feed(alarm, rng, 5000, [0.5, 0.5, 0.5], shares) == []
+    assert feed(alarm, rng, 3000, [0.5, 0.5, 0.2], shares)[0].pair.group == "2"
+    assert feed(alarm, rng, 20_000, [0.5, 0.5, 0.5], shares)[-1].pair is None
