@@ -68,7 +68,8 @@ def repair(
     Args:
         data: The rows to train on.
         target: The column with the true outcome. A repair needs it.
-        method: Any of "retrain", "twins", "blind", "average" and "neurons". Default: all.
+        method: Any of "retrain", "twins", "blind", "average", "neurons" and "drop". Default: the first five, and
+            "drop" where an attribute has `shifts`.
         holdout: The rows to judge on. Default: 30% of `data`.
         train: Your own training function, from inputs and outcomes to a model; or "module:function".
         rounds: Rounds of search and training, for "retrain". Default: 1.

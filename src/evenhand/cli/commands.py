@@ -244,7 +244,8 @@ def repair(
     model: o.Model = None,
     data: o.Data = None,
     method: Annotated[
-        list[str] | None, typer.Option(metavar="A,B", help="retrain, twins, blind, average or neurons. Default: all.")
+        list[str] | None,
+        typer.Option(metavar="A,B", help="retrain, twins, blind, average, neurons or drop. Default: all that fit."),
     ] = None,
     holdout: Annotated[
         str | None, typer.Option(metavar="FILE", help="Rows to judge on. Default: 30% of the data.")

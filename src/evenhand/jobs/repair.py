@@ -12,26 +12,33 @@ from evenhand.errors import ConfigError, DataError
 from evenhand.jobs.run import Run
 from evenhand.measure.figures.proxies import proxies
 from evenhand.numerics.arrays import Array
+from evenhand.numerics.weights import weigh_nothing
 from evenhand.progress import Progress, silent
 from evenhand.repairs.comparison import Comparison
+from evenhand.repairs.disparities import Disparities, check_options
 from evenhand.repairs.judging import Judge, is_judged_by_error, recommend
-from evenhand.repairs.methods import chosen_methods
+from evenhand.repairs.methods import DROP, named_methods, unread_attributes, usual_methods
 from evenhand.repairs.outcomes import true_outcomes
 from evenhand.repairs.split import judging_study, plan_with_holdout, training_study
 from evenhand.repairs.training_set import TrainingSet
 from evenhand.results.result import Result
+from evenhand.study.plan import Plan
 from evenhand.study.study import Study, open_study
 from evenhand.study.targets import UNKNOWN, true_values
+from evenhand.summary.repairs import Holdout
 from evenhand.summary.whole import Sections
 from evenhand.workers.executor import thread_limit
 
 
 def run_repair(options: RepairOptions, progress: Progress = silent) -> Result:
-    methods = chosen_methods(options.repair.method)
+    named = named_methods(options.repair.method)
     if options.max_queries is not None:
         raise ConfigError("A repair cannot say beforehand how many queries it needs. Drop max_queries to run it.")
     plan, held_out = plan_with_holdout(options.setup, options.repair.holdout)
     split = options.repair.holdout is None
+    methods = named or usual_methods(plan)
+    if DROP in methods:
+        check_options(plan)
     with thread_limit(plan.setup.jobs):
         study = open_study(plan)
         truth, outcomes = true_outcomes(study)
@@ -55,8 +62,12 @@ def run_repair(options: RepairOptions, progress: Progress = silent) -> Result:
             search_limits=options.search_limits,
         )
         held_out_values = None if values is None else values[for_judging]
-        judge = Judge(truth[for_judging], held_out_values, options.samples, options.search_limits.time)
-        comparison = Comparison(training, judging_study(study, for_judging), judge, split=split)
+        holdout = judging_study(study, for_judging)
+        if weigh_nothing(for_judging, plan.weights_of(plan.rows)):
+            raise DataError("Every held-out row has the weight 0, so no repair can be judged. Hold out other rows.")
+        disparities = Disparities(holdout) if DROP in methods else None
+        judge = Judge(truth[for_judging], held_out_values, options.samples, options.search_limits.time, disparities)
+        comparison = Comparison(training, holdout, judge, split=split)
         run = Run("repair", options, study)
         run.warnings += comparison.warnings()
         repairs = []
@@ -66,13 +77,22 @@ def run_repair(options: RepairOptions, progress: Progress = silent) -> Result:
                 repairs.append(comparison.attempt(method))
     sections: Sections = {
         "repairs": repairs,
-        "recommended": recommend(repairs, comparison.original["flips"]["flipped"]),
+        "recommended": recommend(repairs, comparison.original, comparison.refit),
         "original": comparison.original,
         "refit": comparison.refit,
-        "holdout": {"rows": int(for_judging.sum()), "training_rows": int(for_training.sum()), "split": split},
+        "holdout": _holdout_record(plan, for_judging, for_training, split=split),
         "proxies": proxies(plan.schema, plan.twins, plan.rows[for_training]),
     }
     return run.finish(sections, files=comparison.files)
+
+
+def _holdout_record(plan: Plan, for_judging: Array, for_training: Array, *, split: bool) -> Holdout:
+    record: Holdout = {"rows": int(for_judging.sum()), "training_rows": int(for_training.sum()), "split": split}
+    if plan.setup.weight is not None:
+        record["weighted"] = True
+    if unread := unread_attributes(plan):
+        record["unread"] = unread
+    return record
 
 
 def _has_one_outcome(study: Study, truth: Array, outcomes: pd.Series[Any]) -> bool:

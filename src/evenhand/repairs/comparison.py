@@ -10,14 +10,16 @@ import joblib
 
 from evenhand.errors import EvenhandError
 from evenhand.notices import Notice
+from evenhand.repairs.disparities import is_less_discriminatory, unevenness
+from evenhand.repairs.dropping import Dropper, Refit
 from evenhand.repairs.judging import Assessed, Cost, Judge, objection
-from evenhand.repairs.methods import REPAIRS, unrepaired
+from evenhand.repairs.methods import DROP, REPAIRS, unrepaired
 from evenhand.repairs.stored import Neutralised
 from evenhand.repairs.training import Unsuitable
 from evenhand.repairs.training_set import Repaired, TrainingSet
 from evenhand.study.study import Study
 from evenhand.study.targets import LOGARITHMS_REMEDY, are_logarithms
-from evenhand.summary.repairs import Assessment, Repair
+from evenhand.summary.repairs import Assessment, Repair, Step, TradeOff
 
 
 class Comparison:
@@ -50,8 +52,12 @@ class Comparison:
         return [Notice("log-output", message)]
 
     def attempt(self, method: str) -> Repair:
+        trade_off: TradeOff = {}
         try:
-            repaired = REPAIRS[method](self._training)
+            if method == DROP:
+                repaired, trade_off = self._best_drop()
+            else:
+                repaired = REPAIRS[method](self._training)
             file, content = _as_file(method, repaired)
             # What is judged is the file, read back as a user would.
             read_back = content if file.endswith(".onnx") else joblib.load(io.BytesIO(content))
@@ -81,7 +87,48 @@ class Comparison:
             "error_rise": cost.error_rise,
             "needs_protected": repaired.needs_protected,
             **figures,
+            **trade_off,
         }
+
+    def _best_drop(self) -> tuple[Repaired, TradeOff]:
+        """The least discriminatory of the accepted steps, or else the first."""
+        dropper = Dropper(self._training, self._holdout, self._original.answers)
+        tried: list[tuple[Step, Refit]] = []
+        note = None
+        try:
+            for refit in dropper.refits():
+                tried.append((self._step(refit), refit))
+        except (Unsuitable, EvenhandError) as why:
+            if not tried:
+                raise
+            note = f"It stopped after step {len(tried)}. {why}"
+        accepted = [(step, refit) for step, refit in tried if step["accepted"]]
+        better = [
+            (step, refit) for step, refit in accepted if is_less_discriminatory(step, self._match_for_refits.figures)
+        ]
+        step, refit = min(better or accepted or tried[:1], key=lambda pair: unevenness(pair[0]))
+        step["chosen"] = True
+        repaired = Repaired(model=refit.model, refitted=True, needs_protected=refit.needs_protected, note=note)
+        return repaired, {"ranked_by": dropper.drivers.ranked_by, "steps": [step for step, _ in tried]}
+
+    def _step(self, refit: Refit) -> Step:
+        figures, _, outcomes = self._judge.performance(self._holdout.with_model(refit.model))
+        reference = self._match_for_refits
+        cost = Cost.of(figures, reference.figures)
+        reason = objection(cost, self._training.spec.max_accuracy_loss, outcomes, reference.outcomes)
+        return {
+            "dropped": refit.dropped,
+            "offset": refit.model.offset,
+            "accuracy_loss": cost.accuracy_loss,
+            "error_rise": cost.error_rise,
+            "accepted": reason is None,
+            "chosen": False,
+            **figures,
+        }
+
+    @property
+    def _match_for_refits(self) -> Assessed:
+        return self._refit if self._split else self._original
 
     @cached_property
     def _refit(self) -> Assessed:

@@ -15,9 +15,10 @@ from evenhand.measure.figures.error import output_error
 from evenhand.measure.figures.groups import rates_by_group
 from evenhand.measure.figures.quality import quality
 from evenhand.measure.groups import grouping
-from evenhand.measure.rates import rate
+from evenhand.measure.rates import rate_among
 from evenhand.numerics.arrays import Array
 from evenhand.progress import silent
+from evenhand.repairs.disparities import Disparities, is_less_discriminatory
 from evenhand.searching.search import fresh_findings
 from evenhand.study.decisions import Answers, DecisionRule
 from evenhand.study.score_rules import ScoreRule, ToleranceRule
@@ -29,14 +30,13 @@ from evenhand.study.verdicts import differs, judge
 from evenhand.summary.figures import Quality
 from evenhand.summary.rates import Rate
 from evenhand.summary.repairs import (
-    AgainstOriginal,
     AppliedRepair,
     Assessment,
     AttributeGaps,
     ChangedDecisions,
-    ForItsDecision,
     FreshSearch,
     GroupChanges,
+    Performance,
     Repair,
 )
 from evenhand.workers.executor import Executor
@@ -56,6 +56,14 @@ class Assessed(NamedTuple):
     outcomes: Array  # the decisions' codes, or under a tolerance the outputs
 
 
+class Performed(NamedTuple):
+    """As `Assessed`, without the flips."""
+
+    figures: Performance
+    answers: Answers
+    outcomes: Array
+
+
 @dataclass(frozen=True)
 class Judge:
     """Puts every model through the same test."""
@@ -64,38 +72,47 @@ class Judge:
     values: Array | None  # the right output for each, where that is an amount
     samples: int | None  # uniform rows of the domain; None for as many as are quick
     search_time: float | None
+    disparities: Disparities | None  # None for a run without `drop`
 
     def assess(self, study: Study, original: Answers | None = None) -> Assessed:
         """`study` has the held-out rows, and the model to be judged."""
         plan = study.plan
-        rule = study.rule
-        # Under a tolerance, two models' outputs are compared, and no fast path can tell a close call between them.
-        is_priced = isinstance(rule, ToleranceRule)
-        answers = study.subject.ask_model(plan.rows) if is_priced else study.subject.ask(plan.rows)
-        scores = np.full(len(plan.rows), np.nan) if answers.scores is None else answers.scores
+        performance, answers, outcomes = self.performance(study)
         flips = _flips(study, plan.twins)
         others = {name: _flips(study, twins) for name, twins in plan.other_twins(plan.twins.names).items()}
         # Another seed than the repair's own, so that neither the sample nor the search repeats what it was trained on.
         fresh = study.with_seed(plan.setup.seed + 1)
-        against_original: AgainstOriginal = {}
-        if original is not None:
-            against_original["changed"] = _changes(study, original, answers)
-        for_its_decision: ForItsDecision = {"decision": record_of(rule)}
-        if self.values is not None:
-            for_its_decision["error"] = output_error(scores, self.values)
-        truth = None if is_judged_by_error(study) else self.truth
         figures: Assessment = {
             "flips": flips,
             "direct": others.get("direct", flips),
             "linked": others.get("linked", flips),
             "domain": self._domain_rate(fresh),
             "search": self._search(fresh),
-            **(_approval_alone(rule, answers) if truth is None else quality(answers.decisions, scores, truth, rule)),
-            "gaps": _gaps(study, answers, truth),
-            **against_original,
-            **for_its_decision,
+            **performance,
         }
-        return Assessed(figures, answers, scores if is_priced else answers.decisions)
+        if original is not None:
+            figures["changed"] = _changes(study, original, answers)
+        return Assessed(figures, answers, outcomes)
+
+    def performance(self, study: Study) -> Performed:
+        plan = study.plan
+        rule = study.rule
+        weights = plan.weights_of(plan.rows)
+        # Under a tolerance, two models' outputs are compared, and no fast path can tell a close call between them.
+        is_priced = isinstance(rule, ToleranceRule)
+        answers = study.subject.ask_model(plan.rows) if is_priced else study.subject.ask(plan.rows)
+        scores = np.full(len(plan.rows), np.nan) if answers.scores is None else answers.scores
+        truth = None if is_judged_by_error(study) else self.truth
+        if truth is None:
+            its_quality = _approval_alone(rule, answers, weights)
+        else:
+            its_quality = quality(answers.decisions, scores, truth, rule, weights)
+        figures: Performance = {**its_quality, "gaps": _gaps(study, answers, truth), "decision": record_of(rule)}
+        if self.values is not None:
+            figures["error"] = output_error(scores, self.values, weights)
+        if self.disparities is not None:
+            figures["disparities"] = self.disparities.of(study, answers)
+        return Performed(figures, answers, scores if is_priced else answers.decisions)
 
     def _domain_rate(self, study: Study) -> Rate | None:
         samples = self.samples
@@ -110,15 +127,15 @@ class Judge:
         return {"findings": len(found), "budget": SEARCH_BUDGET}
 
 
-def _approval_alone(rule: DecisionRule, answers: Answers) -> Quality:
-    share = approval(rule, answers)["rate"]
+def _approval_alone(rule: DecisionRule, answers: Answers, weights: Array | None) -> Quality:
+    share = approval(rule, answers, weights=weights)["rate"]
     return {"accuracy": None, "balanced_accuracy": None, "f1": None, "auc": None, "approval": share}
 
 
 def _gaps(study: Study, answers: Answers, truth: Array | None) -> list[AttributeGaps]:
     twins = study.plan.twins
     protected = study.plan.rows[:, twins.protected]
-    by_entry = rates_by_group(twins, protected, answers, truth, study.rule)
+    by_entry = rates_by_group(twins, protected, answers, truth, study.rule, study.plan.weights_of(study.plan.rows))
     single_attributes = by_entry[: len(twins.names)]
     return [{"protected": entry["protected"], **entry["gaps"]} for entry in single_attributes]
 
@@ -126,8 +143,8 @@ def _gaps(study: Study, answers: Answers, truth: Array | None) -> list[Attribute
 def _flips(study: Study, twins: Twins) -> Rate:
     rows = study.plan.rows
     blocks = slices(len(rows), max(1, _TWINS_PER_BLOCK // twins.size))
-    flipped = sum(judge(study.subject, twins, rows[block]).flipped.sum() for block in blocks)
-    return rate(flipped, len(rows))
+    flipped = np.concatenate([judge(study.subject, twins, rows[block]).flipped for block in blocks])
+    return rate_among(flipped, np.ones(len(rows), dtype=bool), study.plan.weights_of(rows))
 
 
 def _changes(study: Study, before: Answers, after: Answers) -> ChangedDecisions:
@@ -170,7 +187,7 @@ class Cost(NamedTuple):
     error_rise: float | None  # in per cent of the RMSE
 
     @classmethod
-    def of(cls, repaired: Assessment, reference: Assessment) -> Cost:
+    def of(cls, repaired: Performance, reference: Performance) -> Cost:
         loss = None
         rise = None
         if repaired["accuracy"] is not None and reference["accuracy"] is not None:
@@ -200,12 +217,14 @@ def _share_outside_commonest(decisions: Array) -> float:
     return float(1 - counts.max() / len(decisions))
 
 
-def recommend(repairs: list[Repair], original_flips: int) -> str | None:
-    """The most accurate of the accepted repairs that leave about the fewest flips."""
+def recommend(repairs: list[Repair], original: Assessment, refit: Assessment | None) -> str | None:
+    """The most accurate of the accepted repairs that leave about the fewest flips. Failing that, perhaps `drop`."""
+    original_flips = original["flips"]["flipped"]
     accepted = [repair for repair in repairs if repair["applies"] is True and repair["accepted"]]
     better = [repair for repair in accepted if repair["flips"]["flipped"] < original_flips]
     if not better:
-        return None
+        alternatives = (each for each in accepted if "steps" in each and each["flips"]["flipped"] == original_flips)
+        return next((each["method"] for each in alternatives if is_less_discriminatory(each, refit or original)), None)
     fewest = min(repair["flips"]["flipped"] for repair in better)
     few_enough = max(fewest, _AS_GOOD * original_flips)
     finalists = [repair for repair in better if repair["flips"]["flipped"] <= few_enough]

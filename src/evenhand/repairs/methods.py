@@ -9,6 +9,7 @@ from evenhand.repairs.augmenting import add_twins, retrain
 from evenhand.repairs.clamping import clamp_neuron
 from evenhand.repairs.neutralising import as_delivered, average, blind
 from evenhand.repairs.training_set import Repaired, TrainingSet
+from evenhand.study.plan import Plan
 
 REPAIRS: dict[str, Callable[[TrainingSet], Repaired]] = {
     "retrain": retrain,
@@ -19,13 +20,30 @@ REPAIRS: dict[str, Callable[[TrainingSet], Repaired]] = {
 }
 
 
-def chosen_methods(names: list[str]) -> list[str]:
-    if names in ([], ["all"]):
-        return list(REPAIRS)
+DROP = "drop"  # it makes several models, among which the comparison chooses
+
+
+def named_methods(names: list[str]) -> list[str]:
+    """Empty where the user has left the choice open."""
+    if names == ["all"]:
+        return []
+    known = [*REPAIRS, DROP]
     for name in names:
-        if name not in REPAIRS:
-            raise ConfigError(f"There is no repair method {name!r}. {did_you_mean(name, REPAIRS)}")
+        if name not in known:
+            raise ConfigError(f"There is no repair method {name!r}. {did_you_mean(name, known)}")
     return list(dict.fromkeys(names))
+
+
+def usual_methods(plan: Plan) -> list[str]:
+    """`shifts` brings in `drop`. The others remove flips, of which a model that reads no attribute has none."""
+    if not any(spec.shifts for spec in plan.specs.values()):
+        return list(REPAIRS)
+    return [DROP] if unread_attributes(plan) == plan.twins.names else [*REPAIRS, DROP]
+
+
+def unread_attributes(plan: Plan) -> list[str]:
+    is_read = plan.schema.is_read
+    return [one.name for one in plan.twins.attributes if not is_read[[one.position, *one.linked_columns]].any()]
 
 
 def unrepaired(training: TrainingSet) -> object:

@@ -13,7 +13,7 @@ from evenhand.models.adapters.function import FunctionModel
 from evenhand.models.adapters.onnx import OnnxModel
 from evenhand.models.adapters.torch import TorchModel
 from evenhand.models.prepared import PreparedModel, unprepared
-from evenhand.repairs.stored import StoredOptions
+from evenhand.repairs.stored import Neutralised, StoredOptions
 from evenhand.repairs.torch_training import module_as_onnx
 from evenhand.repairs.training import Unsuitable, bare_network
 from evenhand.repairs.training_set import Repaired, TrainingSet, portable
@@ -79,6 +79,12 @@ def _wrapped(study: Study, variants: Variants, model: object) -> object:
     # An ONNX file can hold neither the user's code nor a link that works row by row.
     if isinstance(model, Network) and not variants.row_links and not isinstance(original, PreparedModel):
         return variants.around_network(model)
+    return as_stored(study, variants, model)
+
+
+def as_stored(study: Study, variants: Variants, model: object) -> Neutralised:
+    """The model behind the variants, taking the same raw rows as the original."""
+    original = study.plan.model
     # A model's own `predict` can be left to decide only where there is one variant, and so nothing to average.
     leaves_deciding = len(variants.table) == 1 and original.separate_scores and not original.scores_decide
     cut = _own_cut(study) if study.rule.kind == "probabilities" and not leaves_deciding else None

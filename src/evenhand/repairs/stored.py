@@ -24,8 +24,10 @@ from evenhand.summary.basics import Value
 from evenhand.summary.provenance import Decision
 from evenhand.tables.frames import as_frame
 
-FORMAT = 2
-_FIRST_FORMAT = 1  # a file with neither followers nor feature code keeps it, and so opens in any release
+# A file has the lowest format that can hold it, and so opens in as many releases as it can.
+FORMAT = 3  # it has an offset
+_SECOND_FORMAT = 2  # it has followers or feature code
+_FIRST_FORMAT = 1
 _ROWS_PER_CALL = 200_000
 _ANY_MEMBER = -2  # no value's code: pandas numbers values from 0, and gives -1 to a missing one
 
@@ -37,6 +39,23 @@ class StoredOptions(TypedDict, total=False):
     output: OutputReading
     data: Array  # with no rows; it tells a function's adapter to pass arrays
     prepare: Callable[[Any], Any]  # the user's feature code, so that the repaired model takes raw rows
+
+
+class Offset(NamedTuple):
+    """An amount that is added to a regressor's output, or to the log-odds of some classes. It keeps the rows' order."""
+
+    amount: float
+    classes: Sequence[int]  # their positions among the probabilities
+
+    def applied(self, outputs: Array) -> Array:
+        """To values, shape (rows,), or to probabilities, shape (rows, classes)."""
+        if not self.amount:
+            return outputs
+        moved = outputs.astype(float)
+        if moved.ndim == 1:
+            return np.asarray(moved + self.amount)
+        moved[:, self.classes] *= np.exp(self.amount)
+        return np.asarray(moved / moved.sum(axis=1, keepdims=True))
 
 
 class _Setting(NamedTuple):
@@ -60,6 +79,8 @@ class Neutralised(Wrapper):
     decision: Decision | None = None  # the one that it was judged by; files of release 0.1.0 have none
     followers: Sequence[Follower] = ()
     inputs: list[Label] | None = None  # None for all of `dtypes`
+    offset: float | None = None  # stored as plain values, so that an earlier release gets as far as the format
+    offset_classes: Sequence[int] = ()
 
     def __init__(
         self,
@@ -72,7 +93,7 @@ class Neutralised(Wrapper):
         classes: list[Value] | None,
         cut: float | None,
     ) -> None:
-        self.format = FORMAT if "prepare" in options else _FIRST_FORMAT
+        self.format = _SECOND_FORMAT if "prepare" in options else _FIRST_FORMAT
         self.model = model
         self.options = options
         self.dtypes = dtypes
@@ -84,10 +105,19 @@ class Neutralised(Wrapper):
 
     def with_followers(self, followers: Sequence[Follower], inputs: list[Label]) -> Neutralised:
         if followers:
-            self.format = FORMAT
+            self.format = _SECOND_FORMAT
             self.followers = followers
             self.inputs = inputs
         return self
+
+    def with_offset(self, offset: Offset) -> Neutralised:
+        self.format = FORMAT
+        self.offset = offset.amount
+        self.offset_classes = offset.classes
+        return self
+
+    def _with_its_offset(self, outputs: Array) -> Array:
+        return Offset(self.offset or 0, self.offset_classes).applied(outputs)
 
     @cached_property
     def inner(self) -> Model:
@@ -121,7 +151,8 @@ class Neutralised(Wrapper):
 
     def predict(self, rows: Any) -> Array:
         if self.cut is None:
-            return self._mean(self.inner.predict, rows)
+            outputs = self._mean(self.inner.predict, rows)
+            return self._with_its_offset(outputs.ravel()) if self.offset else outputs
         chances = self._probabilities(rows)
         chosen = (chances[:, 1] > self.cut).astype(int) if chances.shape[1] == 2 else chances.argmax(axis=1)
         return self.classes_.take(chosen)
@@ -136,7 +167,7 @@ class Neutralised(Wrapper):
     def _probabilities(self, rows: Any) -> Array:
         chances = self._mean(self._inner_probabilities, rows)
         chances = chances.reshape(len(chances), -1)
-        return np.hstack([1 - chances, chances]) if chances.shape[1] == 1 else chances
+        return self._with_its_offset(np.hstack([1 - chances, chances]) if chances.shape[1] == 1 else chances)
 
     def _inner_probabilities(self, frame: pd.DataFrame) -> Any:
         answer = self.inner.scores(frame) if self.inner.separate_scores else self.inner.predict(frame)

@@ -66,6 +66,21 @@ class Variants:
         """One variant that changes nothing."""
         return cls(plan, np.full((1, len(plan.schema)), np.nan), np.ones(1), {}, [])
 
+    @classmethod
+    def typical(cls, plan: Plan, positions: list[int]) -> Variants:
+        """One variant, which sets these columns for everyone: to the median, or a category to the commonest."""
+        variant = cls.none(plan)
+        for position in positions:
+            column = plan.schema.columns[position]
+            codes = plan.rows[:, position]
+            filled = codes[column.is_filled(codes)]
+            if not len(filled):
+                continue
+            distinct, counts = np.unique(filled, return_counts=True)
+            median = np.quantile(filled, 0.5, method="lower")
+            variant.table[0, position] = median if column.numeric else distinct[counts.argmax()]
+        return variant
+
     @property
     def need_protected(self) -> bool:
         """Whether a row's own protected value is needed, to take its part out of a linked column."""

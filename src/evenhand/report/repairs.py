@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from evenhand.measure.figures.proxies import STRONG
-from evenhand.report import deciding
+from evenhand.report import deciding, trade_off
 from evenhand.report.formats import amount, joined, percent, printable
 from evenhand.report.layout import table, wrapped
 from evenhand.summary.figures import Proxy
@@ -21,6 +21,12 @@ _GROUPS_NAMED = 4
 def lines(summary: Summary) -> Iterator[str]:
     yield from map(wrapped, recommendation(summary))
     yield ""
+    if trade_off.drop_in(summary) is not None:
+        yield f"{trade_off.title(summary)}:"
+        yield from table(trade_off.table(summary))
+        yield ""
+        yield from map(wrapped, trade_off.notes(summary))
+        yield ""
     yield from table(comparison(summary))
     yield ""
     yield from map(wrapped, remarks(summary))
@@ -35,24 +41,29 @@ def comparison(summary: Summary) -> list[list[str]]:
     unrepaired = {"original": summary["original"]}
     if summary["refit"] is not None:
         unrepaired["plain refit"] = summary["refit"]
-    columns = {name: _cells(model, needs_protected=True, verdict="") for name, model in unrepaired.items()}
+    is_read = not _reads_no_attribute(summary)
+    columns = {name: _cells(model, needs_protected=is_read, verdict="") for name, model in unrepaired.items()}
     for repair in _applied(summary):
         verdict = "accepted" if repair["accepted"] else "rejected"
         if repair["method"] == summary["recommended"]:
             verdict = "recommended"
-        columns[repair["method"]] = _cells(repair, needs_protected=repair["needs_protected"], verdict=verdict)
+        columns[repair["method"]] = _cells(
+            repair, needs_protected=is_read and repair["needs_protected"], verdict=verdict
+        )
     body = [[title, *(cells[title] for cells in columns.values())] for title in columns["original"]]
     return [["", *columns], *body]
 
 
 def _cells(model: Assessment, *, needs_protected: bool, verdict: str) -> dict[str, str]:
     """One model's column, by the title of each line."""
-    cells = {
+    cells = trade_off.disparity_cells(model) | {
         "Flips, direct": f"{model['direct']['flipped']:,}",
         "Flips, linked": f"{model['linked']['flipped']:,}",
         "Domain rate": percent(None if model["domain"] is None else model["domain"]["rate"]),
         "Fresh findings": f"{model['search']['findings']:,}",
     }
+    if "effective_rows" in model["flips"]:
+        cells["Flip rate, weighted"] = percent(model["flips"]["rate"])
     decision = model.get("decision")
     is_priced = decision is not None and "tolerance" in decision
     if "error" in model:
@@ -83,26 +94,59 @@ def _cells(model: Assessment, *, needs_protected: bool, verdict: str) -> dict[st
     return cells
 
 
+def _reads_no_attribute(summary: Summary) -> bool:
+    return summary["holdout"].get("unread") == list(summary["definition"])
+
+
 def recommendation(summary: Summary) -> Iterator[str]:
-    before = summary["original"]["flips"]
+    if unread := summary["holdout"].get("unread"):
+        yield (
+            f"The model does not read {joined(unread, 'or')}, so the direct test cannot apply there, and a lack of "
+            "flips says nothing about how those groups fare."
+        )
     chosen = next((repair for repair in _applied(summary) if repair["method"] == summary["recommended"]), None)
-    if chosen is None and not before["flipped"]:
-        yield "No repair is recommended: no held-out row flips as it is."
-        return
-    if chosen is None:
+    yield from _why_none(summary) if chosen is None else _why_this(chosen, summary)
+
+
+def _why_none(summary: Summary) -> Iterator[str]:
+    has_flips = summary["original"]["flips"]["flipped"] > 0
+    drop = trade_off.drop_in(summary)
+    if has_flips:
         yield "No repair is recommended: none both cuts the flips and keeps its accuracy."
-        return
-    yield (
-        f"Recommended: {chosen['method']} ({chosen['model']}). Flips on {before['tested']:,} held-out rows go from "
-        f"{before['flipped']:,} to {chosen['flips']['flipped']:,}, and {_cost(chosen, summary)}."
-    )
+    elif drop is None:
+        yield "No repair is recommended: no held-out row flips as it is."
+    else:
+        yield (
+            "No repair is recommended: no held-out row flips as it is, and no step of drop both keeps its accuracy "
+            "and is clearly less discriminatory."
+        )
+    was_tried = any(repair["method"] == "drop" for repair in summary["repairs"])
+    if _reads_no_attribute(summary) and not was_tried:
+        yield "To look for a less discriminatory model, refitted without its proxies, run --method drop."
+
+
+def _why_this(chosen: AppliedRepair, summary: Summary) -> Iterator[str]:
+    before = summary["original"]["flips"]
+    name = f"{chosen['method']} ({chosen['model']})"
+    if "steps" in chosen:
+        (dropped,) = [step["dropped"] for step in chosen["steps"] if step["chosen"]]
+        name += f", refitted without {joined(dropped)}"
+    if before["flipped"]:
+        yield (
+            f"Recommended: {name}. Flips on {before['tested']:,} held-out rows go from {before['flipped']:,} to "
+            f"{chosen['flips']['flipped']:,}, and {_cost(chosen, summary)}."
+        )
+    else:
+        yield f"Recommended: {name}. On {before['tested']:,} held-out rows, {_cost(chosen, summary)}."
+    yield from trade_off.changes(chosen, summary)
     if chosen["linked"]["flipped"] > chosen["flips"]["flipped"]:
         yield (
             f"But {chosen['linked']['flipped']:,} still flip (it was {summary['original']['linked']['flipped']:,}) "
             "when the undeclared links in the warnings change too. Declare those, and repair again."
         )
     yield from _remaining_gaps(chosen, summary["original"])
-    yield from (_remaining_proxy(proxy) for proxy in summary["proxies"] if proxy["auc"] >= STRONG)
+    if "steps" not in chosen:  # the proxies are those of the original's columns, some of which `drop` has taken away
+        yield from (_remaining_proxy(proxy) for proxy in summary["proxies"] if proxy["auc"] >= STRONG)
     if chosen["changed"]["rows"]:
         yield _whose_decisions_change(chosen["changed"], summary["decision"])
 
@@ -134,8 +178,10 @@ def _remaining_gaps(chosen: AppliedRepair, original: Assessment) -> Iterator[str
     state = "fewer" if chosen["flips"]["flipped"] else "gone"
     if chosen["linked"]["flipped"] > chosen["flips"]["flipped"]:
         state += " without those links"
+    cuts_flips = chosen["flips"]["flipped"] < original["flips"]["flipped"]
     if gaps:
-        yield f"The flips are {state}, but a group gap remains: approval rates differ by {joined(gaps)}."
+        start = f"The flips are {state}, but a" if cuts_flips else "A"
+        yield f"{start} group gap remains: approval rates differ by {joined(gaps)}."
     output_gaps = [
         f"{amount(after['mean_output'])} between {after['protected'][0]} groups "
         f"(it was {amount(before['mean_output'])})"
@@ -143,7 +189,8 @@ def _remaining_gaps(chosen: AppliedRepair, original: Assessment) -> Iterator[str
         if after.get("mean_output")
     ]
     if output_gaps:
-        yield f"The flips are {state}, and mean outputs differ by {joined(output_gaps)}."
+        start = f"The flips are {state}, and mean" if cuts_flips else "Mean"
+        yield f"{start} outputs differ by {joined(output_gaps)}."
 
 
 def _remaining_proxy(proxy: Proxy) -> str:
@@ -174,6 +221,11 @@ def remarks(summary: Summary) -> Iterator[str]:
             yield f"{repair['method']} is rejected. {repair['reason']}"
         elif repair["note"]:
             yield f"{repair['method']}: {repair['note']}"
+    if summary["holdout"].get("weighted"):
+        yield (
+            "Rates, accuracy and errors on the held-out rows are weighted, and counts are of rows. No refit is "
+            "trained with the weights."
+        )
     if summary["holdout"]["split"]:
         yield (
             "Without --holdout, the data was split here, and the original may have seen the held-out rows. "

@@ -113,10 +113,7 @@ _SEARCH = _keys(
     ),
 )
 
-_DISPARITIES = _keys("protected impact_ratio impact_interval unsettled mean_output_gap", indirect=_INDIRECT_RATE)
-_STEP = _keys(
-    "dropped accuracy approval rmse accuracy_loss error_rise accepted chosen offset", disparities=_DISPARITIES
-)
+_DISPARITIES = _keys("protected impact_ratio impact_interval unsettled", indirect=_INDIRECT_RATE)
 _ASSESSMENT = _QUALITY | _keys(
     disparities=_DISPARITIES,
     flips=_RATE,
@@ -129,6 +126,7 @@ _ASSESSMENT = _QUALITY | _keys(
     gaps=_keys("protected") | _GROUP_MEASURES,
     changed=_keys("rows", groups=_keys("protected group rows changed gained lost")),
 )
+_STEP = _ASSESSMENT | _keys("dropped offset accuracy_loss error_rise accepted chosen")
 _REPAIR = _keys(
     "recommended",
     repairs=_ASSESSMENT

@@ -18,6 +18,7 @@ from evenhand.report.terminal import summary_text
 from evenhand.results.overwriting import check_export, check_folder, inputs_of
 from evenhand.results.redeciding import repaired_decisions
 from evenhand.results.storage import Tables, read_folder, write_folder
+from evenhand.results.trade_off import trade_off_frame
 from evenhand.results.views import FlipRate, groups_frame, rates_frame
 from evenhand.summary import FORMAT
 from evenhand.summary.audit import DoubtRecord, Gate
@@ -139,6 +140,11 @@ class Result:
     def _table(self, name: str) -> pd.DataFrame:
         parts = list(self._tables.get(name, []))
         return pd.concat(parts) if parts else pd.DataFrame()
+
+    @property
+    def trade_off(self) -> pd.DataFrame:
+        """The models that the repair `drop` tried: accuracy against indirect rate and impact ratio."""
+        return trade_off_frame(self._summary)
 
     def model(self, method: str | None = None) -> Any:
         """A repaired model, by default the recommended one: an estimator, or an ONNX file's bytes.
