@@ -42,7 +42,8 @@ def differences(then, now, place=""):
 
 
 def measuring_queries(summary):
-    return summary["queries"]["spent"] - summary["queries"]["checks"]
+    queries = summary["queries"]
+    return queries["spent"] - queries["checks"] - queries["drivers"]
 
 
 def test_the_comparison_notices_each_kind_of_change():
@@ -62,7 +63,7 @@ def golden_names():
 def test_golden_results(name):
     then = pinned(f"golden/{name}.json")
     now = scenarios.figures(scenarios.SCENARIOS[name]())
-    if "queries" in then:  # an audit now checks itself too, which it plans for and counts apart
+    if "queries" in then:  # an audit now checks itself and explains its flips too, which it plans for and counts apart
         assert now["queries"]["planned"] >= then["queries"].pop("planned")
         # A uniform row is now left at its first disagreeing twin, which can only save queries.
         assert measuring_queries(now) <= then["queries"].pop("spent")
@@ -158,9 +159,10 @@ def test_a_checkpoint_resumes(stored):
     result = scenarios.audit_labels(resumed, "loans.csv", out="interrupted", resume=True)
     for key in ("attributes", "search", "table of flips", "table of findings"):
         assert scenarios.figures(result)[key] == scenarios.figures(expected)[key]
-    # Apart from the audit's checks on itself, only the set-up and the end of the search are asked again.
-    checks = result.to_dict()["queries"]["checks"]
-    assert resumed.rows - checks < (fresh.rows - checks) / 8
+    # Apart from the audit's checks and explanations, only the set-up and the end of the search are asked again.
+    queries = result.to_dict()["queries"]
+    extras = queries["checks"] + queries["drivers"]
+    assert resumed.rows - extras < (fresh.rows - extras) / 8
 
 
 def test_a_query_cache_answers(stored):

@@ -41,13 +41,20 @@ def people(loans):
     return frame.assign(income=frame.income.mask(frame.index % 9 == 0))
 
 
+def interaction_shares(entry):
+    """A share that is 0 but for rounding may be listed or not."""
+    drivers = entry.get("interactions", {}).get("drivers", [])
+    return {driver["column"]: driver["share"] for driver in drivers if driver["share"] > 1e-6}
+
+
 def assert_same_both_ways(model, frame, fast=True, **options):
     options = {"protected": ["sex", "age"], "target": "outcome", "twins": BANDS, "samples": 200, "budget": 0} | options
     quick, slow = (evenhand.audit(model, frame, fast_path=on, **options) for on in (True, False))
     assert quick.to_dict()["model"]["fast_path"] == fast
     for ours, theirs in zip(quick.to_dict()["attributes"], slow.to_dict()["attributes"], strict=True):
         assert ours.pop("score_gaps", None) == pytest.approx(theirs.pop("score_gaps", None), abs=1e-5)
-        assert {**ours, "cutoffs": None} == {**theirs, "cutoffs": None}
+        assert interaction_shares(ours) == pytest.approx(interaction_shares(theirs), abs=1e-4)
+        assert {**ours, "cutoffs": None, "interactions": None} == {**theirs, "cutoffs": None, "interactions": None}
     assert len(quick.flips) > 5
     assert quick.flips.index.equals(slow.flips.index)
     np.testing.assert_allclose(quick.flips["_score"], slow.flips["_score"], atol=1e-5)

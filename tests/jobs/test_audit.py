@@ -61,8 +61,9 @@ def test_an_audit_keeps_to_its_plan(loans, lender):
     queries = evenhand.audit(model, loans, **options).to_dict()["queries"]
     assert model.rows == queries["spent"] <= queries["planned"]
     model.rows = 0
+    needed = queries["spent"] - queries["checks"] - queries["drivers"]
     with pytest.raises(evenhand.ConfigError, match="--max-queries"):
-        evenhand.audit(model, loans, max_queries=queries["spent"] - queries["checks"] - 1, **options)
+        evenhand.audit(model, loans, max_queries=needed - 1, **options)
     assert model.rows == 0
     evenhand.audit(model, loans, max_queries=queries["spent"] - 1, **options)
     assert model.rows < queries["spent"]

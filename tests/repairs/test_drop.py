@@ -35,7 +35,7 @@ def small_searches():
 
 @pytest.fixture(scope="module")
 def people():
-    """Hours are a strong proxy that counts, the job is a weaker one, and shoe size is the best but counts for nothing."""
+    """Hours are a strong proxy that counts, and the job a weaker one. Shoe size is the best, but does not count."""
     rng = np.random.default_rng(0)
     count = 2400
     is_man = rng.random(count) < 0.55
@@ -247,7 +247,8 @@ def test_one_of_several_classes_keeps_its_share(train, held):
     train, held = (rows.assign(hired=np.digitize(rows.pay, [95, 112])) for rows in (train, held))
     model = by_name(logistic(), train)
     result = evenhand.repair(model, train, holdout=held, favourable=2, **QUICK)
-    assert (result.model("drop").predict(held) == 2).sum() == (model.predict(held) == 2).sum()
+    # With only a rounded skill left, a few rows tie at the cut-off.
+    assert (result.model("drop").predict(held) == 2).sum() == pytest.approx((model.predict(held) == 2).sum(), abs=2)
     assert "--favourable" in drop_of(evenhand.repair(model, train, holdout=held, **QUICK))["reason"]
 
 
@@ -324,7 +325,7 @@ def test_the_command_joins_the_holdout_and_redacts(model, people):
 
 
 def test_only_a_file_with_an_offset_has_the_new_format(result, model, train):
-    assert pickle.loads(pickle.dumps(result.model())).format == 3
+    assert pickle.loads(pickle.dumps(result.model())).format == 2
     blind = evenhand.repair(model, train, **QUICK | {"method": "blind"})
     assert blind.model("blind").format == 1
     assert blind.trade_off.empty

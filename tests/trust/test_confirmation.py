@@ -128,4 +128,4 @@ def test_the_checks_cost_under_a_twentieth_of_a_default_audit(decide):
     model = Counted(decide)
     queries = evenhand.audit(model, titled(people(9000)), protected="sex", jobs=1, max_rate=0.05).to_dict()["queries"]
     assert model.rows == queries["spent"] <= queries["planned"]
-    assert 0 < queries["checks"] < 0.05 * (queries["spent"] - queries["checks"])
+    assert 0 < queries["checks"] < 0.05 * (queries["spent"] - queries["checks"] - queries["drivers"])

@@ -116,7 +116,8 @@ def _audit(options: AuditOptions, plan: Plan, method: Method, progress: Progress
         with run.confirming():
             drivers.measure(measured, allowance=None if options.max_queries is None else options.max_queries - spent)
         drivers.add_to(sections["attributes"])
-    sections["queries"] = {"planned": planned, "spent": spent + drivers.queries, "checks": checker.spent}
+    spent += drivers.queries
+    sections["queries"] = {"planned": planned, "spent": spent, "checks": checker.spent, "drivers": drivers.queries}
     sections["doubts"] = doubt_records(review.doubts, review.declared, limits, redact=options.run.redact)
     if review.confirmed is not None:
         sections["confirmed"] = review.confirmed

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -88,7 +88,7 @@ class Judge:
             "linked": others.get("linked", flips),
             "domain": self._domain_rate(fresh),
             "search": self._search(fresh),
-            **performance,
+            **performance,  # type: ignore[typeddict-item]  # `changed` is added below
         }
         if original is not None:
             figures["changed"] = _changes(study, original, answers)
@@ -107,7 +107,7 @@ class Judge:
             its_quality = _approval_alone(rule, answers, weights)
         else:
             its_quality = quality(answers.decisions, scores, truth, rule, weights)
-        figures: Performance = {**its_quality, "gaps": _gaps(study, answers, truth), "decision": record_of(rule)}
+        figures = cast(Performance, {**its_quality, "gaps": _gaps(study, answers, truth), "decision": record_of(rule)})
         if self.values is not None:
             figures["error"] = output_error(scores, self.values, weights)
         if self.disparities is not None:

@@ -25,8 +25,7 @@ from evenhand.summary.provenance import Decision
 from evenhand.tables.frames import as_frame
 
 # A file has the lowest format that can hold it, and so opens in as many releases as it can.
-FORMAT = 3  # it has an offset
-_SECOND_FORMAT = 2  # it has followers or feature code
+FORMAT = 2  # it has followers, feature code or an offset
 _FIRST_FORMAT = 1
 _ROWS_PER_CALL = 200_000
 _ANY_MEMBER = -2  # no value's code: pandas numbers values from 0, and gives -1 to a missing one
@@ -93,7 +92,7 @@ class Neutralised(Wrapper):
         classes: list[Value] | None,
         cut: float | None,
     ) -> None:
-        self.format = _SECOND_FORMAT if "prepare" in options else _FIRST_FORMAT
+        self.format = FORMAT if "prepare" in options else _FIRST_FORMAT
         self.model = model
         self.options = options
         self.dtypes = dtypes
@@ -105,7 +104,7 @@ class Neutralised(Wrapper):
 
     def with_followers(self, followers: Sequence[Follower], inputs: list[Label]) -> Neutralised:
         if followers:
-            self.format = _SECOND_FORMAT
+            self.format = FORMAT
             self.followers = followers
             self.inputs = inputs
         return self

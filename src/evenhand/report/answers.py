@@ -60,6 +60,11 @@ def blindness(summary: Summary) -> list[str]:
     return said
 
 
+def doubts_lead(summary: Summary) -> bool:
+    """Whether the doubts come before `blindness` and `leading`. One may be the very cause of a lack of effect."""
+    return not blind_names(summary) or bool(blind_names(summary, "no-effect"))
+
+
 def leading(summary: Summary) -> list[Answer]:
     """What stands in for the direct test where that cannot apply."""
     decision = summary["decision"]

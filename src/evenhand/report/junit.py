@@ -24,7 +24,9 @@ def render(summary: Summary) -> bytes:
     for attribute, path in _COUNTED.items():
         suite.set(attribute, str(len(suite.findall(path))))
     leading = [sentence for answer in answers.leading(summary) for sentence in (answer.headline, *answer.details)]
-    remarks = answers.blindness(summary) + leading + doubts + [warning["message"] for warning in summary["warnings"]]
+    where_blind = answers.blindness(summary) + leading
+    remarks = doubts + where_blind if answers.doubts_lead(summary) else where_blind + doubts
+    remarks += [warning["message"] for warning in summary["warnings"]]
     SubElement(suite, "system-out").text = "\n".join(map(printable, remarks))
     return bytes(tostring(suites, "utf-8", xml_declaration=True))
 

@@ -23,20 +23,27 @@ _MARKUP = re.compile(
 
 
 def render(summary: Summary) -> str:
-    blindness = " ".join(answers.blindness(summary))
+    doubts = [f"> {_escaped(str(statement))}" for statement in doubting.statements(summary)]
+    where_blind = _where_blind(summary)
     blocks = [
         f"## evenhand: {_escaped(conclusion(summary).title)}",
-        blindness and f"**{_escaped(blindness)}**",
-        _list(_as_items(answers.leading(summary))),
-        *_impact_tables(summary, answers.blind_entries(summary)),
-        _escaped(answers.next_step(summary) or ""),
-        *(f"> {_escaped(str(statement))}" for statement in doubting.statements(summary)),
+        *(doubts + where_blind if answers.doubts_lead(summary) else where_blind + doubts),
         _list(_findings(summary)),
         _table(wording.rate_table(summary["attributes"])),
         *_impact_tables(summary, answers.other_entries(summary)),
         *(f"> **Warning:** {_escaped(warning['message'])}" for warning in summary["warnings"]),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _where_blind(summary: Summary) -> list[str]:
+    blindness = " ".join(answers.blindness(summary))
+    return [
+        blindness and f"**{_escaped(blindness)}**",
+        _list(_as_items(answers.leading(summary))),
+        *_impact_tables(summary, answers.blind_entries(summary)),
+        _escaped(answers.next_step(summary) or ""),
+    ]
 
 
 def _findings(summary: Summary) -> list[str]:

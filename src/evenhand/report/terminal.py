@@ -30,6 +30,16 @@ def _doubts(summary: Summary) -> Iterator[str]:
             yield f"  {printable(statement.config_line)}"
 
 
+def _leading_doubts(summary: Summary) -> Iterator[str]:
+    if answers.doubts_lead(summary):
+        yield from _doubts(summary)
+
+
+def _following_doubts(summary: Summary) -> Iterator[str]:
+    if not answers.doubts_lead(summary):
+        yield from _doubts(summary)
+
+
 def _blindness(summary: Summary) -> Iterator[str]:
     if said := answers.blindness(summary):
         yield wrapped(" ".join(said))
@@ -158,10 +168,11 @@ def _gate(summary: Summary) -> Iterator[str]:
 
 _PARAGRAPHS: dict[Command, list[Paragraph]] = {
     "audit": [
+        _leading_doubts,
         _blindness,
         _leading_answers,
         _impact_where_blind,
-        _doubts,
+        _following_doubts,
         _following_answers,
         _approval,
         _impact,

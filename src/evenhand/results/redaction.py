@@ -78,7 +78,7 @@ _AUDIT = _keys(
         moves=_keys("band twin_band direction rows of weighted_share"),
         changes=_keys("group rows higher lower standard_error", amount=_SPREAD, share=_SPREAD),
     ),
-    queries=_keys("planned spent checks"),
+    queries=_keys("planned spent checks drivers"),
     doubts=_keys("name code reason mend section accepted"),  # `doubt_records` has worded them without the data
     confirmed=_keys("flips findings rows"),
     baseline=_keys("paired sha256", model=_MODEL),

@@ -75,3 +75,4 @@ class Queries(TypedDict):
     planned: int
     spent: int
     checks: NotRequired[int]  # the part of `spent` that went on checking the test itself
+    drivers: NotRequired[int]  # the part that went on explaining direct and linked flips
