@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 from scipy.linalg import solve_triangular
+from scipy.sparse import csr_array
 from scipy.special import chdtrc, expit
 
 from evenhand.indirect.design import Design, Sparse
@@ -173,13 +174,15 @@ class _Terms:
 
     def __init__(self, design: Design, chosen: Chosen, group_count: int) -> None:
         self.shapes = design.shapes[:, chosen.shapes]  # (slots, coefficients)
+        self._from_slots = csr_array(self.shapes.T)  # most shapes touch only a few slots
         self.members = (chosen.owners == np.arange(group_count)[:, None]) | (chosen.owners == group_count)
 
     def system(self, products: Array, totals: Array) -> tuple[Array, Array]:
         """The normal equations, from each group's sums by slot."""
-        shapes = self.shapes * self.members[:, None, :]
-        stacked = shapes.reshape(-1, shapes.shape[2]).T
-        return stacked @ (products @ shapes).reshape(-1, len(stacked)), stacked @ totals.ravel()
+        matrix = np.zeros((self.shapes.shape[1],) * 2)
+        for of_group, is_member in zip(products, self.members, strict=True):
+            matrix += self._from_slots @ (self._from_slots @ of_group).T * np.outer(is_member, is_member)
+        return matrix, (totals @ self.shapes * self.members).sum(axis=0)
 
     def by_slot(self, solutions: Array) -> Array:
         """From the shape (..., coefficients) to (..., groups, slots)."""

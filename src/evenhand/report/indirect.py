@@ -42,6 +42,8 @@ def details(entry: Entry, decision: Decision) -> list[str]:
 
 
 def direction(name: str, figures: Indirect, decision: Decision) -> str | None:
+    if figures["flipped"] and not figures["within_floor"] and not _has_direction(figures):
+        return "To see whom it goes against, say which way is better, with --favourable or --lower-is-better."
     group = next((group for group in figures["groups"] if group["group"] == figures["harmed"]), None)
     if group is None:
         return None
@@ -50,6 +52,10 @@ def direction(name: str, figures: Indirect, decision: Decision) -> str | None:
         f"{group['would_gain']:,} would otherwise get {deciding.better_outcome(decision)}, and "
         f"{group['would_lose']:,} would do worse."
     )
+
+
+def _has_direction(figures: Indirect) -> bool:
+    return any("would_gain" in group for group in figures["groups"])
 
 
 def drivers(name: str, figures: Indirect) -> str | None:
@@ -113,7 +119,7 @@ def unsettled(figures: Indirect) -> str | None:
 
 def group_table(name: str, figures: Indirect) -> list[list[str]]:
     """With the header first."""
-    has_direction = any("would_gain" in group for group in figures["groups"])
+    has_direction = _has_direction(figures)
     lines = [[name, "Flips", "Rate", "95% interval", *(["Would do better", "Would do worse"] * has_direction)]]
     for group in figures["groups"]:
         changes = [f"{group['would_gain']:,}", f"{group['would_lose']:,}"] if has_direction else []
