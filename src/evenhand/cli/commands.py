@@ -9,6 +9,7 @@ import typer
 from evenhand.cli import monitor
 from evenhand.cli import options as o
 from evenhand.cli.output import Exit, complain, run_job, say
+from evenhand.errors import ConfigError
 from evenhand.version import __version__
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -341,9 +342,12 @@ def export(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A result folder.")],
     file: Annotated[Path, typer.Argument(help="The CSV file to write.")],
     findings: Annotated[bool, typer.Option("--findings", help="The search's findings instead.")] = False,
+    indirect: Annotated[bool, typer.Option("--indirect", help="The flips against indirect twins instead.")] = False,
 ) -> None:
     """Write a result's flips as CSV that is safe to open in a spreadsheet."""
     from evenhand.results.result import load
 
-    load(folder).export(file, "findings" if findings else "flips")
+    if findings and indirect:
+        raise ConfigError("One file holds one table. Give --findings or --indirect, not both.")
+    load(folder).export(file, "findings" if findings else "indirect_flips" if indirect else "flips")
     say(f"Wrote {file}")

@@ -29,6 +29,7 @@ from evenhand.summary.provenance import DataRecord, DemographicsRecord
 from evenhand.summary.whole import Summary
 from evenhand.values import spelling
 
+_TABLES = ("flips", "indirect_flips", "findings")
 _BATCH = 50_000
 _ROUNDING = 1e-3  # of an output
 
@@ -55,7 +56,7 @@ def verify_folder(
     if "demographics" in summary["data"]:
         checks += _check_table(summary["data"]["demographics"], demographics)
     result = load(folder)
-    tables = {name: getattr(result, name) for name in ("flips", "findings") if f"{name}.parquet" in summary["files"]}
+    tables = {name: getattr(result, name) for name in _TABLES if f"{name}.parquet" in summary["files"]}
     checks += _check_counts(summary, tables)
     checks += _check_model(summary, model, tables, http or {}, prepare)
     return checks
@@ -89,6 +90,9 @@ def _check_counts(summary: Summary, tables: dict[str, pd.DataFrame]) -> Iterator
         if "flips" in tables:
             flipped = entries[-1]["rows"]["flipped"]
             yield _check(len(tables["flips"]) == flipped, "The table of flips has the stated length")
+        if "indirect_flips" in tables:
+            flipped = sum(entry["indirect"]["flipped"] for entry in entries if "indirect" in entry)
+            yield _check(len(tables["indirect_flips"]) == flipped, "The table of indirect flips has the stated length")
     if "findings" in tables:
         found = summary["search"]["findings"]
         yield _check(len(tables["findings"]) == found, "The table of findings has the stated length")
@@ -129,7 +133,7 @@ def _check_model(
         yield _check(loaded.sha256 == stored, f"The module of {named} matches its hash")
     for name, table in tables.items():
         if len(table):
-            yield _rescore(name, table, loaded.model, summary)
+            yield _rescore(name.replace("_", " "), table, loaded.model, summary)
 
 
 def _rescore(name: str, table: pd.DataFrame, model: Model, summary: Summary) -> Check:

@@ -50,7 +50,9 @@ def _indirect_twins(explained: Person, found: PersonsIndirectTwins, decision: De
     if len(twins) == 1:
         outcome = f"Its indirect twin gets {deciding.name(decision, twins[0]['decision'])}."
     else:
-        outcome = f"Of its {len(twins)} indirect twins, {differing} would get {deciding.other_outcome(decision)}."
+        outcome = (
+            f"Of its {len(twins)} indirect twins, {differing or 'none'} would get {deciding.other_outcome(decision)}."
+        )
     yield wrapped(
         f"Indirect: with another {name}, and {joined(found['shifts'])} where this person would stand in that group. "
         f"{outcome} {indirect.CAVEAT}"

@@ -42,11 +42,13 @@ def details(entry: Entry, decision: Decision) -> list[str]:
 
 
 def direction(name: str, figures: Indirect, decision: Decision) -> str | None:
-    if figures["flipped"] and not figures["within_floor"] and not _has_direction(figures):
+    if not figures["flipped"] or figures["within_floor"]:
+        return None
+    if not _has_direction(figures):
         return "To see whom it goes against, say which way is better, with --favourable or --lower-is-better."
     group = next((group for group in figures["groups"] if group["group"] == figures["harmed"]), None)
     if group is None:
-        return None
+        return "On balance, no group would clearly do better as members of another."
     return (
         f"It goes against {deciding.group_name(name, group['group'])}: of {group['tested']:,}, "
         f"{group['would_gain']:,} would otherwise get {deciding.better_outcome(decision)}, and "

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from evenhand.report import deciding
@@ -94,14 +94,19 @@ def changes(repair: AppliedRepair, summary: Summary) -> Iterator[str]:
     for before, after in zip(unrepaired.get("disparities", []), repair.get("disparities", []), strict=True):
         parts = []
         if "indirect" in before and before["indirect"]["rate"] is not None:
-            rates = f"{percent(before['indirect']['rate'])} to {percent(after['indirect']['rate'])}"
-            parts.append(f"the indirect rate goes from {rates}")
+            parts.append(f"the indirect rate {_moves(before['indirect']['rate'], after['indirect']['rate'], percent)}")
         if before["impact_ratio"] is not None and after["impact_ratio"] is not None:
             is_low = after["impact_ratio"] < _FOUR_FIFTHS
-            ratios = f"{ratio(before['impact_ratio'])} to {ratio(after['impact_ratio'])}"
-            parts.append(f"the impact ratio goes from {ratios}{', which is below four fifths' if is_low else ''}")
+            moves = _moves(before["impact_ratio"], after["impact_ratio"], ratio)
+            parts.append(f"the impact ratio {moves}{', which is below four fifths' if is_low else ''}")
         if parts:
             yield f"For {before['protected']}{against}, {', and '.join(parts)}."
+
+
+def _moves(before: float, after: float | None, shown: Callable[[float | None], str]) -> str:
+    if shown(before) == shown(after):
+        return f"stays at {shown(before)}"
+    return f"{'rises' if (after or 0) > before else 'falls'} from {shown(before)} to {shown(after)}"
 
 
 def notes(summary: Summary) -> Iterator[str]:

@@ -187,7 +187,7 @@ class Result:
     ) -> None:
         """Write a table as CSV, in which no cell is a live spreadsheet formula."""
         if table not in self._tables or self._summary["redacted"]:
-            raise DataError(f"This result has no {table} to export. It is redacted, or from a job that makes none.")
+            raise DataError(f"This result has no {table} to export. It is redacted, or from a run that makes none.")
         check_export(Path(path), self._summary)
         write_table(self._tables[table], Path(path), replace=True)
 
