@@ -8,7 +8,10 @@ from benchmarks.common import DATA, hardware
 
 SUITES = {
     "speed": ["everyday", "wide", "dense", "scale", "ranking", "covering", "monitor", "indirect"],
-    "papers": ["eidig", "fipser", "blackbox", "rivals", "planted", "tway", "realism", "repairs", "biastrap", "impact"],
+    "papers": [
+        *("eidig", "fipser", "blackbox", "rivals", "planted", "tway", "realism", "repairs", "biastrap"),
+        *("impact", "alternatives"),
+    ],
 }
 
 

@@ -8,20 +8,22 @@ from sklearn.linear_model import LogisticRegression
 
 import evenhand
 from benchmarks.common import each, fastest, one_core, pipeline, raw, show
-from benchmarks.worlds import NULL_WORLDS, WORLDS, audited
+from benchmarks.worlds import HARD_NULL_WORLDS, HARD_WORLDS, NULL_WORLDS, WORLDS, audited
 
+WITH_EFFECT = WORLDS | HARD_WORLDS
+WITHOUT_EFFECT = NULL_WORLDS | HARD_NULL_WORLDS
 SEEDS = range(5)
 SHIFTS = ["occupation", "hours_per_week", "capital_gain"]
 
 
 def in_world(name, seed):
-    return audited((WORLDS | NULL_WORLDS)[name], seed)
+    return audited((WITH_EFFECT | WITHOUT_EFFECT)[name], seed)
 
 
 def accuracy():
-    runs = each(in_world, [(name, seed) for name in WORLDS for seed in SEEDS])
+    runs = each(in_world, [(name, seed) for name in WITH_EFFECT for seed in SEEDS])
     lines = []
-    for name, world in WORLDS.items():
+    for name, world in WITH_EFFECT.items():
         figures, truths, precisions = zip(*(runs[name, seed] for seed in SEEDS), strict=True)
         rates = np.array([found["rate"] for found in figures])
         errors = rates / truths - 1
@@ -36,9 +38,9 @@ def accuracy():
 
 
 def without_effect():
-    runs = each(in_world, [(name, seed) for name in NULL_WORLDS for seed in SEEDS])
+    runs = each(in_world, [(name, seed) for name in WITHOUT_EFFECT for seed in SEEDS])
     lines = []
-    for name in NULL_WORLDS:
+    for name in WITHOUT_EFFECT:
         figures = [runs[name, seed][0] for seed in SEEDS]
         highest = [max(found["rate"] for found in figures), max(found["interval"][1] for found in figures)]
         lines.append([name, *(f"{rate:.2%}" for rate in highest), sum(found["within_floor"] for found in figures)])

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, ndtr, softmax
+from scipy.special import expit, ndtr, softmax, stdtrit
 from scipy.stats import poisson
 
 import evenhand
@@ -81,6 +81,7 @@ WORLDS = {
         lambda g, p: {"x": np.exp(10 + 0.4 * p.z + 0.3 * g + (0.5 + 0.2 * g) * p.e).round(-1)},
         lambda rows: np.log(rows.x) + 0.3 * rows.z,
     ),
+    "heavy tails": World(lambda g, p: {"x": p.z + 0.6 * g + stdtrit(2, p.u)}),
     "unequal skew": World(lambda g, p: {"x": p.z + np.where(g, -np.log(ndtr(-p.e)) - 0.4, p.e)}),
     "interactions": World(lambda g, p: {"x": p.z * p.w + g * (0.4 + 0.5 * p.w + 0.6 * (p.region == "north")) + p.e}),
     "chain": World(chain, lambda rows: 0.4 * rows.x + rows.y + 0.3 * rows.z),
@@ -120,7 +121,17 @@ NULL_WORLDS = {
     "no group effect": World(null_proxies, null_score),
     "none, held columns differ": World(null_proxies, null_score, held_gap=1),
     "none, three groups": World(null_proxies, null_score, shares=[0.8, 0.17, 0.03]),
+    "none, heavy tails": World(lambda g, p: {"x": p.z + stdtrit(2, p.u)}),
 }
+
+
+def of_three_columns(p):
+    return 1.5 * p.z * p.w * (p.region == "north") + 0.5 * p.e
+
+
+# The regressions take columns alone and in pairs, so these two worlds are beyond them.
+HARD_WORLDS = {"three columns interact": World(lambda g, p: {"x": of_three_columns(p) + 0.6 * g * (p.z > 0)})}
+HARD_NULL_WORLDS = {"none, three columns interact": World(lambda g, p: {"x": of_three_columns(p)}, held_gap=0.7)}
 
 
 def population(world, count, seed):

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from lightgbm import LGBMClassifier
 
-from evenhand import ConfigError
+from evenhand import ConfigError, EvenhandError
 from evenhand.indirect.choice import choices
 from evenhand.indirect.twins import make_twins
 from tests.indirect.people import GAP_IN_HOURS, INPUTS, audit, decide, indirect, merit, people
@@ -71,9 +71,8 @@ def test_shares_equal_shapley_values_by_hand_and_an_ignored_proxy_gets_none():
     result = audit(FRAME, ["job", "hours", "shoe"])
     rows = result.indirect_flips[INPUTS]
     twins = twins_of(result.indirect_flips, INPUTS)
-    by_job, by_hours = (
-        (decide(rows.assign(**{name: twins[name]})) != decide(rows)).mean() for name in ("job", "hours")
-    )
+    by_job = (decide(rows.assign(job=twins.job)) != decide(rows)).mean()
+    by_hours = (decide(rows.assign(hours=twins.hours)) != decide(rows)).mean()
     of_hours = (by_hours + 1 - by_job) / 2
     shares = {driver["column"]: driver["share"] for driver in indirect(result)["drivers"]}
     assert shares == pytest.approx({"hours": of_hours, "job": 1 - of_hours, "shoe": 0})
@@ -154,6 +153,6 @@ def test_indicators_move_as_one_column():
 )
 def test_a_wrong_choice_is_refused_before_any_query(shifts, options, message):
     model = Counted(decide)
-    with pytest.raises(ConfigError, match=message):
+    with pytest.raises(EvenhandError, match=message):
         audit(FRAME.assign(hired=decide(FRAME), w=1), shifts, model, **options)
     assert model.rows == 0

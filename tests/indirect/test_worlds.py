@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.worlds import NULL_WORLDS, WORLDS, audited
+from benchmarks.worlds import HARD_NULL_WORLDS, NULL_WORLDS, WORLDS, audited
 
 QUICK_WORLDS = ["linear", "non-linear", "unequal spread", "categorical"]
 
@@ -27,6 +27,13 @@ def test_without_a_group_effect_the_rate_is_within_its_floor(name):
     assert figures["rate"] < 0.015
     assert figures["within_floor"]
     assert figures["harmed"] is None
+
+
+@pytest.mark.parametrize("name", HARD_NULL_WORLDS)
+def test_the_floor_rises_with_the_error_of_a_poor_fit(name):
+    figures, _, _ = audited(HARD_NULL_WORLDS[name], seed=11)
+    assert figures["floor"] == pytest.approx(figures["rate"], abs=0.01)
+    assert figures["within_floor"]
 
 
 @pytest.mark.full

@@ -26,6 +26,8 @@ _SCORES_WITH_ENDS = np.array([-4.5, *_SCORES, 4.5])
 _WORTH_ANOTHER_SCALE = 0.02  # in log-likelihood for each row
 _WORTH_WEIGHTING = 0.1  # the standard deviation of the spread's logarithm
 _SPREAD_RANGE = 3  # in its logarithm, to either side of the typical one
+_OUTLYING = 4  # in spreads; a row with a larger residual gets less weight
+_LARGEST_SIZE = 0.995  # the quantile at which residuals are capped when the spread is fitted
 _LEAST_RESIDUAL = 1e-6
 _SHAPE_BINS = np.array([0.03, 0.1, 0.25, 0.4, 0.6, 0.75, 0.9, 0.97])
 
@@ -63,8 +65,11 @@ class Stretch:
         self._design = design
         rows = design.expand(sample.places)
         residuals, spreads = self._fit(response, rows, sample, rng, 1.0)
-        if np.log(spreads).std() > _WORTH_WEIGHTING:
-            residuals, spreads = self._fit(response, rows, sample, rng, (np.median(spreads) / spreads) ** 2)
+        sizes = np.abs(residuals) / spreads
+        if np.log(spreads).std() > _WORTH_WEIGHTING or sizes.max() > 2 * _OUTLYING:
+            # One wild value in a group must not pass for a difference between the groups.
+            expected_sizes = spreads * np.maximum(sizes / _OUTLYING, 1)
+            residuals, spreads = self._fit(response, rows, sample, rng, (np.median(spreads) / expected_sizes) ** 2)
         self.regressions: Sequence[Regression] = (self._mean, self._log_spread)
         self._quantiles, self.has_own_shapes = _residual_quantiles(residuals / spreads, sample)
 
@@ -75,6 +80,7 @@ class Stretch:
         self._mean = fit("mean", response, self._design, rows, sample, rng, precision)
         residuals = response - self._mean.at(rows, sample.fold, sample.group)
         sizes = np.maximum(np.abs(residuals), _LEAST_RESIDUAL)
+        sizes = np.minimum(sizes, np.quantile(sizes, _LARGEST_SIZE))
         self._typical_spread = sizes.mean()
         self._log_spread = fit("log spread", sizes / self._typical_spread, self._design, rows, sample, rng)
         return residuals, self._spread(self._log_spread.at(rows, sample.fold, sample.group))

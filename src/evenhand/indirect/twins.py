@@ -126,7 +126,8 @@ class _Maker:
         moves = Moves(self._members[route.rows], twins.groups.codes[route.target], transport.move(route))
         if only is not None:
             return replace(twins, moves=moves)
-        return replace(twins, moves=moves, draws=self._draws(transport, route), shuffled=self._shuffled(is_tested))
+        shuffled = self._shuffled(chances, is_tested)
+        return replace(twins, moves=moves, draws=self._draws(transport, route), shuffled=shuffled)
 
     def _sample(self, group: Array) -> Sample:
         count = len(self._twins.groups.names)
@@ -165,11 +166,17 @@ class _Maker:
         )
         return list(map(Draw, chosen, np.split(shifted, np.cumsum(sizes)[:-1])))
 
-    def _shuffled(self, is_tested: Array) -> Moves:
+    def _shuffled(self, chances: Array, is_tested: Array) -> Moves:
+        """Each person draws a group by the `chances` that their held columns give.
+
+        The groups then differ in the held columns as the real ones do, so a fit that mistakes that for a difference
+        in the shifted columns makes the same mistake here. A shuffle across all rows would hide it.
+        """
         twins = self._twins
-        sample = self._sample(self._random("floor").permutation(twins.groups.of_row[self._members]))
-        is_other = sample.group[:, None] != np.arange(sample.group_count)
-        route = self._route(is_other & twins.groups.is_target & is_tested[:, None])
+        luck = self._random("floor").random((len(chances), 1))
+        group = (chances.cumsum(axis=1)[:, :-1] < luck).sum(axis=1)
+        sample = replace(self._sample(group), chances=chances)
+        route = self._route(overlap.has_counterparts(chances, group) & twins.groups.is_target & is_tested[:, None])
         owners = self._members[route.rows]
         return Moves(owners, twins.rows[owners, twins.choice.attribute.position], self._transport(sample).move(route))
 

@@ -50,9 +50,8 @@ def _indirect_twins(explained: Person, found: PersonsIndirectTwins, decision: De
     if len(twins) == 1:
         outcome = f"Its indirect twin gets {deciding.name(decision, twins[0]['decision'])}."
     else:
-        outcome = (
-            f"Of its {len(twins)} indirect twins, {differing or 'none'} would get {deciding.other_outcome(decision)}."
-        )
+        how_many = differing or "none"
+        outcome = f"Of its {len(twins)} indirect twins, {how_many} would get {deciding.other_outcome(decision)}."
     yield wrapped(
         f"Indirect: with another {name}, and {joined(found['shifts'])} where this person would stand in that group. "
         f"{outcome} {indirect.CAVEAT}"

@@ -81,7 +81,7 @@ def share(part: float) -> str:
 def floor(name: str, figures: Indirect) -> str | None:
     if figures["rate"] is None:
         return None
-    text = f"With {name} shuffled among the rows, the same method gives {percent(figures['floor'])}: its floor."
+    text = f"With {name} shuffled among similar people, the same method gives {percent(figures['floor'])}: its floor."
     if figures["within_floor"]:
         highest = percent(figures["interval"][1])
         text += f" So no indirect effect is shown, though a rate of up to {highest} is not ruled out."

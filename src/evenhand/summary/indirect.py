@@ -25,7 +25,7 @@ class LeftOut(TypedDict):
 class Indirect(Rate):
     """Real rows against their indirect twins. The interval includes the fitting."""
 
-    floor: float  # the rate that the same method gives when the group labels are shuffled
+    floor: float  # the rate that the same method gives when the groups are shuffled, given the held columns
     within_floor: bool  # the interval reaches down to the floor
     drivers: list[Driver]
     shifts: list[str]
