@@ -40,6 +40,15 @@ def test_init_suggests_shifts_and_decides_nothing():
     assert tomllib.loads(written)["twins"]["sex"] == {}
 
 
+def test_init_keeps_the_demographics_and_the_weight():
+    FRAME.drop(columns="sex").assign(id=FRAME.index).to_csv("rows.csv", index=False)
+    FRAME[["sex"]].assign(id=FRAME.index, w=1 + FRAME.index % 3).to_csv("who.csv", index=False)
+    options = ["--protected", "sex", "--id", "id", "--demographics", "who.csv", "--weight", "w", "--force"]
+    assert cli("init", "model.joblib", "rows.csv", *options).status == 0
+    assert cli(*AUDIT).status == 0
+    assert evenhand.load("out").to_dict()["attributes"][0]["impact"]["weighted"]
+
+
 def test_every_output_has_the_rate_its_floor_and_its_drivers():
     printed = " ".join(cli(*AUDIT).out.split())
     figures = indirect(evenhand.load("out"))

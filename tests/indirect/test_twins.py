@@ -99,6 +99,60 @@ def test_too_few_rows_never_pass(count):
     assert audit(people(count), ["hours", "shoe"], max_indirect_rate=0.9).gate["verdict"] == "undecided"
 
 
+def reason_of(result):
+    assert result.gate["verdict"] == "undecided"
+    return indirect(result)["unsettled"]
+
+
+def test_postcodes_with_few_rows_each_never_pass():
+    rng = np.random.default_rng(1)
+    is_redlined = rng.random(2000) < np.where(FRAME.sex[:2000] == "F", 0.7, 0.3)
+    frame = FRAME[["sex", "skill"]][:2000].assign(postcode=2 * rng.integers(400, size=2000) + is_redlined)
+    columns = {"postcode": {"type": "category"}}
+
+    def model(rows):
+        return (rows.skill > 2 * (rows.postcode % 2) - 1).astype(int)
+
+    result = audit(frame, ["postcode"], model, columns=columns, max_indirect_rate=0.9)
+    assert "many values of 'postcode' have under 30 rows" in reason_of(result)
+    coarse = audit(frame.assign(postcode=frame.postcode % 40), ["postcode"], model, columns=columns)
+    assert "unsettled" not in indirect(coarse)
+    assert indirect(coarse)["rate"] == pytest.approx(0.4 * 0.68, rel=0.2)
+
+
+@pytest.mark.parametrize("stored", [merit, decide])
+def test_a_held_column_that_mirrors_the_answers_never_passes(stored):
+    frame = FRAME.drop(columns="shoe").assign(logged=stored)
+    assert "'logged' is held and mirrors" in reason_of(audit(frame, ["hours"], max_indirect_rate=0.9))
+    expected = indirect(audit(frame.drop(columns="logged"), ["hours"]))["rate"]
+    for mended in (audit(frame, ["hours", "logged"]), audit(frame, ["hours"], inputs=["skill", "job", "hours"])):
+        assert "unsettled" not in indirect(mended)
+        assert indirect(mended)["rate"] == pytest.approx(expected, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("shifted", "derived"),
+    [("hours", lambda rows: 52 * rows.hours), ("job", lambda rows: rows.job.map({"care": 1, "desk": 5, "trade": 3}))],
+)
+def test_a_held_column_that_fixes_a_shifted_one_never_passes(shifted, derived):
+    frame = FRAME.drop(columns="shoe").assign(derived=derived)
+
+    def model(rows):
+        return rows.skill + rows.derived / frame.derived.std()
+
+    options = {"threshold": model(frame).median(), "favourable": None, "max_indirect_rate": 0.9}
+    assert f"above all 'derived', leave '{shifted}' almost no" in reason_of(audit(frame, [shifted], model, **options))
+    mended = audit(frame, [shifted, "derived"], model, **options)
+    assert mended.passed
+    assert indirect(mended)["rate"] > 0.05
+
+
+def test_it_says_what_is_held_and_which_shifts_the_model_does_not_take():
+    printed = " ".join(str(audit(FRAME, ["shoe"], inputs=["skill", "job", "hours"])).split())
+    assert "The model does not take shoe as input" in printed
+    assert "Held as legitimate grounds: skill, job and hours." in printed
+
+
 def test_the_fast_path_changes_nothing():
     frame = FRAME.assign(hired=decide(FRAME))
     model = fitted(LGBMClassifier(n_estimators=15, verbose=-1, n_jobs=1), frame.drop(columns="sex"), "hired")

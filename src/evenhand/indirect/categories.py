@@ -19,7 +19,8 @@ from evenhand.indirect.screening import design_for
 from evenhand.numerics.arrays import Array
 from evenhand.study.subject import slices
 
-_MOST_CLASSES = 16  # the last holds all rarer levels
+MOST_CLASSES = 16  # the last holds all rarer levels
+
 _CELLS_AT_A_TIME = 2_000_000
 _LEAST_RATIO = 1e-3
 
@@ -34,15 +35,15 @@ class CategoryMover:
         self._codes = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
         self._level_of_code = np.zeros(len(counts), dtype=np.intp)
         self._level_of_code[self._codes] = np.arange(len(self._codes))
-        self._class_of_level = np.minimum(np.arange(len(self._codes)), _MOST_CLASSES - 1)
+        self._class_of_level = np.minimum(np.arange(len(self._codes)), MOST_CLASSES - 1)
         levels = self._level_of_code[codes.astype(np.intp)]
         classes = self._class_of_level[levels]
         self._design = design_for(indicators(classes), bases, inputs, sample)
         self._classes = Classes(classes, self._design, self._design.expand(sample.places), sample, rng)
         self.has_effect = keep_effects(self._classes.regressions)
         self._shares_in_class = np.ones((FOLDS + DRAWS, sample.group_count, len(self._codes)))
-        if len(self._codes) > _MOST_CLASSES:
-            first = _MOST_CLASSES - 1
+        if len(self._codes) > MOST_CLASSES:
+            first = MOST_CLASSES - 1
             rare = np.flatnonzero(levels >= first)
             self._shares_in_class[:, :, first:], differ = _rare_shares(levels[rare] - first, sample.take(rare), rng)
             self.has_effect |= differ
@@ -91,13 +92,15 @@ def _rare_shares(levels: Array, sample: Sample, rng: np.random.Generator) -> tup
         is_informed = noise > 0
         statistic = np.sum(surplus[is_informed] ** 2 / noise[is_informed])
         variance = np.sum(surplus**2 - noise) / np.sum(expected**2)  # of the true ratios
-        if variance <= 0 or chdtrc(is_informed.sum(), statistic) >= EFFECT_LEVEL / sample.group_count:
-            continue
-        differ = True
+        is_clear = variance > 0 and chdtrc(is_informed.sum(), statistic) < EFFECT_LEVEL / sample.group_count
+        differ |= is_clear
+        if not is_clear:  # the draws then take a variance one standard error above the estimate
+            variance = max(variance, 0) + np.sqrt(2 * np.sum(noise**2)) / np.sum(expected**2)
         whole = sums.sum(axis=1, keepdims=True)
         surplus, expected, noise = np.concatenate([whole - sums, whole.repeat(DRAWS, axis=1)], axis=1)
         spread = np.maximum(variance * expected**2 + noise, np.finfo(float).tiny)
-        ratios[:, group] += variance * expected * surplus / spread
+        moved = slice(0 if is_clear else FOLDS, None)
+        ratios[moved, group] += (variance * expected * surplus / spread)[moved]
         ratios[FOLDS:, group] += rng.standard_normal((DRAWS, level_count)) * np.sqrt(variance * noise / spread)[FOLDS:]
     shares = np.maximum(sizes, _LEAST_RATIO) * np.maximum(ratios, _LEAST_RATIO)
     return shares / shares.sum(axis=2, keepdims=True), differ

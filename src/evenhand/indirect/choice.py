@@ -95,8 +95,8 @@ def _require_groups(plan: Plan, attribute: Attribute, place: str) -> None:
         raise ConfigError(f"{place}: indirect twins are learnt from real rows. Give the data, or drop shifts.")
     if plan.memberships_of(name, plan.rows[:1]) is not None:
         raise ConfigError(
-            f"{place}: indirect twins need each person's group, and {name!r} is known only as probabilities. "
-            "Drop shifts, or give the groups themselves."
+            f"{place}: indirect twins need each person's group, and [groups.{name}] gives only probabilities. "
+            "Drop shifts, or drop the probabilities and give the groups themselves."
         )
     codes = plan.rows[:, attribute.position]
     narrowed_by = "within" if attribute.window else "values"

@@ -79,6 +79,7 @@ class Estimate:
             drivers=self.judge.drivers(twins.moves.take(self.shown)) if with_drivers else [],
             shifts=[variable.name for variable in twins.choice.shifted],
             held=[variable.name for variable in twins.choice.held],
+            unread=self.judge.unread_shifts(),
             moved=self._moved(),
             groups=[self._of_group(number) for number in range(len(twins.groups.names))],
             harmed=None if within_floor else self._harmed(),
@@ -194,6 +195,13 @@ class Estimate:
         tested = np.array([group["tested"] for group in figures["groups"]])
         if (sizes - tested > _MOST_LEFT_OUT_OF_A_GROUP * sizes).any():
             return f"over a quarter of one group of {name} has no indirect twin{cause}"
-        if figures.get("effective_rows", figures["tested"]) < _FEWEST_TESTED:
+        if figures["tested"] < _FEWEST_TESTED:
             return f"indirect twins need at least {_FEWEST_TESTED} rows to learn from"
-        return None
+        if figures.get("effective_rows", _FEWEST_TESTED) < _FEWEST_TESTED:
+            return f"the weights are so unequal that the rows count for under {_FEWEST_TESTED}, too few to learn from"
+        if (mirror := self.judge.unread_mirror()) is not None:
+            return (
+                f"{mirror!r} is held and mirrors the model's answers, though the model does not read it (name the "
+                "model's columns with inputs, or put this one last in shifts)"
+            )
+        return self.twins.hindrance

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evenhand.indirect.choice import Choice
+from evenhand.indirect.mirrors import MOST_PROBED_COLUMNS, ROWS_PER_PROBE, unread_mirror
 from evenhand.indirect.people import DRAWS
 from evenhand.indirect.twins import ROWS_PER_DRAW, IndirectTwins, Moves
 from evenhand.measure.shares import rows_per_pair, shares
@@ -78,6 +79,18 @@ class Judge:
         drawn[new] = self.outcomes(moves._replace(shifted=shifted).take(new)).flips
         return np.split(drawn, np.cumsum([len(draw.twins) for draw in draws])[:-1])
 
+    def unread_mirror(self) -> str | None:
+        """A held column that the model does not answer to, although it mirrors the model's answers."""
+        tested = np.flatnonzero(self.twins.is_tested)
+        if not len(tested):
+            return None
+        rng = stream(self.twins.seed, "indirect mirrors")
+        return unread_mirror(self.twins.choice.held, self.twins.rows[tested], self._own.take(tested), self._ask, rng)
+
+    def unread_shifts(self) -> list[str]:
+        """Those that the model takes neither themselves nor through a formula."""
+        return [variable.name for variable in self.twins.choice.shifted if not self._reaches_model(variable.name)]
+
     def drivers(self, flipping: Moves) -> list[Driver]:
         """For one flipping twin of each row that has any. The attribute and its links are one more player."""
         choice = self.twins.choice
@@ -113,11 +126,12 @@ class Judge:
 
 
 def planned_rows(choice: Choice, row_count: int, group_count: int) -> int:
-    """The most that a Judge asks about: the rows, their twins, the shuffled and drawn twins, and rows for drivers."""
+    """The most that a Judge asks about: the rows, their real, shuffled and drawn twins, probes, and drivers."""
     if group_count < 2:
         return 0
     twins = (group_count - 1) * (2 * row_count + DRAWS * min(row_count, ROWS_PER_DRAW))
-    return row_count + twins + min(row_count, _driver_pairs(choice)) * _most_rows_per_pair(choice)
+    probes = min(len(choice.held), MOST_PROBED_COLUMNS) * min(row_count, ROWS_PER_PROBE)
+    return row_count + twins + probes + min(row_count, _driver_pairs(choice)) * _most_rows_per_pair(choice)
 
 
 def _most_rows_per_pair(choice: Choice) -> int:

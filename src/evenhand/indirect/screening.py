@@ -80,6 +80,12 @@ def _strongest_pairs(residuals: Array, bases: Sequence[Basis], inputs: Sequence[
     return sorted(gains, key=gains.__getitem__, reverse=True)[:_MOST_PAIRS]
 
 
+def share_explained(places: Array, responses: Array) -> float:
+    """Of the responses' variance, by one variable and beyond chance."""
+    excess, _ = _explained(np.rint(places).astype(np.intp), _standardised(responses))
+    return excess / responses.size
+
+
 def _standardised(responses: Array) -> Array:
     centred = responses - responses.mean(axis=1, keepdims=True)
     deviations = centred.std(axis=1, keepdims=True)

@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 from evenhand.indirect import basis, overlap
 from evenhand.indirect.choice import Choice, Variable
 from evenhand.indirect.groups import Groups, groups_of
+from evenhand.indirect.hindrances import hindrances
 from evenhand.indirect.people import DRAWS, FOLDS, Sample
 from evenhand.indirect.transport import Route, Transport
 from evenhand.numerics.arrays import Array, Rows
@@ -52,6 +53,7 @@ class IndirectTwins:
     draws: list[Draw]
     shuffled: Moves  # by the same method with the groups shuffled. These keep the row's protected value.
     given_away_by: list[str]  # the held columns that leave people without a counterpart
+    hindrance: str | None = None  # why these twins may move too little; see `hindrances`
 
     @property
     def is_tested(self) -> Array:
@@ -127,7 +129,8 @@ class _Maker:
         if only is not None:
             return replace(twins, moves=moves)
         shuffled = self._shuffled(chances, is_tested)
-        return replace(twins, moves=moves, draws=self._draws(transport, route), shuffled=shuffled)
+        hindrance = next(hindrances(twins.choice, self._shifted, self._bases, sample), None)
+        return replace(twins, moves=moves, draws=self._draws(transport, route), shuffled=shuffled, hindrance=hindrance)
 
     def _sample(self, group: Array) -> Sample:
         count = len(self._twins.groups.names)

@@ -11,6 +11,8 @@ from evenhand.summary.provenance import Decision
 CAVEAT = "This is an estimate under your choice of columns, not a causal or legal finding."
 
 _MOST_DRIVERS = 6
+_MOST_HELD_NAMED = 20
+_WORTH_A_REMEDY = 0.02  # the people without a counterpart, against those with one
 
 
 def sentences(entry: Entry, decision: Decision) -> list[str]:
@@ -37,7 +39,7 @@ def details(entry: Entry, decision: Decision) -> list[str]:
     figures = entry["indirect"]
     (name,) = entry["protected"]
     said = [direction(name, figures, decision), drivers(name, figures), floor(name, figures)]
-    said += [_unmoved(figures), *left_out(name, figures), unsettled(figures), CAVEAT]
+    said += [_unmoved(figures), _unread(figures), _held(figures), *left_out(name, figures), unsettled(figures), CAVEAT]
     return [sentence for sentence in said if sentence is not None]
 
 
@@ -90,9 +92,26 @@ def floor(name: str, figures: Indirect) -> str | None:
 
 def _unmoved(figures: Indirect) -> str | None:
     columns = [each["column"] for each in figures["moved"] if not each["share"]]
-    if not columns or not figures["tested"]:
+    if not columns or not figures["tested"] or "unsettled" in figures:
         return None
     return f"Nobody's {joined(columns, 'or')} moved: given the held columns, the groups do not clearly differ there."
+
+
+def _unread(figures: Indirect) -> str | None:
+    if not (unread := figures["unread"]):
+        return None
+    return f"The model does not take {joined(unread, 'or')} as input, so no decision turns on moving {_it(unread)}."
+
+
+def _held(figures: Indirect) -> str:
+    named = figures["held"][:_MOST_HELD_NAMED]
+    if others := len(figures["held"]) - len(named):
+        named.append(f"{others:,} more")
+    return f"Held as legitimate grounds: {joined(named) if named else 'no column'}."
+
+
+def _it(columns: list[str]) -> str:
+    return "it" if len(columns) == 1 else "them"
 
 
 def left_out(name: str, figures: Indirect) -> list[str]:
@@ -106,8 +125,8 @@ def left_out(name: str, figures: Indirect) -> list[str]:
     if not parts:
         return []
     sentences = [f"Left out: {joined(parts)}."]
-    if blamed := counts["given_away_by"]:
-        it = "it" if len(blamed) == 1 else "them"
+    if (blamed := counts["given_away_by"]) and counts["no_counterpart"] > _WORTH_A_REMEDY * figures["tested"]:
+        it = _it(blamed)
         sentences.append(
             f"Holding {joined(blamed)} gives {name} away for many of those without a counterpart. To include them, "
             f"link {it} under [twins.{name}], or add {it} to shifts."

@@ -50,7 +50,7 @@ _IMPACT = _keys(
 _DRIVER = _keys("column share")
 _INDIRECT_RATE = _RATE | _keys("floor within_floor unsettled")
 _INDIRECT = _INDIRECT_RATE | _keys(
-    "shifts held sampled harmed",
+    "shifts held unread sampled harmed",
     drivers=_DRIVER,
     moved=_DRIVER,
     left_out=_keys("no_counterpart small_group no_group given_away_by"),

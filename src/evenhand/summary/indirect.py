@@ -30,6 +30,7 @@ class Indirect(Rate):
     drivers: list[Driver]
     shifts: list[str]
     held: list[str]
+    unread: list[str]  # the shifts that the model does not take as input
     moved: list[Moved]
     groups: list[GroupFlips]
     harmed: str | None  # the group that the flips go against, if they clearly do
