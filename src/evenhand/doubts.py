@@ -22,7 +22,7 @@ DoubtCode = Literal[
     "revealing-input",  # a column all but gives a protected one away, and stays the same in each twin
     "left-out-group",  # the model knows a group that no twin holds
     "unmatched-ids",  # so many rows have no match in the demographics that the rest cannot speak for them
-    "without-group",  # most rows lack a protected value, so an impact ratio speaks for few of them
+    "without-group",  # so many rows lack a protected value that an impact ratio cannot speak for them
     "window-edge",  # twins stop at the data's lowest or highest value, and decisions change just beyond it
 ]
 NEVER_ACCEPTED: DoubtCode = "incomplete"

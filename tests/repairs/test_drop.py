@@ -243,6 +243,18 @@ def test_a_regressor_is_moved_to_its_threshold_or_judged_by_its_error(train, hel
     assert "Impact ratio" not in str(priced)
 
 
+@pytest.mark.full
+@pytest.mark.parametrize("in_a_pipeline", [False, True])
+def test_catboost_is_refitted_with_its_categories(train, held, in_a_pipeline):
+    from catboost import CatBoostClassifier
+
+    model = CatBoostClassifier(20, verbose=0, cat_features=["job"], thread_count=1, allow_writing_files=False)
+    model = (make_pipeline("passthrough", model) if in_a_pipeline else model).fit(train[INPUTS], train.hired)
+    before = model.predict_proba(held[INPUTS])
+    assert dropped(evenhand.repair(model, train, holdout=held, twins=SHIFTS, **QUICK)) == ["hours", "job"]
+    assert (model.predict_proba(held[INPUTS]) == before).all()
+
+
 def test_one_of_several_classes_keeps_its_share(train, held):
     train, held = (rows.assign(hired=np.digitize(rows.pay, [95, 112])) for rows in (train, held))
     model = by_name(logistic(), train)

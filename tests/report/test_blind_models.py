@@ -81,3 +81,10 @@ def test_flips_among_generated_rows_show_that_the_direct_test_applies(frame, gen
     result = audit(model, frame, **generating)
     assert result["sex"].rate == 0
     assert "cannot apply" not in str(result)
+
+
+def test_a_tiny_group_does_not_set_the_printed_gap(model, frame):
+    frame = frame.assign(sex=frame.sex.mask(frame.hours.rank() <= 5, "X"))
+    rates = pd.Series(model.predict(frame[["hours", "skill"]])).groupby(frame.sex).mean()
+    gap = f"approval gap by sex {100 * (rates.M - rates.F):.1f} points, among the groups that decide"
+    assert gap in " ".join(str(audit(model, frame)).split())

@@ -154,12 +154,12 @@ def test_codes_that_the_model_does_not_know_buy_no_pass():
     assert result.gate["verdict"] == "undecided"
 
 
-def test_a_ratio_of_a_minority_of_the_rows_leaves_a_doubt():
-    frame = people(f=(490, 1000), m=(500, 1000), unknown=(0, 2001)).replace({"unknown": None})
+def test_a_ratio_that_leaves_out_over_a_fifth_of_the_rows_leaves_a_doubt():
+    frame = people(f=(490, 1000), m=(500, 1000), unknown=(0, 501)).replace({"unknown": None})
     result = audit(frame, inputs=["x"])
-    assert result.gate["verdict"] == "undecided" and "50% of the rows have no 'sex'" in said(result)
+    assert result.gate["verdict"] == "undecided" and "20% of the rows have no 'sex'" in said(result)
     assert audit(frame, inputs=["x"], accept="without-group:sex").passed
-    assert "2,000 rows have no group" in said(audit(frame[:-1], inputs=["x"]))
+    assert "500 rows have no group" in said(audit(frame[:-1], inputs=["x"]))
 
 
 def test_a_number_above_a_threshold_may_be_a_risk():

@@ -74,6 +74,10 @@ def _general_lines(plan: Plan, folder: Path) -> Iterator[str]:
     yield f"protected = {toml(plan.twins.names)}"
     yield _optional("target", setup.target, "outcome", "the true outcome; never a model input")
     yield _optional("id", setup.id, "application_id", "names rows in the output")
+    if setup.demographics is not None:
+        yield f"demographics = {toml(_seen_from(folder, str(setup.demographics)))}  # joined on the id"
+    if setup.weight is not None:
+        yield f"weight = {toml(setup.weight)}"
     yield _optional(
         "favourable", setup.favourable, classes[-1], "the decision that people want; gives flips a direction"
     )

@@ -76,10 +76,10 @@ def alarm(status: Status) -> str:
 
 
 def impact_alarm(status: Status) -> str:
-    """Empty without a limit."""
+    """Empty where the monitor has neither a limit nor a ratio."""
     limit = status["impact_limit"]
     if limit is None:
-        return ""
+        return "No limit is set on the impact ratio. It goes under [monitor]." if status["impact"] else ""
     if status["impact_alarm"]:
         return f"Alarm: an impact ratio fell below its minimum of {limit:g}."
     return f"No alarm: there is no clear evidence of an impact ratio below the minimum of {limit:g}."

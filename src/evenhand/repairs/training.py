@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import warnings
 from collections.abc import Callable
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -80,16 +81,26 @@ def trainer_of(study: Study, given: Fit | str | None, rng: np.random.Generator) 
 
 
 def _refit(model: EstimatorModel, inputs: pd.DataFrame, outcomes: pd.Series[Any], seed: int) -> object:
-    from sklearn.base import clone
-
     # A grid search has already chosen its parameters, so only its best estimator is fitted again.
-    estimator = clone(getattr(model.estimator, "best_estimator_", model.estimator))
+    estimator = _unfitted(getattr(model.estimator, "best_estimator_", model.estimator))
     parameters = estimator.get_params()
     unseeded = [name for name, value in parameters.items() if name.endswith("random_state") and value is None]
     estimator.set_params(**dict.fromkeys(unseeded, seed))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         return estimator.fit(model.as_given(inputs), outcomes)
+
+
+def _unfitted(estimator: Any) -> Any:
+    from sklearn.base import clone
+    from sklearn.pipeline import Pipeline
+
+    if library_of(estimator) == "catboost":  # it copies a list such as cat_features, which `clone` refuses
+        return type(estimator)(**estimator.get_params())
+    if isinstance(estimator, Pipeline):
+        steps = [(name, _unfitted(step)) for name, step in estimator.steps]
+        return copy(estimator).set_params(steps=steps)
+    return clone(estimator, safe=False)
 
 
 def _boost(booster: Any, inputs: pd.DataFrame, outcomes: pd.Series[Any]) -> object:

@@ -113,11 +113,22 @@ def _context(summary: Summary) -> Iterator[str]:
         if len(groups["protected"]) == 1 and "mean_output" in groups["gaps"]:
             facts.append(f"gap in mean output by {groups['protected'][0]} {amount(groups['gaps']['mean_output'])}")
         if len(groups["protected"]) == 1 and "approval" in groups["gaps"]:
-            facts.append(f"approval gap by {groups['protected'][0]} {100 * groups['gaps']['approval']:.1f} points")
+            facts.append(_approval_gap(summary, groups["protected"][0], groups["gaps"]["approval"]))
     for proxy in summary["proxies"]:
         facts.append(f"other columns predict {proxy['protected']} with AUC {proxy['auc']:.2f}")
     if facts:
         yield wrapped("; ".join(facts) + ".", "Context: ")
+
+
+def _approval_gap(summary: Summary, name: str, among_all: float) -> str:
+    """Among the groups that decide the impact ratio, where there are any. A tiny group would set it otherwise."""
+    entry = next(entry for entry in summary["attributes"] if entry["protected"] == [name])
+    groups = entry["impact"]["groups"] if "impact" in entry else []
+    deciding_rates = [group["approval"] for group in groups if group["decides"] and group["approval"] is not None]
+    if not 2 <= len(deciding_rates) < len(groups):
+        return f"approval gap by {name} {100 * among_all:.1f} points"
+    gap = max(deciding_rates) - min(deciding_rates)
+    return f"approval gap by {name} {100 * gap:.1f} points, among the groups that decide"
 
 
 def _search(summary: Summary) -> Iterator[str]:

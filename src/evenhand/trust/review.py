@@ -31,7 +31,7 @@ from evenhand.trust.probes import most_rows
 from evenhand.trust.scale import doubts_on_scale
 from evenhand.trust.wider import WiderTest
 
-_MOST_WITHOUT_GROUP = 0.5  # of the rows, for a limit on impact to pass
+_MOST_WITHOUT_GROUP = 0.2  # of the rows, for a limit on impact to pass
 _INCOMPLETE = Doubt("incomplete", None, "the run did not finish")
 _CONSTANT = Doubt("constant-decision", None, "the model gives every real row the same decision")
 _ALL_TOLERATED = Doubt("constant-decision", None, "no two real rows' outputs differ by more than the tolerance")
