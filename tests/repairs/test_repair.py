@@ -118,7 +118,8 @@ def test_a_repaired_model_is_audited_in_another_process(comparison, people):
     done = subprocess.run(
         [*command, "--target", "outcome", "--samples", "0", "--budget", "0"], capture_output=True, text=True
     )
-    assert "None of 1,500 people" in done.stdout, done.stderr
+    assert done.stdout.startswith("The direct test cannot apply to race"), done.stderr
+    assert "0 of 1,500" in done.stdout
 
 
 def test_a_collapsed_repair_is_rejected_whatever_its_accuracy(loans, lender):

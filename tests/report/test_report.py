@@ -90,14 +90,19 @@ def test_a_wide_table_of_long_texts_gives_a_small_report():
 @pytest.mark.full
 @pytest.mark.parametrize(
     ("kind", "headline"),
-    [("biased", "Yes: sex"), ("fair", "No decision changed"), ("classes", "Yes: sex"), ("hostile", "Gate failed")],
+    [
+        ("biased", "Yes: sex"),
+        ("blind", "The direct test cannot apply"),
+        ("classes", "Yes: sex"),
+        ("hostile", "Gate failed"),
+    ],
 )
 def test_the_report_opens_cleanly_in_a_browser(kind, headline, loans, request):
     if kind == "hostile":
         request.getfixturevalue("hostile")
     else:
         frame = loans.assign(outcome=loans.outcome.mask(loans.debts > 7, "referred")) if kind == "classes" else loans
-        model = fitted(LogisticRegression(), frame.drop(columns=["sex"] * (kind == "fair")), "outcome", scale=True)
+        model = fitted(LogisticRegression(), frame.drop(columns=["sex"] * (kind == "blind")), "outcome", scale=True)
         evenhand.audit(model, frame, protected="sex", target="outcome", samples=2000, budget=2000, out="out")
     address = Path("out/report.html").resolve().as_uri()
     with opened(address, width=390) as (page, errors, requests):
