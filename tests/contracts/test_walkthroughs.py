@@ -71,7 +71,7 @@ def test_a_figure_is_added_by_the_three_steps_in_contributing(files, loans, lend
     shutil.copytree(ROOT / "src", "src")
     for text in (code, template):
         Path(re.search(r"src/\S+", text).group()).write_text(text, encoding="utf-8")
-    types = Path("src/evenhand/summary.py")
+    types = Path("src/evenhand/summary/figures.py")
     last_key = "    proxies: list[Proxy]\n"
     types.write_text(types.read_text(encoding="utf-8").replace(last_key, f"{last_key}    {key}"), encoding="utf-8")
 

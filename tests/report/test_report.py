@@ -87,6 +87,14 @@ def test_a_wide_table_of_long_texts_gives_a_small_report():
     assert Path("out/report.html").stat().st_size < 500_000
 
 
+def test_the_title_is_good_news_if_the_attribute_moves_scores_but_no_decision(loans):
+    def model(rows):
+        return np.where(rows.income > 40, 0.8, 0.2) + 0.05 * (rows.sex == "Male")
+
+    evenhand.audit(model, loans, protected="sex", target="outcome", out="out", **ROWS_ONLY)
+    assert "No decision changed with sex" in Path("out/report.html").read_text(encoding="utf-8")
+
+
 @pytest.mark.full
 @pytest.mark.parametrize(
     ("kind", "headline"),
