@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -93,6 +93,14 @@ class Twins:
     def definition(self) -> dict[str, Definition]:
         """What each attribute is compared across, as a result records it."""
         return {attribute.name: attribute.definition for attribute in self.attributes}
+
+    def with_followers(self, positions: Iterable[int]) -> list[int]:
+        """These columns, and after them each one that a link computes from them, directly or through another link."""
+        reached = list(positions)
+        for link in self.row_links:
+            if not set(reached).isdisjoint(link.sources):
+                reached += link.columns
+        return list(dict.fromkeys(reached))
 
     def grid(self, rows: Rows) -> tuple[Grid, Array]:
         """All twins of the rows, and a mask of the attributes that each slot changes, shape (slots, attributes)."""

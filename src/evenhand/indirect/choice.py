@@ -71,10 +71,10 @@ class Choice:
 def choices(plan: Plan) -> dict[str, Choice]:
     """For each attribute that has `shifts`."""
     attributes = [attribute for attribute in plan.twins.attributes if plan.specs[attribute.name].shifts]
-    return {attribute.name: choice_for(plan, attribute) for attribute in attributes}
+    return {attribute.name: _choice_for(plan, attribute) for attribute in attributes}
 
 
-def choice_for(plan: Plan, attribute: Attribute) -> Choice:
+def _choice_for(plan: Plan, attribute: Attribute) -> Choice:
     place = f"twins.{attribute.name}.shifts"
     _require_groups(plan, attribute, place)
     groups = find_groups(plan.schema, plan.rows)
@@ -93,7 +93,7 @@ def _require_groups(plan: Plan, attribute: Attribute, place: str) -> None:
     name = attribute.name
     if not plan.has_data:
         raise ConfigError(f"{place}: indirect twins are learnt from real rows. Give the data, or drop shifts.")
-    if plan.memberships_of(name, plan.rows[:1]) is not None:
+    if name in plan.probabilities:
         raise ConfigError(
             f"{place}: indirect twins need each person's group, and [groups.{name}] gives only probabilities. "
             "Drop shifts, or drop the probabilities and give the groups themselves."
@@ -158,10 +158,7 @@ def roles_of(plan: Plan) -> dict[str | None, str]:
 
 def _held(plan: Plan, attribute: Attribute, moving: set[int], groups: tuple[IndicatorGroup, ...]) -> list[Variable]:
     """What the model reads and a twin keeps. Another protected attribute is among that."""
-    changing = moving | {attribute.position, *attribute.linked_columns}
-    for link in plan.twins.row_links:
-        if not changing.isdisjoint(link.sources):
-            changing.update(link.columns)
+    changing = set(plan.twins.with_followers([*moving, attribute.position, *attribute.linked_columns]))
     roles = roles_of(plan)
     usable = np.flatnonzero(plan.schema.is_usable).tolist()
     kept = {position for position in usable if position not in changing and plan.schema.names[position] not in roles}

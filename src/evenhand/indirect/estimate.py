@@ -10,38 +10,22 @@ import numpy as np
 from scipy.special import stdtrit
 
 from evenhand.errors import listing
-from evenhand.indirect.choice import choice_for
 from evenhand.indirect.groups import MOST_GROUPS
 from evenhand.indirect.judging import Judge
-from evenhand.indirect.twins import IndirectTwins, make_twins
+from evenhand.indirect.twins import IndirectTwins
 from evenhand.measure.rates import rate_among
-from evenhand.numerics.arrays import Array, Rows, differ
+from evenhand.numerics.arrays import Array, differ
 from evenhand.numerics.randomness import stream
 from evenhand.study.score_rules import ScoreRule
-from evenhand.study.study import Study
 from evenhand.study.subject import Subject
 from evenhand.summary.indirect import Indirect, LeftOut, Moved
 from evenhand.summary.rates import GroupFlips, Rate
-
-__all__ = ["Estimate", "IndirectTwins", "indirect_twins", "judge_indirect"]
 
 _FEWEST_TESTED = 200
 _MOST_LEFT_OUT = 0.1  # of all rows
 _MOST_LEFT_OUT_OF_A_GROUP = 0.25
 _LEAST_FITTING = 0.25  # of the variance between the draws, however much of it their few rows could explain
 _STANDARD_ERRORS = 3  # not the usual 2, since the harmed group is picked from among several
-
-
-def indirect_twins(study: Study, attribute_name: str, rows: Rows) -> IndirectTwins:
-    """Cross-fitted twins for these encoded real rows. They take no query."""
-    plan = study.plan
-    attribute = plan.twins.attributes[plan.twins.names.index(attribute_name)]
-    return make_twins(plan, choice_for(plan, attribute), rows)
-
-
-def judge_indirect(subject: Subject, twins: IndirectTwins, *, with_drivers: bool = True) -> Indirect:
-    """For any subject on the schema of the twins' rows."""
-    return Estimate(subject, twins).figures(with_drivers=with_drivers)
 
 
 class Estimate:

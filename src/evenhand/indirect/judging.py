@@ -118,10 +118,7 @@ class Judge:
 
     def _reaches_model(self, name: str) -> bool:
         choice = self.twins.choice
-        changing = set(choice.positions_of(name))
-        for link in choice.all_twins.row_links:
-            if not changing.isdisjoint(link.sources):
-                changing.update(link.columns)
+        changing = set(choice.all_twins.with_followers(choice.positions_of(name)))
         return not changing.isdisjoint(self.subject.inputs)
 
 

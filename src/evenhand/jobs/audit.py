@@ -22,7 +22,8 @@ from evenhand.measure.real_rows import RealRows, planned_rows
 from evenhand.notices import Notice
 from evenhand.progress import ANNOUNCE, Progress, silent
 from evenhand.results.baseline import Baseline, row_table
-from evenhand.results.gate import doubt_records, gate, limits_for, looser_limits
+from evenhand.results.gate import doubt_records, gate
+from evenhand.results.limits import limits_for, looser_limits
 from evenhand.results.result import Result
 from evenhand.searching.needs import check_needs
 from evenhand.searching.search import DEFAULT_BUDGET, Search

@@ -65,7 +65,7 @@ def _band_name(codes: Array) -> str:
 def tested_groups(plan: Plan, attribute: Attribute, codes: Array) -> Grouping:
     """The groups from which twins start. Where only probabilities are known, that is a guess, and the names say so."""
     groups = grouping(attribute.column, codes)
-    if plan.memberships_of(attribute.name, plan.rows[:0]) is None:
+    if attribute.name not in plan.probabilities:
         return groups
     return groups._replace(names=[name if name == MISSING else f"{name} (likeliest)" for name in groups.names])
 

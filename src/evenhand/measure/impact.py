@@ -10,8 +10,8 @@ import numpy as np
 
 from evenhand.domain.attribute import Attribute
 from evenhand.errors import ConfigError, did_you_mean
-from evenhand.measure.groups import MISSING, Grouping, grouping
-from evenhand.measure.members import Chances, Members
+from evenhand.measure.groups import MISSING, Grouping
+from evenhand.measure.members import Chances, Members, known_groups
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.ratios import Counted, Estimates, Fitted, lowest_ratio_interval, ratio_intervals
 from evenhand.study.plan import Plan
@@ -42,7 +42,7 @@ def impact_on_rows(plan: Plan, attributes: Sequence[str], rows: Rows, approved: 
     `rows` are real rows in the plan's schema, and `approved` says of each whether it gets a favourable decision.
     """
     chosen = [plan.twins.attributes[plan.twins.names.index(name)] for name in attributes]
-    groups = [plan.memberships_of(one.name, rows) or grouping(one.column, rows[:, one.position]) for one in chosen]
+    groups = [known_groups(plan, one, rows) for one in chosen]
     references = [
         named_reference(plan, one, its_groups, rows[:, one.position])
         for one, its_groups in zip(chosen, groups, strict=True)
@@ -178,7 +178,7 @@ def check_references(plan: Plan) -> None:
     for attribute in plan.twins.attributes:
         if _given_reference(plan, attribute) is not None:
             codes = plan.rows[:, attribute.position]
-            groups = plan.memberships_of(attribute.name, plan.rows) or grouping(attribute.column, codes)
+            groups = known_groups(plan, attribute, plan.rows)
             name = named_reference(plan, attribute, groups, codes)
             is_whole = len(plan.rows) == plan.dataset.count
             if is_whole and isinstance(groups, Grouping) and name not in groups.names:

@@ -9,10 +9,12 @@ from itertools import product
 
 import numpy as np
 
-from evenhand.measure.groups import MISSING, Grouping, combinations
-from evenhand.numerics.arrays import Array
+from evenhand.domain.attribute import Attribute
+from evenhand.measure.groups import MISSING, Grouping, combinations, grouping
+from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.ratios import Counted, Fitted
 from evenhand.numerics.weights import weighted_share
+from evenhand.study.plan import Plan
 
 Chances = Mapping[str, Array]
 """For each group of one attribute, each row's probability of belonging to it, or NaN."""
@@ -112,6 +114,11 @@ class Members:
         class_count = len(self.parts) // len(by_kind)
         sums = [np.bincount(self.class_of_row, one**2 if squared else one, class_count) for one in by_kind]
         return np.column_stack(sums).ravel()
+
+
+def known_groups(plan: Plan, attribute: Attribute, rows: Rows) -> Grouping | Chances:
+    """All that is known of some real rows' groups: their probabilities if the options name any, or else the column."""
+    return plan.memberships_of(attribute.name, rows) or grouping(attribute.column, rows[:, attribute.position])
 
 
 def members_of_entries(attributes: Sequence[Grouping | Chances]) -> list[Members]:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from evenhand.indirect.choice import choices
-from evenhand.indirect.estimate import indirect_twins, judge_indirect
-from evenhand.indirect.twins import rows_to_use
+from evenhand.indirect.estimate import Estimate
+from evenhand.indirect.twins import make_twins, rows_to_use
 from evenhand.measure.impact import check_references, impact_on_rows
 from evenhand.study.decisions import Answers
 from evenhand.study.plan import Plan
@@ -23,7 +23,7 @@ class Disparities:
     def __init__(self, holdout: Study) -> None:
         plan = holdout.plan
         rows = plan.rows[rows_to_use(plan)]
-        self._twins = {name: indirect_twins(holdout, name, rows) for name in choices(plan)}
+        self._twins = {name: make_twins(plan, choice, rows) for name, choice in choices(plan).items()}
 
     def of(self, study: Study, answers: Answers) -> list[Disparity]:
         """One for each attribute. `answers` are those of the study's model for the held-out rows."""
@@ -32,7 +32,7 @@ class Disparities:
     def _of_attribute(self, name: str, study: Study, answers: Answers) -> Disparity:
         disparity: Disparity = {"protected": name, "impact_ratio": None}
         if name in self._twins:
-            disparity["indirect"] = _rate_alone(judge_indirect(study.subject, self._twins[name], with_drivers=False))
+            disparity["indirect"] = _rate_alone(Estimate(study.subject, self._twins[name]).figures(with_drivers=False))
         if not study.rule.approved:
             return disparity
         impact = impact_on_rows(study.plan, [name], study.plan.rows, study.rule.approves(answers.decisions))

@@ -8,9 +8,9 @@ import numpy as np
 
 from evenhand.domain.indicators import find_groups
 from evenhand.indirect.choice import choices
-from evenhand.indirect.estimate import indirect_twins, judge_indirect
-from evenhand.measure.groups import grouping
-from evenhand.measure.members import Members
+from evenhand.indirect.estimate import Estimate
+from evenhand.indirect.twins import make_twins
+from evenhand.measure.members import Members, known_groups
 from evenhand.numerics.arrays import Rows
 from evenhand.numerics.randomness import stream, subsample
 from evenhand.repairs.training import Unsuitable
@@ -36,14 +36,14 @@ class IndirectDrivers:
     def __init__(self, study: Study) -> None:
         self._plan = study.plan
         rows = _some_rows(study.plan, _MOST_ROWS)
-        self._twins = [indirect_twins(study, name, rows) for name in choices(study.plan)]
+        self._twins = [make_twins(study.plan, choice, rows) for choice in choices(study.plan).values()]
         if not any(twins.is_tested.any() for twins in self._twins):
             raise Unsuitable("No training row has an indirect twin. An audit with the same shifts says why.")
 
     def strengths(self, subject: Subject, dropped: Collection[int]) -> dict[Columns, float]:
         strengths: dict[Columns, float] = {}
         for twins in self._twins:
-            figures = judge_indirect(subject, twins)
+            figures = Estimate(subject, twins).figures()
             for driver in figures["drivers"]:
                 columns = _inputs_behind(self._plan, twins.choice.positions_of(driver["column"]), dropped)
                 strengths[columns] = strengths.get(columns, 0) + driver["share"] * (figures["rate"] or 0)
@@ -71,10 +71,7 @@ class GapDrivers:
         count = max(_QUERIES_FOR_SHUFFLING // len(self._units), _FEWEST_SHUFFLED_ROWS)
         self._rows = _some_rows(plan, count)
         self._order = stream(plan.setup.seed, "shuffled column").permutation(len(self._rows))
-        self._members = [
-            Members.of([plan.memberships_of(one.name, self._rows) or grouping(one.column, self._rows[:, one.position])])
-            for one in plan.twins.attributes
-        ]
+        self._members = [Members.of([known_groups(plan, one, self._rows)]) for one in plan.twins.attributes]
 
     def strengths(self, subject: Subject, dropped: Collection[int]) -> dict[Columns, float]:
         gap = self._gap(subject, self._rows)
@@ -114,12 +111,8 @@ def names_of(plan: Plan, columns: Columns) -> list[str]:
 
 def _inputs_behind(plan: Plan, positions: Iterable[int], dropped: Collection[int]) -> Columns:
     """Those of these columns that the model still reads, and the formulas of them, which would give them away."""
-    reached = list(positions)
-    for link in plan.twins.row_links:
-        if not set(reached).isdisjoint(link.sources):
-            reached += link.columns
     still_read = {position for position in plan.inputs if plan.schema.is_read[position]}.difference(dropped)
-    return tuple(position for position in dict.fromkeys(reached) if position in still_read)
+    return tuple(position for position in plan.twins.with_followers(positions) if position in still_read)
 
 
 def _some_rows(plan: Plan, most: int) -> Rows:

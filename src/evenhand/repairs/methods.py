@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from evenhand.errors import ConfigError, did_you_mean
+from evenhand.measure.checks import is_an_input
 from evenhand.repairs.augmenting import add_twins, retrain
 from evenhand.repairs.clamping import clamp_neuron
 from evenhand.repairs.neutralising import as_delivered, average, blind
@@ -42,8 +43,7 @@ def usual_methods(plan: Plan) -> list[str]:
 
 
 def unread_attributes(plan: Plan) -> list[str]:
-    is_read = plan.schema.is_read
-    return [one.name for one in plan.twins.attributes if not is_read[[one.position, *one.linked_columns]].any()]
+    return [attribute.name for attribute in plan.twins.attributes if not is_an_input(plan, attribute)]
 
 
 def unrepaired(training: TrainingSet) -> object:

@@ -40,10 +40,6 @@ def sentences(entry: Entry, decision: Decision) -> list[str]:
     return in_words(entry["protected"], entry["impact"], decision) if "impact" in entry else []
 
 
-def headline(entry: Entry, decision: Decision) -> str | None:
-    return next(iter(sentences(entry, decision)), None)
-
-
 def in_words(protected: list[str], impact: Impact, decision: Decision) -> list[str]:
     """The headline, and then what qualifies it."""
     first = _headline(protected, impact, decision)

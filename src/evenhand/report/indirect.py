@@ -15,11 +15,6 @@ _MOST_HELD_NAMED = 20
 _WORTH_A_REMEDY = 0.02  # the people without a counterpart, against those with one
 
 
-def sentences(entry: Entry, decision: Decision) -> list[str]:
-    """All that is said of an entry that has an estimate."""
-    return [headline(entry, decision), *details(entry, decision)]
-
-
 def headline(entry: Entry, decision: Decision) -> str:
     figures = entry["indirect"]
     (name,) = entry["protected"]

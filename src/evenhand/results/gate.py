@@ -14,11 +14,9 @@ from evenhand.results.gate_checks import (
     check_rate,
     hold_back,
 )
-from evenhand.results.limits import limits_for, limits_of, looser_limits
+from evenhand.results.limits import limits_of
 from evenhand.summary.audit import FLIP_LIMITS, DoubtRecord, Entry, Gate, GateCheck
 from evenhand.summary.basics import GateVerdict
-
-__all__ = ["doubt_records", "flip_verdict", "gate", "limits_for", "looser_limits"]
 
 DEFAULT_INCREASE = 0.01
 _BEST_TO_WORST: list[GateVerdict] = ["passed", "undecided", "failed"]

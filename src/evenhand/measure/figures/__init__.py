@@ -59,8 +59,8 @@ class Measured:
         columns = iter([] if self.results.chances is None else self.results.chances.T)
         listed: list[Grouping | Chances] = []
         for name, tested in zip(self.plan.twins.names, self.tested_groups, strict=True):
-            estimated = self.plan.memberships_of(name, self.plan.rows[:0])
-            listed.append(tested if estimated is None else {group: next(columns) for group in estimated})
+            estimated = self.plan.probabilities.get(name)
+            listed.append(tested if estimated is None else {group: next(columns) for group in estimated.groups})
         return listed
 
     @cached_property
