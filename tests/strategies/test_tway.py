@@ -53,15 +53,65 @@ def sexist(rows):
     return (rows.sex == "Male").astype(int)
 
 
-def test_tests_and_twins_keep_to_the_mined_rules(couples):
-    result, found, words = search(sexist, couples, protected="sex")
+def test_tests_keep_to_the_mined_rules_and_their_twins_need_not(couples):
+    result, found, words = search(sexist, couples, protected="sex", out="out")
     rule = next(each for each in found["mined"] if each["rule"] == "role = Husband => sex = Male")
     assert (rule["confidence"], rule["excluded"], rule["applied"]) == (1, 0, True)
+    tests = pd.read_csv("out/tests.csv")
+    assert set(tests.sex[tests.role == "Husband"]) == {"Male"}
+    assert set(result.findings.role) == {"Single", "Husband", "Wife"}
+    assert (found["violations"], found["without_twin"]) == (found["tests"], 0)
+    assert "100.0% 0 role = Husband => sex = Male" in words
+
+
+def test_the_user_s_own_rules_bind_the_twins(couples):
+    rules = ["role = Husband => sex = Male", "role = Wife => sex = Female"]
+    result, found, words = search(sexist, couples, protected="sex", constraints=rules)
     assert set(result.findings.role) == {"Single"}
     assert found["without_twin"] + found["violations"] == found["tests"]
     assert "no twin that the rules allow" in words
-    assert "100.0% 0 role = Husband => sex = Male" in words
-    assert len(set(search(sexist, couples, protected="sex", set={"mine": False})[0].findings.role)) == 3
+
+
+PLANTED = {
+    "years of education": lambda rows: rows.education_num + 3 * (rows.race == "White") >= 13,
+    "born abroad": lambda rows: (rows.race == "White") & (rows.native_country != "United-States"),
+}
+
+
+@pytest.mark.parametrize("bias", PLANTED)
+@pytest.mark.full
+def test_mined_rules_do_not_hide_a_race_bias_in_adult(adult, bias):
+    adult = adult.dropna().drop(columns="fnlwgt")
+    options = {"protected": "race", "target": "income"}
+    _, mined, _ = search(PLANTED[bias], adult, **options)
+    _, unmined, _ = search(PLANTED[bias], adult, **options, set={"mine": False})
+    applied = [each["rule"] for each in mined["mined"] if each["applied"]]
+    assert "race = White => native_country = United-States" in applied
+    assert mined["violations"] >= 0.6 * unmined["violations"] > 0
+
+
+def test_mined_rules_never_add_up_to_a_ban_on_a_value():
+    rng = np.random.default_rng(0)
+    people = pd.DataFrame({"sex": rng.choice(["Female", "Male"], 600), "owner": rng.choice(["no", "yes"], 600)})
+    people["born"] = np.where(rng.random(600) < 0.04, "abroad", "here")
+    _, found, _ = search(lambda rows: (rows.born == "abroad") & (rows.sex == "Male"), people, protected="sex")
+    assert {each["applied"] for each in found["mined"]} == {True, False}
+    assert found["violations"] > 0
+
+
+def test_a_mined_rule_does_not_confine_an_attribute_with_a_window():
+    rng = np.random.default_rng(0)
+    job = rng.choice(["student", "clerk"], 600)
+    people = pd.DataFrame({"job": job, "age": np.where(job == "student", 20, rng.choice([20, 40, 60], 600))})
+
+    def model(rows):
+        return (rows.job == "student") & (rows.age > 58)
+
+    _, found, _ = search(model, people, protected="age", twins={"age": {"within": 5}})
+    assert [(each["rule"], each["applied"]) for each in found["mined"] if "student =>" in each["rule"]] == [
+        ("job = student => age = 20", False)
+    ]
+    assert found["violations"] > 0
 
 
 def test_a_link_gives_the_twins_back(couples):

@@ -89,13 +89,9 @@ class Oracle:
         self._stop_if_spent()
         return self._visible(answers)
 
-    def survey(
-        self, rows: Rows, origins: Array | None = None, *, constraint: Callable[[Rows], Array] | None = None
-    ) -> Verdicts:
-        """Asks every twin of each row. A method may add a `constraint` of its own, which those twins must meet."""
+    def survey(self, rows: Rows, origins: Array | None = None) -> Verdicts:
+        """Asks every twin of each row."""
         grid, changes = self._allowed_twins(rows)
-        if constraint is not None:
-            _drop_twins_that_break(constraint, grid)
         answers = self.meter.answer_all(grid)
         return self._conclude(grid, changes, answers, origins)
 

@@ -34,8 +34,10 @@ class TWay(Method):
     the ten association rules that Apriori mines. A test is a violation if one of its twins gets another decision.
 
     Deviations: every twin is asked, where the paper has DiCE search for one, so a violation is attributed to a set of
-    attributes that is truly smallest; twins keep to the constraints; and a category of more than `max_values` values
-    has its rarest grouped.
+    attributes that is truly smallest; a mined rule is dropped if it would keep a value from being tested; and a
+    category of more than `max_values` values has its rarest grouped. Twins keep to the declared constraints only. The
+    paper's text holds them to the mined rules too, but the authors' code does not, and that would hide bias: Adult
+    yields `race = White => native_country = United-States`.
     """
 
     seeding: ClassVar[str | None] = None
@@ -69,7 +71,7 @@ class TWay(Method):
             # A batch that the budget cuts short returns no verdicts, so the last ones shrink to fit.
             queries = min(_QUERIES_PER_BATCH, oracle.meter.remaining)
             size = max(1, queries // space.twins.size)
-            tally.add(oracle.survey(suite.rows[done : done + size], constraint=suite.keeps_mined))
+            tally.add(oracle.survey(suite.rows[done : done + size]))
             done += size
 
 

@@ -62,6 +62,13 @@ def check_coverage(
     return Coverage(covered, feasible, infeasible=total - feasible, invalid_rows=int((~valid).sum()))
 
 
+def count_feasible_bins(parameters: Sequence[Parameter], diagram: Diagram) -> int:
+    """How many bins, of all parameters together, some valid row can hold."""
+    constrained = [parameter for parameter in parameters if parameter.position in diagram.pieces]
+    ruled_out = sum(int((~_allowed_tuples((parameter,), diagram)).sum()) for parameter in constrained)
+    return sum(parameter.size for parameter in parameters) - ruled_out
+
+
 def _allowed_tuples(group: tuple[Parameter, ...], diagram: Diagram) -> Array:
     """Whether some path through the diagram holds each tuple, with one axis of bins for each parameter."""
     by_column = {parameter.position: parameter for parameter in group}

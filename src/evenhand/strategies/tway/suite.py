@@ -11,7 +11,7 @@ import numpy as np
 from evenhand.domain.attribute import Attribute
 from evenhand.domain.constraints import Constraints
 from evenhand.domain.constraints.diagram import Diagram, Entangled, build_diagram
-from evenhand.domain.constraints.formula import Among, And, Bound, Formula, Not, Or, columns_of, holds, implies
+from evenhand.domain.constraints.formula import Among, And, Bound, Formula, Not, Or, columns_of, implies
 from evenhand.domain.constraints.parser import parse
 from evenhand.domain.constraints.rules import contradiction
 from evenhand.domain.indicators import IndicatorGroup
@@ -21,6 +21,7 @@ from evenhand.domain.schema import Schema
 from evenhand.domain.space import Space
 from evenhand.errors import ConfigError
 from evenhand.numerics.arrays import Array, Rows
+from evenhand.strategies.tway.coverage import count_feasible_bins
 from evenhand.strategies.tway.covering import Layer, check_size, covering_array
 from evenhand.strategies.tway.growth import FREE, NO_PARAMETER
 from evenhand.strategies.tway.mining import MinedRule, mine_rules
@@ -35,12 +36,8 @@ class Suite:
     strength: int
     parameters: list[Parameter]
     mined: list[MinedRule]
-    applied: dict[MinedRule, Formula]  # the mined rules that can hold together with the declared constraints
+    applied: dict[MinedRule, Formula]  # the mined rules that the tests keep to; their twins need not
     diagram: Diagram  # of the valid rows
-
-    def keeps_mined(self, rows: Rows) -> Array:
-        """(rows,): whether each row meets all the applied rules."""
-        return holds(And(tuple(self.applied.values())), rows)
 
 
 def build_suite(
@@ -71,11 +68,16 @@ def build_suite(
 
     mined = mine_rules(parameters, data) if mine and data is not None else []
     applied: dict[MinedRule, Formula] = {}
+    feasible_bins = count_feasible_bins(parameters, diagram)
+    windowed = _windowed_columns(space)
     for rule in mined:
         pause()
         formula = parse(rule.text, schema, f"Mined rule {rule.text!r}")
+        if not windowed.isdisjoint(columns_of(formula)):
+            continue
         stricter = _satisfiable_diagram(schema, [*required, *applied.values(), formula], parameters)
-        if stricter is not None:
+        # Tendencies can add up to a ban on a rare value, and a bias that needs that value would then go unseen.
+        if stricter is not None and count_feasible_bins(parameters, stricter) == feasible_bins:
             diagram = stricter
             applied[rule] = formula
 
@@ -85,6 +87,19 @@ def build_suite(
     rows = _draw_from_bins(schema, bins, parameters, rng)
     rows = space.relink(_redraw_constrained(rows, bins, diagram, layers, rng))  # formulas and words are no parameters
     return Suite(rows, strength, parameters, mined, applied, diagram)
+
+
+def _windowed_columns(space: Space) -> set[int]:
+    """The attributes that are compared within a window, and their links.
+
+    Their twins stay near the test's own value, so a rule on them would keep the other values from being tested.
+    """
+    columns = set()
+    for attribute in space.twins.attributes:
+        if attribute.window:
+            columns.add(attribute.position)
+            columns.update(link.column for link in attribute.links)
+    return columns
 
 
 def _twin_constraints(space: Space) -> Iterator[Formula]:
