@@ -1,4 +1,4 @@
-"""Trains a dense network with Adam on the cross-entropy: shadow models from scratch, and repairs from their weights."""
+"""Trains a dense network with Adam on the cross-entropy, for shadow models and for repairs."""
 
 from __future__ import annotations
 
@@ -28,11 +28,33 @@ def fresh_network(widths: list[int], rng: np.random.Generator) -> Network:
     """ReLU layers of the given widths, inputs first and outputs last, with Glorot's uniform weights."""
     layers = []
     for inputs, neurons in itertools.pairwise(widths):
-        glorot_limit = np.sqrt(6 / (inputs + neurons))
-        weights = rng.uniform(-1, 1, (inputs, neurons)) * glorot_limit
-        layers.append(Layer(weights, np.zeros(neurons), "relu"))
+        layers.append(Layer(_glorot_weights(inputs, neurons, rng), np.zeros(neurons), "relu"))
     layers[-1] = replace(layers[-1], activation="linear")
     return Network(layers)
+
+
+def untrained(network: Network, features: Array, rng: np.random.Generator) -> Network:
+    """The network's shape and activations, with Glorot's weights. It keeps nothing that the network has learnt.
+
+    Each bias centres its neuron on the `features` (rows, width). Otherwise every neuron of a narrow ReLU layer may
+    start silent, and the network would never learn.
+    """
+    layers = []
+    values = features
+    for layer in network.layers:
+        inputs, neurons = layer.weights.shape
+        weights = _glorot_weights(inputs, neurons, rng)
+        summed = values @ weights
+        bias = -summed.mean(axis=0)
+        layers.append(replace(layer, weights=weights, bias=bias))
+        values = layer.activate(summed + bias)
+    return Network(layers)
+
+
+def _glorot_weights(inputs: int, neurons: int, rng: np.random.Generator) -> Array:
+    limit = np.sqrt(6 / (inputs + neurons))
+    weights: Array = rng.uniform(-1, 1, (inputs, neurons)) * limit
+    return weights
 
 
 class Trainer:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evenhand.config import SearchSpec
 from evenhand.config.jobs import RepairOptions
 from evenhand.errors import ConfigError, DataError
 from evenhand.jobs.run import Run
@@ -17,11 +18,12 @@ from evenhand.progress import Progress, silent
 from evenhand.repairs.comparison import Comparison
 from evenhand.repairs.disparities import Disparities, check_options
 from evenhand.repairs.judging import Judge, is_judged_by_error, recommend
-from evenhand.repairs.methods import DROP, named_methods, unread_attributes, usual_methods
+from evenhand.repairs.methods import DROP, RETRAIN, named_methods, unread_attributes, usual_methods
 from evenhand.repairs.outcomes import true_outcomes
 from evenhand.repairs.split import judging_study, plan_with_holdout, training_study
 from evenhand.repairs.training_set import TrainingSet
 from evenhand.results.result import Result
+from evenhand.searching.needs import method_of
 from evenhand.study.plan import Plan
 from evenhand.study.study import Study, open_study
 from evenhand.study.targets import UNKNOWN, true_values
@@ -37,6 +39,9 @@ def run_repair(options: RepairOptions, progress: Progress = silent) -> Result:
     plan, held_out = plan_with_holdout(options.setup, options.repair.holdout)
     split = options.repair.holdout is None
     methods = named or usual_methods(plan)
+    search = SearchSpec.model_validate(options.search_limits.given())
+    if RETRAIN in methods:
+        method_of(search)  # so that a wrong name is refused before any training
     if DROP in methods:
         check_options(plan)
     with thread_limit(plan.setup.jobs):
@@ -59,15 +64,16 @@ def run_repair(options: RepairOptions, progress: Progress = silent) -> Result:
             truth=truth[for_training],
             outcomes=outcomes[for_training],
             spec=options.repair,
-            search_limits=options.search_limits,
+            search=search,
+            split=split,
         )
         held_out_values = None if values is None else values[for_judging]
         holdout = judging_study(study, for_judging)
         if weigh_nothing(for_judging, plan.weights_of(plan.rows)):
             raise DataError("Every held-out row has the weight 0, so no repair can be judged. Hold out other rows.")
         disparities = Disparities(holdout) if DROP in methods else None
-        judge = Judge(truth[for_judging], held_out_values, options.samples, options.search_limits.time, disparities)
-        comparison = Comparison(training, holdout, judge, split=split)
+        judge = Judge(truth[for_judging], held_out_values, options.samples, search.time, disparities)
+        comparison = Comparison(training, holdout, judge)
         run = Run("repair", options, study)
         run.warnings += comparison.warnings()
         repairs = []

@@ -8,9 +8,8 @@ from evenhand.jobs.run import Run
 from evenhand.measure.figures.approval import in_probe
 from evenhand.progress import Progress, silent
 from evenhand.results.result import Result
-from evenhand.searching.needs import check_needs
+from evenhand.searching.needs import check_needs, method_of
 from evenhand.searching.search import DEFAULT_BUDGET, Search
-from evenhand.strategies import build_method
 from evenhand.strategies.method import Method
 from evenhand.study.asking import queries_per_row
 from evenhand.study.plan import Plan, make_plan
@@ -29,9 +28,7 @@ _ENOUGH_PROBE_ROWS = 16
 
 def run_search(options: SearchOptions, progress: Progress = silent) -> Result:
     spec = options.search
-    method = build_method(spec.strategy, spec.set)
-    if not method.takes_seeds and (spec.seeds or spec.n_seeds):
-        raise ConfigError(f"Strategy {spec.strategy!r} draws its own rows. Drop --seeds and --n-seeds.")
+    method = method_of(spec)
     plan = make_plan(options.setup, needs_data=False, budget=_given_budget(options))
     budget = _budget(options, method, plan)
     wants_scores = method.needs != "labels" and not spec.labels_only

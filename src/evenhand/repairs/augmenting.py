@@ -7,7 +7,6 @@ import sys
 import numpy as np
 import pandas as pd
 
-from evenhand.config import SearchSpec
 from evenhand.domain.twins import Twins
 from evenhand.models.adapters.estimator import EstimatorModel
 from evenhand.models.base import Model
@@ -19,6 +18,7 @@ from evenhand.repairs.neutralising import as_delivered
 from evenhand.repairs.training import Unsuitable
 from evenhand.repairs.training_set import Repaired, TrainingSet
 from evenhand.repairs.voting import Vote
+from evenhand.searching.needs import check_needs
 from evenhand.searching.search import DEFAULT_BUDGET, fresh_findings
 from evenhand.study.study import Study
 from evenhand.study.subject import slices
@@ -38,16 +38,19 @@ def retrain(training: TrainingSet) -> Repaired:
     training.trainer()  # so that a model which cannot be trained is turned down before the search
     if study.rule.kind == "values" or not len(study.space.free):
         raise Unsuitable("The vote needs classes to choose from, and columns besides the protected ones.")
+    check_needs(training.search, study.subject)
     rng = training.rng("retrain")
     vote = Vote(study.space, plan.rows, training.truth, rng)
     rows = [plan.rows]
     outcomes = [training.outcomes]
     model = None
     searched = study
+    added = 0
     for _ in range(training.spec.rounds):
         found = _findings(training, searched, rng)
         if not len(found):
             break
+        added += len(found)
         their_twins, _ = _some_twins(plan.twins, found, 1, rng)
         labels = study.rule.by_class.names(vote(found))
         rows += [found, their_twins]
@@ -56,13 +59,15 @@ def retrain(training: TrainingSet) -> Repaired:
         searched = study.with_model(model)
     if model is None:
         raise Unsuitable("The search found nothing to add to the training rows.")
-    return Repaired(model=model, refitted=True, needs_protected=True)
+    note = f"Trained with {added:,} findings of {training.search.strategy}, and a twin of each."
+    return Repaired(model=model, refitted=True, needs_protected=True, note=note)
 
 
 def _findings(training: TrainingSet, searched: Study, rng: np.random.Generator) -> Rows:
-    limits = training.search_limits
-    budget = limits.budget or (_FAST_BUDGET if searched.subject.fast else DEFAULT_BUDGET)
-    found = fresh_findings(searched, SearchSpec(budget=budget, time=limits.time, set=_SPREAD_OUT), silent)
+    spec = training.search
+    budget = spec.budget or (_FAST_BUDGET if searched.subject.fast else DEFAULT_BUDGET)
+    parameters = _SPREAD_OUT | spec.set if spec.strategy == "frontier" else spec.set
+    found = fresh_findings(searched, spec.changed(budget=budget, set=parameters), silent)
     # Only a network takes many more generated rows than real ones in its stride.
     least = 0 if training.study.subject.network is None else _MIN_NETWORK_FINDINGS
     wanted = int(np.clip(len(training.study.plan.rows) // 2, least, _MAX_FINDINGS))

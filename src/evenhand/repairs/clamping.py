@@ -19,7 +19,7 @@ def clamp_neuron(training: TrainingSet) -> Repaired:
     if network is None:
         raise Unsuitable(why_untraceable(study))
     try:
-        traced = trace_neurons(study, training.search_limits, silent)
+        traced = trace_neurons(study, training.search, silent)
     except TooFewFindings as error:
         raise Unsuitable(error.reason) from error
     if not traced["mitigations"]:

@@ -23,13 +23,13 @@ from evenhand.summary.repairs import Assessment, Repair, Step, TradeOff
 
 
 class Comparison:
-    """With `split`, evenhand split the held-out rows off the data itself."""
+    """The original, each repair and, where it is needed, an unrepaired refit, all put through the same test."""
 
-    def __init__(self, training: TrainingSet, holdout: Study, judge: Judge, *, split: bool) -> None:
+    def __init__(self, training: TrainingSet, holdout: Study, judge: Judge) -> None:
         self._training = training
         self._holdout = holdout
         self._judge = judge
-        self._split = split
+        self._split = training.split
         self._original = judge.assess(holdout)
         self.refit: Assessment | None = None  # set once a repair has been judged against it
         self.files: dict[str, bytes] = {}

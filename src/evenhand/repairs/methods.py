@@ -12,8 +12,10 @@ from evenhand.repairs.neutralising import as_delivered, average, blind
 from evenhand.repairs.training_set import Repaired, TrainingSet
 from evenhand.study.plan import Plan
 
+RETRAIN = "retrain"
+
 REPAIRS: dict[str, Callable[[TrainingSet], Repaired]] = {
-    "retrain": retrain,
+    RETRAIN: retrain,
     "twins": add_twins,
     "blind": blind,
     "average": average,

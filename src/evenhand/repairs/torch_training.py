@@ -50,12 +50,33 @@ class _ModuleLearner:
         return torch.nn.functional.nll_loss((chances + TINY_CHANCE).log(), self._classes[rows])
 
 
-def tune_module(original: TorchModel, features: Array, classes: Array, rng: np.random.Generator) -> bytes:
+def tune_module(
+    original: TorchModel, features: Array, classes: Array, rng: np.random.Generator, *, afresh: bool
+) -> bytes:
     """The tuned module as an ONNX file."""
     model = copy.deepcopy(original)
+    if afresh:
+        _forget(model.module, rng)
     learner = _ModuleLearner(model, features, classes, rng)
     model.module.load_state_dict(best_weights(learner, len(features), rng))
     return module_as_onnx(model, features[:2])
+
+
+def _forget(module: Any, rng: np.random.Generator) -> None:
+    """Draws every matrix of weights anew, in the range that PyTorch gives a linear layer, and zeroes the biases.
+
+    It goes by the parameters, since scripted and exported modules have no `reset_parameters`. Other vectors, such as
+    a normalisation's scales, are kept: they say nothing about a single row.
+    """
+    import torch
+
+    with torch.no_grad():
+        for name, parameter in module.named_parameters():
+            if parameter.dim() > 1:
+                limit = 1 / np.sqrt(parameter[0].numel())
+                parameter.copy_(torch.from_numpy(rng.uniform(-limit, limit, tuple(parameter.shape))))
+            elif "bias" in name:
+                parameter.zero_()
 
 
 def module_as_onnx(model: TorchModel, example: Array) -> bytes:

@@ -51,8 +51,11 @@ def bare_network(study: Study) -> Network | None:
     return parts.core if parts and isinstance(parts.core, Network) and parts.transform is as_matrix else None
 
 
-def trainer_of(study: Study, given: Fit | str | None, rng: np.random.Generator) -> Fit:
-    """`given` is the user's own training function, or its name."""
+def trainer_of(study: Study, given: Fit | str | None, rng: np.random.Generator, *, afresh: bool) -> Fit:
+    """`given` is the user's own training function, or its name.
+
+    With `afresh` a network starts from new weights, and otherwise from its own. Other models always start anew.
+    """
     if given is not None:
         own: Fit = load_function(given) if isinstance(given, str) else given
         return own
@@ -68,9 +71,9 @@ def trainer_of(study: Study, given: Fit | str | None, rng: np.random.Generator) 
             "training function with --train module:function, or if they are logits, add --output logits."
         )
     if network is not None:
-        return lambda inputs, outcomes: tune(network, as_matrix(inputs), classes(outcomes), rng)
+        return lambda inputs, outcomes: tune(network, as_matrix(inputs), classes(outcomes), rng, afresh=afresh)
     if isinstance(model, TorchModel):
-        return lambda inputs, outcomes: tune_module(model, as_matrix(inputs), classes(outcomes), rng)
+        return lambda inputs, outcomes: tune_module(model, as_matrix(inputs), classes(outcomes), rng, afresh=afresh)
     if isinstance(model, BoosterModel):
         return lambda inputs, outcomes: _boost(model.booster, inputs, outcomes)
     if isinstance(model, EstimatorModel) and hasattr(model.estimator, "get_params"):

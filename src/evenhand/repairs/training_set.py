@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evenhand.config import RepairSpec, SearchLimits
+from evenhand.config import RepairSpec, SearchSpec
 from evenhand.cores.network import Network
 from evenhand.cores.onnx_export import to_onnx
 from evenhand.models.prepared import PreparedModel
@@ -36,14 +36,15 @@ class TrainingSet:
     truth: Array  # the right decision for each row
     outcomes: pd.Series[Any]  # the same, as the model's own labels or values
     spec: RepairSpec
-    search_limits: SearchLimits
+    search: SearchSpec  # for `retrain`; the search of `neurons` takes only its limits
+    split: bool  # evenhand split the held-out rows off the data, so the original's weights may have learnt them
 
     def rng(self, purpose: str) -> np.random.Generator:
         return stream(self.study.plan.setup.seed, purpose)
 
     def trainer(self) -> Fit:
         """Raises Unsuitable for a model that cannot be trained."""
-        return trainer_of(self.study, self.spec.train, self.rng("training"))
+        return trainer_of(self.study, self.spec.train, self.rng("training"), afresh=self.split)
 
     def fit(self, rows: Rows, outcomes: pd.Series[Any]) -> object:
         plan = self.study.plan

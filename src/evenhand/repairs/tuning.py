@@ -1,4 +1,4 @@
-"""Trains a dense network on from its weights, until it stops getting better."""
+"""Trains a dense network on from its weights or from fresh ones, until it stops getting better."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Protocol, TypeVar
 import numpy as np
 
 from evenhand.cores.network import Network
-from evenhand.cores.training import Trainer
+from evenhand.cores.training import Trainer, untrained
 from evenhand.numerics.arrays import Array
 
 BATCH = 128
@@ -80,7 +80,7 @@ class _NetworkLearner:
         self._trainer.slow_down()
 
 
-def tune(network: Network, features: Array, classes: Array, rng: np.random.Generator) -> Network:
+def tune(network: Network, features: Array, classes: Array, rng: np.random.Generator, *, afresh: bool) -> Network:
     """Inputs are standardised meanwhile, so that one step size suits them all. The first layer makes up for that."""
     mean = features.mean(axis=0)
     spread = features.std(axis=0)
@@ -89,7 +89,10 @@ def tune(network: Network, features: Array, classes: Array, rng: np.random.Gener
 
     first, *others = network.layers
     first = replace(first, weights=first.weights * spread[:, None], bias=first.bias + mean @ first.weights)
-    learner = _NetworkLearner(Network([first, *others]), standardised, classes, rng)
+    start = Network([first, *others])
+    if afresh:
+        start = untrained(start, standardised, rng)
+    learner = _NetworkLearner(start, standardised, classes, rng)
 
     first, *others = best_weights(learner, len(features), rng).layers
     weights = first.weights / spread[:, None]

@@ -17,7 +17,11 @@ _KERNEL_ROWS = 4_000
 
 
 class Vote:
-    """A soft vote, as in EIDIG's code, of k-NN, an MLP, an RBF SVM, a random forest and Gaussian naive Bayes."""
+    """A soft vote, as in EIDIG's code, of k-NN, an MLP, an RBF SVM, a random forest and Gaussian naive Bayes.
+
+    Deviations, for speed: the SVM learns from a sample of 4,000 rows and the others from 20,000; the SVM's
+    probabilities are its squashed margins; the forest has 50 trees; and the MLP has fewer epochs on many rows.
+    """
 
     def __init__(self, space: Space, rows: Rows, truth: Array, rng: np.random.Generator) -> None:
         from sklearn.ensemble import RandomForestClassifier

@@ -1,12 +1,21 @@
-"""Whether a model offers what a search method needs."""
+"""Whether a search method suits its options, and whether a model offers what it needs."""
 
 from __future__ import annotations
 
 from evenhand.config import SearchSpec
 from evenhand.errors import ConfigError
-from evenhand.strategies import STRATEGIES
+from evenhand.strategies import STRATEGIES, build_method
+from evenhand.strategies.method import Method
 from evenhand.study.score_rules import ToleranceRule
 from evenhand.study.subject import Subject
+
+
+def method_of(spec: SearchSpec) -> Method:
+    """The method that the options name. Raises ConfigError if they do not fit it."""
+    method = build_method(spec.strategy, spec.set)
+    if not method.takes_seeds and (spec.seeds or spec.n_seeds):
+        raise ConfigError(f"Strategy {spec.strategy!r} draws its own rows. Drop --seeds and --n-seeds.")
+    return method
 
 
 def check_needs(spec: SearchSpec, subject: Subject) -> None:
