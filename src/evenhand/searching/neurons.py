@@ -2,6 +2,9 @@
 
 A finding's severity is the number of score bins that it and its twins occupy. A neuron is clamped "on" at its mean
 output over the real rows, and "off" at its least.
+
+Deviations from the authors' code: a finding's vote for a layer compares at most 32 of its twins, where theirs compares
+all; and the neurons are chosen on one half of the findings and reported on the other.
 """
 
 from __future__ import annotations

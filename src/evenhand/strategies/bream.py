@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from evenhand.config.fields import Count, Positive, Share
+from evenhand.config.fields import Count, NotNegative, Positive, Share
 from evenhand.domain.clusters import cluster, round_robin
 from evenhand.domain.space import Space
 from evenhand.numerics.arrays import Array, Rows
@@ -73,10 +73,13 @@ class Bream(Method):
 
     The paper's n_ini is the number of seeds, n_aug `augmentations`, n_g `global_steps`, n_l `local_steps`, n_f
     `failure_limit` and gamma `keep`. `subspaces = false` is its single-shadow BASE, and `hidden` the shadow's shape.
-    Quotas and local seeds follow the authors' code.
+    `training` multiplies every shadow's epochs, and 0 leaves the shadows untrained. Quotas and local seeds follow the
+    authors' code, and so does the failure limit: it counts all of a walk's failures, not those in a row, and holds
+    only in the first stage.
 
     Deviations: shadows read scaled columns, as raw data needs; a check asks the partner's protected values first;
-    and a batch of seeds runs together.
+    a batch of seeds runs together; and the walk has EIDIG's smoothing, which the authors' code lacks, so that a
+    column without any gradient gets a finite weight.
     """
 
     seeding: ClassVar[str | None] = "uniform"
@@ -92,6 +95,7 @@ class Bream(Method):
     hidden: Widths = (64, 16)
     subspaces: bool = True
     walk: WalkKind = "stay"
+    training: NotNegative = 1
 
     def run(self, oracle: Oracle, start: Start) -> None:
         rng = start.rng
@@ -161,6 +165,7 @@ class Bream(Method):
         return subspaces
 
     def _train(self, oracle: Oracle, rows: Rows, decisions: Array, epochs: int, rng: np.random.Generator) -> Shadow:
+        epochs = round(self.training * epochs)
         return Shadow(oracle.space, rows, decisions, self.hidden, epochs, rng, oracle.pause)
 
     def _local_pool(self, space: Space, rows: Rows, rng: np.random.Generator) -> Rows:

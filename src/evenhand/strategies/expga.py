@@ -27,8 +27,9 @@ class ExpGa(Method):
     LIME explains each seed. The seeds for which it ranks a protected column within the top `rank_share` of the
     columns then evolve by crossover and mutation. The paper's ranks are 0.54 to 0.7 of the columns.
 
-    Deviations: LIME's samples do not depend on the row that it explains, so all seeds share one set, which is cut
-    to a fifth of a budget; and without scores it explains the labels.
+    Deviations: fitness is 3 for a new finding and 1 for any other row, as in the authors' released code, where the
+    gap between the twins' scores is switched off; LIME's samples do not depend on the row that it explains, so all
+    seeds share one set, which is cut to a fifth of a budget; and without scores it explains the labels.
     """
 
     seeding: ClassVar[str | None] = "uniform"
