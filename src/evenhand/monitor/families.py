@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any, NamedTuple
+from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from evenhand.domain.column import Column
 from evenhand.measure.groups import MISSING
+from evenhand.models.http.layouts import cells as json_cells
 from evenhand.monitor.traffic import Traffic, decode_numbers
 from evenhand.numerics.arrays import Array
 from evenhand.study.plan import Plan
-from evenhand.summary.basics import Value
+from evenhand.summary.basics import Row, Value
 
 _OTHER = "(other)"
 NO_GROUPS = (MISSING, _OTHER)
@@ -26,26 +27,56 @@ _CACHED_TWINS = 100_000
 _MOST_CACHED_ROWS = 4096
 
 
-class _Members(NamedTuple):
+@dataclass(frozen=True)
+class _Members:
     """The part of a `Family` that depends only on the rows' protected and linked columns."""
 
     owners: Array
     varied: dict[Any, pd.Series[Any]]
     groups: dict[str, Array]
 
+    @cached_property
+    def cells(self) -> dict[str, list[Value]]:
+        return {str(label): json_cells(column) for label, column in self.varied.items()}
 
-@dataclass(frozen=True)
+
 class Family:
-    """Its members are the rows themselves, in order, and then their twins, row by row."""
+    """Its members are the rows themselves, in order, and then their twins, row by row.
 
-    rows: pd.DataFrame
-    owners: Array  # for each member, the position of the row that it is, or is a twin of
-    varied: dict[Any, pd.Series[Any]]  # by label, each member's cell in the protected and linked columns
-    groups: dict[str, Array]  # by attribute, the name of each row's group
+    The rows come as a frame in the tested types, or as records that need no conversion. The proxy never asks for a
+    frame of those, which would cost more than all else that it does for a request.
+    """
+
+    def __init__(self, rows: pd.DataFrame | list[Row], members: _Members, traffic: Traffic) -> None:
+        self._given = rows
+        self._members = members
+        self._traffic = traffic
+        self.count = len(rows)
+        self.owners = members.owners  # for each member, the position of the row that it is, or is a twin of
+        self.varied = members.varied  # by label, each member's cell in the protected and linked columns
+        self.groups = members.groups  # by attribute, the name of each row's group
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        given = self._given
+        return self._traffic.conform(self._traffic.from_records(given)) if isinstance(given, list) else given
 
     @property
     def twin_count(self) -> int:
-        return len(self.owners) - len(self.rows)
+        return len(self.owners) - self.count
+
+    @property
+    def varied_cells(self) -> dict[str, list[Value]]:
+        """`varied` by name, as JSON holds it."""
+        return self._members.cells
+
+    def records(self, positions: Array) -> list[Row]:
+        """Some of the rows, each as its cells by name."""
+        if isinstance(self._given, list):
+            return [self._given[at] for at in positions.tolist()]
+        names = [str(label) for label in self._given.columns.tolist()]
+        rows = self._given.take(positions).astype(object).to_numpy().tolist()
+        return [dict(zip(names, row, strict=True)) for row in rows]
 
     def frame(self) -> pd.DataFrame:
         """One line for each member."""
@@ -84,10 +115,18 @@ class FamilyBuilder:
         if len(rows) == 1 and self._caches:
             known = self._known_codes([one.array[0] for one in cells])
             if known is not None:
-                return Family(rows, *self._cached_members(known))
+                return Family(rows, self._cached_members(known), self._traffic)
         widened = [column.covering(one) for column, one in zip(self._columns, cells, strict=True)]
         codes = np.column_stack([column.encode(one) for column, one in zip(widened, cells, strict=True)])
-        return Family(rows, *self._members(widened, codes))
+        return Family(rows, self._members(widened, codes), self._traffic)
+
+    def of_usual_record(self, records: list[Row]) -> Family | None:
+        """What `of` gives, without pandas. None unless there is one row, whose values are all of the usual kind."""
+        record = self._traffic.conform_record(records[0]) if len(records) == 1 and self._caches else None
+        if record is None:
+            return None
+        known = self._known_codes([record[column.name] for column in self._columns])
+        return None if known is None else Family([record], self._cached_members(known), self._traffic)
 
     def _known_codes(self, values: list[Value]) -> tuple[float, ...] | None:
         """One row's codes in the varied columns. None if a value is missing, or is an unseen category."""

@@ -122,6 +122,14 @@ class Guard:
             logger.debug("Twins could not be made.", exc_info=True)
             return None
 
+    def usual_family(self, records: list[Row]) -> Family | None:
+        """The same for a lone row with usual values, in microseconds. None for any other."""
+        try:
+            return self.checker.families.of_usual_record(records)
+        except Exception:
+            logger.debug("Twins could not be made.", exc_info=True)
+            return None
+
     def check_request(self, rows: RequestRows, verdict: Verdict | None = None) -> RequestResult:
         """Records the verdict on a request. If the caller has none yet, the model is asked for it."""
         self.ledger.count("received", len(rows))

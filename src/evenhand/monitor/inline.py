@@ -128,7 +128,7 @@ def _one_call_serves(guard: Guard, rows: Any) -> bool:
 
 def _predict_with_twins(guard: Guard, family: Family) -> tuple[Verdict, Any]:
     """The verdict, and the rows' own prediction if it can be cut out of the family's, or else None."""
-    count = len(family.rows)
+    count = family.count
     try:
         output = _call_model(guard, guard.checker.inputs(family.frame()))
         verdict = guard.checker.from_output(family, output)

@@ -16,6 +16,8 @@ from evenhand.summary.basics import Row
 from evenhand.tables.frames import as_frame, labels_by_name
 from evenhand.values import spelling
 
+_EXACT_IN_A_FLOAT = 2**53
+
 
 class Traffic:
     """Reads rows in two steps: `select` picks their columns, and `conform` gives those the tested types.
@@ -40,6 +42,7 @@ class Traffic:
         self.unread = [column.label for column in self.columns if column.name not in inputs]  # by the model
         self._labels = [column.label for column in self.columns]
         self._dtypes = [column.dtype for column in self.columns]
+        self._usual = {column.name: _usual_type(column) for column in self.columns}
 
     def select(self, rows: Any) -> pd.DataFrame:
         """The columns that matter, in order. One that the model takes and drops may be absent."""
@@ -86,6 +89,34 @@ class Traffic:
         for group in self._one_hot_groups:
             frame[group.name] = group.levels(frame)
         return frame
+
+    def conform_record(self, record: Row) -> Row | None:
+        """The cells that `conform` would give for one of `from_records`'s rows. None if only `conform` can tell."""
+        if self._one_hot_groups:
+            return None
+        conformed: Row = {}
+        for name, usual in self._usual.items():
+            value = record[name]
+            kind = type(value)
+            if usual is None or (kind is int and abs(value) > _EXACT_IN_A_FLOAT):
+                return None
+            if kind is int and usual is float:
+                value = float(value)
+            elif value is not None and kind is not usual:
+                return None
+            conformed[name] = value
+        return conformed
+
+
+def _usual_type(column: Column) -> type | None:
+    """The type of those JSON values that the column takes as they are. None if there is no such type."""
+    if column.dates is not None or column.dtype.kind == "M":
+        return None
+    if column.numeric:
+        is_single = column.is_float32  # which would round the value
+        return None if is_single else {"i": int, "u": int, "f": float}.get(column.dtype.kind)
+    kinds = {type(value) for value in column.values if not pd.isna(value)}
+    return kinds.pop() if kinds in ({str}, {int}, {bool}) else None
 
 
 def decode_numbers(column: Column, values: Array) -> pd.Series[Any]:

@@ -58,7 +58,7 @@ class Verdict:
 
     @classmethod
     def of(cls, family: Family, answers: Answers, rule: DecisionRule) -> Verdict:
-        count = len(family.rows)
+        count = family.count
         owners = family.owners
         verdict = cls(count, labels=rule.outcomes(answers), scores=answers.scores, family=family)
         verdict.decisions = answers.decisions[:count]
@@ -84,9 +84,8 @@ class Verdict:
             return []
         flipped = np.flatnonzero(self.differing_twins)
         members_by_row = np.split(self.differing_members, np.cumsum(self.differing_twins[flipped])[:-1])
-        rows = self.family.rows.take(flipped).astype(object).to_numpy().tolist()
-        names = [str(label) for label in self.family.rows.columns.tolist()]
-        varied = {str(label): cells.to_numpy(dtype=object) for label, cells in self.family.varied.items()}
+        rows = self.family.records(flipped)
+        varied = self.family.varied_cells
 
         def twin(member: int, owner: int) -> DifferingTwin:
             changed = {name: cells[member] for name, cells in varied.items() if _differ(cells[member], cells[owner])}
@@ -99,7 +98,7 @@ class Verdict:
                 "id": uuid.uuid4().hex,
                 **self._answer(owner, with_values),
                 "differing_twins": len(members),
-                "row": _as_stored(dict(zip(names, row, strict=True))) if with_values else {},
+                "row": _as_stored(row) if with_values else {},
                 "twins": [twin(member, owner) for member in members[:_MOST_LISTED_TWINS]],
             }
             if not with_values:

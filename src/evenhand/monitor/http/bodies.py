@@ -23,7 +23,6 @@ from evenhand.models.http.json_values import (
     value_at,
     with_value_at,
 )
-from evenhand.models.http.layouts import cells
 from evenhand.models.http.open_inference import tensor_rows
 from evenhand.monitor.families import Family
 from evenhand.monitor.traffic import Traffic
@@ -79,11 +78,9 @@ class Body:
         assert write is not None
         owners = family.owners[len(rows) :].tolist()
         twins = [dict(rows[owner]) for owner in owners]
-        for label, column in family.varied.items():
-            name = str(label)
+        for name, values in family.varied_cells.items():
             if name not in self.records[0]:  # the level of a one-hot group, which no request holds
                 continue
-            values = cells(column)
             for twin, owner, value in zip(twins, owners, values[len(rows) :], strict=True):
                 # An unchanged cell keeps the client's spelling, and a tensor's cell stays in its list.
                 if value != values[owner]:

@@ -105,7 +105,7 @@ class Proxy:
         verdict = None
         if reason := guard.reason_to_skip(exchange.count):
             verdict = Verdict(exchange.count, reason)
-        elif extended := await asyncio.to_thread(self._with_twins, body):
+        elif extended := await self._extended(body):
             family, family_content = extended
             # Without accept-encoding, since a compressed reply could not be split.
             family_headers = end_to_end(headers, b"accept-encoding", *_BODY_HEADERS)
@@ -115,12 +115,22 @@ class Proxy:
             reply = await forward(headers, content)
         if not replies.is_success(reply.status):
             return exchange.answered(reply.status).applied_to(reply)
-        result = await asyncio.to_thread(guard.check_request, body.records, verdict)
+        if verdict is not None and verdict.count == 1 and guard.spec.mode == "flag":
+            result = guard.check_request(body.records, verdict)
+        else:
+            result = await asyncio.to_thread(guard.check_request, body.records, verdict)
         return exchange.intervention_for(result).applied_to(reply)
 
-    def _with_twins(self, body: Body) -> tuple[Family, bytes] | None:
+    async def _extended(self, body: Body) -> tuple[Family, bytes] | None:
         """The request's family, and a body that holds all of it. None if they cannot share one request."""
-        family = self._guard.family(body.records) if body.can_take_twins else None
+        if not body.can_take_twins:
+            return None
+        # The usual request takes less time than a hand-over to a thread would.
+        if (family := self._guard.usual_family(body.records)) is not None:
+            return self._with_twins(body, family)
+        return await asyncio.to_thread(lambda: self._with_twins(body, self._guard.family(body.records)))
+
+    def _with_twins(self, body: Body, family: Family | None) -> tuple[Family, bytes] | None:
         if family is None or len(family.owners) > self._protocol.spec.batch_size:
             return None
         try:
@@ -132,7 +142,7 @@ class Proxy:
     def _split(self, family: Family, reply: Reply) -> tuple[Verdict | None, Reply | None]:
         """The verdict and the client's own answer, as far as the reply for the whole family gives them."""
         total = len(family.owners)
-        count = len(family.rows)
+        count = family.count
         verdict = None
         if not replies.is_success(reply.status):
             return Verdict(count, "model_error"), None
