@@ -249,9 +249,9 @@ def test_the_log_expires_and_is_versioned(loans):
         status = read_status(Store("log.db"))
         assert status["flipped"] == len(status["recent"]) == left
     with closing(sqlite3.connect("log.db")) as connection, connection:
-        connection.execute("UPDATE evenhand_format SET format = 2")
+        connection.execute("UPDATE evenhand_format SET format = 3")
     Path("notes.txt").write_text("not a database, but somebody's notes")
-    for log, message in (("log.db", "has format 2"), ("notes.txt", "not a monitor's log")):
+    for log, message in (("log.db", "has format 3"), ("notes.txt", "not a monitor's log")):
         with pytest.raises(DataError, match=message):
             watch(rule, loans, log=log)
     assert cli("monitor", "status").status == 2

@@ -14,8 +14,8 @@ import pytest
 from evenhand import ConfigError, Monitor
 from evenhand.config.http import HttpSpec
 from evenhand.models.http import protocol_for
+from evenhand.monitor.http.access import page_token
 from evenhand.monitor.http.bodies import Body, without_twins
-from evenhand.monitor.http.dashboard import page_token
 from evenhand.monitor.http.proxy import Proxy
 from tests.http_server import PATHS, Server
 from tests.monitor_apps import CLEAR, FLIPS, PROTECTED, decide, listener, rule, served

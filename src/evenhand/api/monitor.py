@@ -20,7 +20,10 @@ from evenhand.monitor.http.dashboard import Dashboard
 from evenhand.monitor.http.exchange import Reader
 from evenhand.monitor.log.status import own_status
 from evenhand.monitor.opening import open_guard
+from evenhand.monitor.review.queue import Query, Showing
+from evenhand.monitor.review.table import held_table
 from evenhand.notices import MEANINGS, Weight
+from evenhand.values import spelling
 
 
 class Monitor:
@@ -38,7 +41,7 @@ class Monitor:
         queue: The rows that may wait for a check. Default: 10,000.
         twins_per_second: The cap on queries for checks.
         log: A SQLite file or a `postgresql://` URL. Default: the log is kept in memory.
-        retention_days: Older entries of the log are deleted. Default: 30.
+        retention_days: Older entries of the log are deleted, but never a decision that waits. Default: 30.
         store_values: With False, cells, scores and groups stay out of the log and the alerts.
         max_rate: Raise an alarm if the flip rate is above this.
         baseline: Raise an alarm if the flip rate is above that of the audit in this folder.
@@ -147,6 +150,31 @@ class Monitor:
             raise DataError(f"Some rows could not be checked ({reasons[0]}), so the list would be short. See check().")
         return discrimination_list(verdicts, selected.index)
 
+    def held(
+        self, search: object = None, *, status: Showing = "waiting", limit: int | None = None, offset: int = 0
+    ) -> pd.DataFrame:
+        """The decisions that await review, oldest first, over all replicas on the log.
+
+        Each has its `event`, the id column, `time`, the model's `decision`, the row's cells, its nearest twin's as
+        `twin.NAME` with `twin_decision`, and the list `twins`.
+
+        Args:
+            search: An id, an event, or words that must all occur in the cells, such as "sex=female nurse".
+            status: With "decided" or "all", there are also `final_decision`, `by`, `note` and `decided`.
+            limit: The most to return. Default: all.
+            offset: How many to pass over first.
+        """
+        desk = self._guard.desk
+        listing = desk.held(Query("" if search is None else spelling(search), status, limit, offset))
+        return held_table(listing.holds, desk.id_column, with_reviews=status != "waiting")
+
+    def decide(self, event: str, decision: object, by: str, note: str = "") -> None:
+        """Records the final decision on a held event, who made it and why. Raises DataError if it has one already.
+
+        `decision` is one of the model's labels, its name under `labels`, a band, or under a tolerance an amount.
+        """
+        self._guard.desk.decide(event, decision, by, note)
+
     def asgi(self, app: asgi.App, routes: Iterable[str] = (), rows: Reader | None = None) -> asgi.App:
         """Middleware: `app.add_middleware(guard.asgi, routes=["/predict"])`. `rows` picks the rows out of a body."""
         return asgi.Middleware(app, self._guard, routes or self._guard.spec.routes, rows)
@@ -161,7 +189,7 @@ class Monitor:
         return own_status(self._guard.ledger)
 
     def serve_page(self) -> str:
-        """Starts the live page, metrics and health route on `page_host` and `page_port`. Returns their address."""
+        """Starts the live page, review queue, metrics and health on `page_host` and `page_port`. Returns the URL."""
         if self._page is None:
             self._page = Dashboard(self._guard)
         return self._page.url

@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     from evenhand.config.jobs import MonitorOptions
     from evenhand.monitor.formats import Status
 
-app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="The runtime guard: serve, replay and status.")
+app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="The runtime guard, and its review queue.")
+
+_HELD_IN_TEXT = 20
 
 Log = Annotated[str | None, Option(metavar="FILE|URL", help="The event log: a SQLite file, or postgresql://...")]
 StoreValues = Annotated[bool | None, Option("--store-values/--no-store-values", help="Off: keep no personal values.")]
@@ -25,6 +27,8 @@ MaxRate = Annotated[float | None, Option(metavar="R", help="Raise an alarm if th
 Baseline = Annotated[Path | None, Option(metavar="DIR", help="Raise an alarm if the rate is above this audit's.")]
 MaxIncrease = Annotated[float | None, Option(metavar="R", help="How far above the baseline the rate may be.")]
 MinImpactRatio = Annotated[float | None, Option(metavar="R", help="Raise an alarm if an impact ratio is below this.")]
+LogArgument = Annotated[str | None, Argument(metavar="[LOG]", help="The same as --log.", show_default=False)]
+Folder = Annotated[Path | None, Option(metavar="DIR", help="The folder that `serve` was given.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else.")]
 
 
@@ -37,6 +41,13 @@ def _options_from(flags: Mapping[str, Any]) -> tuple["MonitorOptions", Path | No
     common = {key: value for key, value in flags.items() if key not in MonitorSpec.model_fields}
     given = o.config_from(common, monitor=own)
     return MonitorOptions.of(given), given.out
+
+
+def _log_place(config: Path | None, log: str | None, out: Path | None) -> str:
+    from evenhand.jobs.monitor import log_place
+
+    options, folder = _options_from({"config": config, "log": log, "out": out})
+    return log_place(options.monitor, folder)
 
 
 def _show(status: "Status", *, as_json: bool) -> None:
@@ -136,14 +147,56 @@ def replay(
 
 @app.command()
 def status(
-    place_: Annotated[str | None, Argument(metavar="[LOG]", help="The same as --log.", show_default=False)] = None,
+    place_: LogArgument = None,
     config: o.Config = None,
     log: Log = None,
-    out: Annotated[Path | None, Option(metavar="DIR", help="The folder that `serve` was given.")] = None,
+    out: Folder = None,
+    last: Annotated[str | None, Option(metavar="TIME", help="Only the last 15m, 24h or 7d. Default: all.")] = None,
+    definition: Annotated[str | None, Option(metavar="KEY", help="Another of the log's definitions.")] = None,
     json_: Json = False,
 ) -> None:
     """What the live page shows, read from the log."""
-    options, folder = _options_from({"config": config, "log": place_ or log, "out": out})
-    from evenhand.jobs.monitor import log_place, logged_status
+    from evenhand.jobs.monitor import logged_status
 
-    _show(logged_status(log_place(options.monitor, folder)), as_json=json_)
+    _show(logged_status(_log_place(config, place_ or log, out), last, definition), as_json=json_)
+
+
+@app.command()
+def held(
+    place_: LogArgument = None,
+    search: Annotated[str, Option(metavar="TEXT", help="An id, an event, or words in the row.")] = "",
+    status: Annotated[str, Option(metavar="NAME", help="waiting, decided or all.")] = "waiting",
+    limit: Annotated[int | None, Option(metavar="N", help="The most to list. Default: 20, or all with --json.")] = None,
+    offset: Annotated[int, Option(metavar="N", help="How many to pass over first.")] = 0,
+    config: o.Config = None,
+    log: Log = None,
+    out: Folder = None,
+    json_: Json = False,
+) -> None:
+    """List the decisions that are held for review, each beside its twins."""
+    from evenhand.jobs.monitor import existing_log
+    from evenhand.monitor.review.queue import Query, list_holds
+    from evenhand.monitor.review.views import text
+
+    query = Query(search, status, _HELD_IN_TEXT if limit is None and not json_ else limit, offset)
+    listing = list_holds(existing_log(_log_place(config, place_ or log, out)), query)
+    say(json.dumps(listing._asdict(), indent=1) if json_ else text(query, listing))
+
+
+@app.command()
+def decide(
+    event: Annotated[str, Argument(help="As `held` lists it.", show_default=False)],
+    decision: Annotated[str, Argument(help="One of the model's labels, or an amount.", show_default=False)],
+    by: Annotated[str, Option(metavar="NAME", help="Who made the decision.", show_default=False)],
+    note: Annotated[str, Option(metavar="TEXT", help="Why.")] = "",
+    config: o.Config = None,
+    log: Log = None,
+    out: Folder = None,
+    json_: Json = False,
+) -> None:
+    """Record the final decision on a held one. It cannot be changed afterwards."""
+    from evenhand.jobs.monitor import existing_log
+    from evenhand.monitor.review import deciding, views
+
+    hold = deciding.decide(existing_log(_log_place(config, log, out)), event, decision, by, note)
+    say(json.dumps(hold, indent=1) if json_ else views.confirmation(hold))

@@ -102,4 +102,7 @@ class MonitorOptions:
 
     @classmethod
     def of(cls, config: Config) -> Self:
-        return cls(setup=config.part(Setup), monitor=config.monitor)
+        spec = config.monitor
+        if spec.min_impact_ratio is None and config.min_impact_ratio is not None:  # the gate's holds in service too
+            spec = spec.changed(min_impact_ratio=config.min_impact_ratio)
+        return cls(setup=config.part(Setup), monitor=spec)

@@ -15,7 +15,9 @@ from evenhand.models.loading import is_url
 from evenhand.monitor.formats import Status
 from evenhand.monitor.frames import discrimination_list, verdict_table
 from evenhand.monitor.guard import Guard
-from evenhand.monitor.http.dashboard import Dashboard, page_token
+from evenhand.monitor.http.access import page_token
+from evenhand.monitor.http.dashboard import Dashboard
+from evenhand.monitor.log.period import minutes_of
 from evenhand.monitor.log.status import own_status, read_status
 from evenhand.monitor.log.store import Store
 from evenhand.monitor.opening import open_guard
@@ -50,6 +52,8 @@ def run_proxy(options: MonitorOptions, out: Path | None, tell: Callable[[str], N
     def announce(address: str) -> None:
         tell(f"Proxy: {address} -> {guard.study.plan.loaded.source} ({spec.mode} mode)")
         tell(f"Page, /metrics and /health: {dashboard.url}")
+        if spec.mode == "hold":
+            tell(f"Review queue: {dashboard.url}/held")
         tell(f"Log: {guard.ledger.store.name}")
 
     try:
@@ -73,7 +77,7 @@ def run_replay(options: MonitorOptions, traffic: Path, *, log: str | None, out: 
         log=log, mode="observe", alerts_per_minute=0, twins_per_second=None, webhook=None, webhook_env=None
     )
     with thread_limit(setup.jobs):
-        guard = open_guard(MonitorOptions(setup, quiet))
+        guard = open_guard(MonitorOptions(setup, quiet), is_live=False)
         try:
             _replay(guard, traffic, out)
         except OSError as error:
@@ -108,7 +112,14 @@ def _replay(guard: Guard, traffic: Path, out: Path | None) -> None:
     write_table(lists, out / _LISTS_FILE, replace=True)
 
 
-def logged_status(place: str) -> Status:
+def logged_status(place: str, last: str | None, definition: str | None) -> Status:
+    return read_status(existing_log(place), minutes=minutes_of(last), definition=definition)
+
+
+def existing_log(place: str) -> Store:
+    """Never a new one, which a mistyped path would otherwise give."""
     if "://" not in place and not Path(place).is_file():
         raise DataError(f"There is no log at {place}. Name the monitor's with --log.")
-    return read_status(Store(place))
+    store = Store(place)
+    with store.transaction():  # which fails unless it holds a log
+        return store

@@ -4,16 +4,24 @@ Logs that earlier releases wrote must keep opening, so a key may be added but no
 since 1970.
 """
 
+from datetime import UTC, datetime
 from typing import Literal, NotRequired, TypeAlias
 
 from typing_extensions import TypedDict
 
-from evenhand.summary.basics import Row
+from evenhand.report.formats import printable
+from evenhand.summary.basics import Row, Value
 from evenhand.summary.explanations import Answer
 from evenhand.summary.figures import Approval
 from evenhand.summary.impact import Impact
 from evenhand.summary.provenance import Decision
 from evenhand.summary.rates import Rate
+
+
+def clock(seconds: float) -> str:
+    """A `time` as people read it, in UTC."""
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%d %H:%M:%S")
+
 
 # Events and alerts
 
@@ -49,14 +57,67 @@ class FlipAlert(FlipEvent):
     text: str
 
 
+class ReviewAlert(TypedDict):
+    kind: Literal["decided"]
+    id: str  # the held event's
+    time: float
+    text: str
+    person: Value
+    model_decision: Value
+    decision: Value  # the final one
+    by: str
+    note: str
+
+
 Event: TypeAlias = FlipEvent | AlarmEvent
-Alert: TypeAlias = FlipAlert | AlarmEvent
+Alert: TypeAlias = FlipAlert | AlarmEvent | ReviewAlert
 """An event with a `text`, as the callback and the webhook get it."""
 
 
 def nearest_twin(flip: Flip) -> DifferingTwin:
     """The one that differs from the row in the fewest columns."""
     return min(flip["twins"], key=lambda twin: len(twin["changed"]))
+
+
+# Held decisions
+
+
+class Terms(TypedDict):
+    """What a reviewer needs to know of the monitor that held a request."""
+
+    decision: Decision | None  # None for a hold of format 1
+    choices: list[Value] | None  # the final decision is one of these. None under a tolerance, where it is a number.
+    id_column: str | None
+
+
+class Review(TypedDict):
+    decision: Value
+    by: str
+    note: str
+    time: float
+
+
+class Hold(TypedDict):
+    event: FlipEvent
+    person: Value  # its cell in the id column, if there is one and values are stored
+    row: int | None  # its position in the request; None for a hold of format 1
+    terms: Terms
+    review: Review | None
+
+
+class Outcome(TypedDict):
+    """What a client is told of a held request."""
+
+    status: Literal["held for review", "decided"]
+    rows: list[int]  # the positions of those that flip
+    events: list[str]  # one for each of those
+    waiting: int
+    decisions: NotRequired[list[Value]]  # once none waits, one for each row of the request; None if it was unchecked
+
+
+def searchable(cells: Row) -> str:
+    """The text in which a search for a held decision looks."""
+    return " ".join(printable(f"{name}={'' if value is None else value}") for name, value in cells.items()).casefold()
 
 
 # Processes
@@ -79,6 +140,8 @@ class Description(TypedDict):
     decision: Decision
     approval: Approval | None  # in the trial on real rows, at the start
     comparing: Comparing
+    definition: str  # a key that monitors share if they measure the same thing
+    linked: list[str]
 
 
 class Replica(Description):
@@ -89,8 +152,14 @@ class Replica(Description):
     stopped: bool
     limit: float | None
     alarm: bool  # on the flip rate
-    impact_limit: float | None  # earlier releases wrote neither of these two
+    # Logs of earlier releases may lack these.
+    impact_limit: float | None
     impact_alarm: bool
+    alarm_ids: dict[str, str]  # of the rows "rate" and "impact" in `evenhand_alarms`
+    started: float
+    beats: bool  # whether it writes every few seconds, even without traffic
+    log_error: str | None
+    problems: list[str]
 
 
 # The status
@@ -112,6 +181,18 @@ class PeriodRate(Rate):
     minutes: int
 
 
+class OtherDefinition(TypedDict):
+    """Something else that was measured in the same log, and is kept apart."""
+
+    definition: str
+    protected: list[str]
+    linked: list[str]
+    decision: Decision | None
+    rows: Rate
+    running: bool
+    alarm: bool  # never once its monitors have stopped
+
+
 class State(TypedDict):
     format: int
     log_error: str | None
@@ -119,13 +200,19 @@ class State(TypedDict):
     protected: list[str]
     limit: float | None
     impact_limit: float | None
-    alarm: bool  # either of the next two
+    alarm: bool  # either of the next two, or that of another definition
     rate_alarm: bool
     impact_alarm: bool
     warnings: list[str]
     decision: Decision | None
     approval: Approval | None
     time: float | None
+    definition: str | None
+    linked: list[str]
+    other_definitions: list[OtherDefinition]
+    last_minutes: int | None  # the time range; None for all that the log holds
+    running: int  # processes
+    problems: list[str]  # with any, the monitor is degraded
 
 
 class Counts(TypedDict):
@@ -135,6 +222,7 @@ class Counts(TypedDict):
     checked: int
     flipped: int
     held: int
+    holds_refused: int
     twin_queries: int
     alarms_raised: int
     impact_alarms_raised: int
@@ -155,7 +243,8 @@ class History(TypedDict):
     """What only the log knows. Events are listed newest first, and periods oldest first."""
 
     recent: list[FlipEvent]  # held or not
-    held_events: list[FlipEvent]
+    held_events: list[FlipEvent]  # the newest of those that wait
+    awaiting_review: int | None  # None where the log was not read
     alarms: list[AlarmEvent]
     series: list[PeriodRate]
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import threading
+from contextlib import AbstractContextManager
 from functools import cached_property
 from itertools import groupby
 from typing import cast
@@ -16,10 +17,13 @@ from evenhand.models.base import Model
 from evenhand.models.loading import LoadOptions, load_model
 from evenhand.monitor.background import BackgroundTask
 from evenhand.monitor.checker import Checker
+from evenhand.monitor.definition import definition_key, linked_columns
 from evenhand.monitor.families import Family
 from evenhand.monitor.formats import Description
 from evenhand.monitor.impact import comparing
 from evenhand.monitor.log.ledger import Ledger
+from evenhand.monitor.log.watch import Watch
+from evenhand.monitor.review.desk import Desk
 from evenhand.monitor.token_bucket import TokenBucket
 from evenhand.monitor.verdict import RequestResult, SkipReason, Verdict
 from evenhand.notices import Notice
@@ -50,9 +54,16 @@ class Guard:
     """
 
     def __init__(
-        self, study: Study, spec: MonitorSpec, limit: float | None, warnings: list[Notice], approval: Approval | None
+        self,
+        study: Study,
+        spec: MonitorSpec,
+        limit: float | None,
+        warnings: list[Notice],
+        approval: Approval | None,
+        *,
+        is_live: bool,
     ) -> None:
-        """`approval` is what the real rows got in the trial at the start."""
+        """`approval` is what the real rows got in the trial at the start. Only live traffic moves the log's alarms."""
         self.study = study
         self.checker = Checker(study)
         self.warnings = warnings
@@ -65,8 +76,11 @@ class Guard:
             "decision": record_of(study.rule),
             "approval": approval,
             "comparing": comparing(study.plan),
+            "definition": definition_key(study.plan, record_of(study.rule)),
+            "linked": linked_columns(study.plan),
         }
-        self.ledger = Ledger(spec, limit, description, study.rule.approved)
+        self.ledger = Ledger(spec, description, Watch(spec, limit, description, shared=is_live), study.rule.approved)
+        self.desk = Desk(study, self.ledger, store_values=spec.store_values)
         self._queries_per_row = study.plan.twins.size
         self._twin_cap = None
         if spec.twins_per_second is not None:
@@ -131,12 +145,16 @@ class Guard:
             return None
 
     def check_request(self, rows: RequestRows, verdict: Verdict | None = None) -> RequestResult:
-        """Records the verdict on a request. If the caller has none yet, the model is asked for it."""
+        """Records the verdict on a request. If the caller has none yet, the model is asked for it.
+
+        In hold mode, the caller must then give any flips to `desk.hold`.
+        """
         self.ledger.count("received", len(rows))
         if verdict is not None:
             return self._record_request([verdict])
         try:
-            verdicts = list(self.checker.check(self._as_frame(rows)))
+            with self.checking():
+                verdicts = list(self.checker.check(self._as_frame(rows)))
         except Exception:
             logger.debug("A request could not be read.", exc_info=True)
             verdicts = [Verdict(len(rows), "unreadable")]
@@ -155,6 +173,10 @@ class Guard:
         self.ledger.count("received", count)
         return self._record_request([Verdict(count, reason)])
 
+    def checking(self) -> AbstractContextManager[None]:
+        """Around a call of the model for a check, so that one that hangs is noticed."""
+        return self.ledger.vitals.awaiting("A check of twins")
+
     def flush(self) -> None:
         """Returns once every queued row is checked, announced and written."""
         self._background_checks.run_now()
@@ -162,6 +184,7 @@ class Guard:
 
     def close(self) -> None:
         self._background_checks.close()
+        self.desk.close()
         self.ledger.close()
 
     def _as_frame(self, rows: RequestRows) -> pd.DataFrame:
@@ -172,7 +195,8 @@ class Guard:
             waiting = self._waiting
             self._waiting = []
         for (settings, _), alike in groupby(waiting, lambda request: (request[0], type(request[1]))):
-            settings.run(self._check_together, [rows for _, rows in alike])
+            with self.checking():
+                settings.run(self._check_together, [rows for _, rows in alike])
         return True
 
     def _check_together(self, requests: list[RequestRows]) -> None:
@@ -202,17 +226,11 @@ class Guard:
 
     def _record_request(self, verdicts: list[Verdict]) -> RequestResult:
         result = RequestResult(verdicts)
-        holding = self.spec.mode == "hold"
         for verdict in verdicts:
             try:
-                events = self.ledger.record(verdict, held=holding)
-                result.event_ids += [event["id"] for event in events]
+                result.flips += self.ledger.record(verdict, held=self.spec.mode == "hold")
             except Exception:
                 logger.exception("A verdict could not be recorded.")
                 self.ledger.count("skipped", verdict.count, "unreadable")
-                result.logged = False
-        if holding and result.event_ids:
-            # Written before the client is answered, since nobody would review a decision that the log does not hold.
-            written = self.ledger.writer.run_now()
-            result.logged = result.logged and written
+                result.is_recorded = False
         return result

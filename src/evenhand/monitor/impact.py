@@ -14,7 +14,7 @@ from evenhand.measure.approving import approval_is_a_guess, assumed_approval, re
 from evenhand.measure.impact import Standing, compare
 from evenhand.monitor.families import NO_GROUPS, group_names
 from evenhand.monitor.formats import AttributeImpact, Comparing
-from evenhand.monitor.log.store import CountKey, Totals
+from evenhand.monitor.log.counts import CountKey, Totals
 from evenhand.notices import Notice
 from evenhand.numerics.ratios import Counted
 from evenhand.study.plan import Plan

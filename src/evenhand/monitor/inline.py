@@ -14,6 +14,7 @@ from evenhand.models.adapters.function import FunctionModel
 from evenhand.monitor.families import Family
 from evenhand.monitor.frames import verdict_table
 from evenhand.monitor.guard import Guard
+from evenhand.monitor.review import origin
 from evenhand.monitor.verdict import RequestResult, Verdict
 from evenhand.study.asking import Decider
 
@@ -23,7 +24,8 @@ logger = logging.getLogger("evenhand.monitor")
 class Held(EvenhandError):
     """In hold mode: some row flips or could not be checked, so the prediction is not returned.
 
-    `verdicts` is what `check` gives, `events` are the flips' ids in the log, and `prediction` is for the reviewer.
+    `verdicts` is what `check` gives, and `prediction` is for the reviewer. `events` are the flips' ids in the review
+    queue; there are none if the log did not take them.
     """
 
     verdicts: pd.DataFrame
@@ -36,7 +38,9 @@ def predict(guard: Guard, rows: Any) -> Any:
     if selected is None:
         count = _row_count(rows)
         prediction = _predict_or_count_failure(guard, rows, count)
-        return _unless_held(guard, guard.skip(count, "unreadable"), pd.RangeIndex(count), prediction)
+        return _unless_held(
+            guard, guard.skip(count, "unreadable"), rows, pd.DataFrame(index=pd.RangeIndex(count)), prediction
+        )
     if guard.spec.mode == "observe":
         prediction = _predict_or_count_failure(guard, rows, len(selected))
         guard.observe(selected)
@@ -49,7 +53,7 @@ def predict(guard: Guard, rows: Any) -> Any:
         verdict, prediction = _predict_with_twins(guard, family)
     if prediction is None:
         prediction = _predict_or_count_failure(guard, rows, len(selected))
-    return _unless_held(guard, guard.check_request(selected, verdict), selected.index, prediction)
+    return _unless_held(guard, guard.check_request(selected, verdict), rows, selected, prediction)
 
 
 def decisions(guard: Guard, rows: Any) -> pd.Series[Any]:
@@ -69,7 +73,7 @@ def decisions(guard: Guard, rows: Any) -> pd.Series[Any]:
         return decided
     reason = guard.reason_to_skip(len(selected))
     result = guard.check_request(selected, None if reason is None else Verdict(len(selected), reason))
-    _unless_held(guard, result, selected.index, decided)
+    _unless_held(guard, result, rows, selected, decided)
     return decided
 
 
@@ -112,7 +116,7 @@ def _call_model(guard: Guard, rows: Any) -> Any:
 
 
 def _without_unread(guard: Guard, rows: Any) -> Any:
-    """An estimator may refuse a protected column that it was not fitted on, and that is sent only for the monitor."""
+    """An estimator may refuse an id or a protected column that is sent only for the monitor."""
     unread = guard.checker.traffic.unread
     return rows.drop(columns=unread, errors="ignore") if unread and isinstance(rows, pd.DataFrame) else rows
 
@@ -130,7 +134,8 @@ def _predict_with_twins(guard: Guard, family: Family) -> tuple[Verdict, Any]:
     """The verdict, and the rows' own prediction if it can be cut out of the family's, or else None."""
     count = family.count
     try:
-        output = _call_model(guard, guard.checker.inputs(family.frame()))
+        with guard.checking():
+            output = _call_model(guard, guard.checker.inputs(family.frame()))
         verdict = guard.checker.from_output(family, output)
     except Exception:
         logger.debug("The model failed on some twins.", exc_info=True)
@@ -140,16 +145,26 @@ def _predict_with_twins(guard: Guard, family: Family) -> tuple[Verdict, Any]:
     return verdict, output[:count].copy()
 
 
-def _unless_held(guard: Guard, result: RequestResult, index: pd.Index[Any], prediction: Any) -> Any:
+def _unless_held(guard: Guard, result: RequestResult, rows: Any, selected: pd.DataFrame, prediction: Any) -> Any:
     """Returns the prediction, or raises Held."""
     if guard.spec.mode != "hold" or not (result.flipped_rows or result.skip_reason):
         return prediction
-    verdicts = verdict_table(result.verdicts, index)
-    error = Held(
-        f"The prediction is withheld for review: of {len(index):,} rows, {len(result.flipped_rows):,} flip and "
-        f"{verdicts['skipped'].notna().sum():,} could not be checked. See this error's verdicts."
+    receipt = None
+    if result.flips and result.is_recorded:
+        receipt = guard.desk.hold(result, origin.of_rows(rows, selected, guard.desk.id_column)).result()
+    verdicts = verdict_table(result.verdicts, selected.index)
+    counts = (
+        f"of {len(selected):,} rows, {len(result.flipped_rows):,} flip and "
+        f"{verdicts['skipped'].notna().sum():,} could not be checked"
     )
+    if receipt is None:
+        why = "the log did not take the flips, so try again later" if result.flipped_rows else "no flip was found"
+        error = Held(f"The prediction is withheld: {counts}. Nothing waits for review, as {why}. See its verdicts.")
+    elif receipt.outcome["waiting"]:
+        error = Held(f"The prediction is withheld for review: {counts}. See this error's verdicts.")
+    else:
+        error = Held(f'The prediction is withheld: {counts}. These flips were reviewed: see held(status="decided").')
     error.verdicts = verdicts
-    error.events = result.event_ids
+    error.events = [] if receipt is None else receipt.outcome["events"]
     error.prediction = prediction
     raise error

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import logging
+
 from evenhand.config import Setup
 from evenhand.config.jobs import MonitorOptions
 from evenhand.config.monitor import MonitorSpec
@@ -31,8 +33,10 @@ _FEWEST_TRIAL_ROWS = 20  # fewer say nothing about a model
 _ROWS_FOR_CLASS_ORDER = 100
 _HIGHEST_LIMIT = 1 - 1e-9  # the alarm's test divides by what is left above the limit
 
+logger = logging.getLogger("evenhand.monitor")
 
-def open_guard(options: MonitorOptions) -> Guard:
+
+def open_guard(options: MonitorOptions, *, is_live: bool = True) -> Guard:
     spec = options.monitor
     baseline = None if spec.baseline is None else read_summary(spec.baseline)
     plan = make_plan(_for_service(options.setup), needs_data=False)
@@ -43,7 +47,9 @@ def open_guard(options: MonitorOptions) -> Guard:
     cut_off = [] if baseline is None else own_cut_off(baseline, record_of(study.rule))
     trial, approved = _trial(study)
     assumed += check_approval(study, spec)
-    return Guard(study, spec, limit, plan.warnings + assumed + cut_off + trial, approved)
+    if spec.mode == "hold" and spec.log is None:
+        logger.warning("Held decisions are kept in memory, and end with this process. Name a file or a URL as log.")
+    return Guard(study, spec, limit, plan.warnings + assumed + cut_off + trial, approved, is_live=is_live)
 
 
 def _for_service(setup: Setup) -> Setup:

@@ -40,6 +40,9 @@ class Traffic:
         self.required = [column.name for column in self.columns if column.read or column.name in changed]
         inputs = {plan.schema.names[at] for at in plan.inputs}
         self.unread = [column.label for column in self.columns if column.name not in inputs]  # by the model
+        self.id_column = plan.setup.id
+        if self.id_column is not None and self.id_column not in inputs:
+            self.unread.append(self.id_column)
         self._labels = [column.label for column in self.columns]
         self._dtypes = [column.dtype for column in self.columns]
         self._usual = {column.name: _usual_type(column) for column in self.columns}

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from evenhand.monitor.families import Family
-from evenhand.monitor.formats import DifferingTwin, Flip
+from evenhand.monitor.formats import DifferingTwin, Flip, FlipEvent
 from evenhand.numerics.arrays import Array
 from evenhand.study.decisions import Answers, DecisionRule
 from evenhand.study.score_rules import ToleranceRule
@@ -127,8 +127,8 @@ class RequestResult:
     """The verdicts on the rows of one request, in order, once they are recorded."""
 
     verdicts: list[Verdict]
-    event_ids: list[str] = field(default_factory=list)  # of its flips
-    logged: bool = True  # False if a flip may be missing from the log
+    flips: list[FlipEvent] = field(default_factory=list)
+    is_recorded: bool = True  # False if a flip may be missing from `flips`
 
     @property
     def flipped_rows(self) -> list[int]:

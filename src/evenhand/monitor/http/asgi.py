@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, MutableMapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 from evenhand.monitor.guard import Guard
 from evenhand.monitor.http import replies
-from evenhand.monitor.http.exchange import Exchange, Intervention, Reader, Routes
+from evenhand.monitor.http.exchange import Envelope, Exchange, Holding, Intervention, Reader, Routes, settled
+from evenhand.monitor.http.outcome_route import outcome_reply, ticket_in
 from evenhand.monitor.http.replies import Reply
 from evenhand.workers.settings import ThreadSettings
 
@@ -18,6 +21,7 @@ Send = Callable[[Message], Awaitable[None]]
 App = Callable[[Message, Receive, Send], Awaitable[None]]
 
 _SMALL_BODY = 32 << 10  # parsed in less time than a hand-over to a thread takes
+_OUTCOME_READERS = 4
 
 
 async def read_body(receive: Receive, limit: int) -> bytes | None:
@@ -39,10 +43,45 @@ async def send_reply(send: Send, reply: Reply) -> None:
     await send({"type": "http.response.body", "body": reply.content})
 
 
-async def open_exchange(guard: Guard, content: bytes, reader: Reader | None = None) -> Exchange:
+async def open_exchange(guard: Guard, scope: Message, content: bytes, reader: Reader | None = None) -> Exchange:
+    envelope = partial(_envelope, scope)
     if len(content) <= _SMALL_BODY:
-        return Exchange(guard, content, reader)
-    return await asyncio.to_thread(Exchange, guard, content, reader)
+        return Exchange(guard, content, reader, envelope)
+    return await asyncio.to_thread(Exchange, guard, content, reader, envelope)
+
+
+def _envelope(scope: Message) -> Envelope:
+    headers: dict[str, str] = {}
+    for name, value in scope["headers"]:
+        key = name.decode("latin-1").lower()
+        headers[key] = headers.get(key, "") + value.decode("latin-1")  # a cookie may come in several headers
+    target = f"{scope['path']}?{scope.get('query_string', b'').decode('latin-1')}"
+    return Envelope(target, headers, scope.get("root_path", ""))
+
+
+async def awaited(handling: Intervention | Holding) -> Intervention:
+    """No thread waits for the log, since requests that do not flip need the threads."""
+    if isinstance(handling, Holding):
+        await asyncio.wrap_future(handling.receipt)
+    return settled(handling)
+
+
+class OutcomeRoute:
+    """Tells a client what became of its held request."""
+
+    def __init__(self, guard: Guard) -> None:
+        self._store = guard.ledger.store
+        # Threads of its own, so that clients who ask while the log is locked hold up no check.
+        self._readers = ThreadPoolExecutor(_OUTCOME_READERS, "evenhand-outcome")
+
+    async def answers(self, scope: Message, send: Send) -> bool:
+        """False if the request is for another route."""
+        ticket = ticket_in(scope["method"], scope["path"].removeprefix(scope.get("root_path", "")))
+        if ticket is None:
+            return False
+        reply = await asyncio.wrap_future(self._readers.submit(outcome_reply, self._store, ticket))
+        await send_reply(send, reply)
+        return True
 
 
 class Middleware:
@@ -53,9 +92,11 @@ class Middleware:
         self._guard = guard
         self._routes = Routes(routes)
         self._reader = reader
+        self._outcomes = OutcomeRoute(guard)
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
+            self._guard.ledger.keep_alive()
             await self._app(scope, receive, self._flushing_at_shutdown(send))
         elif scope["type"] == "http" and any(self._routes.match(scope["method"], path) for path in _paths(scope)):
             try:
@@ -67,7 +108,7 @@ class Middleware:
                 await send_reply(send, replies.too_large(self._guard.spec.max_body))
             else:
                 await self._watch(content, scope, receive, send)
-        else:
+        elif scope["type"] != "http" or not await self._outcomes.answers(scope, send):
             await self._app(scope, receive, send)
 
     def _flushing_at_shutdown(self, send: Send) -> Send:
@@ -79,7 +120,7 @@ class Middleware:
         return flush_then_send
 
     async def _watch(self, content: bytes, scope: Message, receive: Receive, send: Send) -> None:
-        exchange = await open_exchange(self._guard, content, self._reader)
+        exchange = await open_exchange(self._guard, scope, content, self._reader)
         unread: list[Message] = [{"type": "http.request", "body": content, "more_body": False}]
         started = False
         replacement = None
@@ -104,7 +145,7 @@ class Middleware:
             await self._app(scope, receive_again, send_checked)
         except Exception:
             if not started:
-                replacement = exchange.answered(500).replacement
+                replacement = settled(exchange.answered(500)).replacement
                 if replacement is not None:
                     await send_reply(send, replacement)
             blamed_on_request = replacement is not None and exchange.fault is not None
@@ -113,8 +154,8 @@ class Middleware:
 
     async def _answered(self, exchange: Exchange, status: int) -> Intervention:
         if self._guard.spec.mode == "observe":  # which only queues the rows
-            return exchange.answered(status)
-        return await asyncio.to_thread(ThreadSettings.here().run, exchange.answered, status)
+            return settled(exchange.answered(status))
+        return await awaited(await asyncio.to_thread(ThreadSettings.here().run, exchange.answered, status))
 
 
 def _paths(scope: Message) -> set[str]:

@@ -27,6 +27,7 @@ from evenhand.models.http.open_inference import tensor_rows
 from evenhand.monitor.families import Family
 from evenhand.monitor.traffic import Traffic
 from evenhand.summary.basics import Row, Value
+from evenhand.values import plain
 
 _USUAL_TABLE_KEYS = ("dataframe_split", "dataframe_records", "instances", "inputs")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -58,6 +59,7 @@ class Body:
 
     def __init__(self, document: JsonValue, traffic: Traffic, spec: HttpSpec) -> None:
         self._document = document
+        self._id_column = traffic.id_column
         self._path = _table_path(document, spec.request_key)
         self._table = _read_table(value_at(document, self._path), traffic.names)
         rows = self._table.rows
@@ -71,6 +73,16 @@ class Body:
     @property
     def can_take_twins(self) -> bool:
         return self._table.write is not None
+
+    def people(self, whole: JsonValue) -> list[Value] | None:
+        """Each row's id. That of a lone row may stand beside it, at the top of the `whole` body."""
+        if self._id_column is None:
+            return None
+        people = [row.get(self._id_column) for row in self._table.rows]
+        if people == [None]:
+            people = [value_at(whole, [self._id_column])]
+        # A tensor's cell lies in a list.
+        return [plain(one[0] if isinstance(one, list) and len(one) == 1 else one) for one in people]
 
     def with_twins(self, family: Family) -> bytes:
         """The request with the family's twins after its own rows."""

@@ -1,64 +1,35 @@
-"""The port for operators: the live page, metrics and health, apart from the port that clients use."""
+"""The port for operators: the live page, the review queue, metrics and health, apart from the port for clients."""
 
 from __future__ import annotations
 
-import base64
-import hmac
-import ipaddress
-import json
 import socket
 import socketserver
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl
 
 from evenhand.errors import ConfigError, EvenhandError
 from evenhand.monitor.formats import Health, Status
 from evenhand.monitor.guard import Guard
+from evenhand.monitor.http.access import Access, is_from_another_site, page_token
 from evenhand.monitor.http.metrics import metrics_text
-from evenhand.monitor.log.alerts import secret
+from evenhand.monitor.http.pages import live_page, render
+from evenhand.monitor.http.responses import Parameters, Response, as_json
+from evenhand.monitor.http.reviewing import Reviewing
+from evenhand.monitor.log.period import minutes_of
+from evenhand.monitor.log.replicas import problems_of, read_replicas
 from evenhand.monitor.log.status import own_status, read_status
-from evenhand.monitor.views import page
 
 _POLL_SECONDS = 0.1  # how soon the server notices that it is to stop
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'self'; connect-src 'self'; img-src data:"
-_SCRIPT = """\
-async function refresh() {
-  try {
-    const reply = await fetch(location.origin + location.pathname, {cache: "no-store"});
-    const fresh = new DOMParser().parseFromString(await reply.text(), "text/html").querySelector("main");
-    const shown = document.querySelector("main");
-    for (const open of shown.querySelectorAll("details[open]")) {
-      fresh.querySelector("#" + open.id)?.setAttribute("open", "");
-    }
-    if (!shown.isEqualNode(fresh)) shown.replaceWith(document.adoptNode(fresh));
-    document.getElementById("stale").hidden = true;
-  } catch {
-    document.getElementById("stale").hidden = false;
-  }
-  setTimeout(refresh, 2000);
-}
-setTimeout(refresh, 2000);
-"""
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
-
-
-def page_token(host: str, token_env: str | None) -> str | None:
-    """The token that the page asks for. Only on loopback may there be none."""
-    if token_env is None and not is_loopback(host):
-        raise ConfigError(
-            f"The page shows people's rows, so on {host} it needs a token. Put one in an environment variable, and "
-            "name that with token_env under [monitor]."
-        )
-    return None if token_env is None else secret(token_env, "token_env")
+_HEALTH_PATIENCE = 1  # seconds; a probe gives up soon after
+_LONGEST_BODY = 256 << 10
+_POLICY = (
+    "default-src 'none'; style-src 'unsafe-inline'; script-src 'self'; connect-src 'self'; img-src data:; "
+    "form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
+)
+_ROUTES = "The routes are /, /held, /held.json, /status, /metrics and /health, and POST /decide."
 
 
 def url_of(host: str, port: int) -> str:
@@ -70,38 +41,71 @@ class Dashboard(socketserver.ThreadingTCPServer):
 
     daemon_threads = True
     allow_reuse_address = True
+    request_queue_size = 64
 
     def __init__(self, guard: Guard) -> None:
         host = guard.spec.page_host
         port = guard.spec.page_port
         self.guard = guard
-        self.token = page_token(host, guard.spec.token_env)
+        self.access = Access(page_token(host, guard.spec.token_env))
+        self.reviewing = Reviewing(guard.desk, self.access)
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:
             super().__init__((host, port), _Handler)
         except OSError as error:
             raise ConfigError(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another page_port.") from None
         self.url = url_of(host, self.server_address[1])
+        guard.ledger.keep_alive()
         threading.Thread(target=self.serve_forever, args=(_POLL_SECONDS,), name="evenhand-page", daemon=True).start()
 
-    def status(self) -> Status:
+    def status(self, given: Parameters) -> Status:
         """From the log, or from this process's own counts while the log cannot be read."""
         ledger = self.guard.ledger
+        minutes = minutes_of(given.get("last"))
         try:
-            status = read_status(ledger.store)
-            status["log_error"] = ledger.log_error
+            with ledger.store.transaction() as log:
+                ledger.look_for_replacement(log)
+            return read_status(ledger.store, minutes=minutes, definition=given.get("definition"), own=ledger.replica())
+        except ConfigError:
+            raise
         except EvenhandError as error:
             status = own_status(ledger)
             status["log_error"] = str(error)
-        return status
+            status["problems"].append(f"{error} These figures are this process's own, since it started.")
+            return status
 
     def health(self) -> Health:
-        problems = []
-        if log_error := self.guard.ledger.log_error:
-            problems.append(log_error)
+        ledger = self.guard.ledger
+        try:
+            with ledger.store.transaction(patience=_HEALTH_PATIENCE) as log:
+                ledger.look_for_replacement(log)
+                replicas = read_replicas(log)
+            own = ledger.replica()
+            problems = problems_of([own, *(one for one in replicas if one["id"] != own["id"])], own)
+        except EvenhandError as error:
+            problems = [*ledger.replica()["problems"], str(error)]
         if self.guard.queued >= self.guard.spec.queue:
             problems.append("The queue is full.")
         return {"status": "degraded" if problems else "ok", "problems": problems}
+
+    def answer(self, path: str, given: Parameters) -> Response:
+        match path:
+            case "/":
+                page = live_page(self.status(given), given.get("last", ""), given.get("definition"))
+                return Response(200, page, "text/html")
+            case "/live.js":
+                return Response(200, render("live.js"), "text/javascript")
+            case "/held":
+                return self.reviewing.page(given)
+            case "/held.json":
+                return self.reviewing.listing(given)
+            case "/status":
+                return as_json(self.status(given))
+            case "/metrics":
+                return Response(200, metrics_text(self.guard), "text/plain; version=0.0.4")
+            case "/health":  # degraded is still 200: a probe that restarted the proxy for it would cost predictions
+                return as_json(self.health())
+        return Response(404, _ROUTES)
 
     def close(self) -> None:
         self.shutdown()
@@ -113,52 +117,56 @@ class _Handler(BaseHTTPRequestHandler):
     timeout = 10
 
     def do_GET(self) -> None:
-        path = self.path.partition("?")[0]
-        if not self._allowed():
-            self._refuse()
-        elif path == "/":
-            self._send(200, page(self.server.status()), "text/html")
-        elif path == "/live.js":
-            self._send(200, _SCRIPT, "text/javascript")
-        elif path == "/status":
-            self._send(200, json.dumps(self.server.status()), "application/json")
-        elif path == "/metrics":
-            self._send(200, metrics_text(self.server.guard), "text/plain; version=0.0.4")
-        elif path == "/health":
-            # Degraded is still 200: a probe that restarted the proxy for it would cost predictions.
-            self._send(200, json.dumps(self.server.health()), "application/json")
-        else:
-            self._send(404, "The routes are /, /status, /metrics and /health.")
+        path, _, query = self.path.partition("?")
+        try:
+            self._send(self._refusal() or self.server.answer(path, dict(parse_qsl(query))))
+        except ConfigError as error:
+            self._send(Response(400, str(error)))
 
-    def _allowed(self) -> bool:
-        with suppress(ValueError):
-            if self.server.token is None:
-                # Any web site can point its own name at loopback, and have the operator's browser read this page.
-                return is_loopback(urlsplit(f"//{self.headers.get('Host', '')}").hostname or "")
-            scheme, _, given = self.headers.get("Authorization", "").partition(" ")
-            offered = base64.b64decode(given).partition(b":")[2] if scheme.lower() == "basic" else given.encode()
-            return hmac.compare_digest(offered, self.server.token.encode())
-        return False
+    def do_POST(self) -> None:
+        length = self.headers.get("Content-Length", "0")
+        if not length.isdecimal() or len(length) > len(str(_LONGEST_BODY)) or int(length) > _LONGEST_BODY:
+            self._send(Response(413, f"Give the body's length, which may be at most {_LONGEST_BODY:,} bytes."))
+            return
+        with suppress(OSError):
+            # Read even if it is refused, or the client may get a reset connection in place of the reason.
+            content = self.rfile.read(int(length))
+            self._send(self._refusal() or self._decide(content))
 
-    def _refuse(self) -> None:
-        if self.server.token:
-            self._send(401, "Give the token, as a bearer token or as the password.")
-        else:
-            self._send(403, "Open this page as localhost.")
+    def _decide(self, content: bytes) -> Response:
+        if self.path.partition("?")[0] != "/decide":
+            return Response(404, _ROUTES)
+        if is_from_another_site(self.headers):
+            return Response(403, "Another site may not decide. Use the monitor's own page.")
+        # No other site can make a browser send JSON without asking first, and this server never agrees.
+        if self.headers.get_content_type() == "application/json":
+            return self.server.reviewing.decide_by_json(content)
+        if self.headers.get_content_type() == "application/x-www-form-urlencoded":
+            return self.server.reviewing.decide_by_form(dict(parse_qsl(content.decode(errors="replace"))))
+        return Response(415, "Send the decision with Content-Type: application/json.")
 
-    def _send(self, code: int, text: str, kind: str = "text/plain") -> None:
-        content = text.encode(errors="backslashreplace")
+    def _refusal(self) -> Response | None:
+        if self.server.access.admits(self.headers):
+            return None
+        if self.server.access.token:
+            return Response(401, "Give the token, as a bearer token or as the password.")
+        return Response(403, "Open this page as localhost.")
+
+    def _send(self, response: Response) -> None:
+        content = response.text.encode(errors="backslashreplace")
         headers = {
-            "Content-Type": f"{kind}; charset=utf-8",
+            "Content-Type": f"{response.kind}; charset=utf-8",
             "Content-Length": str(len(content)),
             "Content-Security-Policy": _POLICY,
             "X-Content-Type-Options": "nosniff",
             "Cache-Control": "no-store",
         }
-        if code == 401:
+        if response.code == 401:
             headers["WWW-Authenticate"] = 'Basic realm="evenhand"'
+        if response.location is not None:
+            headers["Location"] = response.location
         with suppress(OSError):
-            self.send_response(code)
+            self.send_response(response.code)
             for name, value in headers.items():
                 self.send_header(name, value)
             self.end_headers()

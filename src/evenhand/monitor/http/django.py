@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from evenhand.errors import require
 from evenhand.monitor.guard import Guard
 from evenhand.monitor.http import replies
-from evenhand.monitor.http.exchange import Exchange, Reader, Routes
+from evenhand.monitor.http.exchange import Envelope, Exchange, Reader, Routes, settled
+from evenhand.monitor.http.outcome_route import outcome_reply, ticket_in
 from evenhand.monitor.http.replies import Reply
 
 View = Callable[[Any], Any]
@@ -25,15 +27,17 @@ def middleware(guard: Guard, paths: Iterable[str], reader: Reader | None) -> Cal
 
     def factory(get_response: View) -> View:
         def watched(request: Any) -> Any:
+            if (ticket := ticket_in(request.method, request.path_info)) is not None:
+                return response_of(outcome_reply(guard.ledger.store, ticket))
             if not routes.match(request.method, request.path_info):
                 return get_response(request)
             content = _content(request, guard.spec.max_body)
             if content is None:
                 guard.skip(1, "no_decision")
                 return response_of(replies.too_large(guard.spec.max_body))
-            exchange = Exchange(guard, content, reader)
+            exchange = Exchange(guard, content, reader, partial(_envelope, request))
             response = get_response(request)
-            intervention = exchange.answered(response.status_code)
+            intervention = settled(exchange.answered(response.status_code))
             if intervention.replacement is not None:
                 return response_of(intervention.replacement)
             for name, value in intervention.added_headers:
@@ -43,6 +47,11 @@ def middleware(guard: Guard, paths: Iterable[str], reader: Reader | None) -> Cal
         return watched
 
     return factory
+
+
+def _envelope(request: Any) -> Envelope:
+    headers = {name.lower(): value for name, value in request.headers.items()}
+    return Envelope(request.get_full_path(), headers, request.path.removesuffix(request.path_info))
 
 
 def _content(request: Any, limit: int) -> bytes | None:

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from evenhand.errors import ConfigError, DataError
 from evenhand.monitor.guard import Guard
 from evenhand.monitor.http import replies
 from evenhand.monitor.http.bodies import Body, parse
+from evenhand.monitor.http.outcome_route import address_of
 from evenhand.monitor.http.replies import Headers, Reply
+from evenhand.monitor.review import origin
+from evenhand.monitor.review.holding import Receipt
 from evenhand.monitor.verdict import RequestResult
 
 _CRASHED = (500, 502)  # the application failed, or the model's server hung up
@@ -48,11 +52,43 @@ class Intervention:
         return self.replacement or reply.with_headers(self.added_headers)
 
 
+@dataclass(frozen=True)
+class Holding:
+    """The reply depends on whether the log takes the request. An asynchronous server awaits `receipt` first."""
+
+    result: RequestResult
+    receipt: Future[Receipt | None]
+    mounted_at: str
+
+
+def settled(handling: Intervention | Holding) -> Intervention:
+    """Waits for the log, if need be."""
+    if isinstance(handling, Intervention):
+        return handling
+    receipt = handling.receipt.result()
+    if receipt is None:
+        return Intervention(replies.refused(handling.result))
+    return Intervention(replies.held(handling.result, receipt.outcome, address_of(receipt.ticket, handling.mounted_at)))
+
+
+class Envelope(NamedTuple):
+    """What a request says besides its body."""
+
+    target: str  # the path and the query
+    headers: Mapping[str, str]  # by their names in lower case
+    mounted_at: str  # the prefix of the application's paths
+
+
 class Exchange:
     """Reads a request's rows when it arrives, and has them checked once the application has answered."""
 
-    def __init__(self, guard: Guard, content: bytes, reader: Reader | None = None) -> None:
+    def __init__(
+        self, guard: Guard, content: bytes, reader: Reader | None = None, envelope: Callable[[], Envelope] | None = None
+    ) -> None:
+        """`envelope` is called only for a request that is held."""
         self._guard = guard
+        self._content = content
+        self._envelope = envelope
         self.body: Body | None = None
         self.fault: str | None = None  # why the request cannot be read
         try:
@@ -65,7 +101,7 @@ class Exchange:
             self.fault = f"The request's rows cannot be read ({type(error).__name__})."
         self.count = len(self.body.records) if self.body else 1
 
-    def answered(self, status: int) -> Intervention:
+    def answered(self, status: int) -> Intervention | Holding:
         """Takes the status of the application's reply.
 
         The application always has its turn first, as it may understand a request that the monitor does not.
@@ -85,9 +121,19 @@ class Exchange:
             return self.intervention_for(guard.skip(self.count, reason))
         return self.intervention_for(guard.check_request(self.body.records))
 
-    def intervention_for(self, result: RequestResult) -> Intervention:
+    def intervention_for(self, result: RequestResult) -> Intervention | Holding:
         mode = self._guard.spec.mode
         if mode == "observe":
             return Intervention()
-        replacement = replies.withheld(result) if mode == "hold" else None
-        return Intervention(replacement, replies.verdict_headers(result))
+        if mode == "hold" and result.flips and result.is_recorded:
+            return self._hold(result)
+        replacement = replies.refused(result) if mode == "hold" else None
+        return Intervention(replacement, replies.verdict_headers(result, [flip["id"] for flip in result.flips]))
+
+    def _hold(self, result: RequestResult) -> Holding:
+        assert self.body is not None
+        assert self._envelope is not None
+        target, headers, mounted_at = self._envelope()
+        whole = parse(self._content)  # again, since the user's reader may have changed it
+        source = origin.of_http(target, headers, whole, self.body.records, self.body.people(whole))
+        return Holding(result, self._guard.desk.hold(result, source), mounted_at)

@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 
 from evenhand.monitor.guard import Guard
 from evenhand.monitor.impact import impacts
-from evenhand.monitor.log.status import summarise
-from evenhand.monitor.log.store import CountKey
+from evenhand.monitor.log.counts import CountKey
+from evenhand.monitor.log.figures import summarise
 from evenhand.monitor.verdict import REASONS
 
 _COUNTERS = {
@@ -16,6 +16,7 @@ _COUNTERS = {
     "checked": "Decisions compared with their twins.",
     "flipped": "Checked decisions that a twin does not share.",
     "held": "Flipping decisions withheld for review.",
+    "holds_refused": "Flipping decisions that were refused, because the log did not take the hold.",
     "twin_queries": "Twins that the model answered.",
     "alarms_raised": "Times that the flip rate or an impact ratio was found to be beyond its limit.",
     "impact_alarms_raised": "Times that an impact ratio was found to be below its minimum.",
@@ -65,6 +66,8 @@ def _gauges(guard: Guard) -> Iterator[_Metric]:
     log_is_up = not guard.ledger.log_error
     yield _Metric("queued", "gauge", "Decisions that wait for their check.", {"": guard.queued})
     yield _Metric("log_up", "gauge", "Whether the last write to the log succeeded.", {"": int(log_is_up)})
+    is_degraded = int(bool(replica["problems"]))
+    yield _Metric("degraded", "gauge", "Whether this process's checks or its log are failing.", {"": is_degraded})
     yield _Metric("rate_alarm", "gauge", "Whether the flip rate is above its limit.", {"": int(replica["alarm"])})
     if replica["limit"] is not None:
         yield _Metric("rate_limit", "gauge", "The limit on the flip rate.", {"": replica["limit"]})

@@ -14,9 +14,18 @@ from evenhand.models.http.endpoint import parse_url
 from evenhand.monitor.families import Family
 from evenhand.monitor.guard import TWIN_HEADER, Guard
 from evenhand.monitor.http import replies
-from evenhand.monitor.http.asgi import Message, Receive, Send, open_exchange, read_body, send_reply
+from evenhand.monitor.http.asgi import (
+    Message,
+    OutcomeRoute,
+    Receive,
+    Send,
+    awaited,
+    open_exchange,
+    read_body,
+    send_reply,
+)
 from evenhand.monitor.http.bodies import Body, without_twins
-from evenhand.monitor.http.exchange import Exchange, Routes
+from evenhand.monitor.http.exchange import Exchange, Holding, Intervention, Routes, settled
 from evenhand.monitor.http.replies import Headers, Reply
 from evenhand.monitor.http.upstream import Upstream, end_to_end
 from evenhand.monitor.verdict import Verdict
@@ -25,6 +34,7 @@ _TWIN_HEADER = TWIN_HEADER.lower().encode()
 # These describe a body's exact bytes, and are wrong once twins are added or taken out.
 _BODY_HEADERS = (b"content-length", b"content-md5", b"content-digest", b"digest", b"etag")
 _SPACING_SAMPLE = 200  # bytes of a reply that show whether its JSON is written with spaces
+_PULSE_SECONDS = 1
 
 Forward = Callable[[Headers, bytes], Awaitable[Reply]]
 
@@ -48,10 +58,13 @@ class Proxy:
         self._protocol = model.protocol
         self._routes = Routes([url.path, *guard.spec.routes])
         self._upstream = Upstream(url, self._protocol.spec)
+        self._outcomes = OutcomeRoute(guard)
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             await self._lifespan(receive, send)
+            return
+        if await self._outcomes.answers(scope, send):
             return
         try:
             content = await read_body(receive, self._guard.spec.max_body)
@@ -62,9 +75,17 @@ class Proxy:
     async def _lifespan(self, receive: Receive, send: Send) -> None:
         await receive()  # the server starts
         await send({"type": "lifespan.startup.complete"})
+        pulse = asyncio.create_task(self._pulse())
         await receive()  # the server stops
+        pulse.cancel()
         self._upstream.close()
         await send({"type": "lifespan.shutdown.complete"})
+
+    async def _pulse(self) -> None:
+        """The page has a thread of its own, and would not notice otherwise that this loop hangs."""
+        while True:
+            with self._guard.ledger.vitals.awaiting("One step of the proxy"):
+                await asyncio.sleep(_PULSE_SECONDS)
 
     async def _answer(self, scope: Message, content: bytes | None) -> Reply:
         watched = self._routes.match(scope["method"], scope["path"])
@@ -77,15 +98,16 @@ class Proxy:
         target = scope["raw_path"] + (b"?" + scope["query_string"] if scope["query_string"] else b"")
         # A client must not be able to pass its own request off as a twin.
         headers = end_to_end(scope["headers"], b"host", b"content-length", b"expect", _TWIN_HEADER)
+        headers.append((b"via", b"%b evenhand" % scope["http_version"].encode()))
         if scope.get("client"):
             headers.append((b"x-forwarded-for", scope["client"][0].encode()))
         forward = partial(self._forward, scope["method"], target)
         if not watched:
             return await forward(headers, content)
-        exchange = await open_exchange(self._guard, content)
+        exchange = await open_exchange(self._guard, scope, content)
         if exchange.body is None or self._guard.spec.mode == "observe":
             reply = await forward(headers, content)
-            return exchange.answered(reply.status).applied_to(reply)
+            return settled(exchange.answered(reply.status)).applied_to(reply)
         return await self._with_verdict(exchange, exchange.body, forward, headers, content)
 
     async def _forward(self, method: str, target: bytes, headers: Headers, content: bytes) -> Reply:
@@ -110,16 +132,19 @@ class Proxy:
             # Without accept-encoding, since a compressed reply could not be split.
             family_headers = end_to_end(headers, b"accept-encoding", *_BODY_HEADERS)
             family_headers.append((_TWIN_HEADER, b"%d" % family.twin_count))
-            verdict, reply = self._split(family, await forward(family_headers, family_content))
+            with guard.checking():
+                verdict, reply = self._split(family, await forward(family_headers, family_content))
         if reply is None:
             reply = await forward(headers, content)
         if not replies.is_success(reply.status):
-            return exchange.answered(reply.status).applied_to(reply)
-        if verdict is not None and verdict.count == 1 and guard.spec.mode == "flag":
-            result = guard.check_request(body.records, verdict)
-        else:
-            result = await asyncio.to_thread(guard.check_request, body.records, verdict)
-        return exchange.intervention_for(result).applied_to(reply)
+            return settled(exchange.answered(reply.status)).applied_to(reply)
+
+        def record() -> Intervention | Holding:
+            return exchange.intervention_for(guard.check_request(body.records, verdict))
+
+        is_quick = verdict is not None and verdict.count == 1  # the model has answered, and there is little to count
+        handling = record() if is_quick else await asyncio.to_thread(record)
+        return (await awaited(handling)).applied_to(reply)
 
     async def _extended(self, body: Body) -> tuple[Family, bytes] | None:
         """The request's family, and a body that holds all of it. None if they cannot share one request."""

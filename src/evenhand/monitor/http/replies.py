@@ -6,6 +6,7 @@ import json
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from evenhand.monitor.formats import Outcome
 from evenhand.monitor.verdict import REASONS, RequestResult, SkipReason
 
 _MOST_LISTED = 50  # servers refuse long headers
@@ -33,42 +34,45 @@ def content_length(content: bytes) -> tuple[bytes, bytes]:
     return b"content-length", b"%d" % len(content)
 
 
-def _json_reply(status: int, body: Mapping[str, object]) -> Reply:
+def json_reply(status: int, body: Mapping[str, object]) -> Reply:
     content = json.dumps(body).encode()
     return Reply(status, [(b"content-type", b"application/json"), content_length(content)], content)
 
 
 def error(status: int, message: str) -> Reply:
-    return _json_reply(status, {"error": message})
+    return json_reply(status, {"error": message})
 
 
 def too_large(limit: int) -> Reply:
     return error(413, f"The request's body is larger than {limit:,} bytes. Send fewer rows, or raise monitor.max_body.")
 
 
-def verdict_headers(result: RequestResult) -> Headers:
+def verdict_headers(result: RequestResult, events: list[str]) -> Headers:
     flipped = result.flipped_rows
     reason = result.skip_reason
     values = {
         "verdict": "flip" if flipped else "unchecked" if reason else "no-flip",
         "flipped-rows": ",".join(map(str, flipped[:_MOST_LISTED])),
-        "events": ",".join(result.event_ids[:_MOST_LISTED]),
+        "events": ",".join(events[:_MOST_LISTED]),
         "skipped": reason,
     }
     return [(f"x-evenhand-{name}".encode(), value.encode()) for name, value in values.items() if value]
 
 
-def withheld(result: RequestResult) -> Reply | None:
-    """What a client gets in hold mode in place of its answer, unless every row was checked and none flips."""
-    flipped = result.flipped_rows
+def held(result: RequestResult, outcome: Outcome, address: str) -> Reply:
+    """Always 202, even for the retry of a request that has been decided: a 200 would pass for the model's answer."""
+    reply = json_reply(202, {**outcome, "location": address})
+    return reply.with_headers([(b"location", address.encode()), *verdict_headers(result, outcome["events"])])
+
+
+def refused(result: RequestResult) -> Reply | None:
+    """What a client gets in hold mode where nothing is in the queue. None if every row was checked and none flips."""
     reason = result.skip_reason
-    if flipped and result.logged:
-        reply = _json_reply(202, {"status": "held for review", "rows": flipped, "events": result.event_ids})
-    elif flipped:
+    if result.flipped_rows:
         reply = error(503, "The decision needs a review, and could not be logged for one. Try again later.")
     elif reason:
         status = _STATUS_WHEN_UNCHECKED.get(reason, 503)
         reply = error(status, f"The decision is withheld, as it could not be checked: {REASONS[reason]}.")
     else:
         return None
-    return reply.with_headers(verdict_headers(result))
+    return reply.with_headers(verdict_headers(result, []))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 _HORIZON = 100_000  # half of the false-alarm risk is spent on changes that start before this many decisions
 _ODDS_RATIOS = (1.25, 2, 4)  # the higher rates to bet on, as multiples of the limit's odds
@@ -14,6 +14,9 @@ _CEILING = 1000  # times the threshold: evidence beyond that would only delay th
 _ALL_CLEAR = 1  # a raised alarm ends when the winnings fall below this
 _PAIR_HORIZON = 2000  # in rounds, of which a small group has few
 _FRACTIONS = (0.03, 0.1, 0.3, 0.7)  # of the winnings to bet on a shortfall: small ones suit a ratio near the limit
+
+Evidence = dict[str, Any]
+"""All that an alarm has learnt, as JSON holds it."""
 
 
 class AlarmChange(NamedTuple):
@@ -55,6 +58,19 @@ class _Bets:
                 changes.append(AlarmChange(self.seen, firing))
         self._winnings = winnings
         return changes
+
+    def evidence(self) -> Evidence:
+        return {"firing": self.firing, "seen": self.seen, "winnings": self._winnings}
+
+    def restore(self, evidence: Evidence) -> None:
+        self.firing = evidence["firing"]
+        self.seen = evidence["seen"]
+        self._winnings = evidence["winnings"]
+
+    def start_raised(self) -> None:
+        """For an alarm of which only that is known: the least evidence that raises it."""
+        self.firing = True
+        self._winnings = [self._threshold / len(self._winnings)] * len(self._winnings)
 
 
 class RateAlarm(_Bets):
@@ -111,6 +127,13 @@ class _PairBets(_Bets):
         shortfall = self._limit * approved_there / decided_there - approved / decided
         return self.settle([[1 + fraction * shortfall for fraction in _FRACTIONS]])
 
+    def evidence(self) -> Evidence:
+        return {**super().evidence(), "at_start": self._at_start}
+
+    def restore(self, evidence: Evidence) -> None:
+        super().restore(evidence)
+        self._at_start = evidence["at_start"]
+
 
 class ImpactAlarm:
     """Watches each pair of groups of `min_group_rows` decisions, since any group may turn out to be the highest.
@@ -125,6 +148,9 @@ class ImpactAlarm:
         self._false_alarm = false_alarm
         self._min_group_rows = min_group_rows
         self._references = references
+        self._forget()
+
+    def _forget(self) -> None:
         self._decided: Counter[tuple[str, str]] = Counter()
         self._approved: Counter[tuple[str, str]] = Counter()
         self._bets: dict[Pair, _PairBets] = {}
@@ -147,6 +173,26 @@ class ImpactAlarm:
             if self.firing != was_firing:
                 changes.append(ImpactChange(self.seen, min(self._firing, default=None)))
         return changes
+
+    def evidence(self) -> Evidence:
+        return {
+            "seen": self.seen,
+            "groups": [[*key, decided, self._approved[key]] for key, decided in self._decided.items()],
+            "watched": list(self._pairs_of),
+            "bets": [bets.evidence() for bets in self._bets.values()],
+        }
+
+    def restore(self, evidence: Evidence) -> None:
+        self._forget()
+        self.seen = evidence["seen"]
+        for attribute, group, decided, approved in evidence["groups"]:
+            self._decided[attribute, group] = decided
+            self._approved[attribute, group] = approved
+        for attribute, group in evidence["watched"]:  # in the same order, so each pair gets the same share again
+            self._start_watching(attribute, group)
+        for bets, stored in zip(self._bets.values(), evidence["bets"], strict=True):
+            bets.restore(stored)
+        self._firing = {pair for pair, bets in self._bets.items() if bets.firing}
 
     def _add(self, attribute: str, group: str, is_approved: bool) -> None:
         key = (attribute, group)

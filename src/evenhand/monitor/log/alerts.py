@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import base64
+import json
 import logging
 import os
 import time
@@ -13,10 +15,12 @@ from functools import partial
 import httpx
 
 from evenhand.config.monitor import MonitorSpec
-from evenhand.errors import ConfigError
+from evenhand.errors import ConfigError, DataError
 from evenhand.models.http.endpoint import parse_url
 from evenhand.monitor.background import BackgroundTask
 from evenhand.monitor.formats import Alert, Event, nearest_twin
+from evenhand.monitor.log.store import Store
+from evenhand.monitor.review.announcing import announce_reviews
 from evenhand.monitor.token_bucket import TokenBucket
 
 _MOST_WAITING = 100
@@ -43,7 +47,8 @@ class Alerts:
     `count` adds one to the counter of the given name.
     """
 
-    def __init__(self, spec: MonitorSpec, count: Callable[[str], None]) -> None:
+    def __init__(self, spec: MonitorSpec, store: Store, count: Callable[[str], None]) -> None:
+        self._store = store
         self._count = count
         self._receivers: list[Receiver] = []
         if spec.on_alert is not None:
@@ -53,7 +58,8 @@ class Alerts:
             self._receivers.append(partial(_post, parse_url(address, "The webhook's URL")))
         self._flip_limit = TokenBucket(spec.alerts_per_minute / 60, spec.alerts_per_minute)
         self._waiting: deque[Event] = deque()
-        self.delivery = BackgroundTask(self._deliver_waiting, delay=0)
+        self._delivery = BackgroundTask(self._deliver_waiting, delay=0)
+        self._announcer = BackgroundTask(self._deliver_reviews, delay=0)
 
     def send(self, event: Event) -> None:
         """Alerts about flips are limited. Alarms never are."""
@@ -61,20 +67,45 @@ class Alerts:
             self._count("alerts_suppressed")
             return
         self._waiting.append(event)
-        self.delivery.schedule()
+        self._delivery.schedule()
+
+    def announce_reviews(self) -> None:
+        """Those that any process has recorded in the log."""
+        if self._receivers:
+            self._announcer.schedule()
+
+    def flush(self) -> None:
+        self._delivery.run_now()
+        self._announcer.run_now()
+
+    def close(self) -> None:
+        self._delivery.close()
+        self._announcer.close()
 
     def _deliver_waiting(self) -> bool:
         while self._waiting:
-            alert = _alert_for(self._waiting.popleft())
-            logger.warning("%s", alert["text"])
-            self._count("alerts")
-            for receiver in self._receivers:
-                try:
-                    receiver(alert)
-                except Exception as error:  # named by its type alone, as a webhook's URL is a secret
-                    logger.warning("An alert could not be delivered (%s).", type(error).__name__)
-                    self._count("alerts_failed")
+            self._deliver(_alert_for(self._waiting.popleft()))
         return True
+
+    def _deliver_reviews(self) -> bool:
+        if self._receivers:  # or it would take them from a replica that has some
+            with suppress(DataError):  # they wait in the log, whose faults the ledger reports
+                announce_reviews(self._store, self._deliver)
+        return True
+
+    def _deliver(self, alert: Alert) -> bool:
+        """Returns whether every receiver took it."""
+        logger.warning("%s", alert["text"])
+        self._count("alerts")
+        is_delivered = True
+        for receiver in self._receivers:
+            try:
+                receiver(alert)
+            except Exception as error:  # named by its type alone, as a webhook's URL is a secret
+                logger.warning("An alert could not be delivered (%s).", type(error).__name__)
+                self._count("alerts_failed")
+                is_delivered = False
+        return is_delivered
 
 
 def _alert_for(event: Event) -> Alert:
@@ -90,7 +121,13 @@ def _alert_for(event: Event) -> Alert:
 
 def _post(webhook: httpx.URL, alert: Alert) -> None:
     timeouts = httpx.Timeout(_TIMEOUT_SECONDS).as_dict()
-    request = httpx.Request("POST", webhook, json=alert, extensions={"timeout": timeouts})
+    headers = {"Content-Type": "application/json"}
+    if webhook.userinfo:  # a bare transport does not read them from the URL
+        pair = f"{webhook.username}:{webhook.password}".encode()
+        headers["Authorization"] = f"Basic {base64.b64encode(pair).decode()}"
+    address = webhook.copy_with(userinfo=b"")
+    content = json.dumps(alert).encode()  # in ASCII, which any text can be written in
+    request = httpx.Request("POST", address, headers=headers, content=content, extensions={"timeout": timeouts})
     retries = 0 if alert["kind"] in _FLIP_KINDS else _ALARM_RETRIES
     for retry in range(1, retries + 1):
         with suppress(httpx.HTTPError, ConnectionError):

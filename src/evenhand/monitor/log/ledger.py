@@ -15,11 +15,16 @@ from evenhand.errors import EvenhandError
 from evenhand.monitor.background import BackgroundTask
 from evenhand.monitor.families import NO_GROUPS
 from evenhand.monitor.formats import AlarmEvent, Description, Event, FlipEvent, Replica
-from evenhand.monitor.log.alarm import AlarmChange, ImpactAlarm, ImpactChange, RateAlarm
+from evenhand.monitor.log import writing
+from evenhand.monitor.log.adoption import adopt
 from evenhand.monitor.log.alerts import Alerts
-from evenhand.monitor.log.store import CountKey, CountsByMinute, Store, Totals, Unavailable
+from evenhand.monitor.log.counts import CountKey, CountsByMinute, Totals
+from evenhand.monitor.log.heartbeat import Heartbeat
+from evenhand.monitor.log.store import Store, Unavailable
+from evenhand.monitor.log.transaction import Transaction
+from evenhand.monitor.log.watch import Observed, Step, Watch
 from evenhand.monitor.verdict import REASONS, Verdict
-from evenhand.report.formats import printable
+from evenhand.monitor.vitals import Vitals
 
 _WRITE_SECONDS = 0.5
 _EXPIRE_SECONDS = 60  # between two deletions of old entries
@@ -33,54 +38,65 @@ logger = logging.getLogger("evenhand.monitor")
 class Ledger:
     """Keeps this process's totals, and writes what is new to the log, which holds every replica's counts by minute."""
 
-    def __init__(self, spec: MonitorSpec, limit: float | None, description: Description, approved: list[int]) -> None:
+    def __init__(self, spec: MonitorSpec, description: Description, watch: Watch, approved: list[int]) -> None:
         """`approved` holds the codes of the decisions that count as approval."""
         self._spec = spec
         self._description = description
-        self._id = uuid.uuid4().hex[:12]
-        self.store = Store(spec.log)
-        self.alerts = Alerts(spec, self.count)
-        self.alarm = None if limit is None else RateAlarm(limit, spec.false_alarm)
+        self._watch = watch
         self._approved = frozenset(approved)
-        self._impact_alarm = None
-        if spec.min_impact_ratio is not None:
-            self._impact_alarm = ImpactAlarm(spec.min_impact_ratio, spec.false_alarm, **description["comparing"])
+        self._id = uuid.uuid4().hex[:12]
+        self._started: dict[int, float] = {}  # by process
+        self.definition = description["definition"]
+        self.store = Store(spec.log)
+        self.vitals = Vitals()
+        self.alerts = Alerts(spec, self.store, self.count)
         self.log_error: str | None = None
         self._lock = threading.RLock()
         self._totals: Totals = Counter()
         self._unwritten_counts: CountsByMinute = Counter()
         self._unwritten_events: list[Event] = []
+        self._unwatched: list[Observed] = []
+        self._last_written: Replica | None = None
         self._expired_at = 0.0
         self._stopped = False
         self.writer = BackgroundTask(self._write, _WRITE_SECONDS)
+        self.heartbeat = Heartbeat(self._beat, self._close_unless_deleted)
         try:
-            self.store.write(Counter(), [], self.replica(), self._expiry_if_due())
+            self._accept(self._store(Counter(), [], []))
         except Unavailable as error:  # this may pass, unlike a wrong file or format
-            self._note_failure(error)
+            self.note_failure(error)
 
     def totals(self) -> Totals:
         with self._lock:
             return self._totals.copy()
 
     def replica(self) -> Replica:
+        rate, impact = self._watch.alarms
+        now = time.time()
         return {
             "id": f"{self._id}-{os.getpid()}",  # a server's forked workers all inherit `_id`
-            "time": time.time(),
+            "time": now,
             "stopped": self._stopped,
             **self._description,
-            "limit": None if self.alarm is None else self.alarm.limit,
-            "alarm": self.alarm is not None and self.alarm.firing,
+            "limit": None if rate is None else rate.limit,
+            "alarm": rate is not None and rate.firing,
             "impact_limit": self._spec.min_impact_ratio,
-            "impact_alarm": self._impact_alarm is not None and self._impact_alarm.firing,
+            "impact_alarm": impact is not None and impact.firing,
+            "alarm_ids": self._watch.ids,
+            "started": self._started.setdefault(os.getpid(), now),
+            "beats": self.heartbeat.is_beating,
+            "log_error": self.log_error,
+            "problems": [*filter(None, [self.log_error]), *self.vitals.problems()],
         }
 
     def count(self, name: str, amount: int = 1, label: str = "") -> None:
         with self._lock:
             self._add(name, amount, label=label)
+        self.keep_alive()
         self.writer.schedule()
 
     def record(self, verdict: Verdict, *, held: bool = False) -> list[FlipEvent]:
-        """Counts the rows, updates the alarms, and logs and announces each flip. Returns the flips' events."""
+        """Counts the rows, and returns an event for each flip. Those that are `held` are the caller's to log."""
         flips: list[FlipEvent] = [
             {"kind": "held" if held else "flip", "time": time.time(), **flip}
             for flip in verdict.flips(with_values=self._spec.store_values)
@@ -90,24 +106,58 @@ class Ledger:
             self._add("skipped", verdict.count - len(flipped), label=verdict.skip_reason)
             self._add("checked", len(flipped))
             self._add("flipped", len(flips))
-            if held:
-                self._add("held", len(flips))
             self._add_family(verdict, flipped)
-            events: list[Event] = [*self._update_alarm(flipped), *self._add_approvals(verdict), *flips]
-            self._queue_events(events)
-        for event in events:
-            self.alerts.send(event)
-        self.writer.schedule()
+            groups, approvals = self._add_approvals(verdict)
+            if self._watch.is_set:
+                self._unwatched.append(Observed(flipped, groups, approvals))
+        self.log([] if held else flips)
         return flips
 
+    def log(self, flips: Sequence[FlipEvent]) -> None:
+        """Announces them, and has them written with the next batch."""
+        with self._lock:
+            self._queue_events(flips)
+        for flip in flips:
+            self.alerts.send(flip)
+        self.writer.schedule()
+
+    def keep_alive(self) -> None:
+        """From now on, silence in the log means that this process has failed."""
+        if not self.store.is_in_memory:
+            self.heartbeat.start()
+
+    def look_for_replacement(self, log: Transaction | None) -> None:
+        """A log that lacks this process's last write is another one, or an older copy. None stands for no file."""
+        last = self._last_written
+        if last is None or time.time() - last["time"] > writing.RUN_SECONDS:
+            return
+        sql = "SELECT 1 FROM evenhand_runs WHERE id = ? AND time >= ?"
+        if log is None or not log.run(sql, last["id"], last["time"]):
+            self.vitals.log_was_replaced = True
+
     def flush(self) -> None:
-        self.alerts.delivery.run_now()  # first, because a delivery adds to the counts
-        self.writer.run_now()
+        self.writer.run_now()  # which may raise an alarm
+        self.alerts.flush()
+        if self._unwritten_counts and not self.log_error:  # a delivery adds to the counts
+            self.writer.run_now()
 
     def close(self) -> None:
+        self.heartbeat.stop()
         self._stopped = True
-        self.alerts.delivery.close()
+        self.writer.run_now()
+        self.alerts.close()
         self.writer.close()
+
+    def _close_unless_deleted(self) -> None:
+        if not self.store.file_is_absent:
+            self.close()
+
+    def _beat(self) -> None:
+        if self.store.file_is_absent:  # it is made again only when there is something to put in it
+            self.look_for_replacement(None)
+            return
+        self.writer.run_now()
+        self.alerts.announce_reviews()
 
     def _add(self, name: str, amount: int, *, attribute: str = "", label: str = "") -> None:
         """The caller holds the lock."""
@@ -117,6 +167,8 @@ class Ledger:
         if name == "skipped" and label not in _ROUTINE_REASONS and key not in self._totals:
             logger.warning("A decision was not checked: %s. Further ones are only counted.", REASONS[label])
         self._totals[key] += amount
+        if not attribute:
+            self.vitals.note(name, label, amount)
         if self._spec.store_values or not attribute:  # a group's name is a personal value
             self._unwritten_counts[_this_minute(), key] += amount
 
@@ -131,10 +183,10 @@ class Ledger:
                 if has_flipped:
                     self._add("group_flipped", amount, attribute=attribute, label=group)
 
-    def _add_approvals(self, verdict: Verdict) -> list[AlarmEvent]:
-        """These need no twin, so a row that has none counts too."""
+    def _add_approvals(self, verdict: Verdict) -> tuple[dict[str, list[str | None]], list[bool]]:
+        """These need no twin, so a row that has none counts too. Returns each row's groups and approval."""
         if verdict.family is None or verdict.decisions is None or not self._approved:
-            return []
+            return {}, []
         approvals = [code in self._approved for code in verdict.decisions.tolist()]
         groups = {attribute: names.tolist() for attribute, names in verdict.family.groups.items()}
         for attribute, names in groups.items():
@@ -142,53 +194,61 @@ class Ledger:
                 self._add("group_decided", amount, attribute=attribute, label=group)
                 if is_approved:
                     self._add("group_approved", amount, attribute=attribute, label=group)
-        return self._update_impact_alarm(groups, approvals)
-
-    def _update_impact_alarm(self, groups: dict[str, list[str]], approvals: list[bool]) -> list[AlarmEvent]:
-        alarm = self._impact_alarm
-        if alarm is None:
-            return []
         known = {key: [None if name in NO_GROUPS else name for name in names] for key, names in groups.items()}
-        changes = alarm.update(known, approvals)
-        raised = sum(change.pair is not None for change in changes)
-        self._add("alarms_raised", raised)
-        self._add("impact_alarms_raised", raised)
-        return [_impact_event(change, alarm.limit, with_groups=self._spec.store_values) for change in changes]
-
-    def _update_alarm(self, flipped: list[bool]) -> list[AlarmEvent]:
-        if self.alarm is None:
-            return []
-        changes = self.alarm.update(flipped)
-        self._add("alarms_raised", sum(change.firing for change in changes))
-        return [_alarm_event(change, self.alarm.limit) for change in changes]
+        return known, approvals
 
     def _queue_events(self, events: Sequence[Event]) -> None:
         room = max(0, self._spec.queue - len(self._unwritten_events))
         self._unwritten_events += events[:room]
         self._add("events_dropped", len(events[room:]))
 
-    def _expiry_if_due(self) -> float | None:
-        """The time before which entries are to be deleted, or None if that was done a moment ago."""
-        now = time.time()
-        if now - self._expired_at < _EXPIRE_SECONDS:
-            return None
-        self._expired_at = now
-        return now - self._spec.retention_days * _SECONDS_PER_DAY
-
     def _write(self) -> bool:
         with self._lock:
             counts = self._unwritten_counts
             events = self._unwritten_events
+            observed = self._unwatched
             self._unwritten_counts = Counter()
             self._unwritten_events = []
+            self._unwatched = []
         try:
-            self.store.write(counts, events, self.replica(), self._expiry_if_due())
+            step = self._store(counts, events, observed)
         except EvenhandError as error:
-            self._put_back(counts, events)
-            self._note_failure(error)
-            return False
-        self.log_error = None
-        return True
+            step = self._watch.step_alone(observed)
+            self._put_back(counts, [*step.events, *events])
+            self.note_failure(error)
+        else:
+            self.log_error = None
+        self._accept(step)
+        return step.is_stored
+
+    def _store(self, counts: CountsByMinute, events: list[Event], observed: list[Observed]) -> Step:
+        """Writes all of it or none."""
+        with self.store.transaction(writing=True) as log:
+            self.look_for_replacement(log)
+            predecessor = adopt(log, self._description) if self._last_written is None else None
+            step = self._watch.step_in(log, observed, predecessor)
+            writing.add_counts(log, counts, self.definition)
+            writing.add_events(log, [*step.events, *events], self.definition)
+            replica: Replica = {**self.replica(), "log_error": None, "problems": self.vitals.problems()}
+            writing.put_replica(log, replica)
+            if time.time() - self._expired_at >= _EXPIRE_SECONDS:
+                self._expired_at = time.time()
+                writing.expire(log, time.time() - self._spec.retention_days * _SECONDS_PER_DAY)
+            if self.store.is_in_memory:
+                writing.trim_memory(log)
+        self._last_written = replica
+        return step
+
+    def _accept(self, step: Step) -> None:
+        self._watch.accept(step)
+        for event in step.events:
+            self._count_alarm(event)
+            self.alerts.send(event)
+
+    def _count_alarm(self, event: AlarmEvent) -> None:
+        if event["kind"] == "alarm":
+            self.count("alarms_raised")
+            self.count("impact_alarms_raised", int("about" in event))
 
     def _put_back(self, counts: CountsByMinute, events: list[Event]) -> None:
         """Keeps what a failed write held for the next one, ahead of what has arrived since."""
@@ -200,7 +260,7 @@ class Ledger:
             if len(self._unwritten_counts) > _MOST_UNWRITTEN_COUNTS:
                 self._unwritten_counts = _moved_to_this_minute(self._unwritten_counts)
 
-    def _note_failure(self, error: EvenhandError) -> None:
+    def note_failure(self, error: EvenhandError) -> None:
         if self.log_error is None:
             logger.warning("%s. Predictions go on, and writing is tried again.", str(error).rstrip("."))
         self.log_error = str(error)
@@ -219,32 +279,3 @@ def _moved_to_this_minute(counts: CountsByMinute) -> CountsByMinute:
     for (_, key), amount in counts.items():
         moved[minute, key] += amount
     return moved
-
-
-def _alarm_event(change: AlarmChange, limit: float) -> AlarmEvent:
-    state = "is above" if change.firing else "no longer appears to be above"
-    return {
-        "kind": "alarm" if change.firing else "all_clear",
-        "time": time.time(),
-        "id": uuid.uuid4().hex,
-        "text": f"The flip rate {state} its limit of {limit:.2%}, after {change.seen:,} checked decisions.",
-        "checked": change.seen,
-    }
-
-
-def _impact_event(change: ImpactChange, limit: float, *, with_groups: bool) -> AlarmEvent:
-    pair = change.pair
-    if pair is None:
-        state = "No impact ratio appears any longer to be"
-    elif with_groups:
-        state = f"By {pair.attribute}, the impact ratio of {pair.group} to {pair.reference} is"
-    else:
-        state = f"By {pair.attribute}, an impact ratio is"
-    return {
-        "kind": "all_clear" if pair is None else "alarm",
-        "about": "impact",
-        "time": time.time(),
-        "id": uuid.uuid4().hex,
-        "text": printable(f"{state} below the minimum of {limit:g}, after {change.seen:,} decisions."),
-        "checked": change.seen,
-    }
