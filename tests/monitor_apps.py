@@ -94,10 +94,10 @@ def upstream_process(delay):
 
 
 @contextlib.contextmanager
-def proxy_process(url, data, log, *flags):
+def proxy_process(url, data, log, *flags, path="/score"):
     """`evenhand monitor serve`, as a user runs it. Paths must be absolute."""
     said = Path(f"{data}.stderr")
-    command = ["monitor", "serve", f"{url}/score", data, "--protected", "sex,race", "--target", "outcome"]
+    command = ["monitor", "serve", url + path, data, "--protected", "sex,race", "--target", "outcome"]
     command += ["--port", 0, "--page-port", 0, "--log", log, "--json", *flags]
     with said.open("w") as errors, _process("evenhand", *command, stdout=subprocess.PIPE, stderr=errors) as process:
         while not (found := re.search(r"Proxy: (\S+).*/health: (\S+)\n", said.read_text(), re.DOTALL)):

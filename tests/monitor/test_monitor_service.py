@@ -1,18 +1,13 @@
 """The monitor in service: under load, killed, on PostgreSQL, and in a browser."""
 
 import json
-import os
-import shutil
 import signal
 import sqlite3
-import subprocess
-import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
-from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -20,6 +15,7 @@ import pytest
 from evenhand import Monitor
 from tests import monitor_apps as apps
 from tests.browser import opened
+from tests.monitor.databases import postgres_server
 from tests.monitor_apps import CLEAR, FLIPS, PROTECTED, rule
 from tests.support import cli
 
@@ -78,28 +74,8 @@ def test_the_log_opens_whole_after_a_kill(service):
 
 @pytest.fixture
 def postgres():
-    found = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")) or [shutil.which("initdb")]
-    assert found[-1], "PostgreSQL is not installed. `make test-all` installs it."
-    user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
-    with apps.listener() as free:
-        port = free.getsockname()[1]
-    with tempfile.TemporaryDirectory() as folder:
-        if user:
-            shutil.chown(folder, user)
-
-        def run(program, *arguments, check=True):
-            command = [Path(found[-1]).with_name(program), "-D", f"{folder}/data", *arguments]
-            subprocess.run(command, user=user, cwd=folder, check=check, stdout=subprocess.DEVNULL)
-
-        run("initdb", "--auth=trust", "--username=monitor", "--no-sync")
-        server = SimpleNamespace(
-            url=f"postgresql://monitor:sesame@127.0.0.1:{port}/postgres",
-            start=lambda: run("pg_ctl", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k {folder}", "start"),
-            stop=lambda: run("pg_ctl", "-m", "immediate", "stop", check=False),
-        )
-        server.start()
+    with postgres_server() as server:
         yield server
-        server.stop()
 
 
 def test_replicas_share_postgresql_and_outlive_it(loans, postgres, caplog):

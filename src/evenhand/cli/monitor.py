@@ -183,7 +183,7 @@ def held(
     say(json.dumps(listing._asdict(), indent=1) if json_ else text(query, listing))
 
 
-@app.command()
+@app.command(context_settings={"ignore_unknown_options": True})  # or the label -1 would be taken for a flag
 def decide(
     event: Annotated[str, Argument(help="As `held` lists it.", show_default=False)],
     decision: Annotated[str, Argument(help="One of the model's labels, or an amount.", show_default=False)],

@@ -18,7 +18,7 @@ def read_replicas(log: Transaction, definition: str | None = None) -> list[Repli
     """The one that wrote last comes first."""
     condition, values = ("", []) if definition is None else ("WHERE definition = ?", [definition])
     sql = f"SELECT body, definition FROM {readable(log, 'runs')} {condition} ORDER BY time DESC LIMIT ?"
-    return [{**json.loads(body), "definition": key} for body, key in log.run(sql, *values, _MOST_REPLICAS)]  # type: ignore[typeddict-item]
+    return [json.loads(body) | {"definition": key} for body, key in log.run(sql, *values, _MOST_REPLICAS)]
 
 
 def running(replicas: list[Replica]) -> list[Replica]:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from concurrent.futures import Future
 
-import numpy as np
-
 from evenhand.monitor.formats import Hold, Terms
 from evenhand.monitor.log.ledger import Ledger
 from evenhand.monitor.review.deciding import decide, with_known_terms
@@ -17,12 +15,13 @@ from evenhand.study.score_rules import ToleranceRule
 from evenhand.study.stored_rule import record_of
 from evenhand.study.study import Study
 from evenhand.summary.basics import Value
-from evenhand.values import plain
+from evenhand.values import plain, spelling
 
 
 class Desk:
     def __init__(self, study: Study, ledger: Ledger, *, store_values: bool) -> None:
         self._rule = study.rule
+        self._target_values = study.plan.target_values
         self._ledger = ledger
         self._store_values = store_values
         self._holder = Holder(ledger)
@@ -31,8 +30,7 @@ class Desk:
     @property
     def terms(self) -> Terms:
         """Made anew each time, since a model that does not list its classes may give a new label at any time."""
-        is_amount = isinstance(self._rule, ToleranceRule)
-        choices = None if is_amount else [plain(label) for label in list(self._rule.labels.values())]
+        choices = None if isinstance(self._rule, ToleranceRule) else self._labels()
         return {"decision": record_of(self._rule), "choices": choices, "id_column": self.id_column}
 
     def hold(self, result: RequestResult, origin: Origin) -> Future[Receipt | None]:
@@ -66,8 +64,18 @@ class Desk:
     def close(self) -> None:
         self._holder.close()
 
+    def _labels(self) -> list[Value]:
+        """A model that lists no classes may not have given each yet. The target's values then show the rest."""
+        rule = self._rule
+        given = [plain(label) for label in list(rule.labels.values())]
+        spellings = {spelling(label) for label in given}
+        if rule.kind != "labels" or rule.classes or not spellings <= set(map(spelling, self._target_values)):
+            return given
+        return given + [value for value in self._target_values if spelling(value) not in spellings]
+
     def _releasable(self, verdict: Verdict) -> list[Value]:
         """Hold mode never gives out a decision that was not checked, and an amount is a personal value."""
         if verdict.labels is None or (verdict.labels_are_outputs and not self._store_values):
             return [None] * verdict.count
-        return [plain(label) for label in np.where(verdict.checked, verdict.labels[: verdict.count], None)]  # type: ignore[call-overload]
+        own = zip(verdict.labels[: verdict.count], verdict.checked, strict=True)
+        return [plain(label) if is_checked else None for label, is_checked in own]
