@@ -274,6 +274,34 @@ def test_a_replay_neither_uses_nor_moves_the_live_alarm():
         assert guard.status()["alarm"]
 
 
+@pytest.mark.parametrize(("name", "is_raised"), [("sex", True), ("race", False)])
+def test_an_attribute_may_have_its_own_impact_limit(name, is_raised):
+    Path("evenhand.toml").write_text(f"limits.{name}.min_impact_ratio = 0.9")
+    traffic = pd.DataFrame([FLIPS | {"sex": sex, "race": race} for sex in ("Female", "Male") for race in "AC"] * 200)
+    with watch(favourable="approved", config="evenhand.toml") as guard:
+        guard.check(traffic)
+        words = " ".join(text(guard.status()).split())
+    assert ("Alarm: an impact ratio" in words, "No alarm" in words) == (is_raised, not is_raised)
+    assert f"minimum of 0.9 for {name}." in words
+
+
+def test_a_long_log_is_read_in_parts_that_add_up(log):
+    for flips in (1, 2, 4):
+        with watch(log=log) as guard:
+            guard.check([FLIPS] * flips + [CLEAR])
+        age(log, 2)
+    status = printed("status", log)
+    assert (status["flipped"], status["checked"]) == (7, 10)
+    assert [(period["flipped"], period["tested"]) for period in status["series"]] == [(1, 2), (2, 3), (4, 5)]
+
+
+def test_a_monitor_that_stopped_while_failing_is_not_called_well():
+    with watch(log="log.db", max_rate=0.05) as guard:
+        guard.check([CLEAR] * 50 + [CLEAR | {"income": "lots"}] * 50)
+    assert "At the last write: 50 of the last 100" in said("status", "log.db")
+    assert "No alarm" not in said("status", "log.db")
+
+
 def test_a_limit_is_shown_with_its_own_digits():
     with watch(max_rate=0.0185) as guard:
         guard.check(CLEAR)

@@ -99,10 +99,8 @@ class ExplainOptions(JobOptions):
 class MonitorOptions:
     setup: Setup
     monitor: MonitorSpec
+    gate: GateSpec  # only for its limits on the impact ratio
 
     @classmethod
     def of(cls, config: Config) -> Self:
-        spec = config.monitor
-        if spec.min_impact_ratio is None and config.min_impact_ratio is not None:  # the gate's holds in service too
-            spec = spec.changed(min_impact_ratio=config.min_impact_ratio)
-        return cls(setup=config.part(Setup), monitor=spec)
+        return cls(setup=config.part(Setup), monitor=config.monitor, gate=config.part(GateSpec))

@@ -77,7 +77,7 @@ def run_replay(options: MonitorOptions, traffic: Path, *, log: str | None, out: 
         log=log, mode="observe", alerts_per_minute=0, twins_per_second=None, webhook=None, webhook_env=None
     )
     with thread_limit(setup.jobs):
-        guard = open_guard(MonitorOptions(setup, quiet), is_live=False)
+        guard = open_guard(replace(options, setup=setup, monitor=quiet), is_live=False)
         try:
             _replay(guard, traffic, out)
         except OSError as error:

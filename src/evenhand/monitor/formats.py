@@ -154,6 +154,7 @@ class Replica(Description):
     alarm: bool  # on the flip rate
     # Logs of earlier releases may lack these.
     impact_limit: float | None
+    impact_limits: dict[str, float]
     impact_alarm: bool
     alarm_ids: dict[str, str]  # of the rows "rate" and "impact" in `evenhand_alarms`
     started: float
@@ -199,7 +200,8 @@ class State(TypedDict):
     mode: str | None  # None, as is `time`, if the log names no process
     protected: list[str]
     limit: float | None
-    impact_limit: float | None
+    impact_limit: float | None  # the lowest of the next
+    impact_limits: dict[str, float]  # by attribute
     alarm: bool  # either of the next two, or that of another definition
     rate_alarm: bool
     impact_alarm: bool

@@ -22,7 +22,7 @@ from evenhand.monitor.families import Family
 from evenhand.monitor.formats import Description
 from evenhand.monitor.impact import comparing
 from evenhand.monitor.log.ledger import Ledger
-from evenhand.monitor.log.watch import Watch
+from evenhand.monitor.log.watch import Limits, Watch
 from evenhand.monitor.review.desk import Desk
 from evenhand.monitor.token_bucket import TokenBucket
 from evenhand.monitor.verdict import RequestResult, SkipReason, Verdict
@@ -57,7 +57,7 @@ class Guard:
         self,
         study: Study,
         spec: MonitorSpec,
-        limit: float | None,
+        limits: Limits,
         warnings: list[Notice],
         approval: Approval | None,
         *,
@@ -79,7 +79,7 @@ class Guard:
             "definition": definition_key(study.plan, record_of(study.rule)),
             "linked": linked_columns(study.plan),
         }
-        self.ledger = Ledger(spec, description, Watch(spec, limit, description, shared=is_live), study.rule.approved)
+        self.ledger = Ledger(spec, description, Watch(spec, limits, description, shared=is_live), study.rule.approved)
         self.desk = Desk(study, self.ledger, store_values=spec.store_values)
         self._queries_per_row = study.plan.twins.size
         self._twin_cap = None

@@ -7,7 +7,7 @@ from itertools import groupby
 
 import numpy as np
 
-from evenhand.config.monitor import MonitorSpec
+from evenhand.config.jobs import MonitorOptions
 from evenhand.domain.attribute import Attribute
 from evenhand.errors import ConfigError, listing
 from evenhand.measure.approving import approval_is_a_guess, assumed_approval, require_approval
@@ -21,7 +21,19 @@ from evenhand.study.plan import Plan
 from evenhand.study.study import Study
 
 
-def check_options(plan: Plan, spec: MonitorSpec) -> None:
+def impact_limits(options: MonitorOptions, plan: Plan) -> dict[str, float]:
+    """For each attribute that has one: the monitor's own minimum, or else the one that the gate holds it to."""
+    gate = options.gate
+    limits = {}
+    for name in plan.twins.names:
+        own = gate.limits[name].min_impact_ratio if name in gate.limits else None
+        given = [limit for limit in (options.monitor.min_impact_ratio, own, gate.min_impact_ratio) if limit is not None]
+        if given:
+            limits[name] = given[0]
+    return limits
+
+
+def check_options(plan: Plan, limits: dict[str, float]) -> None:
     """Before the first query."""
     for name, groups in plan.setup.groups.items():
         if groups.probabilities:
@@ -29,19 +41,19 @@ def check_options(plan: Plan, spec: MonitorSpec) -> None:
                 f"groups.{name}.probabilities: the monitor needs each request's own group. Drop this for the monitor "
                 f"and send {name!r} with the rows, or audit a file of the logged requests."
             )
-    if spec.min_impact_ratio is not None:
+    if limits:
         require_approval(plan)
     _references(plan)
 
 
-def check_approval(study: Study, spec: MonitorSpec) -> list[Notice]:
+def check_approval(study: Study, limits: dict[str, float]) -> list[Notice]:
     """An alarm that watched no decision, or the wrong one, would be silent for good."""
     rule = study.rule
-    if spec.min_impact_ratio is None:
+    if not limits:
         return []
     if not rule.approved:
         raise ConfigError(
-            "monitor.min_impact_ratio needs to know which decisions count as approval. Name them with favourable; "
+            "min_impact_ratio needs to know which decisions count as approval. Name them with favourable; "
             f"so far the model has given {listing(rule.labels.values())}."
         )
     if not approval_is_a_guess(rule):

@@ -45,6 +45,8 @@ def predict(guard: Guard, rows: Any) -> Any:
         prediction = _predict_or_count_failure(guard, rows, len(selected))
         guard.observe(selected)
         return prediction
+    may_be_changed = guard.spec.mode == "hold" and isinstance(rows, pd.DataFrame)  # by the model, before it is held
+    as_sent = rows.copy() if may_be_changed else rows
     verdict = None
     prediction = None
     if reason := guard.reason_to_skip(len(selected)):
@@ -53,7 +55,7 @@ def predict(guard: Guard, rows: Any) -> Any:
         verdict, prediction = _predict_with_twins(guard, family)
     if prediction is None:
         prediction = _predict_or_count_failure(guard, rows, len(selected))
-    return _unless_held(guard, guard.check_request(selected, verdict), rows, selected, prediction)
+    return _unless_held(guard, guard.check_request(selected, verdict), as_sent, selected, prediction)
 
 
 def decisions(guard: Guard, rows: Any) -> pd.Series[Any]:

@@ -12,7 +12,8 @@ from evenhand.measure.checks import check_real_rows
 from evenhand.measure.figures.approval import approval
 from evenhand.measure.flips import row_results
 from evenhand.monitor.guard import TWIN_HEADER, Guard
-from evenhand.monitor.impact import check_approval, check_options
+from evenhand.monitor.impact import check_approval, check_options, impact_limits
+from evenhand.monitor.log.watch import Limits
 from evenhand.notices import Notice
 from evenhand.numerics.randomness import stream, subsample
 from evenhand.results.comparability import check_comparable, own_cut_off
@@ -40,16 +41,19 @@ def open_guard(options: MonitorOptions, *, is_live: bool = True) -> Guard:
     spec = options.monitor
     baseline = None if spec.baseline is None else read_summary(spec.baseline)
     plan = make_plan(_for_service(options.setup), needs_data=False)
-    check_options(plan, spec)
+    minimums = impact_limits(options, plan)
+    check_options(plan, minimums)
     study = open_study(plan, _PROBE_ROWS, wants_scores=False, generates=False)
     assumed = [Notice("assumed", sentence) for sentence in plan.model.assumptions]
     limit = _limit(spec, baseline, study)
     cut_off = [] if baseline is None else own_cut_off(baseline, record_of(study.rule))
     trial, approved = _trial(study)
-    assumed += check_approval(study, spec)
+    assumed += check_approval(study, minimums)
     if spec.mode == "hold" and spec.log is None:
         logger.warning("Held decisions are kept in memory, and end with this process. Name a file or a URL as log.")
-    return Guard(study, spec, limit, plan.warnings + assumed + cut_off + trial, approved, is_live=is_live)
+    return Guard(
+        study, spec, Limits(limit, minimums), plan.warnings + assumed + cut_off + trial, approved, is_live=is_live
+    )
 
 
 def _for_service(setup: Setup) -> Setup:

@@ -13,8 +13,8 @@ from evenhand.report import deciding, impact
 from evenhand.report.formats import between, count, joined, percent, printable
 from evenhand.summary.basics import Value
 
-_NOT_RAISED = "The alarm, which follows the latest decisions and allows for repeated looks, is not raised."
-_DEGRADED = "The alarm is not raised, but a degraded monitor may have missed the evidence."
+_NOT_RAISED = "Its alarm, which follows the latest decisions and allows for repeated looks, is not raised."
+_DEGRADED = "That alarm is not raised, but a degraded monitor may have missed the evidence."
 
 
 class Finding(NamedTuple):
@@ -43,8 +43,8 @@ def headline(status: Status) -> str:
 
 def findings(status: Status) -> list[Finding]:
     found = [Finding("alarm", *_about_the_rate(status))]
-    if status["impact_limit"] is not None:
-        found.append(Finding("impact-alarm", *_about_impact(status, status["impact_limit"])))
+    if status["impact_limits"]:
+        found.append(Finding("impact-alarm", *_about_impact(status, status["impact_limits"])))
     elif status["impact"]:
         found.append(Finding("impact-alarm", "No limit is set on the impact ratio."))
     if any(other["alarm"] for other in status["other_definitions"]):
@@ -54,7 +54,7 @@ def findings(status: Status) -> list[Finding]:
 
 
 def _about_the_rate(status: Status) -> tuple[str, bool]:
-    """ "No alarm" is said only where the checks work, and the figures beside it do not say otherwise."""
+    """All is called well only where the checks work, and the figures beside the sentence do not say otherwise."""
     if status["limit"] is None:
         return "No limit is set on the flip rate.", False
     limit = _as_limit(status["limit"])
@@ -72,21 +72,27 @@ def _about_the_rate(status: Status) -> tuple[str, bool]:
     return f"No alarm: there is no clear evidence of a rate above the limit of {limit}.", False
 
 
-def _about_impact(status: Status, limit: float) -> tuple[str, bool]:
-    minimum = f"minimum of {limit:g}"
+def _about_impact(status: Status, limits: dict[str, float]) -> tuple[str, bool]:
+    minimum = _as_minimum(limits, status["protected"])
     if status["impact_alarm"]:
         return f"Alarm: an impact ratio fell below its {minimum}.", True
-    lowest = [one["lowest"] for one in status["impact"] if one["lowest"] is not None]
-    upper_ends = [one["interval"][1] for one in lowest]
-    if any(end is not None and end < limit for end in upper_ends):
+    watched = [one for one in status["impact"] if one["attribute"] in limits]
+    lowest = [(one["lowest"], limits[one["attribute"]]) for one in watched if one["lowest"] is not None]
+    if any((upper_end := one["interval"][1]) is not None and upper_end < limit for one, limit in lowest):
         return f"An impact ratio shown is below the {minimum}, and so is its whole interval. {_NOT_RAISED}", True
     if status["problems"]:
         return f"It is not known whether the impact ratios keep their {minimum}. {_DEGRADED}", True
     if not lowest:
-        return f"There is no impact ratio to compare with the {minimum}.", False
-    if any(one["ratio"] < limit for one in lowest):
+        return f"There is no impact ratio here to compare with the {minimum}, and its alarm is not raised.", False
+    if any(one["ratio"] < limit for one, limit in lowest):
         return f"An impact ratio shown is below the {minimum}, but that may be chance. {_NOT_RAISED}", False
     return f"No alarm: there is no clear evidence of an impact ratio below the {minimum}.", False
+
+
+def _as_minimum(limits: dict[str, float], protected: list[str]) -> str:
+    if len(set(limits.values())) == 1 and limits.keys() == set(protected):
+        return f"minimum of {limits[protected[0]]:g}"
+    return printable("minimum of " + joined([f"{limit:g} for {name}" for name, limit in limits.items()]))
 
 
 def _as_limit(share: float) -> str:
@@ -126,7 +132,10 @@ def judged_by(status: Status) -> str:
     if decision is None:
         return ""
     text = f"Judged by {deciding.rule(decision)}."
-    return text if status["approval"] is None else f"{text} {deciding.approval(status['approval'], decision)}"
+    if status["approval"] is None:
+        return text
+    trial = deciding.approval(status["approval"], decision)
+    return f"{text} Before any traffic, the monitor tried the data it was given. {trial}"
 
 
 def named(status: Status, label: Value) -> str:

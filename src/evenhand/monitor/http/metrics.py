@@ -92,7 +92,7 @@ def _impact(guard: Guard) -> Iterator[_Metric]:
     is_firing = int(replica["impact_alarm"])
     yield _Metric("impact_alarm", "gauge", "Whether an impact ratio is below its minimum.", {"": is_firing})
     if replica["impact_limit"] is not None:
-        yield _Metric("impact_limit", "gauge", "The minimum impact ratio.", {"": replica["impact_limit"]})
+        yield _Metric("impact_limit", "gauge", "The lowest minimum of an impact ratio.", {"": replica["impact_limit"]})
 
 
 def _labels(**labels: str) -> str:

@@ -139,11 +139,19 @@ class ImpactAlarm:
     """Watches each pair of groups of `min_group_rows` decisions, since any group may turn out to be the highest.
 
     The pairs share `false_alarm`: the n-th to be watched gets 1 / (n (n + 1)) of it, and those parts sum to 1.
-    `references` holds the named reference group of each attribute that has one.
+    `references` holds the named reference group of each attribute that has one, and `own_limits` its limit.
     """
 
-    def __init__(self, limit: float, false_alarm: float, min_group_rows: int, references: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        limit: float,
+        false_alarm: float,
+        min_group_rows: int,
+        references: Mapping[str, str],
+        own_limits: Mapping[str, float] | None = None,
+    ) -> None:
         self.limit = limit
+        self._own_limits = own_limits or {}
         self.seen = 0
         self._false_alarm = false_alarm
         self._min_group_rows = min_group_rows
@@ -160,6 +168,9 @@ class ImpactAlarm:
     @property
     def firing(self) -> bool:
         return bool(self._firing)
+
+    def limit_of(self, attribute: str) -> float:
+        return self._own_limits.get(attribute, self.limit)
 
     def update(self, groups: Mapping[str, Sequence[str | None]], approvals: Sequence[bool]) -> list[ImpactChange]:
         """Takes, for each decision in order, its group under each attribute or None, and whether it approved."""
@@ -214,6 +225,6 @@ class ImpactAlarm:
             for pair in (Pair(attribute, group, other), Pair(attribute, other, group)):
                 if self._references.get(attribute, pair.reference) == pair.reference:
                     number = len(self._bets) + 1
-                    self._bets[pair] = _PairBets(self.limit, self._false_alarm / (number * (number + 1)))
+                    self._bets[pair] = _PairBets(self.limit_of(attribute), self._false_alarm / (number * (number + 1)))
                     self._pairs_of[attribute, group].append(pair)
                     self._pairs_of[attribute, other].append(pair)

@@ -20,7 +20,7 @@ from evenhand.models.http.endpoint import parse_url
 from evenhand.monitor.background import BackgroundTask
 from evenhand.monitor.formats import Alert, Event, nearest_twin
 from evenhand.monitor.log.store import Store
-from evenhand.monitor.review.announcing import announce_reviews
+from evenhand.monitor.review.announcing import announce_reviews, next_due
 from evenhand.monitor.token_bucket import TokenBucket
 
 _MOST_WAITING = 100
@@ -58,8 +58,8 @@ class Alerts:
             self._receivers.append(partial(_post, parse_url(address, "The webhook's URL")))
         self._flip_limit = TokenBucket(spec.alerts_per_minute / 60, spec.alerts_per_minute)
         self._waiting: deque[Event] = deque()
-        self._delivery = BackgroundTask(self._deliver_waiting, delay=0)
-        self._announcer = BackgroundTask(self._deliver_reviews, delay=0)
+        self._delivery = BackgroundTask(self._deliver_all, delay=0)
+        self._reviews_are_due = False
 
     def send(self, event: Event) -> None:
         """Alerts about flips are limited. Alarms never are."""
@@ -70,28 +70,35 @@ class Alerts:
         self._delivery.schedule()
 
     def announce_reviews(self) -> None:
-        """Those that any process has recorded in the log."""
-        if self._receivers:
-            self._announcer.schedule()
+        """Those that any process has recorded. A monitor without a receiver leaves them to one that has some."""
+        with suppress(DataError):  # they wait in the log, whose faults the ledger reports
+            if self._receivers and next_due(self._store) is not None:
+                self._reviews_are_due = True
+                self._delivery.schedule()
 
     def flush(self) -> None:
+        self.announce_reviews()
         self._delivery.run_now()
-        self._announcer.run_now()
 
     def close(self) -> None:
+        self.announce_reviews()
         self._delivery.close()
-        self._announcer.close()
 
-    def _deliver_waiting(self) -> bool:
+    def _deliver_all(self) -> bool:
+        self._deliver_waiting()
+        if self._reviews_are_due:
+            self._reviews_are_due = False
+            with suppress(DataError):
+                announce_reviews(self._store, self._deliver_review)
+        return True
+
+    def _deliver_waiting(self) -> None:
         while self._waiting:
             self._deliver(_alert_for(self._waiting.popleft()))
-        return True
 
-    def _deliver_reviews(self) -> bool:
-        if self._receivers:  # or it would take them from a replica that has some
-            with suppress(DataError):  # they wait in the log, whose faults the ledger reports
-                announce_reviews(self._store, self._deliver)
-        return True
+    def _deliver_review(self, alert: Alert) -> bool:
+        self._deliver_waiting()  # an alarm must not wait behind many reviews
+        return self._deliver(alert)
 
     def _deliver(self, alert: Alert) -> bool:
         """Returns whether every receiver took it."""

@@ -12,6 +12,11 @@ _BEAT_SECONDS = 2
 
 logger = logging.getLogger("evenhand.monitor")
 
+# A fork waits for the end of a beat, or the child would inherit locks that nobody is left to release.
+_beating = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_beating.acquire, after_in_parent=_beating.release, after_in_child=_beating.release)
+
 
 class Heartbeat:
     """Calls `beat` every few seconds, from `start` until `stop`, and `at_exit` if the interpreter ends first.
@@ -58,6 +63,7 @@ class Heartbeat:
     def _run(self) -> None:
         while not self._stopped.wait(_BEAT_SECONDS):
             try:
-                self._beat()
+                with _beating:
+                    self._beat()
             except Exception:
                 logger.exception("The monitor's background work failed.")

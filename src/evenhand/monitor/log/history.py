@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter, defaultdict
-from typing import Any
+from typing import Any, NamedTuple
 
 from evenhand.measure.rates import rate
 from evenhand.monitor.formats import History, PeriodRate
@@ -15,19 +15,35 @@ from evenhand.monitor.log.transaction import Transaction
 _MOST_EVENTS = 20  # in each list
 _MOST_PERIODS = 60
 _PERIOD_MINUTES = (1, 2, 5, 15, 30, 60, 180, 360, 720, 1440)
+_MINUTES_AT_ONCE = 720
+
+ByMinute = Counter[tuple[int, str]]
+"""The counts "checked" and "flipped" of each minute."""
 
 
-def read_totals(log: Transaction, first_minute: int) -> defaultdict[str, Totals]:
-    """By definition."""
-    sums = log.run(
-        f"SELECT definition, name, attribute, label, SUM(amount) FROM {readable(log, 'counts')} "
-        "WHERE minute >= ? GROUP BY 1, 2, 3, 4",
-        first_minute,
-    )
-    totals: defaultdict[str, Totals] = defaultdict(Counter)
-    for definition, name, attribute, label, amount in sums:
-        totals[definition][CountKey(name, attribute, label)] = int(amount)
-    return totals
+class Counted(NamedTuple):
+    """Each by definition."""
+
+    totals: defaultdict[str, Totals]
+    by_minute: defaultdict[str, ByMinute]
+
+
+def read_counts(log: Transaction, first_minute: int) -> Counted:
+    """A few hours at a time. A month takes seconds to read, and SQLite can store no hold while anyone reads."""
+    counted = Counted(defaultdict(Counter), defaultdict(Counter))
+    counts = readable(log, "counts")
+    start = first_minute
+    while (start := log.run(f"SELECT MIN(minute) FROM {counts} WHERE minute >= ?", start)[0][0]) is not None:
+        part = f"FROM {counts} WHERE minute >= {start:d} AND minute < {start + _MINUTES_AT_ONCE:d}"
+        sums = log.run(f"SELECT definition, name, attribute, label, SUM(amount) {part} GROUP BY 1, 2, 3, 4")
+        for definition, name, attribute, label, amount in sums:
+            counted.totals[definition][CountKey(name, attribute, label)] += int(amount)
+        minutes = log.run(f"SELECT definition, minute, name, amount {part} AND name IN ('checked', 'flipped')")
+        for definition, minute, name, amount in minutes:
+            counted.by_minute[definition][minute, name] += amount
+        log.let_others_write()
+        start += _MINUTES_AT_ONCE
+    return counted
 
 
 def read_firing(log: Transaction) -> set[str]:
@@ -35,7 +51,7 @@ def read_firing(log: Transaction) -> set[str]:
     return {name for (name,) in log.run(f"SELECT id FROM {readable(log, 'alarms')} WHERE firing = 1")}
 
 
-def read_history(log: Transaction, definition: str, first_minute: int) -> History:
+def read_history(log: Transaction, definition: str, first_minute: int, by_minute: ByMinute) -> History:
     """A decision that waits for review is shown whatever its age and its definition."""
     [(waiting,)] = log.run(f"SELECT COUNT(*) FROM {readable(log, 'holds')} WHERE reviewed IS NULL")
     newest = log.run(
@@ -48,7 +64,7 @@ def read_history(log: Transaction, definition: str, first_minute: int) -> Histor
         "held_events": [json.loads(body) for (body,) in newest],
         "awaiting_review": waiting,
         "alarms": _latest_events(log, definition, first_minute, "alarm", "all_clear"),
-        "series": _rate_by_period(log, definition, first_minute),
+        "series": _rate_by_period(by_minute),
     }
 
 
@@ -63,15 +79,14 @@ def _latest_events(log: Transaction, definition: str, first_minute: int, *kinds:
     return events[:_MOST_EVENTS]
 
 
-def _rate_by_period(log: Transaction, definition: str, first_minute: int) -> list[PeriodRate]:
-    counts = f"{readable(log, 'counts')} WHERE minute >= ? AND definition = ? AND name IN ('checked', 'flipped')"
-    [(first, last)] = log.run(f"SELECT MIN(minute), MAX(minute) FROM {counts}", first_minute, definition)
-    if first is None:
+def _rate_by_period(by_minute: ByMinute) -> list[PeriodRate]:
+    if not by_minute:
         return []
-    long_enough = (minutes for minutes in _PERIOD_MINUTES if (last - first) // minutes < _MOST_PERIODS)
-    minutes = next(long_enough, _PERIOD_MINUTES[-1])
-    sql = f"SELECT minute / {minutes}, name, SUM(amount) FROM {counts} GROUP BY 1, 2"
-    sums = Counter({(period, name): int(amount) for period, name, amount in log.run(sql, first_minute, definition)})
+    span = max(by_minute)[0] - min(by_minute)[0]
+    minutes = next((length for length in _PERIOD_MINUTES if span // length < _MOST_PERIODS), _PERIOD_MINUTES[-1])
+    sums: Counter[tuple[int, str]] = Counter()
+    for (minute, name), amount in by_minute.items():
+        sums[minute // minutes, name] += amount
     return [
         {"time": period * minutes * 60, "minutes": minutes, **rate(sums[period, "flipped"], sums[period, "checked"])}
         for period in sorted({period for period, _ in sums})

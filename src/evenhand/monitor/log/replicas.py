@@ -39,6 +39,8 @@ def problems_of(replicas: list[Replica], own: Replica | None) -> list[str]:
         if own is None or one["id"] != own["id"]:
             which = "" if own is None and len(alive) == 1 else f"In process {one['id']}: "
             problems += [which + problem for problem in one.get("problems", [])]
+    if replicas and not alive:
+        problems += [f"At the last write: {problem}" for problem in replicas[0].get("problems", [])]
     for one in _unaccounted_for(replicas):
         is_forgotten = bool(alive) and _silence(one) >= _FORGOTTEN_SECONDS
         if one.get("beats") and one not in alive and not is_forgotten:

@@ -41,6 +41,7 @@ _REKEY_COUNTS_IN_SQLITE = (  # which cannot alter a key
 _ADD_FORMAT_2 = (
     f"ALTER TABLE evenhand_events ADD {_DEFINITION_COLUMN}",
     f"ALTER TABLE evenhand_runs ADD {_DEFINITION_COLUMN}",
+    "CREATE INDEX evenhand_events_by_definition ON evenhand_events (definition, kind, time)",
     "CREATE TABLE evenhand_alarms (id TEXT PRIMARY KEY, time DOUBLE PRECISION NOT NULL, firing INTEGER NOT NULL, "
     "body TEXT NOT NULL)",
     "CREATE TABLE evenhand_requests (ticket TEXT PRIMARY KEY, fingerprint TEXT NOT NULL UNIQUE, terms TEXT NOT NULL, "

@@ -11,11 +11,12 @@ from evenhand.measure.rates import rate
 from evenhand.monitor.formats import History, OtherDefinition, Replica, State, Status
 from evenhand.monitor.log.counts import CountKey, Totals
 from evenhand.monitor.log.figures import summarise
-from evenhand.monitor.log.history import read_firing, read_history, read_totals
+from evenhand.monitor.log.history import read_counts, read_firing, read_history
 from evenhand.monitor.log.ledger import Ledger
 from evenhand.monitor.log.replicas import problems_of, read_replicas, running
 from evenhand.monitor.log.schema import FORMAT, UNRECORDED
 from evenhand.monitor.log.store import Store
+from evenhand.report.formats import printable
 
 
 def read_status(
@@ -27,9 +28,9 @@ def read_status(
     """
     first_minute = 0 if minutes is None else int(time.time() // 60) - minutes
     with store.transaction() as log:
-        totals = read_totals(log, first_minute)
+        totals, by_minute = read_counts(log, first_minute)
         replicas = read_replicas(log)
-        for forgotten in {*totals, definition or UNRECORDED} - {one["definition"] for one in replicas}:
+        for forgotten in {*totals, printable(definition or UNRECORDED)} - {one["definition"] for one in replicas}:
             replicas += read_replicas(log, forgotten)
         firing = read_firing(log)
         replicas = [_with_shared_alarms(one, firing) for one in replicas if own is None or one["id"] != own["id"]]
@@ -39,7 +40,7 @@ def read_status(
         alive = running(replicas)
         by_definition = _by_definition([*([own] if own else []), *alive, *replicas], replicas)
         chosen = _chosen(definition, by_definition)
-        history = read_history(log, chosen, first_minute)
+        history = read_history(log, chosen, first_minute, by_minute[chosen])
     peers = by_definition.get(chosen, [])
     state = _state_of_all(peers, alive)
     state["format"] = log.format
@@ -103,6 +104,7 @@ def _state_of_all(peers: list[Replica], alive: list[Replica]) -> State:
         if one.get("impact_alarm") and not state["impact_alarm"]:
             state["impact_alarm"] = True
             state["impact_limit"] = one["impact_limit"]
+            state["impact_limits"] = _impact_limits(one)
     state["alarm"] = state["rate_alarm"] or state["impact_alarm"]
     return state
 
@@ -121,6 +123,12 @@ def _other(peers: list[Replica], totals: Totals, alive: list[Replica]) -> OtherD
     }
 
 
+def _impact_limits(replica: Replica) -> dict[str, float]:
+    """Format 1 has one limit for all attributes."""
+    limit = replica.get("impact_limit")
+    return replica.get("impact_limits", {} if limit is None else dict.fromkeys(replica["protected"], limit))
+
+
 def _state(replica: Replica | None) -> State:
     rate_alarm = replica["alarm"] if replica else False
     impact_alarm = replica.get("impact_alarm", False) if replica else False
@@ -131,6 +139,7 @@ def _state(replica: Replica | None) -> State:
         "protected": replica["protected"] if replica else [],
         "limit": replica["limit"] if replica else None,
         "impact_limit": replica.get("impact_limit") if replica else None,
+        "impact_limits": _impact_limits(replica) if replica else {},
         "alarm": rate_alarm or impact_alarm,
         "rate_alarm": rate_alarm,
         "impact_alarm": impact_alarm,

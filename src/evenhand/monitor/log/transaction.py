@@ -25,6 +25,12 @@ class Transaction:
         self.run(sql, *values)
         return int(self._cursor.rowcount)
 
+    def let_others_write(self) -> None:
+        """Between two reads that need not agree. In PostgreSQL a reader is in nobody's way."""
+        if not self.is_postgres:
+            self.run("COMMIT")
+            self.run("BEGIN")
+
     def lift_time_limit(self) -> None:
         """For work that is done once, on all that the log holds."""
         if self.is_postgres:

@@ -16,6 +16,13 @@ from evenhand.monitor.log.alarm import AlarmChange, ImpactAlarm, ImpactChange, R
 from evenhand.monitor.log.transaction import Transaction
 from evenhand.report.formats import printable
 
+_SMALL_LIMIT = 0.01  # below which two decimals of a percentage may be too few
+
+
+class Limits(NamedTuple):
+    rate: float | None
+    impact: dict[str, float]  # for each attribute that has one
+
 
 class Observed(NamedTuple):
     """Some decisions, as the alarms need them."""
@@ -46,22 +53,24 @@ class Watch:
     A watch that is not `shared` starts without evidence, and no other takes its own over.
     """
 
-    def __init__(self, spec: MonitorSpec, limit: float | None, description: Description, *, shared: bool) -> None:
+    def __init__(self, spec: MonitorSpec, limits: Limits, description: Description, *, shared: bool) -> None:
         self._with_groups = spec.store_values
-        rate = None if limit is None else RateAlarm(limit, spec.false_alarm)
+        self.limits = limits
+        rate = None if limits.rate is None else RateAlarm(limits.rate, spec.false_alarm)
         impact = None
-        if spec.min_impact_ratio is not None:
+        if limits.impact:
             comparing = description["comparing"]
             references = {attribute: self._known_as(name) for attribute, name in comparing["references"].items()}
-            impact = ImpactAlarm(spec.min_impact_ratio, spec.false_alarm, comparing["min_group_rows"], references)
+            lowest = min(limits.impact.values())
+            impact = ImpactAlarm(lowest, spec.false_alarm, comparing["min_group_rows"], references, limits.impact)
         self.alarms = Alarms(rate, impact)
         self._is_ahead = False  # it has seen decisions while the log was down
         # Evidence against one limit says nothing about another.
         scope = description["definition"] if shared else uuid.uuid4().hex
-        groups = json.dumps([description["comparing"], spec.store_values], sort_keys=True)
+        groups = json.dumps([limits.impact, description["comparing"], spec.store_values], sort_keys=True)
         self.ids = {
-            "rate": _id_of(scope, "rate", limit, spec.false_alarm),
-            "impact": _id_of(scope, "impact", spec.min_impact_ratio, spec.false_alarm, groups),
+            "rate": _id_of(scope, "rate", limits.rate, spec.false_alarm),
+            "impact": _id_of(scope, "impact", spec.false_alarm, groups),
         }
 
     @property
@@ -111,28 +120,31 @@ class Watch:
             events += [_rate_event(change, rate.limit) for change in changes]
         if (impact := alarms.impact) is not None:
             for one in observed:
-                groups = {key: [name and self._known_as(name) for name in names] for key, names in one.groups.items()}
-                events += [self._impact_event(change, impact.limit) for change in impact.update(groups, one.approvals)]
+                groups = {
+                    key: [name and self._known_as(name) for name in names]
+                    for key, names in one.groups.items()
+                    if key in self.limits.impact
+                }
+                events += [self._impact_event(change, impact) for change in impact.update(groups, one.approvals)]
         return events
 
     def _known_as(self, group: str) -> str:
         """The alarm must tell the groups apart, and its evidence is stored. So without values it gets no names."""
         return group if self._with_groups else _id_of(group)
 
-    def _impact_event(self, change: ImpactChange, limit: float) -> AlarmEvent:
+    def _impact_event(self, change: ImpactChange, alarm: ImpactAlarm) -> AlarmEvent:
         pair = change.pair
         if pair is None:
-            state = "No impact ratio appears any longer to be"
-        elif self._with_groups:
-            state = f"By {pair.attribute}, the impact ratio of {pair.group} to {pair.reference} is"
+            state = "No impact ratio appears any longer to be below its minimum"
         else:
-            state = f"By {pair.attribute}, an impact ratio is"
+            ratio = f"the impact ratio of {pair.group} to {pair.reference}" if self._with_groups else "an impact ratio"
+            state = f"By {pair.attribute}, {ratio} is below the minimum of {alarm.limit_of(pair.attribute):g}"
         return {
             "kind": "all_clear" if pair is None else "alarm",
             "about": "impact",
             "time": time.time(),
             "id": uuid.uuid4().hex,
-            "text": printable(f"{state} below the minimum of {limit:g}, after {change.seen:,} decisions."),
+            "text": printable(f"{state}, after {change.seen:,} decisions."),
             "checked": change.seen,
         }
 
@@ -148,10 +160,11 @@ def _seen(alarms: Alarms) -> list[int]:
 
 def _rate_event(change: AlarmChange, limit: float) -> AlarmEvent:
     state = "is above" if change.firing else "no longer appears to be above"
+    shown = f"{limit:.2%}" if limit >= _SMALL_LIMIT else f"{100 * limit:.4g}%"
     return {
         "kind": "alarm" if change.firing else "all_clear",
         "time": time.time(),
         "id": uuid.uuid4().hex,
-        "text": f"The flip rate {state} its limit of {limit:.2%}, after {change.seen:,} checked decisions.",
+        "text": f"The flip rate {state} its limit of {shown}, after {change.seen:,} checked decisions.",
         "checked": change.seen,
     }

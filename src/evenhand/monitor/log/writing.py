@@ -14,6 +14,7 @@ RUN_SECONDS = 86_400
 """How long a process's record is kept at the least. By its absence, the process knows a replaced log."""
 
 _MOST_EVENTS_IN_MEMORY = 1000
+_ANY_KIND = "kind IN ('flip', 'held', 'alarm', 'all_clear')"  # which lets the index find the old ones
 _UNLESS_QUEUED = "NOT EXISTS (SELECT 1 FROM evenhand_holds WHERE event = evenhand_events.id)"
 
 
@@ -58,7 +59,7 @@ def expire(log: Transaction, before: float) -> None:
         "DELETE FROM evenhand_requests WHERE NOT EXISTS "
         "(SELECT 1 FROM evenhand_holds WHERE evenhand_holds.ticket = evenhand_requests.ticket)"
     )
-    log.run(f"DELETE FROM evenhand_events WHERE time < ? AND {_UNLESS_QUEUED}", before)
+    log.run(f"DELETE FROM evenhand_events WHERE {_ANY_KIND} AND time < ? AND {_UNLESS_QUEUED}", before)
     log.run("DELETE FROM evenhand_counts WHERE minute < ?", int(before // 60))
     long_before = min(before, time.time() - RUN_SECONDS)
     log.run("DELETE FROM evenhand_runs WHERE time < ?", long_before)

@@ -17,7 +17,7 @@ _PATIENCE_SECONDS = 1
 
 def announce_reviews(store: Store, deliver: Callable[[ReviewAlert], bool]) -> None:
     """Each review is claimed by one replica. It is announced again only if `deliver` fails, or the replica dies."""
-    while (event := _next_due(store)) is not None:
+    while (event := next_due(store)) is not None:
         with store.transaction(writing=True) as log:
             sql = "UPDATE evenhand_holds SET announce = ? WHERE event = ? AND announce <= ?"
             is_ours = log.change(sql, time.time() + _CLAIM_SECONDS, event, time.time())
@@ -30,7 +30,7 @@ def announce_reviews(store: Store, deliver: Callable[[ReviewAlert], bool]) -> No
             log.run("UPDATE evenhand_holds SET announce = NULL WHERE event = ?", event)
 
 
-def _next_due(store: Store) -> str | None:
+def next_due(store: Store) -> str | None:
     now = time.time()
     with store.transaction(patience=_PATIENCE_SECONDS) as log:
         sql = (

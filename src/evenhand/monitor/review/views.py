@@ -14,7 +14,7 @@ from evenhand.summary.basics import Value
 from evenhand.values import spelling
 
 _TWINS_IN_TEXT = 3
-_KINDS = {"waiting": "waiting", "decided": "decided", "all": "held"}
+_KINDS = {"waiting": "waiting", "decided": "reviewed", "all": "held"}
 
 
 def named(hold: Hold, label: Value) -> str:
