@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 import threading
 from pathlib import Path
 
@@ -20,7 +22,7 @@ from evenhand.monitor.log.store import Store
 from evenhand.monitor.views import text
 from tests.monitor.databases import age, sql
 from tests.monitor.support import PEOPLE, eventually, printed, said, watch
-from tests.monitor_apps import CLEAR, FLIPS, rule
+from tests.monitor_apps import CLEAR, FLIPS, ROOT, rule
 from tests.support import brute_force, cli
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -90,6 +92,7 @@ def test_what_is_said_of_the_alarm_follows_from_brute_force(tmp_path_factory, se
         assert ("Degraded" in words) == fails
 
 
+@pytest.mark.full
 def test_an_alarm_outlives_a_restart_and_ends_for_all_replicas_together(log):
     alerts = []
     options = {"log": log, "max_rate": 0.05, "alerts_per_minute": 0, "on_alert": alerts.append}
@@ -193,6 +196,7 @@ def test_an_alarm_under_another_definition_shows_while_its_monitor_runs():
         assert not get(other, "/status").json()["alarm"]
 
 
+@pytest.mark.full
 def test_failing_checks_are_degraded_until_they_work_again():
     broken = threading.Event()
 
@@ -300,6 +304,25 @@ def test_a_monitor_that_stopped_while_failing_is_not_called_well():
         guard.check([CLEAR] * 50 + [CLEAR | {"income": "lots"}] * 50)
     assert "At the last write: 50 of the last 100" in said("status", "log.db")
     assert "No alarm" not in said("status", "log.db")
+
+
+@pytest.mark.full
+def test_forked_workers_each_report_and_a_normal_exit_is_no_failure(tmp_path):
+    code = f"""
+import os, sys
+from tests.monitor.support import applicants, hold, holding
+guard = holding(log={str(tmp_path / "log.db")!r})
+for worker in range(2):
+    if not os.fork():
+        hold(guard, applicants(worker))
+        sys.exit()
+assert not os.wait()[1] and not os.wait()[1]
+"""
+    subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)
+    change_runs("log.db", time=lambda time: time - 40, started=lambda time: time - 40)
+    status = printed("status", "log.db")
+    assert (status["checked"], status["awaiting_review"], status["problems"]) == (2, 2, [])
+    assert sql("log.db", "SELECT COUNT(*) FROM evenhand_runs") == [(3,)]
 
 
 def test_a_limit_is_shown_with_its_own_digits():

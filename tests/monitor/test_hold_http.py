@@ -42,7 +42,9 @@ def in_service(way, **options):
         server.stop()
 
 
-@pytest.mark.parametrize("way", ["proxy", "fastapi", "django"])
+@pytest.mark.parametrize(
+    "way", ["proxy", *(pytest.param(way, marks=pytest.mark.full) for way in ("fastapi", "django"))]
+)
 def test_the_client_learns_the_outcome_and_a_retry_is_held_once(way):
     ann = FLIPS | {"applicant": "A-1"}
     with in_service(way, log="log.db") as (guard, client, ask):

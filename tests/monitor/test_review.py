@@ -110,7 +110,7 @@ def test_a_retry_is_not_held_twice_but_another_person_is(log):
 
 @pytest.mark.full
 def test_a_request_larger_than_the_queue_is_held_whole(log):
-    for place in (log, None):
+    for place in [log] if "://" in log else [log, None]:
         with holding(log=place) as guard:
             events = hold(guard, applicants(*range(12_000)))
             guard.check(applicants(*range(1500)))  # more flips than a log in memory keeps
