@@ -3,6 +3,9 @@ const PAUSE_MS = 2000;
 const PATIENCE_MS = 8000;  // a process that hangs never refuses the connection
 const NEVER_KEPT = ["findings", "waiting"];
 
+// A long log takes a while to read, which is not to be taken for a hang.
+const usualMs = performance.getEntriesByType("navigation")[0]?.responseEnd ?? 0;
+
 function isInUse(part) {
   const selection = getSelection();
   const isSelected = !selection.isCollapsed && selection.getRangeAt(0).intersectsNode(part);
@@ -32,7 +35,8 @@ function show(page) {
 async function refresh() {
   try {
     const address = location.origin + location.pathname + location.search;
-    const reply = await fetch(address, {cache: "no-store", signal: AbortSignal.timeout(PATIENCE_MS)});
+    const patience = Math.round(PATIENCE_MS + 2 * usualMs);
+    const reply = await fetch(address, {cache: "no-store", signal: AbortSignal.timeout(patience)});
     show(new DOMParser().parseFromString(await reply.text(), "text/html"));
     document.getElementById("stale").hidden = true;
   } catch {
