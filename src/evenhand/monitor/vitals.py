@@ -35,9 +35,10 @@ class Vitals:
 
     def note(self, name: str, label: str, amount: int) -> None:
         """Takes whatever is counted."""
+        cause = label or name
         with self._lock:
-            if loss := next((word for word in (name, label) if word in _LOSSES), None):
-                self._lost_at[loss] = time.monotonic()
+            if cause in _LOSSES:
+                self._lost_at[cause] = time.monotonic()
             elif name == "checked" or (name == "skipped" and label != "sampled_out"):
                 self._latest.extend([label or None] * min(amount, _WINDOW))
 

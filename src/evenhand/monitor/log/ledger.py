@@ -13,7 +13,6 @@ from collections.abc import Sequence
 from evenhand.config.monitor import MonitorSpec
 from evenhand.errors import EvenhandError
 from evenhand.monitor.background import BackgroundTask
-from evenhand.monitor.families import NO_GROUPS
 from evenhand.monitor.formats import AlarmEvent, Description, Event, FlipEvent, Replica
 from evenhand.monitor.log import writing
 from evenhand.monitor.log.adoption import adopt
@@ -21,6 +20,7 @@ from evenhand.monitor.log.alerts import Alerts
 from evenhand.monitor.log.counts import CountKey, CountsByMinute, Totals
 from evenhand.monitor.log.heartbeat import Heartbeat
 from evenhand.monitor.log.store import Store, Unavailable
+from evenhand.monitor.log.tally import Addition, tally
 from evenhand.monitor.log.transaction import Transaction
 from evenhand.monitor.log.watch import Observed, Step, Watch
 from evenhand.monitor.verdict import REASONS, Verdict
@@ -92,7 +92,7 @@ class Ledger:
 
     def count(self, name: str, amount: int = 1, label: str = "") -> None:
         with self._lock:
-            self._add(name, amount, label=label)
+            self._add((CountKey(name, label=label), amount))
         self.keep_alive()
         self.writer.schedule()
 
@@ -102,16 +102,14 @@ class Ledger:
             {"kind": "held" if held else "flip", "time": time.time(), **flip}
             for flip in verdict.flips(with_values=self._spec.store_values)
         ]
-        flipped = (verdict.differing_twins > 0)[verdict.checked].tolist()  # for each checked row
+        additions, observed = tally(verdict, self._approved)
         with self._lock:
-            self._add("skipped", verdict.count - len(flipped), label=verdict.skip_reason)
-            self._add("checked", len(flipped))
-            self._add("flipped", len(flips))
-            self._add_family(verdict, flipped)
-            groups, approvals = self._add_approvals(verdict)
+            self._add(*additions)
             if self._watch.is_set:
-                self._unwatched.append(Observed(flipped, groups, approvals))
-        self.log([] if held else flips)
+                self._unwatched.append(observed)
+        if flips and not held:
+            self.log(flips)
+        self.writer.schedule()
         return flips
 
     def log(self, flips: Sequence[FlipEvent]) -> None:
@@ -160,48 +158,24 @@ class Ledger:
         self.writer.run_now()
         self.alerts.announce_reviews()
 
-    def _add(self, name: str, amount: int, *, attribute: str = "", label: str = "") -> None:
+    def _add(self, *additions: Addition) -> None:
         """The caller holds the lock."""
-        if not amount:
-            return
-        key = CountKey(name, attribute, label)
-        if name == "skipped" and label not in _ROUTINE_REASONS and key not in self._totals:
-            logger.warning("A decision was not checked: %s. Further ones are only counted.", REASONS[label])
-        self._totals[key] += amount
-        if not attribute:
-            self.vitals.note(name, label, amount)
-        if self._spec.store_values or not attribute:  # a group's name is a personal value
-            self._unwritten_counts[_this_minute(), key] += amount
-
-    def _add_family(self, verdict: Verdict, flipped: list[bool]) -> None:
-        if verdict.family is None:
-            return
-        self._add("twin_queries", verdict.family.twin_count)
-        checked = verdict.checked
-        for attribute, groups in verdict.family.groups.items():
-            for (group, has_flipped), amount in Counter(zip(groups[checked], flipped, strict=True)).items():
-                self._add("group_checked", amount, attribute=attribute, label=group)
-                if has_flipped:
-                    self._add("group_flipped", amount, attribute=attribute, label=group)
-
-    def _add_approvals(self, verdict: Verdict) -> tuple[dict[str, list[str | None]], list[bool]]:
-        """These need no twin, so a row that has none counts too. Returns each row's groups and approval."""
-        if verdict.family is None or verdict.decisions is None or not self._approved:
-            return {}, []
-        approvals = [code in self._approved for code in verdict.decisions.tolist()]
-        groups = {attribute: names.tolist() for attribute, names in verdict.family.groups.items()}
-        for attribute, names in groups.items():
-            for (group, is_approved), amount in Counter(zip(names, approvals, strict=True)).items():
-                self._add("group_decided", amount, attribute=attribute, label=group)
-                if is_approved:
-                    self._add("group_approved", amount, attribute=attribute, label=group)
-        known = {key: [None if name in NO_GROUPS else name for name in names] for key, names in groups.items()}
-        return known, approvals
+        minute = _this_minute()
+        for key, amount in additions:
+            if not amount:
+                continue
+            if key.name == "skipped" and key.label not in _ROUTINE_REASONS and key not in self._totals:
+                logger.warning("A decision was not checked: %s. Further ones are only counted.", REASONS[key.label])
+            self._totals[key] += amount
+            if not key.attribute:
+                self.vitals.note(key.name, key.label, amount)
+            if self._spec.store_values or not key.attribute:  # a group's name is a personal value
+                self._unwritten_counts[minute, key] += amount
 
     def _queue_events(self, events: Sequence[Event]) -> None:
         room = max(0, self._spec.queue - len(self._unwritten_events))
         self._unwritten_events += events[:room]
-        self._add("events_dropped", len(events[room:]))
+        self._add((CountKey("events_dropped"), len(events[room:])))
 
     def _write(self) -> bool:
         with self._lock:
@@ -266,7 +240,7 @@ class Ledger:
             logger.warning("%s. Predictions go on, and writing is tried again.", str(error).rstrip("."))
         self.log_error = str(error)
         with self._lock:
-            self._add("log_failures", 1)
+            self._add((CountKey("log_failures"), 1))
 
 
 def _this_minute() -> int:
