@@ -173,7 +173,7 @@ def held(
     out: Folder = None,
     json_: Json = False,
 ) -> None:
-    """List the decisions that are held for review, each beside its twins."""
+    """List the decisions held for review, beside their twins."""
     from evenhand.jobs.monitor import existing_log
     from evenhand.monitor.review.queue import Query, list_holds
     from evenhand.monitor.review.views import text
