@@ -65,6 +65,9 @@ def audit(
     synthesiser: object = None,
     out: Place | None = None,
     redact: bool | None = None,
+    model_name: str | None = None,
+    model_version: str | int | None = None,
+    model_owner: str | None = None,
     resume: bool | None = None,
     cluster: str | None = None,
     seed: int | None = None,
@@ -135,6 +138,9 @@ def audit(
         synthesiser: For synthetic seeds: "trees" (default), "ctgan", or a fitted object with `sample(rows)`.
         out: The result folder. Default: nothing is written.
         redact: Leave individual rows out of everything written.
+        model_name: The model's name, for the report.
+        model_version: Its version.
+        model_owner: The person or team that answers for it.
         resume: Go on with a killed run that had the same `out`.
         cluster: The address of a Dask scheduler.
         seed: The random seed. Default: 0.

@@ -43,7 +43,6 @@ def demo(
 ) -> None:
     """Audit a bundled model and data set, offline."""
     flags = dict(locals())
-    from evenhand.config.jobs import AuditOptions
     from evenhand.jobs import demo as bundled
     from evenhand.jobs.audit import run_audit
 
@@ -54,7 +53,7 @@ def demo(
     complain("Training a boosted Pipeline on the Adult census data, then auditing it on rows that it has not seen.")
     example = bundled.train()
     given = o.config_from(flags, "evenhand-demo", model=example.pipeline, data=example.unseen_rows, **bundled.OPTIONS)
-    run_job("audit", given, AuditOptions.of, run_audit, as_json=json_)
+    run_job("audit", given, bundled.audit_options, run_audit, as_json=json_)
 
 
 @app.command()
@@ -145,6 +144,9 @@ def audit(
     cluster: o.Cluster = None,
     resume: o.Resume = None,
     device: o.Device = None,
+    model_name: o.ModelName = None,
+    model_version: o.ModelVersion = None,
+    model_owner: o.ModelOwner = None,
     out: o.Out = None,
     json_: o.Json = False,
 ) -> None:
@@ -191,6 +193,9 @@ def search(
     cluster: o.Cluster = None,
     resume: o.Resume = None,
     device: o.Device = None,
+    model_name: o.ModelName = None,
+    model_version: o.ModelVersion = None,
+    model_owner: o.ModelOwner = None,
     out: o.Out = None,
     json_: o.Json = False,
 ) -> None:
@@ -228,6 +233,9 @@ def explain(
     jobs: o.Jobs = None,
     cluster: o.Cluster = None,
     device: o.Device = None,
+    model_name: o.ModelName = None,
+    model_version: o.ModelVersion = None,
+    model_owner: o.ModelOwner = None,
     out: o.Out = None,
     json_: o.Json = False,
 ) -> None:
@@ -280,6 +288,9 @@ def repair(
     cluster: o.Cluster = None,
     fast_path: o.FastPath = None,
     device: o.Device = None,
+    model_name: o.ModelName = None,
+    model_version: o.ModelVersion = None,
+    model_owner: o.ModelOwner = None,
     out: o.Out = None,
     json_: o.Json = False,
 ) -> None:

@@ -85,6 +85,9 @@ MaxIncrease = Annotated[float | None, Option(metavar="R", help="The rise allowed
 Junit = Annotated[Path | None, Option(metavar="FILE", help="Write the gate's checks as JUnit XML.")]
 Markdown = Annotated[Path | None, Option(metavar="FILE", help="Write a Markdown summary here too.")]
 Redact = Annotated[bool | None, Option("--redact", help="Leave individual rows out of everything written.")]
+ModelName = Annotated[str | None, Option(metavar="TEXT", help="The model's name, for the report.")]
+ModelVersion = Annotated[str | None, Option(metavar="TEXT", help="The model's version, for the report.")]
+ModelOwner = Annotated[str | None, Option(metavar="TEXT", help="Who answers for the model, for the report.")]
 
 Strategy = Annotated[str | None, Option(metavar="NAME", help=f"{', '.join(STRATEGY_NAMES)}. Default: the first.")]
 Seeds = Annotated[str | None, Option(metavar="KIND", help="cluster, random, uniform, fipser, tway or synthetic.")]

@@ -33,7 +33,7 @@ Positive = Annotated[int, Field(ge=1)]
 class Section(BaseModel):
     """Some options, checked when they are made and never changed afterwards."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, protected_namespaces=())
 
     def given(self) -> dict[str, Any]:
         """The options that were set, as opposed to those left at their defaults."""

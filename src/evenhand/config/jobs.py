@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 from evenhand.config.keys import Config, GateSpec, RepairSpec, RunSpec, SearchLimits, SearchSpec, Setup
@@ -19,6 +19,7 @@ class JobOptions:
     setup: Setup
     run: RunSpec
     recorded: RecordedOptions  # all that the user set, for the result to repeat; nothing acts on these
+    typed: str | None = field(default=None, kw_only=True)  # a command that repeats the run without any config
 
 
 @dataclass(frozen=True)

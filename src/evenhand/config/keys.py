@@ -54,6 +54,9 @@ class RunSpec(Section):
     out: Path | None = None
     resume: bool = False
     redact: bool = False
+    model_name: Name | None = None
+    model_version: Name | None = None
+    model_owner: Name | None = None
 
 
 class SearchLimits(Section):

@@ -99,7 +99,8 @@ def _audit(options: AuditOptions, plan: Plan, method: Method, progress: Progress
     run.warnings += check_real_rows(study, real.results(), real.targets(), real.outside)
     run.warnings += looser_limits(limits)
     run.warnings += unmatched_target(study)
-    measured = Measured(study, real.results(), true_decisions(study, real.targets()))
+    truth = true_decisions(study, real.targets())
+    measured = Measured(study, real.results(), truth, list(real.standpoints.values()), real.merits())
     rows = row_table(real.hashes(), measured.results.flipped, entries(plan.twins), measured.results.weights)
     sections: Sections = {"attributes": attribute_entries(measured, real, domain)}
     indirect.add_to(sections["attributes"])

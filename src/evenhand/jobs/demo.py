@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import joblib
 import pandas as pd
 
+from evenhand.config import Config
+from evenhand.config.jobs import AuditOptions
 from evenhand.errors import ConfigError
 
 DATA = Path(__file__).parent / "demo_data" / "adult.csv.xz"
 OPTIONS: dict[str, object] = {
     "protected": ["sex", "race"],
+    "model_name": "evenhand's demo on the Adult census data",
     "target": "income",
     "favourable": ">50K",
     "twins": {"sex": {"links": {"relationship": {"Male": "Husband", "Female": "Wife"}}}},
@@ -39,6 +43,12 @@ def train() -> Example:
     columns = make_column_transformer((encoder, list(inputs.select_dtypes(exclude="number"))), remainder="passthrough")
     pipeline = make_pipeline(columns, HistGradientBoostingClassifier(random_state=0)).fit(inputs, seen["income"])
     return Example(pipeline, seen, people.drop(index=seen.index).reset_index(drop=True))
+
+
+def audit_options(config: Config) -> AuditOptions:
+    """The demo's model and rows are in no file, so only the demo itself repeats its audit."""
+    seed = f" --seed {config.seed}" if config.seed else ""
+    return replace(AuditOptions.of(config), typed=f"evenhand demo{seed}")
 
 
 def write_files(folder: Path) -> None:

@@ -7,6 +7,7 @@ from typing import cast
 from evenhand.measure.domain_rows import DomainRows
 from evenhand.measure.figures import Measured, entry_figures
 from evenhand.measure.flips import entries
+from evenhand.measure.harm import reversal
 from evenhand.measure.rates import rate_among, rate_of
 from evenhand.measure.real_rows import RealRows
 from evenhand.study.plan import Plan
@@ -24,6 +25,7 @@ def attribute_entries(audit: Measured, real: RealRows, domain: DomainRows) -> li
             entry["domain"] = uniform
         if len(names) == 1:
             _add_link_rates(entry, audit.plan, real)
+            _add_reversal(entry, audit, real)
         entry.update(entry_figures(audit, number))  # type: ignore[typeddict-item]  # Entry extends their type
         listed.append(entry)
     return listed
@@ -39,3 +41,15 @@ def _add_link_rates(entry: Entry, plan: Plan, real: RealRows) -> None:
     entry["direct"] = entry["rows"].copy() if direct is None else rate_of(direct)
     linked_rate = entry["rows"] if linked is None else rate_of(linked)
     entry["linked"] = cast(LinkedRate, {**linked_rate, "columns": plan.linked_names(name)})
+
+
+def _add_reversal(entry: Entry, audit: Measured, real: RealRows) -> None:
+    compared = real.compared_merits()
+    if "linked" not in entry or not compared:
+        return
+    (name,) = entry["protected"]
+    number = audit.plan.twins.names.index(name)
+    direct = audit.standings(number, compared.get((name, "direct"), audit.merits[number]))
+    linked = audit.standings(number, compared.get((name, "linked"), audit.merits[number]))
+    if (found := reversal(direct, linked)) is not None:
+        entry["reversal"] = found

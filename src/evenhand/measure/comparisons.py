@@ -8,6 +8,7 @@ import numpy as np
 
 from evenhand.domain.twins import Grid, Twins
 from evenhand.measure.flips import slots_of_entries
+from evenhand.measure.merits import Merits, Standpoints, merits_of
 from evenhand.measure.rates import tally
 from evenhand.numerics.arrays import Array, differ
 from evenhand.study.subject import Subject
@@ -17,10 +18,17 @@ from evenhand.study.verdicts import Verdicts, judge
 class Compared(NamedTuple):
     tally: Array
     asked: int
+    merits: Merits | None  # None unless `standpoints` were given
 
 
 def under_other_twins(
-    subject: Subject, verdicts: Verdicts, entry: int, other: Twins, weights: Array | None
+    subject: Subject,
+    verdicts: Verdicts,
+    entry: int,
+    other: Twins,
+    weights: Array | None,
+    standpoints: Standpoints | None,
+    positions: Array,
 ) -> Compared:
     """How the rows of `verdicts` fare under another definition of the twins of the attribute at `entry`.
 
@@ -32,12 +40,18 @@ def under_other_twins(
     is_changed = _has_other_twins(verdicts.grid.part(slice(None), slots), other_grid)
     flipped = np.asarray(verdicts.differing.T[slots].any(axis=0))
     asked = 0
+    merits = []
+    if standpoints is not None:
+        kept = np.flatnonzero(flipped & ~is_changed)
+        merits.append(merits_of(verdicts.part(kept), entry, standpoints, positions[kept]))
     if is_changed.any():
         anew = judge(subject, other, rows[is_changed])
         flipped[is_changed] = anew.flipped
         asked = anew.asked
+        if standpoints is not None:
+            merits.append(merits_of(anew, 0, standpoints, positions[is_changed]))
     has_twin = (other_grid.index.T[1:] >= 0).any(axis=0)
-    return Compared(tally(flipped, np.asarray(has_twin), weights), asked)
+    return Compared(tally(flipped, np.asarray(has_twin), weights), asked, Merits.joined(merits) if merits else None)
 
 
 def _has_other_twins(first: Grid, second: Grid) -> Array:

@@ -17,7 +17,7 @@ from evenhand.study.score_rules import ScoreRule
 from evenhand.summary.rates import GroupFlips, Rate
 
 MISSING = "(missing)"
-_MAX_GROUPS = 12
+MAX_GROUPS = 12
 _BANDS = 5
 
 
@@ -46,7 +46,7 @@ def grouping(column: Column, codes: Array) -> Grouping:
     """One group for each value. A number with many values is cut into bands with equally many rows."""
     codes = codes if column.dates is None else np.floor(codes)  # a date counts by its year
     distinct, of_row = ranked(codes)
-    if not column.numeric or len(distinct) <= _MAX_GROUPS:
+    if not column.numeric or len(distinct) <= MAX_GROUPS:
         values = [column.value_of(code) for code in distinct]
         return Grouping(of_row, [MISSING if value is None else str(value) for value in values])
     edges = np.unique(np.nanquantile(codes, np.arange(1, _BANDS) / _BANDS, method="lower"))

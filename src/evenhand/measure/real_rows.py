@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +14,7 @@ from evenhand.domain.schema import Schema
 from evenhand.measure.comparisons import under_other_twins
 from evenhand.measure.evidence import FlipTable, Pairs, evidence
 from evenhand.measure.flips import RowResults, block_rows, row_results
+from evenhand.measure.merits import Merits, Standpoints, merits_of
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.progress import Progress
 from evenhand.study.plan import Comparison, Plan
@@ -56,6 +59,9 @@ class _Block(NamedTuple):
     outside: int  # how many rows lie outside the declared domain
     asked: int
     labels: dict[int, Value]
+    # These two are empty where flips have no direction, and in a checkpoint from release 0.1.0.
+    merits: Sequence[Merits] = ()  # for each attribute
+    compared_merits: Sequence[Merits] = ()  # for each comparison
 
 
 @dataclass
@@ -64,12 +70,15 @@ class RealRows:
 
     flips: FlipTable = field(default_factory=FlipTable)
     comparisons: dict[Comparison, Array] = field(default_factory=dict)  # each as a `tally`
+    standpoints: dict[str, Standpoints] = field(default_factory=dict)  # by attribute; none without a direction
     count: int = 0
     outside: int = 0
     queries: int = 0
     _results: list[RowResults] = field(default_factory=list)
     _targets: list[Array] = field(default_factory=list)
     _hashes: list[Array] = field(default_factory=list)
+    _merits: list[Sequence[Merits]] = field(default_factory=list)
+    _compared_merits: list[Sequence[Merits]] = field(default_factory=list)
     _waiting: list[_Flips] = field(default_factory=list)  # pandas is slow to make a small table, so blocks share one
 
     def measure(self, study: Study, executor: Executor, progress: Progress) -> None:
@@ -80,8 +89,11 @@ class RealRows:
         else:
             shards = slices(dataset.count, _resumed_shard_rows(executor) or block_rows(study.subject, study.plan.twins))
         names = list(study.plan.comparisons)
+        if study.rule.has_direction:
+            self.standpoints = {one.name: Standpoints.of(one, study.plan.rows) for one in study.plan.twins.attributes}
+        work = Work(_WORK, partial(_measure_shard, standpoints=self.standpoints), _restore_blocks)
         try:
-            for blocks in executor.map(Work(_WORK, _measure_shard, _restore_blocks), shards):
+            for blocks in executor.map(work, shards):
                 for block in blocks:
                     self._add(study, block, names)
                 progress(REAL_ROWS, self.count, dataset.count)
@@ -94,6 +106,9 @@ class RealRows:
         self._targets.append(block.targets)
         self._hashes.append(block.hashes)
         self._waiting.append(block.flips)
+        if self.standpoints:
+            self._merits.append(block.merits or self._merits_anew(study, block.flips))
+            self._compared_merits.append(block.compared_merits)
         for name, counts in zip(names, block.comparisons, strict=True):
             self.comparisons[name] = self.comparisons.get(name, 0) + counts
         self.count += len(block.targets)
@@ -101,6 +116,15 @@ class RealRows:
         self.queries += block.asked * study.subject.cost
         if sum(flips.rows.size for flips in self._waiting) > _MOST_WAITING_CELLS:
             self._list_waiting_flips(study)
+
+    def _merits_anew(self, study: Study, flips: _Flips) -> list[Merits]:
+        """For a block whose checkpoint lacks them, the model is asked again about the rows that flip."""
+        if not len(flips.rows):
+            return [Merits(flips.positions, np.empty((0, len(one.names)))) for one in self.standpoints.values()]
+        subject, rows = (study.subject, flips.rows) if flips.cells is None else study.for_frame(flips.cells)
+        verdicts = judge(subject, study.plan.twins, np.ascontiguousarray(rows))
+        self.queries += verdicts.asked * subject.cost
+        return _merits_by_attribute(verdicts, self.standpoints, flips.positions)
 
     def _list_waiting_flips(self, study: Study) -> None:
         if self._waiting:
@@ -112,6 +136,17 @@ class RealRows:
         if len(self._results) > 1:
             self._results = [RowResults.joined(self._results)]
         return self._results[0]
+
+    def merits(self) -> list[Merits]:
+        """For each attribute."""
+        return [Merits.joined(list(parts)) for parts in zip(*self._merits, strict=True)]
+
+    def compared_merits(self) -> dict[Comparison, Merits]:
+        """Empty unless every block has them."""
+        if not self._compared_merits or not all(self._compared_merits):
+            return {}
+        by_comparison = zip(self.comparisons, *self._compared_merits, strict=True)
+        return {name: Merits.joined(parts) for name, *parts in by_comparison}
 
     def targets(self) -> Array:
         """Each row's position among the target's values: see `target_positions`."""
@@ -143,29 +178,44 @@ def _resumed_shard_rows(executor: Executor) -> int | None:
 
 
 def _restore_blocks(saved: list[Any]) -> list[_Block]:
-    return [_Block(RowResults(*results), _Flips(*flips), *rest) for results, flips, *rest in saved]
+    blocks = [_Block(RowResults(*results), _Flips(*flips), *rest) for results, flips, *rest in saved]
+    return [
+        block._replace(
+            merits=list(map(Merits._make, block.merits)), compared_merits=list(map(Merits._make, block.compared_merits))
+        )
+        for block in blocks
+    ]
 
 
-def _measure_shard(study: Study, shard: int | slice) -> list[_Block]:
+def _measure_shard(study: Study, shard: int | slice, standpoints: dict[str, Standpoints]) -> list[_Block]:
     """A shard is a slice of the rows in memory, or the number of a file's partition."""
     plan = study.plan
     if isinstance(shard, slice):
-        return [_measure_block(plan, study.subject, plan.dataset.frame.iloc[shard], plan.rows[shard], shard.start)]
+        frame = plan.dataset.frame.iloc[shard]
+        return [_measure_block(plan, study.subject, standpoints, frame, plan.rows[shard], shard.start)]
     frame = plan.dataset.partition(shard)
     if not len(frame):
         return []
     subject, rows = study.for_frame(frame)
     first = plan.dataset.starts[shard]
     blocks = slices(len(rows), block_rows(subject, plan.twins))
-    return [_measure_block(plan, subject, frame.iloc[block], rows[block], first + block.start) for block in blocks]
+    return [
+        _measure_block(plan, subject, standpoints, frame.iloc[block], rows[block], first + block.start)
+        for block in blocks
+    ]
 
 
-def _measure_block(plan: Plan, subject: Subject, frame: pd.DataFrame, rows: Rows, first: int) -> _Block:
+def _measure_block(
+    plan: Plan, subject: Subject, standpoints: dict[str, Standpoints], frame: pd.DataFrame, rows: Rows, first: int
+) -> _Block:
     """`first` is the position of the block's first row in the whole data."""
     verdicts = judge(subject, plan.twins, np.ascontiguousarray(rows))  # a model reads them row by row
     weights = plan.weights_of(rows)
+    positions = first + np.arange(len(rows))
     others = [
-        under_other_twins(subject, verdicts, plan.twins.names.index(name), twins, weights)
+        under_other_twins(
+            subject, verdicts, plan.twins.names.index(name), twins, weights, standpoints.get(name), positions
+        )
         for (name, _), twins in plan.comparisons.items()
     ]
     return _Block(
@@ -180,7 +230,13 @@ def _measure_block(plan: Plan, subject: Subject, frame: pd.DataFrame, rows: Rows
         outside=int(np.count_nonzero(subject.schema.outside(rows).any(axis=1))),
         asked=verdicts.asked + sum(other.asked for other in others),
         labels=subject.rule.labels,
+        merits=_merits_by_attribute(verdicts, standpoints, positions),
+        compared_merits=[other.merits for other in others if other.merits is not None],
     )
+
+
+def _merits_by_attribute(verdicts: Verdicts, standpoints: dict[str, Standpoints], positions: Array) -> list[Merits]:
+    return [merits_of(verdicts, entry, one, positions) for entry, one in enumerate(standpoints.values())]
 
 
 def _chances_of(plan: Plan, rows: Rows) -> Array | None:

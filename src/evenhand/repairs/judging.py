@@ -9,19 +9,23 @@ import numpy as np
 
 from evenhand.config import SearchSpec
 from evenhand.domain.twins import Twins
+from evenhand.measure.checks import has_effect
 from evenhand.measure.domain_rows import DomainRows
 from evenhand.measure.figures.approval import approval
 from evenhand.measure.figures.error import output_error
 from evenhand.measure.figures.groups import rates_by_group
 from evenhand.measure.figures.quality import quality
+from evenhand.measure.flips import row_results
 from evenhand.measure.groups import grouping
+from evenhand.measure.merits import merit_of
 from evenhand.measure.rates import rate_among
 from evenhand.numerics.arrays import Array
 from evenhand.progress import silent
 from evenhand.repairs.disparities import Disparities, is_less_discriminatory
+from evenhand.report.formats import as_given, beside_limit
 from evenhand.searching.search import fresh_findings
 from evenhand.study.decisions import Answers, DecisionRule
-from evenhand.study.score_rules import ScoreRule, ToleranceRule
+from evenhand.study.score_rules import ToleranceRule
 from evenhand.study.stored_rule import record_of
 from evenhand.study.study import Study
 from evenhand.study.subject import slices
@@ -90,7 +94,9 @@ class Judge:
             "search": self._search(fresh),
             **performance,  # type: ignore[typeddict-item]  # `changed` is added below
         }
-        if original is not None:
+        if original is None:
+            _mark_if_blind(figures, study)
+        else:
             figures["changed"] = _changes(study, original, answers)
         return Assessed(figures, answers, outcomes)
 
@@ -133,10 +139,7 @@ def _approval_alone(rule: DecisionRule, answers: Answers, weights: Array | None)
 
 
 def _gaps(study: Study, answers: Answers, truth: Array | None) -> list[AttributeGaps]:
-    twins = study.plan.twins
-    protected = study.plan.rows[:, twins.protected]
-    by_entry = rates_by_group(twins, protected, answers, truth, study.rule, study.plan.weights_of(study.plan.rows))
-    single_attributes = by_entry[: len(twins.names)]
+    single_attributes = rates_by_group(study.plan, answers, truth, study.rule)[: len(study.plan.twins.names)]
     return [{"protected": entry["protected"], **entry["gaps"]} for entry in single_attributes]
 
 
@@ -147,10 +150,31 @@ def _flips(study: Study, twins: Twins) -> Rate:
     return rate_among(flipped, np.ones(len(rows), dtype=bool), study.plan.weights_of(rows))
 
 
+def _mark_if_blind(original: Assessment, study: Study) -> None:
+    """Says why the model has no need of the protected values themselves, if so. It may still read their links."""
+    plan = study.plan
+    direct = plan.other_twins(plan.twins.names).get("direct", plan.twins)
+    if not plan.schema.is_read[direct.columns].any():
+        original["blind"] = "no-input"
+        return
+    flips_elsewhere = direct is plan.twins and _flips_generated_rows(original)
+    if original["direct"]["flipped"] or flips_elsewhere:
+        return
+    blocks = slices(len(plan.rows), max(1, _TWINS_PER_BLOCK // direct.size))
+    results = (row_results(judge(study.subject, direct, plan.rows[block]), direct) for block in blocks)
+    if not any(has_effect(part, -1) for part in results):
+        original["blind"] = "no-effect"
+
+
+def _flips_generated_rows(model: Assessment) -> bool:
+    return model["search"]["findings"] > 0 or (model["domain"] is not None and model["domain"]["flipped"] > 0)
+
+
 def _changes(study: Study, before: Answers, after: Answers) -> ChangedDecisions:
     changed = differs(study.rule, before, after)
-    gained = changed & (_merits(study.rule, after) > _merits(study.rule, before))
-    lost = changed & (_merits(study.rule, after) < _merits(study.rule, before))
+    rise = merit_of(study.rule, after) - merit_of(study.rule, before)
+    gained = changed & (rise > 0)
+    lost = changed & (rise < 0)
     listed: list[GroupChanges] = []
     for attribute in study.plan.twins.attributes:
         groups = grouping(attribute.column, study.plan.rows[:, attribute.position])
@@ -167,12 +191,6 @@ def _changes(study: Study, before: Answers, after: Answers) -> ChangedDecisions:
                 }
             )
     return {"rows": int(changed.sum()), "groups": listed}
-
-
-def _merits(rule: DecisionRule, answers: Answers) -> Array:
-    """Higher for a better decision."""
-    heights = rule.heights(answers)
-    return -heights if isinstance(rule, ScoreRule) and rule.prefers_low else heights
 
 
 def is_judged_by_error(study: Study) -> bool:
@@ -203,12 +221,13 @@ def objection(cost: Cost, allowed: float, decisions: Array, reference: Array) ->
     variety = _share_outside_commonest(decisions)
     if variety <= _COLLAPSED * _share_outside_commonest(reference):
         return f"It has collapsed: {1 - variety:.1%} of the rows get the same decision."
-    limit = f"--max-accuracy-loss is {allowed:g}"
+    limit = f"--max-accuracy-loss is {as_given(allowed)}"
     if cost.accuracy_loss is not None:
         is_too_costly = cost.accuracy_loss > allowed + _ROUNDING
-        return f"It loses {cost.accuracy_loss:.1f} points of accuracy, and {limit}." if is_too_costly else None
+        loss = beside_limit(cost.accuracy_loss, allowed, decimals=1)
+        return f"It loses {loss} points of accuracy, and {limit}." if is_too_costly else None
     if cost.error_rise is not None and cost.error_rise > allowed + _ROUNDING:
-        return f"Its error (RMSE) rises by {cost.error_rise:.1f}%, and {limit}."
+        return f"Its error (RMSE) rises by {beside_limit(cost.error_rise, allowed, decimals=1)}%, and {limit}."
     return None
 
 
@@ -228,10 +247,14 @@ def recommend(repairs: list[Repair], original: Assessment, refit: Assessment | N
     fewest = min(repair["flips"]["flipped"] for repair in better)
     few_enough = max(fewest, _AS_GOOD * original_flips)
     finalists = [repair for repair in better if repair["flips"]["flipped"] <= few_enough]
-    return min(finalists, key=_drawbacks)["method"]
+    return min(finalists, key=lambda repair: _drawbacks(repair, original))["method"]
 
 
-def _drawbacks(repair: AppliedRepair) -> tuple[bool, float]:
-    """A few flips on real rows may be the tip of many elsewhere, so having any finding counts before accuracy."""
+def _drawbacks(repair: AppliedRepair, original: Assessment) -> tuple[bool, bool, float]:
+    """Worst is to move flips into an undeclared link.
+
+    A few flips on real rows may be the tip of many elsewhere, so having any finding also counts before accuracy.
+    """
+    adds_linked_flips = repair["linked"]["flipped"] > original["linked"]["flipped"]
     cost = repair["error_rise"] if repair["accuracy_loss"] is None else repair["accuracy_loss"]
-    return repair["search"]["findings"] > 0, cost or 0
+    return adds_linked_flips, repair["search"]["findings"] > 0, cost or 0

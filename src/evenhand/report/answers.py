@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from evenhand.report import deciding, driving, impact, indirect, wording
+from evenhand.report import deciding, driving, harm, impact, indirect, wording
 from evenhand.report.formats import count, joined, percent
 from evenhand.summary.audit import Entry
 from evenhand.summary.provenance import Decision
@@ -20,6 +20,9 @@ class Answer(NamedTuple):
     figure: str  # the one number that the report sets beside the headline
     headline: str
     details: list[str]
+
+    def __str__(self) -> str:
+        return " ".join([self.headline, *self.details])
 
 
 def blind_names(summary: Summary, cause: str | None = None) -> list[str]:
@@ -60,11 +63,6 @@ def blindness(summary: Summary) -> list[str]:
     return said
 
 
-def doubts_lead(summary: Summary) -> bool:
-    """Whether the doubts come before `blindness` and `leading`. One may be the very cause of a lack of effect."""
-    return not blind_names(summary) or bool(blind_names(summary, "no-effect"))
-
-
 def leading(summary: Summary) -> list[Answer]:
     """What stands in for the direct test where that cannot apply."""
     decision = summary["decision"]
@@ -100,7 +98,9 @@ def following(summary: Summary) -> list[Answer]:
 def impact_beside_flips(summary: Summary) -> list[str]:
     """The impact figures that `leading` does not give."""
     decision = summary["decision"]
-    return [" ".join(said) for entry in other_entries(summary) if (said := impact.sentences(entry, decision))]
+    entries = other_entries(summary)
+    figures = [" ".join(said) for entry in entries if (said := impact.sentences(entry, decision))]
+    return figures + impact.assumption(entries, decision)
 
 
 def _domain_flips(entry: Entry) -> int:
@@ -110,7 +110,7 @@ def _domain_flips(entry: Entry) -> int:
 def _flips(entry: Entry, decision: Decision) -> Answer:
     details = [
         wording.links(entry) if "linked" in entry else None,
-        wording.direction(entry["protected"][0], entry.get("groups", []), decision),
+        *harm.sentences(entry, decision),
         deciding.who_pays_more(entry, decision),
         *driving.sentences(entry),
     ]
@@ -120,7 +120,11 @@ def _flips(entry: Entry, decision: Decision) -> Answer:
 def _impact(entry: Entry, decision: Decision) -> Iterator[Answer]:
     if said := impact.sentences(entry, decision):
         lowest = entry["impact"]["lowest"]
-        yield Answer("" if lowest is None else impact.ratio(lowest["ratio"]), said[0], said[1:])
+        yield Answer(
+            "" if lowest is None else impact.ratio(lowest["ratio"]),
+            said[0],
+            said[1:] + impact.assumption([entry], decision),
+        )
 
 
 def _indirect(entry: Entry, decision: Decision) -> Iterator[Answer]:

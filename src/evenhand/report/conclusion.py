@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Literal, NamedTuple
 
 from evenhand.notices import Weight, meaning_of
+from evenhand.report import explanations, recommending
 from evenhand.report.answers import blind_names
 from evenhand.report.deciding import tolerance
 from evenhand.report.doubting import standing
@@ -33,7 +34,7 @@ def conclusion(summary: Summary) -> Conclusion:
         case "repair":
             return _of_repair(summary)
         case "explain":
-            return Conclusion("caution", "Explanation")
+            return _of_explanation(summary)
 
 
 def _heaviest_warning(summary: Summary) -> Weight:
@@ -116,6 +117,26 @@ def _of_search(summary: Summary) -> Conclusion:
 
 
 def _of_repair(summary: Summary) -> Conclusion:
-    if summary["recommended"] is None:
+    chosen = recommending.recommended(summary)
+    if chosen is None:
         return Conclusion("caution", "No repair is recommended")
-    return Conclusion("good", f"Recommended repair: {summary['recommended']}")
+    title = f"Recommended repair: {chosen['method']}"
+    if (reservation := recommending.reservation(chosen, summary)) is not None:
+        return Conclusion("caution", f"{title}, but {reservation}")
+    return Conclusion("good", title)
+
+
+def _of_explanation(summary: Summary) -> Conclusion:
+    """Never good news, since one person's twins say nothing about the model's fairness."""
+    if "person" not in summary:
+        return Conclusion("caution", "The neurons behind this model's flips")
+    person = summary["person"]
+    what = f"row {person['id']}'s {_what_changes(summary)}"
+    if person["flipped"]:
+        return Conclusion("bad", f"Yes: {explanations.cause(summary)} changes {what}")
+    if not person["twins"]:
+        return Conclusion("caution", f"Row {person['id']} has no twin to compare with")
+    names = joined(list(summary["definition"]), "or")
+    if any(twin["differs"] for found in person.get("indirect", []) for twin in found["twins"]):
+        return Conclusion("caution", f"Row {person['id']} flips only once the proxies of {names} move too")
+    return Conclusion("caution", f"No twin with another {names} changes {what}")

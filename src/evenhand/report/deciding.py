@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from evenhand.config.deciding import is_percentage
+from evenhand.report import shortening
 from evenhand.report.formats import amount, as_given, joined, percent, printable
 from evenhand.study.decisions import as_list
 from evenhand.study.ranking import top_rank
@@ -14,10 +15,7 @@ from evenhand.summary.figures import Approval, DecisionCount, Move, OutputChange
 from evenhand.summary.provenance import Decision
 from evenhand.values import readable
 
-PRIOR_ROWS = 50
-"""Added to each group's size when groups are ranked, so that a tiny one cannot lead by a fluke."""
-
-_MOST_GROUPS = 16
+_PRIOR_ROWS = 50  # added to each group's size when groups are ranked, so that a tiny one cannot lead by a fluke
 _MOST_DECISIONS = 8
 _ROUNDING = 1e-6  # of the outputs
 _STANDARD_ERRORS = 3  # not the usual 2, since the group that pays more is picked from among several
@@ -29,6 +27,30 @@ def name(decision: Decision, label: Value) -> str:
     if "tolerance" in decision and isinstance(label, float):
         return amount(label)
     return joined([printable(readable(each, decision.get("labels", {}))) for each in as_list(label) or [None]], "or")
+
+
+def has_direction(decision: Decision) -> bool:
+    """Whether the user has said which outcome is the good one. Nothing may be called a gain or a harm without that."""
+    return decision["favourable"] is not None or "lower_is_better" in decision
+
+
+def how_to_give_direction(decision: Decision) -> str:
+    """An instruction, without its capital and its full stop."""
+    if decision["kind"] == "values" or "bands" in decision or "tolerance" in decision:
+        return "say which way is better, with --lower-is-better or --higher-is-better"
+    return "name the good outcome with --favourable"
+
+
+def knows_approval(decision: Decision) -> bool:
+    """`top` selects, whichever way is better."""
+    return has_direction(decision) or "top" in decision
+
+
+def gap_name(decision: Decision) -> str:
+    """For the gap between the groups' shares of the decision that is counted."""
+    if knows_approval(decision) or decision["positive"] is None:
+        return "approval gap"
+    return f"gap in getting {approval_name(decision, quoted=False)}"
 
 
 def score(decision: Decision, value: float | None) -> str:
@@ -113,11 +135,16 @@ def approval(figures: Approval, decision: Decision) -> str:
     listed = f"by weight, {listed}" if weighted else listed
     if figures["rate"] is None:
         return f"Decisions on {rows}: {listed}. For an approval rate, name the favourable ones."
-    text = f"{'Weighted approval' if weighted else 'Approval'} rate: {percent(figures['rate'])}. "
-    text += f"{figures['approved']:,} of {rows} get {approval_name(decision)}"
-    text += f" ({listed})." if len(counts) > 2 else "."
+    text = f"{figures['approved']:,} of {rows} get {approval_name(decision)}"
+    text += f" ({listed})" if len(counts) > 2 else ""
+    if knows_approval(decision):
+        text = f"{'Weighted approval' if weighted else 'Approval'} rate: {percent(figures['rate'])}. {text}."
+    else:
+        text += f", which is {percent(figures['rate'])}{' by weight' if weighted else ''}."
     if "bands" in decision and "lower_is_better" not in decision:
         text += " That is the highest band: if a low score is the good one, set lower_is_better."
+    elif not knows_approval(decision):
+        text += f" Nothing says that people want that: {how_to_give_direction(decision)}."
     if (
         "top" in decision
         and not figures["sampled"]
@@ -148,7 +175,7 @@ def who_pays_more(entry: Entry, decision: Decision) -> str | None:
     if not falling:
         return None
     (attribute,) = entry["protected"]
-    group = min(falling, key=lambda group: group["amount"]["mean"] * group["rows"] / (group["rows"] + PRIOR_ROWS))
+    group = min(falling, key=lambda group: group["amount"]["mean"] * group["rows"] / (group["rows"] + _PRIOR_ROWS))
     who = group_name(attribute, group["group"])
     may_be_a_price = decision["kind"] == "values" and decision.get("lower_is_better", True)
     claim = f"If the output is a price, {who} pays more" if may_be_a_price else f"The output is higher for {who}"
@@ -166,10 +193,6 @@ def _falls(group: OutputChanges) -> bool:
     return error is not None and group["amount"]["mean"] < -_STANDARD_ERRORS * error and not is_rounding
 
 
-def largest_groups(changes: list[OutputChanges]) -> list[OutputChanges]:
-    return changes if len(changes) <= _MOST_GROUPS else sorted(changes, key=lambda group: -group["rows"])[:_MOST_GROUPS]
-
-
 def quantiles(group: OutputChanges, decision: Decision) -> list[float]:
     """From the 5th percentile to the 95th, in the tolerance's own unit. Empty if they cannot be given in it."""
     spread = group["share"] if is_percentage(decision["tolerance"]) else group["amount"]
@@ -181,7 +204,7 @@ def change_table(entry: Entry, decision: Decision) -> list[list[str]]:
     signed = signed_share if is_percentage(decision["tolerance"]) else signed_amount
     title = entry["protected"][0] + (", weighted" if "effective_rows" in entry["rows"] else "")
     lines = [[title, "Rows", "Mean change", *_QUANTILE_TITLES, "Flip up", "Flip down"]]
-    for group in largest_groups(entry["changes"]):
+    for group in shortening.largest(entry["changes"]):
         spread = [signed(change) for change in quantiles(group, decision)] or ["n/a"] * len(_QUANTILE_TITLES)
         flips = [f"{group['higher']:,}", f"{group['lower']:,}"]
         lines.append([group["group"], f"{group['rows']:,}", signed_amount(group["amount"]["mean"]), *spread, *flips])

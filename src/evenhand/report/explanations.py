@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from evenhand.report import deciding, indirect
 from evenhand.report.formats import joined, percent, printable
 from evenhand.report.layout import table, wrapped
-from evenhand.summary.explanations import Answer, Person, PersonsIndirectTwins, PersonsTwin
+from evenhand.summary.basics import Row
+from evenhand.summary.explanations import Answer, Neurons, Person, PersonsIndirectTwins, PersonsTwin
 from evenhand.summary.provenance import Decision
 from evenhand.summary.whole import Summary
+
+TWINS = "This person beside their twins"
+DIFFERS = "differs"
 
 _SHOWN_TWINS = 20
 _WHY_NO_INDIRECT_TWIN = {
@@ -19,47 +24,79 @@ _WHY_NO_INDIRECT_TWIN = {
 }
 
 
-def person(summary: Summary) -> Iterator[str]:
-    if "person" not in summary:
-        return
-    explained = summary["person"]
+class Part(NamedTuple):
+    """Sentences, the table that they speak of, and notes on that."""
+
+    title: str
+    sentences: list[str]
+    table: list[list[object]]  # with the header first; empty if there is none
+    notes: list[str]
+
+
+def lines(summary: Summary) -> Iterator[str]:
+    paragraphs: list[Iterator[str]] = []
+    for part in parts(summary):
+        paragraphs += [map(wrapped, part.sentences), table(part.table), map(wrapped, part.notes)]
+        if "person" in summary and part.title == TWINS:
+            unchanged = [f"{name} {printable(value)}" for name, value in same_in_all(summary["person"]).items()]
+            paragraphs.append(iter([wrapped(f"The same in all: {', '.join(unchanged)}")]))
+    yield "\n\n".join(filter(None, map("\n".join, paragraphs)))
+
+
+def parts(summary: Summary) -> list[Part]:
+    listed = []
+    if "person" in summary:
+        explained = summary["person"]
+        listed.append(_twins(explained, summary["decision"]))
+        listed += [_indirect_twins(explained, found, summary["decision"]) for found in explained.get("indirect", [])]
+    if "neurons" in summary:
+        listed.append(_neurons(summary["neurons"]))
+    return listed
+
+
+def cause(summary: Summary) -> str:
+    """The attributes that differ in the nearest twin that flips."""
+    nearest = next(twin for twin in summary["person"]["twins"] if twin["differs"])
+    return joined([name for name in summary["definition"] if name in nearest["changed"]] or list(nearest["changed"]))
+
+
+def same_in_all(explained: Person) -> Row:
+    varied = {name for twin in explained["twins"] for name in twin["changed"]}
+    return {name: value for name, value in explained["row"].items() if name not in varied}
+
+
+def _twins(explained: Person, decision: Decision) -> Part:
     twins = explained["twins"]
     differing = [twin for twin in twins if twin["differs"]]
-    varied = [name for name in explained["row"] if any(name in twin["changed"] for twin in twins)]
+    unchanged = same_in_all(explained)
+    varied = [name for name in explained["row"] if name not in unchanged]
     shown = twins if len(twins) <= _SHOWN_TWINS else (differing or twins)[:_SHOWN_TWINS]
-    yield from map(wrapped, _answer(explained, differing, summary["decision"]))
-    yield ""
-    yield from table(_twin_table(explained, shown, varied, summary["decision"]))
-    if len(shown) < len(twins):
-        yield f"  --json lists all {len(twins):,} twins."
-    yield ""
-    unchanged = [f"{name} {printable(value)}" for name, value in explained["row"].items() if name not in varied]
-    yield wrapped(f"The same in all: {', '.join(unchanged)}")
-    for of_attribute in explained.get("indirect", []):
-        yield ""
-        yield from _indirect_twins(explained, of_attribute, summary["decision"])
+    notes = [f"These are {len(shown)} of {len(twins):,} twins. --json lists all."] if len(shown) < len(twins) else []
+    return Part(
+        TWINS, list(_answer(explained, differing, decision)), _twin_table(explained, shown, varied, decision), notes
+    )
 
 
-def _indirect_twins(explained: Person, found: PersonsIndirectTwins, decision: Decision) -> Iterator[str]:
+def _indirect_twins(explained: Person, found: PersonsIndirectTwins, decision: Decision) -> Part:
     name = found["protected"]
     twins = found["twins"]
+    title = f"Indirect twins for {name}"
     if "left_out" in found:
-        yield wrapped(f"This row has no indirect twin for {name}: {_WHY_NO_INDIRECT_TWIN[found['left_out']]}.")
-        return
+        why = _WHY_NO_INDIRECT_TWIN[found["left_out"]]
+        return Part(title, [f"This row has no indirect twin for {name}: {why}."], [], [])
     differing = sum(twin["differs"] for twin in twins)
     if len(twins) == 1:
         outcome = f"Its indirect twin gets {deciding.name(decision, twins[0]['decision'])}."
     else:
         how_many = differing or "none"
         outcome = f"Of its {len(twins)} indirect twins, {how_many} would get {deciding.other_outcome(decision)}."
-    yield wrapped(
+    sentence = (
         f"Indirect: with another {name}, and {joined(found['shifts'])} where this person would stand in that group. "
         f"{outcome} {indirect.CAVEAT}"
     )
-    yield ""
     shown = [name, *found["shifts"], *(column for twin in twins for column in twin["changed"])]
     varied = [column for column in dict.fromkeys(shown) if column in explained["row"]]
-    yield from table(_twin_table(explained, twins, varied, decision, "Indirect twin"))
+    return Part(title, [sentence], _twin_table(explained, twins, varied, decision, "Indirect twin"), [])
 
 
 def _answer(explained: Person, differing: list[PersonsTwin], decision: Decision) -> Iterator[str]:
@@ -67,6 +104,9 @@ def _answer(explained: Person, differing: list[PersonsTwin], decision: Decision)
     with_score = "" if explained["score"] is None or is_priced else f", with a score of {_score(explained, decision)}"
     yield f"Row {explained['id']} gets {deciding.name(decision, explained['decision'])}{with_score}."
     count = len(explained["twins"])
+    if not count:
+        yield "It has no twin to compare with."
+        return
     if not differing:
         same = f"an output within {deciding.tolerance(decision)} of that" if is_priced else "the same decision"
         yield f"Its twin gets {same}." if count == 1 else f"All {count:,} of its twins get {same}."
@@ -78,7 +118,8 @@ def _answer(explained: Person, differing: list[PersonsTwin], decision: Decision)
     ]
     yield f"With {joined(changes)}, and all else equal, it would get {deciding.name(decision, nearest['decision'])}."
     if count > 1:
-        yield f"In all, {len(differing):,} of its {count:,} twins get {deciding.other_outcome(decision)}."
+        verb = "gets" if len(differing) == 1 else "get"
+        yield f"In all, {len(differing):,} of its {count:,} twins {verb} {deciding.other_outcome(decision)}."
     elif is_priced:
         yield f"That is {deciding.other_outcome(decision)}."
 
@@ -99,7 +140,7 @@ def _twin_table(
     ]
     for twin in twins:
         cells = [twin["changed"].get(name, row[name]) for name in varied]
-        lines.append([title, *cells, *outcome(twin), "differs" if twin["differs"] else ""])
+        lines.append([title, *cells, *outcome(twin), DIFFERS if twin["differs"] else ""])
     return lines
 
 
@@ -118,26 +159,24 @@ def _score(answer: Answer, decision: Decision) -> str:
     return printable(answer["score"]) if "top" in decision else f"{answer['score']:.3f}"
 
 
-def neurons(summary: Summary) -> Iterator[str]:
-    if "neurons" not in summary:
-        return
-    traced = summary["neurons"]
-    yield wrapped(
+def _neurons(traced: Neurons) -> Part:
+    sentence = (
         f"Twins part most in hidden layer {traced['layer']}, by the votes of {max(traced['votes']):,} of "
         f"{traced['chosen_on']:,} findings. Its neurons were chosen on those, and judged on {traced['judged_on']:,} "
         "others."
     )
-    effects = [
-        (effect["neuron"], f"{effect['acd']:+.3f}", f"{effect['held_out_acd']:+.3f}")
+    effects: list[list[object]] = [
+        [effect["neuron"], f"{effect['acd']:+.3f}", f"{effect['held_out_acd']:+.3f}"]
         for effect in traced["raising"] + traced["lowering"]
     ]
     if not effects:
-        yield wrapped("No neuron there changes the spread of scores at a cost of under 5 points of accuracy.")
-        return
-    yield from table([("Neuron", "Effect on the spread of scores (ACD)", "On the other findings"), *effects])
-    for clamp in traced["mitigations"]:
-        yield wrapped(
-            f"With neuron {clamp['neuron']} clamped {clamp['clamp']}, twins fill {clamp['mean_bins']:.1f} score bins "
-            f"instead of {traced['mean_bins']:.1f}, {percent(clamp['still_flip'])} of the findings still flip, and "
-            f"accuracy goes from {percent(traced['accuracy'])} to {percent(clamp['accuracy'])}."
-        )
+        none = "No neuron there changes the spread of scores at a cost of under 5 points of accuracy."
+        return Part("Neurons", [sentence, none], [], [])
+    clamps = [
+        f"With neuron {clamp['neuron']} clamped {clamp['clamp']}, twins fill {clamp['mean_bins']:.1f} score bins "
+        f"instead of {traced['mean_bins']:.1f}, {percent(clamp['still_flip'])} of the findings still flip, and "
+        f"accuracy goes from {percent(traced['accuracy'])} to {percent(clamp['accuracy'])}."
+        for clamp in traced["mitigations"]
+    ]
+    header: list[object] = ["Neuron", "Effect on the spread of scores (ACD)", "On the other findings"]
+    return Part("Neurons", [sentence], [header, *effects], clamps)

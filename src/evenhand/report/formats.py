@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Sequence
+from decimal import Decimal
 
 from evenhand.summary.basics import Interval
 from evenhand.summary.rates import Rate
@@ -31,12 +33,35 @@ def as_given(number: float | None) -> str:
 
 
 def percent(share: float | None) -> str:
-    """A small share gets more digits, so that it is never shown as zero."""
+    """A small share gets more digits, so that it is never shown as zero. Nor is a large one shown as all."""
     if share is None:
         return "n/a"
     if 0 < share < 0.0001:
         return "<0.01%"
-    return f"{share:.2%}" if 0 < share < 0.01 else f"{share:.1%}"
+    if 0.9999 < share < 1:
+        return ">99.99%"
+    return f"{share:.{_decimals_of_percent(share)}%}"
+
+
+def _decimals_of_percent(share: float) -> int:
+    if 0 < share < 0.01:
+        return max(2, math.ceil(-math.log10(100 * share)))
+    return 2 if 0.999 < share < 1 else 1
+
+
+def beside_limit(value: float, limit: float, *, decimals: int, scale: int = 1) -> str:
+    """`value` times `scale`, with as many more decimals as it takes to show on which side of the limit it lies."""
+    exact, bound = (Decimal(as_given(number)) * scale for number in (value, limit))
+    while round(exact, decimals).compare(bound) != exact.compare(bound):
+        decimals += 1
+    return f"{exact:.{decimals}f}"
+
+
+def percent_beside(share: float | None, limit: float) -> str:
+    """As `beside_limit`. So a limit that stands beside itself has every digit that the user wrote."""
+    if share is None:
+        return percent(None)
+    return f"{beside_limit(share, limit, decimals=_decimals_of_percent(share), scale=100)}%"
 
 
 def amount(value: float) -> str:
@@ -48,6 +73,16 @@ def amount(value: float) -> str:
 
 def points(change: float) -> str:
     return f"{100 * change:+.2f} points"
+
+
+def gap_in_points(gap: float | None) -> str:
+    """The difference between two shares."""
+    return "n/a" if gap is None else f"{100 * gap:.1f} points"
+
+
+def counted(number: int, one: str, several: str | None = None) -> str:
+    """A number with the words that agree with it: "1 row flips", "2 rows flip"."""
+    return f"{number:,} {one if number == 1 else several or one + 's'}"
 
 
 def between(interval: Interval) -> str:

@@ -3,17 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from evenhand.report import impact
-from evenhand.report.formats import joined, percent, points
-from evenhand.report.impact import group_name, ratio, ratio_between
+from evenhand.report.formats import as_given, beside_limit, counted, joined, percent_beside
+from evenhand.report.impact import group_name, ratio
 from evenhand.summary.audit import FLIP_LIMITS, Gate, GateCheck
+from evenhand.summary.basics import GateVerdict
+
+
+class Outcome(NamedTuple):
+    verdict: GateVerdict | None  # None for the doubt that holds the checks back
+    text: str
+
+
+def outcomes(gate: Gate) -> list[Outcome]:
+    """The doubt, if there is one, and then the checks. Those that decided the gate come first."""
+    ordered = sorted(gate["checks"], key=lambda check: check["verdict"] != gate["verdict"])
+    doubts = [Outcome(None, sentence) for sentence in _doubt(gate)]
+    return doubts + [Outcome(check["verdict"], " ".join(_on_check(check))) for check in ordered]
 
 
 def sentences(gate: Gate) -> list[str]:
-    """The doubt, if there is one, and then the checks. Those that decided the gate come first."""
-    ordered = sorted(gate["checks"], key=lambda check: check["verdict"] != gate["verdict"])
-    return [*_doubt(gate), *(" ".join(_on_check(check)) for check in ordered)]
+    return [outcome.text for outcome in outcomes(gate)]
 
 
 def _doubt(gate: Gate) -> Iterator[str]:
@@ -52,30 +64,44 @@ def _against_its_limit(check: GateCheck) -> str:
     weighted = "weighted " if "weighted" in check else ""
     match check["check"]:
         case "max_flips":
-            return f"{value:,} rows flip, and the limit is {limit:,}"
+            return f"{counted(int(value or 0), 'row flips', 'rows flip')}, and the limit is {limit:,}"
         case "max_rate":
-            return f"the {weighted}rate is {percent(value)} ({_shares(check)}), and the limit is {percent(limit)}"
+            return f"the {weighted}rate is {_shares(check)}, and the limit is {percent_beside(limit, limit)}"
         case "max_increase":
-            ends = " to ".join(points(end or 0) for end in check["interval"])
+            ends = " to ".join(_points(end or 0, limit) for end in check["interval"])
             return (
-                f"the {weighted}change from the baseline is {points(value or 0)} ({ends}), "
-                f"and the limit is {points(limit)}"
+                f"the {weighted}change from the baseline is {_points(value or 0, limit)} ({ends}), "
+                f"and the limit is {_points(limit, limit)}"
             )
         case "max_indirect_rate" if value is None:
-            return f"there is no indirect rate to hold to the limit of {percent(limit)}"
+            return f"there is no indirect rate to hold to the limit of {percent_beside(limit, limit)}"
         case "max_indirect_rate":
-            rate = f"the {weighted}indirect rate is {percent(value)} ({_shares(check)})"
-            return f"{rate}, and the limit is {percent(limit)}"
+            return f"the {weighted}indirect rate is {_shares(check)}, and the limit is {percent_beside(limit, limit)}"
         case "min_impact_ratio" if value is None:
-            return f"there is no impact ratio to hold to the minimum of {limit:g}"
+            return f"there is no impact ratio to hold to the minimum of {as_given(limit)}"
         case "min_impact_ratio":
             group, reference = (group_name(check["protected"], name) for name in (check["group"], check["reference"]))
-            linear = f"; linear estimate {ratio(check['linear'])}" if "linear" in check else ""
+            low, high = check["interval"]
+            ends = f"{_ratio(low, limit)} {'or more' if high is None else f'to {_ratio(high, limit)}'}"
+            linear = f"; linear estimate {_ratio(check['linear'], limit)}" if "linear" in check else ""
             return (
-                f"the lowest {weighted}impact ratio is {ratio(value)} ({ratio_between(check['interval'])}{linear}), "
-                f"of {group} to {reference}, and the minimum is {limit:g}"
+                f"the lowest {weighted}impact ratio is {_ratio(value, limit)} ({ends}{linear}), "
+                f"of {group} to {reference}, and the minimum is {as_given(limit)}"
             )
 
 
 def _shares(check: GateCheck) -> str:
-    return " to ".join(map(percent, check["interval"]))
+    """The value, and its interval in brackets."""
+    value, low, high = (percent_beside(share, check["limit"]) for share in (check["value"], *check["interval"]))
+    return f"{value} ({low} to {high})"
+
+
+def _points(change: float, limit: float) -> str:
+    return f"{'+' if change >= 0 else ''}{beside_limit(change, limit, decimals=2, scale=100)} points"
+
+
+def _ratio(value: float | None, limit: float) -> str:
+    usual = ratio(value)
+    if value is None or (float(usual) < limit) == (value < limit):
+        return usual
+    return beside_limit(value, limit, decimals=3)

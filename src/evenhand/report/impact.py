@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 
 from evenhand.report import deciding
 from evenhand.report.formats import joined, percent
+from evenhand.report.shortening import MOST_GROUPS
 from evenhand.summary.audit import Entry
 from evenhand.summary.impact import GroupImpact, Impact, LowestRatio
 from evenhand.summary.provenance import Decision
 
-_MOST_GROUPS = 16
 _ROUNDING = 1e-9
 
 
@@ -52,6 +52,14 @@ def in_words(protected: list[str], impact: Impact, decision: Decision) -> list[s
     if left_out := uncounted(impact["small_groups"], impact["without_group"]):
         listed.append(left_out)
     return listed
+
+
+def assumption(entries: list[Entry], decision: Decision) -> list[str]:
+    """What these entries' ratios count as approval, where no option says so."""
+    judged = [entry["impact"] for entry in entries if "impact" in entry and entry["impact"]["lowest"] is not None]
+    if not judged or "assumed" not in judged[0] or deciding.knows_approval(decision):
+        return []
+    return [f"No favourable decision is named, so in an impact ratio {judged[0]['assumed']} counts as approval."]
 
 
 def against_highest(lowest_ratio: float) -> str:
@@ -167,7 +175,7 @@ def _shown(impact: Impact) -> list[GroupImpact]:
     groups = impact["groups"]
     named = {impact["reference"], None if impact["lowest"] is None else impact["lowest"]["group"]}
     by_claim = sorted(range(len(groups)), key=lambda at: (groups[at]["group"] not in named, -groups[at]["rows"]))
-    return [groups[at] for at in sorted(by_claim[:_MOST_GROUPS])]
+    return [groups[at] for at in sorted(by_claim[:MOST_GROUPS])]
 
 
 def _marked(group: GroupImpact) -> str:

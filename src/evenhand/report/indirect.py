@@ -42,7 +42,7 @@ def direction(name: str, figures: Indirect, decision: Decision) -> str | None:
     if not figures["flipped"] or figures["within_floor"]:
         return None
     if not _has_direction(figures):
-        return "To see whom it goes against, say which way is better, with --favourable or --lower-is-better."
+        return f"To see whom it goes against, {deciding.how_to_give_direction(decision)}."
     group = next((group for group in figures["groups"] if group["group"] == figures["harmed"]), None)
     if group is None:
         return "On balance, no group would clearly do better as members of another."

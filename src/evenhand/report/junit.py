@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from evenhand.report import answers, doubting, gating, wording
+from evenhand.report import answers, cautions, doubting, gating, opening, wording
 from evenhand.report.formats import printable
 from evenhand.summary.audit import Entry, Gate, GateCheck
 from evenhand.summary.whole import Summary
@@ -23,10 +23,8 @@ def render(summary: Summary) -> bytes:
         suite.extend(_case(gate, check, doubts) for check in gate["checks"])
     for attribute, path in _COUNTED.items():
         suite.set(attribute, str(len(suite.findall(path))))
-    leading = [sentence for answer in answers.leading(summary) for sentence in (answer.headline, *answer.details)]
-    where_blind = answers.blindness(summary) + leading
-    remarks = doubts + where_blind if answers.doubts_lead(summary) else where_blind + doubts
-    remarks += [warning["message"] for warning in summary["warnings"]]
+    remarks = [str(block) for block in opening.blocks(summary) if not isinstance(block, opening.ImpactTable)]
+    remarks += [warning["message"] for warning in cautions.shown(summary)]
     SubElement(suite, "system-out").text = "\n".join(map(printable, remarks))
     return bytes(tostring(suites, "utf-8", xml_declaration=True))
 

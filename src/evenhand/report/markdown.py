@@ -5,10 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from evenhand.report import answers, deciding, doubting, gating, impact, wording
+from evenhand.report import answers, cautions, deciding, doubting, gating, impact, opening, record, wording
 from evenhand.report.conclusion import conclusion
 from evenhand.report.formats import printable
-from evenhand.summary.audit import Entry
 from evenhand.summary.whole import Summary
 
 _MARKUP = re.compile(
@@ -23,31 +22,34 @@ _MARKUP = re.compile(
 
 
 def render(summary: Summary) -> str:
-    doubts = [f"> {_escaped(str(statement))}" for statement in doubting.statements(summary)]
-    where_blind = _where_blind(summary)
     blocks = [
         f"## evenhand: {_escaped(conclusion(summary).title)}",
-        *(doubts + where_blind if answers.doubts_lead(summary) else where_blind + doubts),
+        _escaped(f"Model: {named}") if (named := record.model_as_named(summary["model"])) else "",
+        *map(_block, opening.blocks(summary)),
         _list(_findings(summary)),
         _table(wording.rate_table(summary["attributes"])),
-        *_impact_tables(summary, answers.other_entries(summary)),
-        *(f"> **Warning:** {_escaped(warning['message'])}" for warning in summary["warnings"]),
+        *_impact_tables(summary),
+        *(f"> **Warning:** {_escaped(warning['message'])}" for warning in cautions.shown(summary)),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def _where_blind(summary: Summary) -> list[str]:
-    blindness = " ".join(answers.blindness(summary))
-    return [
-        blindness and f"**{_escaped(blindness)}**",
-        _list(_as_items(answers.leading(summary))),
-        *_impact_tables(summary, answers.blind_entries(summary)),
-        _escaped(answers.next_step(summary) or ""),
-    ]
+def _block(block: opening.Block) -> str:
+    match block:
+        case opening.Blindness(text):
+            return f"**{_escaped(text)}**"
+        case doubting.Statement():
+            return f"> {_escaped(str(block))}"
+        case answers.Answer():
+            return _list([str(block)])
+        case opening.ImpactTable(lines, notes):
+            return "\n\n".join([_table(lines), *map(_escaped, notes)])
+        case opening.Advice(text):
+            return _escaped(text)
 
 
 def _findings(summary: Summary) -> list[str]:
-    findings = _as_items(answers.following(summary))
+    findings = list(map(str, answers.following(summary)))
     if "approval" in summary:
         findings.append(deciding.approval(summary["approval"], summary["decision"]))
     findings += answers.impact_beside_flips(summary)
@@ -56,20 +58,15 @@ def _findings(summary: Summary) -> list[str]:
     return findings
 
 
-def _as_items(listed: list[answers.Answer]) -> list[str]:
-    return [" ".join([answer.headline, *answer.details]) for answer in listed]
-
-
 def _list(items: list[str]) -> str:
     return "\n".join(f"- {_escaped(item)}" for item in items)
 
 
-def _impact_tables(summary: Summary, entries: list[Entry]) -> Iterator[str]:
+def _impact_tables(summary: Summary) -> Iterator[str]:
     """For each attribute alone. The intersections would make a comment too long."""
-    for entry in entries:
+    for entry in answers.other_entries(summary):
         if len(entry["protected"]) == 1 and (lines := impact.table(entry, summary["decision"])):
-            yield _table(lines)
-            yield from map(_escaped, impact.notes(entry["impact"]))
+            yield _block(opening.ImpactTable(lines, impact.notes(entry["impact"])))
 
 
 def _table(lines: list[list[str]]) -> str:

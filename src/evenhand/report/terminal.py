@@ -4,12 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
+from evenhand.measure.gaps import behind_gaps
 from evenhand.notices import Weight, meaning_of
-from evenhand.report import answers, combinatorial, deciding, doubting, explanations, gating, impact, repairs, wording
+from evenhand.report import (
+    answers,
+    cautions,
+    combinatorial,
+    deciding,
+    doubting,
+    explanations,
+    gating,
+    opening,
+    record,
+    repairs,
+    shortening,
+    wording,
+)
 from evenhand.report.conclusion import conclusion
-from evenhand.report.formats import amount, joined, percent, printable
+from evenhand.report.formats import amount, gap_in_points, joined, percent, printable
 from evenhand.report.layout import table, wrapped
 from evenhand.summary.basics import Command, Example
+from evenhand.summary.figures import Groups
+from evenhand.summary.provenance import Decision
 from evenhand.summary.whole import Summary
 
 Paragraph = Callable[[Summary], Iterator[str]]
@@ -23,50 +39,35 @@ def summary_text(summary: Summary) -> str:
     return "\n\n".join(paragraph for paragraph in paragraphs if paragraph)
 
 
-def _doubts(summary: Summary) -> Iterator[str]:
-    for statement in doubting.statements(summary):
-        yield wrapped(statement.sentence)
-        if statement.config_line is not None:
-            yield f"  {printable(statement.config_line)}"
-
-
-def _leading_doubts(summary: Summary) -> Iterator[str]:
-    if answers.doubts_lead(summary):
-        yield from _doubts(summary)
-
-
-def _following_doubts(summary: Summary) -> Iterator[str]:
-    if not answers.doubts_lead(summary):
-        yield from _doubts(summary)
-
-
-def _blindness(summary: Summary) -> Iterator[str]:
-    if said := answers.blindness(summary):
-        yield wrapped(" ".join(said))
-
-
-def _leading_answers(summary: Summary) -> Iterator[str]:
-    return _lines_of(answers.leading(summary))
-
-
-def _impact_where_blind(summary: Summary) -> Iterator[str]:
-    blocks = []
-    for entry in answers.blind_entries(summary):
-        if "blind" in entry and (lines := impact.table(entry, summary["decision"])):
-            blocks.append([*table(lines), *(wrapped(note, "  ") for note in impact.notes(entry["impact"]))])
-    if (step := answers.next_step(summary)) is not None:
-        blocks.append([wrapped(step)])
-    yield "\n\n".join("\n".join(block) for block in blocks)
+def _opening(summary: Summary) -> Iterator[str]:
+    """Blocks of one kind make a paragraph, but for tables."""
+    earlier = None
+    for block in opening.blocks(summary):
+        if earlier is not None and (type(block) is not type(earlier) or isinstance(block, opening.ImpactTable)):
+            yield ""
+        yield from _lines_of(block)
+        earlier = block
 
 
 def _following_answers(summary: Summary) -> Iterator[str]:
-    return _lines_of(answers.following(summary))
+    for answer in answers.following(summary):
+        yield from _lines_of(answer)
 
 
-def _lines_of(listed: list[answers.Answer]) -> Iterator[str]:
-    for answer in listed:
-        yield wrapped(answer.headline)
-        yield from (wrapped(detail, "  ") for detail in answer.details)
+def _lines_of(block: opening.Block) -> Iterator[str]:
+    match block:
+        case doubting.Statement(sentence, config_line):
+            yield wrapped(sentence)
+            if config_line is not None:
+                yield f"  {printable(config_line)}"
+        case answers.Answer(_, headline, details):
+            yield wrapped(headline)
+            yield from (wrapped(detail, "  ") for detail in details)
+        case opening.ImpactTable(lines, notes):
+            yield from table(lines)
+            yield from (wrapped(note, "  ") for note in notes)
+        case _:
+            yield wrapped(str(block))
 
 
 def _impact(summary: Summary) -> Iterator[str]:
@@ -87,6 +88,7 @@ def _moves_and_changes(summary: Summary) -> Iterator[str]:
         if entry.get("changes"):
             yield wrapped(f"Change in the output with another {names}: the twins' mean, less the row's own")
             yield from table(deciding.change_table(entry, summary["decision"]))
+            yield from (wrapped(note, "  ") for note in shortening.notes(entry["changes"]))
 
 
 def _rates(summary: Summary) -> Iterator[str]:
@@ -102,33 +104,32 @@ def _example_flips(summary: Summary) -> Iterator[str]:
 
 
 def _context(summary: Summary) -> Iterator[str]:
-    if summary["hot_spots"]:
-        yield wrapped(wording.hot_spot(summary["hot_spots"][0]), "Hot spot: ")
+    if spots := wording.hot_spots(summary):
+        yield wrapped(wording.hot_spot(spots[0]), "Hot spot: ")
     facts = []
     if summary["quality"] is not None:
         facts.append(f"accuracy {percent(summary['quality']['accuracy'])}")
     if "error" in summary:
         facts.append(f"error (RMSE) {amount(summary['error']['rmse'])}")
     for groups in summary["groups"]:
-        if len(groups["protected"]) == 1 and "mean_output" in groups["gaps"]:
-            facts.append(f"gap in mean output by {groups['protected'][0]} {amount(groups['gaps']['mean_output'])}")
-        if len(groups["protected"]) == 1 and "approval" in groups["gaps"]:
-            facts.append(_approval_gap(summary, groups["protected"][0], groups["gaps"]["approval"]))
+        facts += _gaps(groups, summary["decision"])
     for proxy in summary["proxies"]:
-        facts.append(f"other columns predict {proxy['protected']} with AUC {proxy['auc']:.2f}")
+        facts.append(
+            f"other columns predict {proxy['protected']} with AUC {proxy['auc']:.2f}{wording.unmeasured(proxy)}"
+        )
     if facts:
         yield wrapped("; ".join(facts) + ".", "Context: ")
 
 
-def _approval_gap(summary: Summary, name: str, among_all: float) -> str:
-    """Among the groups that decide the impact ratio, where there are any. A tiny group would set it otherwise."""
-    entry = next(entry for entry in summary["attributes"] if entry["protected"] == [name])
-    groups = entry["impact"]["groups"] if "impact" in entry else []
-    deciding_rates = [group["approval"] for group in groups if group["decides"] and group["approval"] is not None]
-    if not 2 <= len(deciding_rates) < len(groups):
-        return f"approval gap by {name} {100 * among_all:.1f} points"
-    gap = max(deciding_rates) - min(deciding_rates)
-    return f"approval gap by {name} {100 * gap:.1f} points, among the groups that decide"
+def _gaps(groups: Groups, decision: Decision) -> Iterator[str]:
+    name, *others = groups["protected"]
+    if others:
+        return
+    among = ", among the groups that decide" if len(behind_gaps(groups["groups"])) < len(groups["groups"]) else ""
+    if "mean_output" in groups["gaps"]:
+        yield f"gap in mean output by {name} {amount(groups['gaps']['mean_output'])}{among}"
+    if "approval" in groups["gaps"]:
+        yield f"{deciding.gap_name(decision)} by {name} {gap_in_points(groups['gaps']['approval'])}{among}"
 
 
 def _search(summary: Summary) -> Iterator[str]:
@@ -157,6 +158,8 @@ def _unchanged_cells(example: Example) -> str:
 
 def _what_was_tested(summary: Summary) -> Iterator[str]:
     yield wrapped(f"Tested: {summary['model']['kind']}, by {deciding.rule(summary['decision'])}")
+    if (named := record.model_as_named(summary["model"])) is not None:
+        yield wrapped(f"Model: {named}", "  ")
     for name, definition in summary["definition"].items():
         yield wrapped(wording.comparison(name, definition), "  ")
     if "no_fast_path" in summary["model"]:
@@ -166,7 +169,7 @@ def _what_was_tested(summary: Summary) -> Iterator[str]:
 
 
 def _warnings(summary: Summary) -> Iterator[str]:
-    for warning in summary["warnings"]:
+    for warning in cautions.shown(summary):
         is_a_note = meaning_of(warning["code"]).weight <= Weight.NOTE
         yield wrapped(warning["message"], "Note: " if is_a_note else "WARNING: ")
 
@@ -179,11 +182,7 @@ def _gate(summary: Summary) -> Iterator[str]:
 
 _PARAGRAPHS: dict[Command, list[Paragraph]] = {
     "audit": [
-        _leading_doubts,
-        _blindness,
-        _leading_answers,
-        _impact_where_blind,
-        _following_doubts,
+        _opening,
         _following_answers,
         _approval,
         _impact,
@@ -198,5 +197,5 @@ _PARAGRAPHS: dict[Command, list[Paragraph]] = {
     ],
     "search": [_search_with_examples, _approval, _what_was_tested, _warnings],
     "repair": [repairs.lines, _what_was_tested, _warnings],
-    "explain": [explanations.person, explanations.neurons, _approval, _what_was_tested, _warnings],
+    "explain": [explanations.lines, _approval, _what_was_tested, _warnings],
 }

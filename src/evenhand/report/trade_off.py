@@ -8,6 +8,7 @@ from typing import NamedTuple
 from evenhand.report import deciding
 from evenhand.report.formats import amount, between, percent
 from evenhand.report.impact import ratio, ratio_between
+from evenhand.summary.provenance import Decision
 from evenhand.summary.repairs import AppliedRepair, Disparity, Performance
 from evenhand.summary.whole import Summary
 from evenhand.values import readable
@@ -55,18 +56,24 @@ def table(summary: Summary) -> list[list[str]]:
         name = f"{'and' if gone else 'without'} {newly_dropped}" if line.dropped else line.name
         gone = len(line.dropped)
         verdicts = ["saved"] * line.is_chosen + ["rejected"] * (not line.is_accepted)
-        rows.append({"Model": name, **_cells(line.figures), "": ", ".join(verdicts)})
+        rows.append({"Model": name, **_cells(line.figures, summary["decision"]), "": ", ".join(verdicts)})
     return [list(rows[0]), *(list(row.values()) for row in rows)] if rows else []
 
 
-def _cells(model: Performance) -> dict[str, str]:
+def approval_title(decision: Decision, usual: str) -> str:
+    if deciding.knows_approval(decision) or decision["positive"] is None:
+        return usual
+    return f"Get {deciding.approval_name(decision, quoted=False)}"
+
+
+def _cells(model: Performance, decision: Decision) -> dict[str, str]:
     cells = {}
     if model["accuracy"] is not None:
         cells["Accuracy"] = percent(model["accuracy"])
     if "error" in model:
         cells["Error (RMSE)"] = amount(model["error"]["rmse"])
     if model["approval"] is not None:
-        cells["Approval"] = percent(model["approval"])
+        cells[approval_title(decision, "Approval")] = percent(model["approval"])
     cells |= disparity_cells(model)
     for gaps in model["gaps"]:
         if "mean_output" in gaps:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from evenhand.report import deciding
-from evenhand.report.formats import between, count, joined, percent, printable
+from evenhand.report.formats import between, count, counted, joined, percent, printable
 from evenhand.summary.audit import Entry
 from evenhand.summary.basics import Example
-from evenhand.summary.figures import Condition, HotSpot
+from evenhand.summary.figures import Condition, HotSpot, Proxy
 from evenhand.summary.provenance import Decision, Definition
-from evenhand.summary.rates import GroupFlips, Rate
+from evenhand.summary.rates import Rate
 from evenhand.summary.search import SearchFigures, ThemisFigures
+from evenhand.summary.whole import Summary
 
 _MOST_VALUES_LISTED = 8
 _KINDS_OF_COMPARISON = {"every": "all", "listed": "the listed", "grid": "a grid of"}
@@ -37,29 +38,6 @@ def headline(entry: Entry, decision: Decision) -> str:
 
 def _weighted(rate: Rate) -> str:
     return "weighted " if "effective_rows" in rate else ""
-
-
-def direction(attribute: str, groups: list[GroupFlips], decision: Decision) -> str | None:
-    """Who loses most, where the options give flips a direction."""
-    losing = [group for group in groups if group.get("would_gain")]
-    if not losing:
-        return None
-    worst = max(losing, key=_cautious_gain_rate)
-    name = deciding.group_name(attribute, worst["group"])
-    share = percent(worst["would_gain"] / worst["tested"])
-    if "gain_rate" in worst:
-        share = f"{percent(worst['gain_rate'])} by weight"
-    return (
-        f"It goes most against {name}: {worst['would_gain']:,} of {worst['tested']:,} ({share}) would otherwise get "
-        f"{deciding.better_outcome(decision)}."
-    )
-
-
-def _cautious_gain_rate(group: GroupFlips) -> float:
-    if "gain_rate" not in group:
-        return group["would_gain"] / (group["tested"] + deciding.PRIOR_ROWS)
-    rows = group["effective_rows"]
-    return (group["gain_rate"] or 0) * rows / (rows + deciding.PRIOR_ROWS)
 
 
 def links(entry: Entry) -> str:
@@ -121,6 +99,13 @@ def change(example: Example, decision: Decision) -> str:
     return text
 
 
+def hot_spots(summary: Summary) -> list[HotSpot]:
+    """Release 0.1.0 could store a spot that is no hotter than the rows that it is shown against."""
+    return [
+        spot for spot in summary["hot_spots"] if (spot["confirmed"]["rate"] or 0) > (spot["elsewhere"]["rate"] or 0)
+    ]
+
+
 def hot_spot(spot: HotSpot) -> str:
     inside = spot["confirmed"]
     rows = "the rows by weight" if "effective_rows" in inside else "the rows"
@@ -150,14 +135,24 @@ def _predicate(condition: Condition) -> str:
     return f"at least {printable(low)} but below {printable(high)}"
 
 
+def unmeasured(proxy: Proxy) -> str:
+    """Follows a proxy's AUC. Empty if that covers every column."""
+    if "left_out" not in proxy:
+        return ""
+    named = proxy["left_out"][:_MOST_VALUES_LISTED]
+    if others := len(proxy["left_out"]) - len(named):
+        named.append(f"{others:,} more")
+    return f", not counting the text or dates in {joined(named)}"
+
+
 def search_sentence(search: SearchFigures) -> str:
     name = f"The {search['strategy']} search"
     cost = f"{search['queries']:,} queries"
     if not search["findings"]:
         return f"{name} found nothing in {cost}. That does not show that there is nothing to find."
     return (
-        f"{name} made {search['findings']:,} findings in {search['cells']:,} cells, with {cost}. These are generated "
-        "rows, so their number is not a rate."
+        f"{name} made {counted(search['findings'], 'finding')} in {counted(search['cells'], 'cell')}, with {cost}. "
+        "These are generated rows, so their number is not a rate."
     )
 
 

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import hashlib
 import json
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from evenhand.config import FORMAT
-from evenhand.config.jobs import JobOptions
+from evenhand.config.jobs import JobOptions, RepairOptions
 from evenhand.config.recording import RecordedOptions, as_json_table, recorded
 from evenhand.config.secrets import may_hold_secrets
 from evenhand.hashes import file_hash
 from evenhand.models.prepared import PreparedModel
+from evenhand.results.object_hashes import frame_hash, object_hash
 from evenhand.study.stored_rule import record_of
 from evenhand.study.study import Study
 from evenhand.summary.basics import Command
@@ -38,12 +41,6 @@ class Origin:
         plan = self._plan
         model_source = _absolute(plan.loaded.source)
         data_source = _absolute(plan.dataset.path)
-        config_names_both = model_source is not None and (data_source is not None or not plan.has_data)
-        arguments = "" if config_names_both else " MODEL DATA"
-        if self._feature_code() and "prepare" not in self._settings():
-            arguments += " --prepare MODULE:FUNCTION"
-        if plan.demographics is not None and plan.demographics.path is None:
-            arguments += " --demographics FILE"
         sources = as_json_table({"format": FORMAT, "model": model_source, "data": data_source})
         return {
             "definition": plan.twins.definition(),
@@ -53,9 +50,28 @@ class Origin:
             "columns": plan.schema.describe(),
             "redacted": self._options.run.redact,
             "settings": sources | self._settings(),
-            "reproduce": f"evenhand {self._command}{arguments} --config evenhand.toml",
+            "reproduce": self._options.typed or f"evenhand {self._command}{self._to_fill_in()} --config evenhand.toml",
             "evenhand": __version__,
+            "date": datetime.now(UTC).date().isoformat(),
         }
+
+    def _to_fill_in(self) -> str:
+        """Arguments for what was passed in memory, which no config can name."""
+        plan = self._plan
+        settings = self._settings()
+        arguments = ""
+        if plan.loaded.source is None or (plan.has_data and plan.dataset.path is None):
+            arguments = " MODEL DATA" if plan.has_data else " MODEL"
+        if self._feature_code() and "prepare" not in settings:
+            arguments += " --prepare MODULE:FUNCTION"
+        if plan.demographics is not None and plan.demographics.path is None:
+            arguments += " --demographics FILE"
+        if isinstance(self._options, RepairOptions):
+            if self._options.repair.holdout is not None and "holdout" not in settings:
+                arguments += " --holdout FILE"
+            if self._options.repair.train is not None and "train" not in settings:
+                arguments += " --train MODULE:FUNCTION"
+        return arguments
 
     def identity(self) -> dict[str, object]:
         """What must be the same for a checkpoint to be resumed.
@@ -81,13 +97,18 @@ class Origin:
             "rows": plan.dataset.count if plan.has_data else 0,
             "array": isinstance(plan.setup.data, np.ndarray),
         }
+        if plan.has_data and source is None:
+            given = self._options.setup.data
+            record["object_sha256"] = frame_hash(given if isinstance(given, pd.DataFrame) else plan.dataset.frame)
         if (joined := plan.demographics) is not None:
             record["demographics"] = {
                 "source": _absolute(joined.path),
                 "sha256": None if joined.path is None else self._demographics_hash,
                 "columns": joined.columns,
-                **joined.counts,
+                **joined.counts,  # type: ignore[typeddict-item]  # the optional hash is added below
             }
+            if joined.path is None:
+                record["demographics"]["object_sha256"] = joined.join.digest()
         return record
 
     def _feature_code(self) -> PrepareRecord | None:
@@ -116,6 +137,17 @@ class Origin:
         }
         if code := self._feature_code():
             record["prepare"] = code
+            if code["sha256"] is None and (digest := object_hash(self._options.setup.prepare)):
+                code["object_sha256"] = digest
+        if source is None and (digest := object_hash(self._options.setup.model)):
+            record["object_sha256"] = digest
+        run = self._options.run
+        if run.model_name:
+            record["name"] = run.model_name
+        if run.model_version:
+            record["version"] = run.model_version
+        if run.model_owner:
+            record["owner"] = run.model_owner
         if any(warning.code == "fast-path" for warning in plan.warnings):  # the audit itself has switched it off
             record["no_fast_path"] = "The model contradicted it."
         elif subject.no_fast_path is not None:

@@ -27,9 +27,14 @@ def _keys(plain: str = "", **nested: Allowed) -> Allowed:
 
 _RATE = _keys("tested flipped rate interval effective_rows")
 _GROUP_FLIPS = _RATE | _keys("group would_gain would_lose gain_rate")
+_CONTRAST = _keys("worse better agreeing opposing weighted_shares")
+_HARM = _keys("harmed maybe_harmed", contrast=_CONTRAST)
 _GROUP_MEASURES = _keys("approval accuracy true_positive_rate false_positive_rate mean_output")
 _QUALITY = _keys("accuracy balanced_accuracy f1 auc approval")
-_MODEL = _keys("kind source sha256 inputs fast_path no_fast_path", prepare=_keys("name sha256"))
+_MODEL = _keys(
+    "kind name version owner source sha256 object_sha256 inputs fast_path no_fast_path",
+    prepare=_keys("name sha256 object_sha256"),
+)
 _ERROR = _keys("rows rmse mae")
 _SPREAD = _keys("mean p5 p25 median p75 p95")
 _DECISION = _keys(
@@ -62,12 +67,14 @@ _CHECK = _keys(
 )
 
 _AUDIT = _keys(
-    attributes=_keys(
+    attributes=_HARM
+    | _keys(
         "protected cutoffs blind",
         rows=_RATE,
         domain=_RATE,
         direct=_RATE,
         linked=_RATE | _keys("columns", drivers=_DRIVER),
+        reversal=_keys(direct=_CONTRAST, linked=_CONTRAST),
         indirect=_INDIRECT,
         interactions=_keys("scale", drivers=_DRIVER),
         change=_keys("difference began ceased interval", baseline=_RATE),
@@ -83,18 +90,19 @@ _AUDIT = _keys(
     confirmed=_keys("flips findings rows"),
     baseline=_keys("paired sha256", model=_MODEL),
     gate=_keys("verdict doubt", checks=_CHECK),
-    hot_spots=_keys(
+    hot_spots=_HARM
+    | _keys(
         "protected share_of_rows share_of_flips",
         conditions=_keys("column in not_in at_least below"),  # a hot spot describes many rows
         confirmed=_RATE,
         elsewhere=_RATE,
         groups=_GROUP_FLIPS,
     ),
-    groups=_keys("protected", groups=_keys("group rows") | _GROUP_MEASURES, gaps=_GROUP_MEASURES),
+    groups=_keys("protected", groups=_keys("group rows decides") | _GROUP_MEASURES, gaps=_GROUP_MEASURES),
     quality=_QUALITY,
     approval=_keys("rows sampled rate weighted approved mean_output", decisions=_keys("decision rows weighted_share")),
     error=_ERROR,
-    proxies=_keys("protected auc", columns=_keys("column auc")),
+    proxies=_keys("protected auc left_out", columns=_keys("column auc")),
 )
 
 _ESTIMATE = _keys("rate tested interval confidence")
@@ -115,6 +123,7 @@ _SEARCH = _keys(
 
 _DISPARITIES = _keys("protected impact_ratio impact_interval unsettled", indirect=_INDIRECT_RATE)
 _ASSESSMENT = _QUALITY | _keys(
+    "blind",
     disparities=_DISPARITIES,
     flips=_RATE,
     direct=_RATE,
@@ -149,15 +158,16 @@ _EXPLANATION = _keys(
 )
 
 _DEMOGRAPHICS = _keys(
-    "source sha256 columns matched unmatched contradicted repeated_in_data rows unused repeated contradictory"
+    "source sha256 object_sha256 columns matched unmatched contradicted repeated_in_data rows unused "
+    "repeated contradictory"
 )
 _EVERY_RESULT = _keys(
-    "format command complete examples redacted reproduce evenhand",
+    "format command complete examples redacted reproduce evenhand date",
     warnings=_keys("code message"),
     definition=_EVERYTHING,
     decision=_DECISION,
     model=_MODEL,
-    data=_keys("source sha256 rows array", demographics=_DEMOGRAPHICS),
+    data=_keys("source sha256 object_sha256 rows array", demographics=_DEMOGRAPHICS),
     columns={_ANY_KEY: _keys("type")},
     settings=_EVERYTHING,  # the user wrote these
 )

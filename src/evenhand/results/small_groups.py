@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping
-from typing import TypeVar, get_args
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import TypeVar
 
+from evenhand.measure.gaps import gaps_between
+from evenhand.measure.merits import WINDOW_SIDES
 from evenhand.results.rare_values import FEWEST_PEOPLE, Crowd
 from evenhand.study.plan import Plan
 from evenhand.summary.audit import Entry, GateCheck
-from evenhand.summary.basics import GroupMeasure, Value
+from evenhand.summary.basics import Value
 from evenhand.summary.figures import Condition, GroupRates, Groups, HotSpot, OutputChanges
+from evenhand.summary.harm import Contrast, Harm
 from evenhand.summary.impact import GroupImpact, Impact
 from evenhand.summary.indirect import Indirect
 from evenhand.summary.provenance import Definition
@@ -39,6 +43,7 @@ def without_individuals(summary: Summary, plan: Plan) -> Summary:
         _hide_rare_values(definition, crowds[name])
     if any(group["rows"] < FEWEST_PEOPLE for table in summary.get("groups", []) for group in table["groups"]):
         summary["warnings"].append({"code": "redacted", "message": _NOTE})
+    _hide_harmed_values(summary, crowds)
     for entry, table in zip(summary.get("attributes", []), summary.get("groups", []), strict=True):
         _hide_small_flip_groups(entry, table, crowds)
         gate = summary.get("gate")
@@ -70,6 +75,41 @@ def _hide_rare_values(definition: Definition, crowd: Crowd) -> None:
     if hidden := len(definition["values"]) - len(common):
         definition["values"] = common
         definition["hidden_values"] = hidden
+
+
+def _hide_harmed_values(summary: Summary, crowds: Crowds) -> None:
+    """A twin can hold a value that hardly anybody has."""
+    for entry, table in zip(summary.get("attributes", []), summary.get("groups", []), strict=True):
+        name, *others = entry["protected"]
+        if others:
+            continue
+        common = {group["group"] for group in table["groups"] if group["rows"] >= FEWEST_PEOPLE}
+        shown = partial(_value_name, common=common, crowd=crowds[name])
+        for harm in (entry, *(spot for spot in summary["hot_spots"] if spot["protected"] == name)):
+            _rename_in_harm(harm, shown)
+        if "reversal" in entry:
+            _rename_in_contrast(entry["reversal"]["direct"], shown)
+            _rename_in_contrast(entry["reversal"]["linked"], shown)
+
+
+def _value_name(name: str, common: set[str], crowd: Crowd) -> str:
+    if crowd.is_numeric and (name in WINDOW_SIDES or _ends_of_band(name) is not None):
+        return _band_name(name, crowd)
+    return name if name in common else _SMALL
+
+
+def _rename_in_harm(harm: Harm, shown: Callable[[str], str]) -> None:
+    if (harmed := harm["harmed"]) is not None:
+        harm["harmed"] = shown(harmed)
+    if "maybe_harmed" in harm:
+        harm["maybe_harmed"] = list(map(shown, harm["maybe_harmed"]))
+    if "contrast" in harm:
+        _rename_in_contrast(harm["contrast"], shown)
+
+
+def _rename_in_contrast(contrast: Contrast, shown: Callable[[str], str]) -> None:
+    contrast["worse"] = shown(contrast["worse"])
+    contrast["better"] = shown(contrast["better"])
 
 
 def _hide_small_flip_groups(entry: Entry, table: Groups, crowds: Crowds) -> None:
@@ -127,11 +167,7 @@ def _large(groups: list[Group], sizes: list[int], protected: list[str], crowds: 
 
 def _hide_small_groups(table: Groups, crowds: Crowds) -> None:
     table["groups"] = _large(table["groups"], [one["rows"] for one in table["groups"]], table["protected"], crowds)
-    table["gaps"] = {}
-    for measure in get_args(GroupMeasure):
-        key: GroupMeasure = measure
-        if rates := [rate for group in table["groups"] if (rate := group.get(key)) is not None]:
-            table["gaps"][key] = max(rates) - min(rates)
+    table["gaps"] = gaps_between(table["groups"])
 
 
 def _renamed(group: Group, crowd: Crowd) -> Group:

@@ -72,7 +72,7 @@ def write_folder(folder: Path, summary: Summary, tables: Tables, files: Mapping[
         if not summary["redacted"]:
             for name, parts in tables.items():
                 write_parquet(parts, scratch / f"{name}.parquet")
-        for name, content in {**_documents(summary), **files}.items():
+        for name, content in {**_documents(summary, tables), **files}.items():
             (scratch / name).write_bytes(content)
         stored = summary.copy()
         stored["files"] = {file.name: file_hash(file) for file in sorted(scratch.iterdir())}
@@ -81,8 +81,9 @@ def write_folder(folder: Path, summary: Summary, tables: Tables, files: Mapping[
     return stored
 
 
-def _documents(summary: Summary) -> dict[str, bytes]:
-    texts = {"report.html": html.render(summary), "evenhand.toml": toml_text(summary["settings"])}
+def _documents(summary: Summary, tables: Tables) -> dict[str, bytes]:
+    page = html.render(summary, flips=tables.get("flips"))
+    texts = {"report.html": page, "evenhand.toml": toml_text(summary["settings"])}
     if summary["command"] == "audit":
         texts[MARKDOWN_FILE] = markdown.render(summary)
     return {name: text.encode(errors="backslashreplace") for name, text in texts.items()}
@@ -93,7 +94,7 @@ def as_json(summary: Summary) -> str:
 
 
 def summary_hash(summary: Summary) -> str:
-    """Of everything but itself and the search's time, so that the same run always has the same hash."""
+    """Of everything but itself and the search's time, so that the same run on the same day has the same hash."""
     timeless_search = {**summary.get("search", {}), "seconds": None}
     content = {**summary, "sha256": None, "search": timeless_search}
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()

@@ -7,6 +7,7 @@ from typing_extensions import TypedDict
 from evenhand.summary.basics import GateVerdict, LimitKind
 from evenhand.summary.drivers import Interactions
 from evenhand.summary.figures import EntryFigures
+from evenhand.summary.harm import Reversal
 from evenhand.summary.impact import OpenInterval
 from evenhand.summary.indirect import Indirect
 from evenhand.summary.rates import Change, LinkedRate, Rate
@@ -23,6 +24,7 @@ class Entry(EntryFigures):
     domain: NotRequired[Rate]
     direct: NotRequired[Rate]  # with no linked column changed
     linked: NotRequired[LinkedRate]  # with the declared and the discovered links
+    reversal: NotRequired[Reversal]
     indirect: NotRequired[Indirect]  # with the columns under `shifts` moved too
     interactions: NotRequired[Interactions]
     change: NotRequired[Change]

@@ -5,6 +5,7 @@ from typing import Literal, NotRequired
 from typing_extensions import TypedDict
 
 from evenhand.summary.basics import Curve, Direction, Value
+from evenhand.summary.harm import Harm
 from evenhand.summary.impact import Impact
 from evenhand.summary.rates import GroupFlips, Rate
 
@@ -90,7 +91,7 @@ Condition = TypedDict(
 )
 
 
-class HotSpot(TypedDict):
+class HotSpot(Harm):
     """`confirmed` and `elsewhere` are rates on rows that were not used to find the spot."""
 
     protected: str
@@ -105,6 +106,7 @@ class HotSpot(TypedDict):
 class GroupRates(TypedDict):
     group: str
     rows: int
+    decides: NotRequired[bool]  # False for a small group, and for the rows without a group
     approval: NotRequired[float | None]
     accuracy: NotRequired[float | None]
     true_positive_rate: NotRequired[float | None]
@@ -113,7 +115,7 @@ class GroupRates(TypedDict):
 
 
 class Gaps(TypedDict, total=False):
-    """Each rate's largest value among the groups, less its smallest."""
+    """Each rate's largest value less its smallest, among the groups that decide; or among all, unless two do."""
 
     approval: float
     accuracy: float
@@ -147,9 +149,10 @@ class Proxy(TypedDict):
     protected: str
     auc: float  # of all other columns together
     columns: list[ProxyColumn]
+    left_out: NotRequired[list[str]]  # the model's texts, dates and ids, which are not measured
 
 
-class EntryFigures(TypedDict, total=False):
+class EntryFigures(Harm, total=False):
     """Figures for one entry of `attributes`."""
 
     blind: Literal["no-input", "no-effect"]  # the model does not take the attribute, or no twin moved its output

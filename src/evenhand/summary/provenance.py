@@ -55,13 +55,18 @@ class PrepareRecord(TypedDict):
 
     name: str
     sha256: str | None  # of its module; None if it was given as an object
+    object_sha256: NotRequired[str]  # then, of that object
     padded: NotRequired[bool]  # each batch was given rows that hold every level
 
 
 class ModelRecord(TypedDict):
     kind: str
+    name: NotRequired[str]  # this and the next two are as the user gave them
+    version: NotRequired[str]
+    owner: NotRequired[str]
     source: str | None
-    sha256: str | None
+    sha256: str | None  # of its file
+    object_sha256: NotRequired[str]  # of the model itself, if it was passed in memory
     inputs: list[Value]  # with `prepare`, the raw columns
     prepare: NotRequired[PrepareRecord]
     fast_path: bool
@@ -84,12 +89,14 @@ class JoinCounts(TypedDict):
 class DemographicsRecord(JoinCounts):
     source: str | None
     sha256: str | None
+    object_sha256: NotRequired[str]
     columns: list[str]  # those that were joined
 
 
 class DataRecord(TypedDict):
     source: str | None
     sha256: str | None
+    object_sha256: NotRequired[str]  # of the rows, if they were passed in memory
     rows: int
     array: bool
     demographics: NotRequired[DemographicsRecord]
@@ -111,6 +118,7 @@ class Provenance(TypedDict):
     settings: dict[str, JsonValue]
     reproduce: str
     evenhand: str
+    date: NotRequired[str]  # the day on which the run ended, in UTC, as 2030-01-31
 
 
 class WarningRecord(TypedDict):

@@ -23,6 +23,8 @@ class AttributeGaps(Gaps):
 
 
 class GroupChanges(TypedDict):
+    """Where no favourable decision is named, `gained` counts changes to `Decision.positive`, or up the scale."""
+
     protected: str
     group: str
     rows: int
@@ -87,6 +89,7 @@ class Assessment(Performance):
     linked: Rate
     domain: Rate | None
     search: FreshSearch
+    blind: NotRequired[Literal["no-input", "no-effect"]]  # of the original, if it has no use for the protected values
     changed: NotRequired[ChangedDecisions]  # against the original
 
 

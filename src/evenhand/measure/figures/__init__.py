@@ -18,7 +18,9 @@ import numpy as np
 
 from evenhand.measure.flips import RowResults
 from evenhand.measure.groups import Grouping, tested_groups
+from evenhand.measure.harm import Standings
 from evenhand.measure.members import Chances, Members, members_of_entries
+from evenhand.measure.merits import Merits, Standpoints
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.weights import quantiles
 from evenhand.study.decisions import DecisionRule
@@ -34,6 +36,9 @@ class Measured:
     study: Study
     results: RowResults
     truth: Array | None  # each row's right decision or -1, if there is a target that matches the model's labels
+    # These two have an item for each attribute, or none where flips have no direction.
+    standpoints: list[Standpoints]
+    merits: list[Merits]
 
     @property
     def plan(self) -> Plan:
@@ -81,6 +86,15 @@ class Measured:
         # No score lies between the two in the middle, so the lower one sorts the rows as the median would.
         middle = (len(merits) - 1) // 2
         return np.asarray(merits > np.partition(merits, middle)[middle])
+
+    def standings(self, entry: int, merits: Merits) -> Standings:
+        return Standings.of(self.standpoints[entry].names, merits, self.results.weights)
+
+    @property
+    def sample_positions(self) -> Array:
+        """Where the rows of `sample` are in the whole data."""
+        positions = self.plan.dataset.positions
+        return np.asarray(positions[positions < len(self.results.decisions)])
 
     def sample(self) -> tuple[Rows, RowResults]:
         """The encoded rows with their results: all of them, unless the file is too large to hold in memory."""

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import numpy as np
 
-from evenhand.domain.twins import Twins
 from evenhand.measure.figures import Measured
 from evenhand.measure.figures.quality import like_for_like
 from evenhand.measure.flips import entries
+from evenhand.measure.gaps import gaps_between
 from evenhand.measure.groups import Grouping, flips_by_group, grouping, intersection
 from evenhand.measure.impact import number
 from evenhand.measure.members import Members, members_of_entries
 from evenhand.numerics.arrays import Array
 from evenhand.study.decisions import Answers, DecisionRule
+from evenhand.study.plan import Plan
 from evenhand.study.score_rules import ToleranceRule
 from evenhand.summary.basics import GroupMeasure
-from evenhand.summary.figures import AuditFigures, EntryFigures, Gaps, GroupRates, Groups
+from evenhand.summary.figures import AuditFigures, EntryFigures, GroupRates, Groups
 
 _Measures = dict[GroupMeasure, tuple[Array, Array | None]]
 """Each figure that can be known, as what is averaged and the rows among which it is. None stands for all rows."""
@@ -24,7 +25,7 @@ _Measures = dict[GroupMeasure, tuple[Array, Array | None]]
 def measure(audit: Measured) -> AuditFigures:
     results = audit.results
     measures = _measures(audit.rule, Answers(results.decisions, results.scores), audit.truth)
-    return {"groups": _tables(audit.plan.twins, audit.members, measures, results.weights)}
+    return {"groups": _tables(audit.plan, audit.members, measures, results.weights)}
 
 
 def measure_entry(audit: Measured, entry: int) -> EntryFigures:
@@ -36,17 +37,10 @@ def measure_entry(audit: Measured, entry: int) -> EntryFigures:
     return {"combinations": flips_by_group(groups, audit.results, entry, audit.rule)}
 
 
-def rates_by_group(
-    twins: Twins,
-    protected: Array,
-    answers: Answers,
-    truth: Array | None,
-    rule: DecisionRule,
-    weights: Array | None = None,
-) -> list[Groups]:
-    """For each attribute, and then for their intersection. `protected` is rows by attributes."""
-    groupings = [grouping(attribute.column, protected[:, at]) for at, attribute in enumerate(twins.attributes)]
-    return _tables(twins, members_of_entries(groupings), _measures(rule, answers, truth), weights)
+def rates_by_group(plan: Plan, answers: Answers, truth: Array | None, rule: DecisionRule) -> list[Groups]:
+    """Of the plan's rows: for each attribute, and then for their intersection."""
+    groupings = [grouping(attribute.column, plan.rows[:, attribute.position]) for attribute in plan.twins.attributes]
+    return _tables(plan, members_of_entries(groupings), _measures(rule, answers, truth), plan.weights_of(plan.rows))
 
 
 def _measures(rule: DecisionRule, answers: Answers, truth: Array | None) -> _Measures:
@@ -66,19 +60,21 @@ def _measures(rule: DecisionRule, answers: Answers, truth: Array | None) -> _Mea
     return measures
 
 
-def _tables(twins: Twins, by_entry: list[Members], measures: _Measures, weights: Array | None) -> list[Groups]:
-    return [_rates(names, members, measures, weights) for names, members in zip(entries(twins), by_entry, strict=True)]
+def _tables(plan: Plan, by_entry: list[Members], measures: _Measures, weights: Array | None) -> list[Groups]:
+    tables: list[Groups] = []
+    for protected, members in zip(entries(plan.twins), by_entry, strict=True):
+        groups = _rates(members, measures, weights, plan.setup.min_group_rows)
+        tables.append({"protected": protected, "groups": groups, "gaps": gaps_between(groups)})
+    return tables
 
 
-def _rates(protected: list[str], members: Members, measures: _Measures, weights: Array | None) -> Groups:
+def _rates(members: Members, measures: _Measures, weights: Array | None, min_group_rows: int) -> list[GroupRates]:
+    described = zip(members.names, map(round, members.sizes.tolist()), members.is_a_group.tolist(), strict=True)
     listed: list[GroupRates] = [
-        {"group": name, "rows": round(size)} for name, size in zip(members.names, members.sizes.tolist(), strict=True)
+        {"group": name, "rows": size, "decides": is_a_group and size >= min_group_rows}
+        for name, size, is_a_group in described
     ]
-    gaps: Gaps = {}
     for key, (values, among) in measures.items():
-        shares = [number(share) for share in members.means(values, among, weights).tolist()]
-        for group, share in zip(listed, shares, strict=True):
-            group[key] = share
-        if known := [share for share in shares if share is not None]:
-            gaps[key] = max(known) - min(known)
-    return {"protected": protected, "groups": listed, "gaps": gaps}
+        for group, share in zip(listed, members.means(values, among, weights).tolist(), strict=True):
+            group[key] = number(share)
+    return listed

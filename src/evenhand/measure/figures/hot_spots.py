@@ -10,12 +10,14 @@ import numpy as np
 from evenhand.measure.figures import Measured
 from evenhand.measure.flips import RowResults
 from evenhand.measure.groups import flips_by_group, tested_groups
+from evenhand.measure.harm import harm
 from evenhand.measure.rates import effective_counts, rate_among
 from evenhand.measure.regions import Bins, best_region, rows_inside
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.randomness import stream
 from evenhand.numerics.weights import share, total
 from evenhand.summary.figures import AuditFigures, HotSpot
+from evenhand.summary.harm import Harm
 
 _MAX_SPOTS = 3  # for each attribute
 _MIN_FLIPS = 3  # in each half
@@ -73,6 +75,10 @@ def _spots_of(
         elsewhere = ~inside & for_confirming
         if not _is_confirmed(among(confirming & remaining), among(elsewhere & remaining), among(for_confirming)):
             return
+        remaining &= ~inside
+        # A spot is shown against all other rows, and those include the earlier spots.
+        if not _is_confirmed(among(confirming), among(elsewhere), among(for_confirming)):
+            continue
         confirmed = results.take(np.flatnonzero(confirming))
         groups = tested_groups(audit.plan, attribute, confirmed.protected[:, entry])
         yield {
@@ -83,8 +89,18 @@ def _spots_of(
             "confirmed": rate_among(flipped, confirming, weights),
             "elsewhere": rate_among(flipped, elsewhere, weights),
             "groups": flips_by_group(groups, confirmed, entry, audit.rule),
+            **_harm_among(audit, entry, confirming),
         }
-        remaining &= ~inside
+
+
+def _harm_among(audit: Measured, entry: int, marked: Array) -> Harm:
+    """`marked` is a mask over those of the sample's rows that were tested for the attribute."""
+    if not audit.merits:
+        return {"harmed": None}
+    sampled = audit.sample_positions
+    positions = sampled[audit.results.tested[sampled, entry]][marked]
+    merits = audit.merits[entry]
+    return harm(audit.standings(entry, merits.take(np.isin(merits.positions, positions))))
 
 
 def _is_confirmed(inside: _Tally, outside: _Tally, overall: _Tally) -> bool:

@@ -53,6 +53,9 @@ def proxies(schema: Schema, twins: Twins, rows: Rows) -> list[Proxy]:
         memberships = _memberships(grouping(attribute.column, codes[has_value]))
         if memberships:
             found.append(_proxy(attribute.name, memberships, bins[has_value], names))
+    if unmeasured := np.setdiff1d(np.flatnonzero(schema.is_read & schema.is_carried), twins.columns).tolist():
+        for proxy in found:
+            proxy["left_out"] = [schema.names[column] for column in unmeasured]
     return found
 
 
