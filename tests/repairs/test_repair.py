@@ -176,7 +176,8 @@ def test_the_output_says_what_remains_and_how_it_was_judged(loans):
     frame.to_csv("rows.csv", index=False)
     flags = "--protected sex --target outcome --favourable approved --method blind --samples 100 --max-accuracy-loss 9"
     said = " ".join(cli("repair", "model.joblib", "rows.csv", *flags.split()).out.split())
-    assert "The flips are gone, but a group gap remains" in said
+    assert "The flips are gone" in said
+    assert "Between sex groups, the approval gap " in said
     assert "A proxy remains: other columns predict sex with an AUC of 0.9" in said
     assert "judged against a plain, unrepaired refit" in said
 

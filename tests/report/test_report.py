@@ -1,5 +1,6 @@
 import csv
 from html.parser import HTMLParser
+from importlib.resources import files
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -50,7 +51,8 @@ def tags_of(page):
 
 
 def test_hostile_text_stays_text(hostile):
-    for page in (Path("out/report.html").read_text(), hostile._repr_html_()):
+    own_script = f"<script>{(files('evenhand.report') / 'templates' / 'people.js').read_text()}</script>"
+    for page in (Path("out/report.html").read_text().replace(own_script, "", 1), hostile._repr_html_()):
         assert "&lt;script&gt;" in page
         assert not [tag for tag, attributes in tags_of(page) if tag in ("script", "img") or "onerror" in attributes]
     markdown = MarkdownIt("commonmark").enable("table").render(Path("out/summary.md").read_text())

@@ -100,7 +100,8 @@ def test_a_group_is_shown_from_ten_people(frame, size):
     shown = result.groups[result.groups.attribute == "job"]
     assert dict(zip(shown.group, shown.approval, strict=True)) == pytest.approx(approval.to_dict())
     _, by_job, by_both = result.to_dict()["groups"]
-    assert by_job["gaps"]["approval"] == pytest.approx(approval.max() - approval.min())
+    deciding = approval[sizes >= 30]
+    assert by_job["gaps"]["approval"] == pytest.approx(deciding.max() - deciding.min())
     assert by_both["groups"] == []
     assert "redacted" in warning_codes(result)
 

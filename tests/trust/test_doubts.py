@@ -1,5 +1,6 @@
 """How doubts reach the gate and each output, and how they are accepted."""
 
+import html
 import re
 from pathlib import Path
 from xml.etree import ElementTree
@@ -25,12 +26,20 @@ def folder():
     Path("evenhand.toml").write_text(CONFIG)
 
 
-def test_every_output_starts_with_the_doubt(folder):
+@pytest.mark.parametrize("is_blind", [False, True])
+def test_every_output_starts_with_the_doubt_or_with_the_blindness_that_it_explains(folder, is_blind):
+    if not is_blind:
+        score = "0.5 * (rows.income + 7 * (rows.title == 'Mr') > 43) + 0.2 + 0.1 * (rows.sex == 'M')"
+        Path("scores.py").write_text(f"def decide(rows):\n    return {score}\n")
+        Path("evenhand.toml").write_text(CONFIG.replace("titles:", "scores:"))
     done = support.cli("audit", "--junit", "junit.xml", "--out", "result")
     assert done.status == 3
-    assert done.out.startswith(f"Doubt: {REASON}.")
-    assert REASON in Path("result/summary.md").read_text().splitlines()[2]
-    assert "restates" in re.search(r"</h1>\s*<p.*?</p>", Path("result/report.html").read_text())[0]
+    _, *of_markdown = Path("result/summary.md").read_text().split("\n\n")
+    _, *of_page = re.findall(r"<p.*?</p>", Path("result/report.html").read_text().partition("</h1>")[2])
+    of_junit = ElementTree.parse("junit.xml").find(".//system-out").text.splitlines()
+    for blocks in (done.out.split("\n\n"), of_markdown, of_page, of_junit):
+        assert ("The direct test cannot apply" in blocks[0]) == is_blind
+        assert f"Doubt: {REASON}." in html.unescape(blocks[is_blind])
     error = ElementTree.parse("junit.xml").find(".//error")
     assert REASON in error.get("message")
     assert 'accept = ["undeclared-link:title"]' in error.text
@@ -45,7 +54,7 @@ def test_the_printed_lines_mend_or_accept_it(folder):
     Path("evenhand.toml").write_text(f"{accept}\n{CONFIG}")
     done = support.cli("audit", "--out", "accepted")
     assert done.status == 0
-    assert done.out.startswith(f"Accepted doubt: {REASON}.")
+    assert done.out.split("\n\n")[1].startswith(f"Accepted doubt: {REASON}.")
     assert [(doubt["name"], doubt["accepted"]) for doubt in evenhand.load("accepted").doubts] == [
         ("undeclared-link:title", True)
     ]

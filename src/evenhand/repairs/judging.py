@@ -23,6 +23,7 @@ from evenhand.numerics.arrays import Array
 from evenhand.progress import silent
 from evenhand.repairs.disparities import Disparities, is_less_discriminatory
 from evenhand.report.formats import as_given, beside_limit
+from evenhand.report.recommending import flips_generated_rows
 from evenhand.searching.search import fresh_findings
 from evenhand.study.decisions import Answers, DecisionRule
 from evenhand.study.score_rules import ToleranceRule
@@ -157,17 +158,13 @@ def _mark_if_blind(original: Assessment, study: Study) -> None:
     if not plan.schema.is_read[direct.columns].any():
         original["blind"] = "no-input"
         return
-    flips_elsewhere = direct is plan.twins and _flips_generated_rows(original)
+    flips_elsewhere = direct is plan.twins and flips_generated_rows(original)
     if original["direct"]["flipped"] or flips_elsewhere:
         return
     blocks = slices(len(plan.rows), max(1, _TWINS_PER_BLOCK // direct.size))
     results = (row_results(judge(study.subject, direct, plan.rows[block]), direct) for block in blocks)
     if not any(has_effect(part, -1) for part in results):
         original["blind"] = "no-effect"
-
-
-def _flips_generated_rows(model: Assessment) -> bool:
-    return model["search"]["findings"] > 0 or (model["domain"] is not None and model["domain"]["flipped"] > 0)
 
 
 def _changes(study: Study, before: Answers, after: Answers) -> ChangedDecisions:

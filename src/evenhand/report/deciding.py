@@ -53,9 +53,9 @@ def gap_name(decision: Decision) -> str:
     return f"gap in getting {approval_name(decision, quoted=False)}"
 
 
-def score(decision: Decision, value: float | None) -> str:
+def score(decision: Decision, value: float | None, decimals: int = 2) -> str:
     """The cut-off of `top` often lies where scores crowd together, near 0 or 1."""
-    return f"{value:.4f}" if "top" in decision and decision["kind"] == "probabilities" else f"{value:.2f}"
+    return f"{value:.4f}" if "top" in decision and decision["kind"] == "probabilities" else f"{value:.{decimals}f}"
 
 
 def approval_name(decision: Decision, *, quoted: bool = True) -> str:

@@ -55,9 +55,12 @@ def parts(summary: Summary) -> list[Part]:
 
 
 def cause(summary: Summary) -> str:
-    """The attributes that differ in the nearest twin that flips."""
-    nearest = next(twin for twin in summary["person"]["twins"] if twin["differs"])
-    return joined([name for name in summary["definition"] if name in nearest["changed"]] or list(nearest["changed"]))
+    """Each attribute that flips the person by itself; failing that, those of the nearest twin that differs."""
+    differing = [twin for twin in summary["person"]["twins"] if twin["differs"]]
+    causes = [[name for name in summary["definition"] if name in twin["changed"]] for twin in differing]
+    if alone := [name for name in summary["definition"] if [name] in causes]:
+        return joined(alone, "or")
+    return f"changing {joined(causes[0])} together"
 
 
 def same_in_all(explained: Person) -> Row:
@@ -117,7 +120,9 @@ def _answer(explained: Person, differing: list[PersonsTwin], decision: Decision)
         for name, value in nearest["changed"].items()
     ]
     yield f"With {joined(changes)}, and all else equal, it would get {deciding.name(decision, nearest['decision'])}."
-    if count > 1:
+    if len(differing) == count > 1:
+        yield f"All {count:,} of its twins get {deciding.other_outcome(decision)}."
+    elif count > 1:
         verb = "gets" if len(differing) == 1 else "get"
         yield f"In all, {len(differing):,} of its {count:,} twins {verb} {deciding.other_outcome(decision)}."
     elif is_priced:

@@ -11,6 +11,8 @@ from evenhand.report.impact import group_name, ratio
 from evenhand.summary.audit import FLIP_LIMITS, Gate, GateCheck
 from evenhand.summary.basics import GateVerdict
 
+_WORST_FIRST = ("failed", "undecided", "passed")
+
 
 class Outcome(NamedTuple):
     verdict: GateVerdict | None  # None for the doubt that holds the checks back
@@ -18,8 +20,8 @@ class Outcome(NamedTuple):
 
 
 def outcomes(gate: Gate) -> list[Outcome]:
-    """The doubt, if there is one, and then the checks. Those that decided the gate come first."""
-    ordered = sorted(gate["checks"], key=lambda check: check["verdict"] != gate["verdict"])
+    """The doubt, if there is one, and then the checks. The worst come first, since they decide the gate."""
+    ordered = sorted(gate["checks"], key=lambda check: _WORST_FIRST.index(check["verdict"]))
     doubts = [Outcome(None, sentence) for sentence in _doubt(gate)]
     return doubts + [Outcome(check["verdict"], " ".join(_on_check(check))) for check in ordered]
 

@@ -121,7 +121,9 @@ def _outcomes(table: pd.DataFrame, prefix: str, decision: Decision) -> list[str]
     if f"{prefix}_score" not in table or "tolerance" in decision:
         return names
     scores = table[f"{prefix}_score"].tolist()
-    return [f"{name} ({deciding.score(decision, score)})" for name, score in zip(names, scores, strict=True)]
+    return [
+        f"{name} ({deciding.score(decision, score, decimals=3)})" for name, score in zip(names, scores, strict=True)
+    ]
 
 
 def _filters(table: pd.DataFrame, summary: Summary) -> list[Filter]:

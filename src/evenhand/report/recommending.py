@@ -31,6 +31,10 @@ class _Gap(NamedTuple):
         return self.has_grown and self.before != self.after
 
 
+def flips_generated_rows(model: Assessment) -> bool:
+    return model["search"]["findings"] > 0 or (model["domain"] is not None and model["domain"]["flipped"] > 0)
+
+
 def applied(summary: Summary) -> list[AppliedRepair]:
     return [repair for repair in summary["repairs"] if repair["applies"]]
 
@@ -47,7 +51,7 @@ def reservation(chosen: AppliedRepair, summary: Summary) -> str | None:
         return f"{counted(left, 'row flips', 'rows flip')} once undeclared links change too"
     if left := chosen["direct"]["flipped"]:
         return f"{counted(left, 'row flips', 'rows flip')} if the links stay as they are"
-    if _flips_generated_rows(chosen):
+    if flips_generated_rows(chosen):
         return "generated rows still flip"
     if _is_inconclusive(summary):
         return "this test is not conclusive"
@@ -139,29 +143,24 @@ def _size(change: float) -> str:
 def _flips_that_remain(chosen: AppliedRepair, summary: Summary) -> Iterator[str]:
     original = summary["original"]
     if chosen["linked"]["flipped"] and any(model["linked"] != model["flips"] for model in (original, chosen)):
-        yield (
-            "But when the undeclared links in the warnings change too, the flips "
-            f"{_move(original['linked']['flipped'], chosen['linked']['flipped'])}. Declare those, and repair again."
-        )
+        left = _left(original["linked"]["flipped"], chosen["linked"]["flipped"])
+        yield f"But when the undeclared links in the warnings change too, {left}. Declare those, and repair again."
     if chosen["direct"]["flipped"] > chosen["flips"]["flipped"]:
-        moved = _move(original["direct"]["flipped"], chosen["direct"]["flipped"])
-        yield f"If the linked columns stay as they are, the flips {moved}."
+        left = _left(original["direct"]["flipped"], chosen["direct"]["flipped"])
+        yield f"If the linked columns stay as they are, {left}."
     if any(rate["flipped"] for rate in (chosen["flips"], chosen["direct"], chosen["linked"])):
         return
-    if _flips_generated_rows(chosen):
+    if flips_generated_rows(chosen):
         yield "No held-out row flips, but some generated rows still do."
     elif original["flips"]["flipped"] and not _is_inconclusive(summary):
         yield "The flips are gone: no held-out row flips, and a fresh search finds none. That alone is not fairness."
 
 
-def _move(before: int, after: int) -> str:
+def _left(before: int, after: int) -> str:
+    flipping = counted(after, "row flips", "rows flip")
     if before == after:
-        return f"stay at {before:,}"
-    return f"{'rise' if after > before else 'fall'} from {before:,} to {after:,}"
-
-
-def _flips_generated_rows(model: Assessment) -> bool:
-    return model["search"]["findings"] > 0 or (model["domain"] is not None and model["domain"]["flipped"] > 0)
+        return f"{flipping}, as many as with the original"
+    return f"{flipping}, {'up' if after > before else 'down'} from the original's {before:,}"
 
 
 def _is_inconclusive(summary: Summary) -> bool:

@@ -83,11 +83,11 @@ def steps(summary: Summary) -> list[Step]:
     command = summary["reproduce"]
     if command.startswith(_DEMO):
         checking = [f"{_DEMO} --files {_DEMO_FILES}", f"evenhand verify . --model {_DEMO_FILES}/model.joblib"]
-        return [Step("To run it again:", [command]), Step("To check this result against the model:", checking)]
+        return [Step("To run it again:", [command]), Step("To check this result:", checking)]
     purpose = "To run it again"
     if placeholders := list(dict.fromkeys(_PLACEHOLDERS.findall(command))):
         purpose += f", save what was passed in memory to files, and name those in place of {joined(placeholders)}"
-    return [Step(f"{purpose}:", [command]), Step("To check this result against the model:", [_verifying(summary)])]
+    return [Step(f"{purpose}:", [command]), Step("To check this result:", [_verifying(summary)])]
 
 
 def _verifying(summary: Summary) -> str:

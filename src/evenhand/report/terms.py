@@ -85,10 +85,16 @@ _TERMS = [
 
 
 def first_uses(texts: list[str]) -> list[list[Term]]:
-    """For each text, the terms that it uses and no earlier one does."""
-    found: list[list[Term]] = [[] for _ in texts]
-    for term in _TERMS:
-        first = next((at for at, text in enumerate(texts) if re.search(term.pattern, text, re.IGNORECASE)), None)
-        if first is not None:
-            found[first].append(term)
+    """For each text, the terms that it or its glosses use, and that no earlier one does."""
+    found: list[list[Term]] = []
+    waiting = _TERMS
+    for text in texts:
+        used = _used_in(text, waiting)
+        used += _used_in(" ".join(term.gloss for term in used), waiting)
+        found.append([term for term in waiting if term in used])
+        waiting = [term for term in waiting if term not in used]
     return found
+
+
+def _used_in(text: str, terms: list[Term]) -> list[Term]:
+    return [term for term in terms if re.search(term.pattern, text, re.IGNORECASE)]
