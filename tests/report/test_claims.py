@@ -145,21 +145,38 @@ def meets(frame, condition):
     return (cells >= condition.get("at_least", -np.inf)) & (cells < condition.get("below", np.inf))
 
 
+def overlapping_regions(rng):
+    regions = [
+        (rng.choice(JOBS, rng.integers(1, 7), replace=False), low, low + rng.integers(8, 60), rng.uniform(0.1, 0.9))
+        for low in rng.integers(0, 80, 3)
+    ]
+
+    def chances(rows):
+        inside = [rows.job.isin(jobs) & rows.lot.between(low, high) for jobs, low, high, _ in regions]
+        return np.select(inside, [rate for *_, rate in regions], 0.01)
+
+    return chances
+
+
+def hot_only_outside_the_first_spot(rng):
+    """A small region that is hot among the rows that a large spot leaves, and cold within that spot."""
+    edge, rate = rng.uniform(0.74, 0.8), rng.uniform(0.3, 0.4)
+
+    def chances(rows):
+        return rate * ((rows[["x", "y", "z"]] < edge).all(axis=1) != (rows.lot < 8))
+
+    return chances
+
+
 def test_every_hot_spot_is_hotter_than_the_rest_of_the_rows():
     later_spots = 0
-    for seed in range(25):
-        frame, _, rng = world(seed, ["A", "B"], 5000)
-        frame["luck"] = rng.random(len(frame))
-        regions = [
-            (rng.choice(JOBS, rng.integers(1, 7), replace=False), low, low + rng.integers(8, 60), rng.uniform(0.1, 0.9))
-            for low in rng.integers(0, 80, 3)
-        ]
+    for seed in range(20):
+        frame, _, rng = world(seed, ["A", "B"], 8000)
+        frame[["x", "y", "z", "luck"]] = rng.random((len(frame), 4))
+        chances = (overlapping_regions if seed % 2 else hot_only_outside_the_first_spot)(rng)
 
-        def flips(rows, regions=regions):
-            chance = np.full(len(rows), 0.01)
-            for jobs, low, high, rate in regions:
-                chance = np.where(rows.job.isin(jobs) & rows.lot.between(low, high), rate, chance)
-            return (rows.luck * 1e6) % 1 < chance
+        def flips(rows, chances=chances):
+            return (rows.luck * 1e6) % 1 < chances(rows)
 
         def model(rows, flips=flips):
             return (flips(rows) & (rows.group == "A")) * 1

@@ -86,15 +86,24 @@ def _short(value: object) -> str:
     return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
 
 
+def _distinct(cells: pd.Series[Any]) -> tuple[list[int], list[Any]]:
+    """Each cell's position among the values that occur, and those. Most columns have few, which saves much time."""
+    if pd.api.types.is_object_dtype(cells):  # its cells may be lists, which pandas cannot compare
+        cells = pd.Series([plain(cell) for cell in cells], dtype=object)
+    positions, values = pd.factorize(cells, use_na_sentinel=False)
+    return positions.tolist(), [plain(value) for value in values.tolist()]
+
+
 def _values(cells: pd.Series[Any]) -> list[Any]:
-    return list(map(plain, cells.tolist()))
+    positions, values = _distinct(cells)
+    return [values[position] for position in positions]
 
 
 def _texts(cells: pd.Series[Any], shown: Callable[[Any], str]) -> list[str]:
-    """Escaped. Most columns have few values, so each is worded once."""
-    values = _values(cells)
-    worded = {value: str(escape(shown(value))) for value in set(values)}
-    return [worded[value] for value in values]
+    """Escaped."""
+    positions, values = _distinct(cells)
+    texts = [str(escape(shown(value))) for value in values]
+    return [texts[position] for position in positions]
 
 
 def _cells(table: pd.DataFrame, ids: list[str], summary: Summary) -> list[str]:
