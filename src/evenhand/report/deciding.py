@@ -144,7 +144,7 @@ def approval(figures: Approval, decision: Decision) -> str:
     if "bands" in decision and "lower_is_better" not in decision:
         text += " That is the highest band: if a low score is the good one, set lower_is_better."
     elif not knows_approval(decision):
-        text += f" Nothing says that people want that: {how_to_give_direction(decision)}."
+        text += f" It is not known whether people want that: {how_to_give_direction(decision)}."
     if (
         "top" in decision
         and not figures["sampled"]

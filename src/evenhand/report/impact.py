@@ -59,7 +59,7 @@ def assumption(entries: list[Entry], decision: Decision) -> list[str]:
     judged = [entry["impact"] for entry in entries if "impact" in entry and entry["impact"]["lowest"] is not None]
     if not judged or "assumed" not in judged[0] or deciding.knows_approval(decision):
         return []
-    return [f"No favourable decision is named, so in an impact ratio {judged[0]['assumed']} counts as approval."]
+    return [f"No favourable decision is named, so impact ratios count {judged[0]['assumed']} as approval."]
 
 
 def against_highest(lowest_ratio: float) -> str:
