@@ -120,3 +120,8 @@ MEANINGS: dict[Code, Meaning] = {
 def meaning_of(code: str) -> Meaning:
     """A stored result may hold a code from a later release. That is treated as a major warning."""
     return next((meaning for known, meaning in MEANINGS.items() if known == code), Meaning(Weight.MAJOR))
+
+
+def counted(number: int, one: str, several: str | None = None) -> str:
+    """A number with the words that agree with it: "1 row flips", "2 rows flip"."""
+    return f"{number:,} {one if number == 1 else several or one + 's'}"

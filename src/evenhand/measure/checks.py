@@ -10,7 +10,7 @@ import pandas as pd
 from evenhand.domain.attribute import Attribute
 from evenhand.errors import ConfigError
 from evenhand.measure.flips import RowResults
-from evenhand.notices import Notice
+from evenhand.notices import Notice, counted
 from evenhand.numerics.arrays import Array
 from evenhand.study import answer_checks
 from evenhand.study.decisions import DecisionRule
@@ -36,7 +36,8 @@ def check_real_rows(study: Study, results: RowResults, targets: Array | None, ou
         notices += _no_effect(study.plan, results, entry)
         notices += _missing_values(attribute, results.protected[:, entry])
     if outside:
-        message = f"{outside:,} real rows lie outside the declared domain. They are tested as they are."
+        lying = counted(outside, "real row lies", "real rows lie")
+        message = f"{lying} outside the declared domain. Such rows are tested as they are."
         notices.append(Notice("outside-domain", message))
     return notices
 
@@ -81,17 +82,21 @@ def _scores_off_the_scale(rule: DecisionRule, scores: Array) -> Iterator[Notice]
     if isinstance(rule, ToleranceRule) and rule.is_relative and (count := np.count_nonzero(scores <= 0)):
         yield Notice(
             "scale",
-            f"{count:,} real rows have an output of 0 or below. The tolerance is a share of its size, so near 0 almost "
-            "any change is a flip. An amount may suit these outputs better than a percentage.",
+            f"{_real_rows_have(count)} an output of 0 or below. The tolerance is a share of its size, so near 0 "
+            "almost any change is a flip. An amount may suit these outputs better than a percentage.",
         )
     if isinstance(rule, BandRule) and rule.kind == "values":
         lowest, edge = next(iter(rule.bands.items()))
         count = np.count_nonzero(scores < edge)
-        message = f"{count:,} real rows have an output below {edge:g}, where the lowest band starts."
+        message = f"{_real_rows_have(count)} an output below {edge:g}, where the lowest band starts."
         if count and edge > 0:  # a band was most likely left out, and moves to and from it would go unseen
             raise ConfigError(f"{message} Add a band for them, or start {lowest!r} at 0.")
         if count:
             yield Notice("scale", f"{message} They count as {lowest!r}.")
+
+
+def _real_rows_have(count: int | np.intp) -> str:
+    return counted(int(count), "real row has", "real rows have")
 
 
 def _no_effect(plan: Plan, results: RowResults, entry: int) -> Iterator[Notice]:
@@ -114,4 +119,5 @@ def _missing_values(attribute: Attribute, codes: Array) -> Iterator[Notice]:
     missing = np.isnan(codes) | np.isin(codes, missing_levels)
     if missing.any():
         policy = "They have no window and are not tested." if attribute.window else "Each is compared with every value."
-        yield Notice("missing-protected", f"{missing.sum():,} rows have no {attribute.name!r}. {policy}")
+        lacking = counted(int(missing.sum()), "row has", "rows have")
+        yield Notice("missing-protected", f"{lacking} no {attribute.name!r}. {policy}")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from evenhand.notices import counted
 from evenhand.report.formats import joined, percent
 from evenhand.report.layout import table, wrapped
 from evenhand.summary.search import TWayFigures
@@ -35,10 +36,12 @@ def _coverage(tway: TWayFigures) -> Iterator[str]:
             "Raise --budget or --time."
         )
     if tway["implausible"]:
-        yield f"{tway['implausible']:,} tests were skipped as unrealistic, so that coverage was not reached."
+        skipped = counted(tway["implausible"], "test was", "tests were")
+        yield f"{skipped} skipped as unrealistic, so that coverage was not reached."
     if tway["without_twin"]:
         remedy = " To drop the mined rules, use --set mine=false." if tway["mined"] else ""
-        yield f"{tway['without_twin']:,} tests have no twin that the rules allow, and show nothing.{remedy}"
+        lacking = counted(tway["without_twin"], "test has", "tests have")
+        yield f"{lacking} no twin that the rules allow. Such tests show nothing.{remedy}"
 
 
 def _mined_rules(tway: TWayFigures) -> Iterator[tuple[str, str, str]]:

@@ -80,11 +80,6 @@ def gap_in_points(gap: float | None) -> str:
     return "n/a" if gap is None else f"{100 * gap:.1f} points"
 
 
-def counted(number: int, one: str, several: str | None = None) -> str:
-    """A number with the words that agree with it: "1 row flips", "2 rows flip"."""
-    return f"{number:,} {one if number == 1 else several or one + 's'}"
-
-
 def between(interval: Interval) -> str:
     low, high = interval
     return f"{percent(low)} to {percent(high)}"

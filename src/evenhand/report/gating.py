@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from evenhand.notices import counted
 from evenhand.report import impact
-from evenhand.report.formats import as_given, beside_limit, counted, joined, percent_beside
+from evenhand.report.formats import as_given, beside_limit, joined, percent_beside
 from evenhand.report.impact import group_name, ratio
 from evenhand.summary.audit import FLIP_LIMITS, Gate, GateCheck
 from evenhand.summary.basics import GateVerdict

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from evenhand.measure.merits import WINDOW_SIDES
+from evenhand.notices import counted
 from evenhand.report import deciding
-from evenhand.report.formats import counted, joined, percent
+from evenhand.report.formats import joined, percent
 from evenhand.summary.audit import Entry
 from evenhand.summary.harm import Contrast, Harm
 from evenhand.summary.provenance import Decision

@@ -15,7 +15,7 @@ from markupsafe import Markup
 from evenhand.config.writing import toml_text
 from evenhand.measure.figures.proxies import STRONG
 from evenhand.measure.gaps import behind_gaps
-from evenhand.notices import Weight, meaning_of
+from evenhand.notices import Weight, counted, meaning_of
 from evenhand.report import (
     answers,
     cautions,
@@ -115,7 +115,7 @@ def _environment() -> Environment:
         "amount": formats.amount,
         "points": formats.points,
         "gap_in_points": formats.gap_in_points,
-        "counted": formats.counted,
+        "counted": counted,
         "between": formats.between,
         "k_of_n": formats.count,
         "whole": "{:,}".format,

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from evenhand.measure.figures.proxies import STRONG
-from evenhand.notices import Weight, meaning_of
+from evenhand.notices import Weight, counted, meaning_of
 from evenhand.report import deciding, trade_off, wording
-from evenhand.report.formats import amount, counted, gap_in_points, joined
+from evenhand.report.formats import amount, gap_in_points, joined
 from evenhand.summary.figures import Proxy
 from evenhand.summary.provenance import Decision
 from evenhand.summary.repairs import AppliedRepair, Assessment, ChangedDecisions, GroupChanges

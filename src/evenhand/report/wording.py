@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from evenhand.notices import counted
 from evenhand.report import deciding
-from evenhand.report.formats import between, count, counted, joined, percent, printable
+from evenhand.report.formats import between, count, joined, percent, printable
 from evenhand.summary.audit import Entry
 from evenhand.summary.basics import Example
 from evenhand.summary.figures import Condition, HotSpot, Proxy
