@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
 import evenhand
+from evenhand.repairs.judging import recommend
 from evenhand.report import formats
 from tests.support import ROWS_ONLY, applicants, fitted
 
@@ -160,3 +161,34 @@ def test_a_repair_names_the_baseline_of_each_figure(monkeypatch):
     assert f"the original's {flips} to 0. Against a plain refit, its accuracy falls by {loss:.2f} points." in said(
         result
     )
+
+
+def test_a_resumed_audit_names_the_same_direction():
+    frame = ROWS.assign(title=ROWS.sex.map({"f": "Ms", "m": "Mr"}))
+    stops = [True]
+
+    def model(rows):
+        if stops and len(rows) > 3 * len(frame):  # the uniform rows, which come after the real ones
+            stops.clear()
+            raise KeyboardInterrupt
+        return (rows.hours + 10 * (rows.sex == "m") - 25 * (rows.title == "Mr") > 40) * 1
+
+    with pytest.warns(UserWarning, match="interrupted"):
+        audit(model, frame, samples=2000, out="out")
+    assert Path(".out.checkpoint/rows-0.npz").exists()
+    resumed = entry_of(audit(model, frame, samples=2000, out="out", resume=True))
+    assert resumed == entry_of(audit(model, frame, samples=2000))
+    assert (resumed["harmed"], resumed["reversal"]["linked"]["worse"]) == ("f", "m")
+
+
+def test_a_repair_that_moves_flips_into_a_link_is_the_last_choice():
+    def model(flips, linked, **rest):
+        return {"flips": {"flipped": flips}, "linked": {"flipped": linked}, "search": {"findings": 0}, **rest}
+
+    accepted = {"applies": True, "accepted": True}
+    repairs = [
+        model(0, 315, method="average", accuracy_loss=0.0, **accepted),
+        model(0, 290, method="blind", accuracy_loss=0.5, **accepted),
+    ]
+    assert recommend(repairs, model(214, 311), None) == "blind"
+    assert recommend(repairs, model(214, 400), None) == "average"

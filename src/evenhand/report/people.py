@@ -16,7 +16,7 @@ from evenhand.summary.provenance import Decision
 from evenhand.summary.whole import Summary
 from evenhand.values import plain, spelling
 
-_MOST_PEOPLE = 15_000  # more than can fit into any page
+_MOST_PEOPLE = 15_000  # about as many short rows as fit into a page
 _LONGEST_VALUE = 60
 _MOST_OTHER_COLUMNS = 40
 _MOST_CHOICES = 60  # in one filter
