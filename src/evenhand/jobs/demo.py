@@ -14,9 +14,9 @@ from evenhand.config.jobs import AuditOptions
 from evenhand.errors import ConfigError
 
 DATA = Path(__file__).parent / "demo_data" / "adult.csv.xz"
+_NAME = "evenhand's demo on the Adult census data"
 OPTIONS: dict[str, object] = {
     "protected": ["sex", "race"],
-    "model_name": "evenhand's demo on the Adult census data",
     "target": "income",
     "favourable": ">50K",
     "twins": {"sex": {"links": {"relationship": {"Male": "Husband", "Female": "Wife"}}}},
@@ -48,7 +48,7 @@ def train() -> Example:
 def audit_options(config: Config) -> AuditOptions:
     """The demo's model and rows are in no file, so only the demo itself repeats its audit."""
     seed = f" --seed {config.seed}" if config.seed else ""
-    return replace(AuditOptions.of(config), typed=f"evenhand demo{seed}")
+    return replace(AuditOptions.of(config.changed(model_name=_NAME)), typed=f"evenhand demo{seed}")
 
 
 def write_files(folder: Path) -> None:
