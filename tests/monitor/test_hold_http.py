@@ -19,7 +19,8 @@ from tests.http_server import Server
 from tests.monitor.databases import locked
 from tests.monitor.support import PEOPLE, applicants, eventually, hold, holding
 from tests.monitor.test_monitor_http import client_of, django_app, fastapi_app, proxied
-from tests.monitor_apps import CLEAR, FLIPS, rule, served
+from tests.monitor_apps import CLEAR, FLIPS, decide, rule, served
+from tests.support import brute_force
 
 
 @contextmanager
@@ -167,6 +168,20 @@ def test_the_proxy_names_itself_in_via(loans, mode):
     with proxied(loans, mode=mode) as proxy:
         proxy.ask(CLEAR, headers={"Via": "1.0 gateway"})
         assert proxy.server.calls[0].headers.get_all("Via") == ["1.0 gateway", "1.1 evenhand"]
+
+
+def test_lone_rows_through_the_proxy_equal_brute_force(loans):
+    rows = loans.drop(columns="outcome")[:60]
+    flips = brute_force(rule, rows, {"sex": ["Female", "Male"], "race": list("ABC")})
+    alerts = []
+    with proxied(loans, mode="flag", on_alert=alerts.append, alerts_per_minute=100) as proxy:
+        verdicts = [proxy.ask(row).headers["X-Evenhand-Verdict"] for row in rows.to_dict("records")]
+        groups = {group["group"]: group["flipped"] for group in proxy.guard.status()["groups"]}
+    assert [verdict == "flip" for verdict in verdicts] == flips.tolist()
+    assert [alert["row"] for alert in alerts] == rows[flips].to_dict("records")
+    assert groups["Female"] == (flips & (rows.sex == "Female")).sum()
+    for alert in alerts:
+        assert all(decide(alert["row"] | twin["changed"]) == twin["decision"] for twin in alert["twins"])
 
 
 @pytest.fixture(scope="module")
