@@ -1,4 +1,5 @@
 PYTHON ?= python3
+SIZE ?= full
 MARKS ?= full or not full
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 BIN := .venv/bin
@@ -30,10 +31,10 @@ format: .venv/dev
 	$(BIN)/ruff check --fix --quiet . ; $(BIN)/ruff format .
 
 bench: .venv/bench
-	$(BIN)/python -m benchmarks speed $(ONLY)
+	$(BIN)/python -m benchmarks speed $(ONLY) --size $(SIZE)
 
 bench-papers: .venv/bench
-	$(BIN)/python -m benchmarks papers $(ONLY)
+	$(BIN)/python -m benchmarks papers $(ONLY) --size $(SIZE) $(if $(REPEATS),--repeats $(REPEATS))
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

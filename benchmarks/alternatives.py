@@ -3,7 +3,7 @@
 from lightgbm import LGBMClassifier
 
 import evenhand
-from benchmarks.common import pipeline, raw, show
+from benchmarks.common import pipeline, raw_rows, show
 from evenhand.report import trade_off
 
 TRACT = ["tract_minority_population_percent", "tract_to_msa_income_percentage"]
@@ -34,6 +34,6 @@ def compare(name, frame, protected, target, favourable, shifts):
 
 
 def main():
-    compare("Adult", raw("adult").drop(columns="relationship"), "sex", "income", ">50K", ADULT_SHIFTS)
-    hmda = raw("hmda")[[*HMDA_INPUTS, "derived_race", "action_taken"]]
+    compare("Adult", raw_rows("adult").drop(columns="relationship"), "sex", "income", ">50K", ADULT_SHIFTS)
+    hmda = raw_rows("hmda")[[*HMDA_INPUTS, "derived_race", "action_taken"]]
     compare("HMDA", hmda, "derived_race", "action_taken", 1, TRACT)

@@ -1,19 +1,22 @@
-"""BiasTrap's Table 1: flips and discrimination lists among 4,000 synthetic rows.
+"""BiasTrap's flips and lists among 4,000 synthetic rows, and how like the real rows they are.
 
 The paper does not give its coding of the data. Its Figure 1 shows age in decades, so twins take one age from each.
 Rows come from evenhand's tree synthesiser, not from CTGAN, and models have their defaults behind one-hot encoding
 and scaling.
 """
 
+import functools
 import logging
-import warnings
 
 import numpy as np
+import pandas as pd
 
 import evenhand
-from benchmarks.common import TARGETS, each, pipeline, raw, show
+from benchmarks.common import TARGETS, pipeline, raw
+from benchmarks.experiment import Experiment, grid
+from benchmarks.size import sized
 
-ROWS = 4000
+BRUTE_FORCE_ROWS = 500
 SVM_ROWS = 3000  # an SVM's time grows with its training rows, for each of some 300,000 twins
 DATA_SETS = {
     "COMPAS": ("compas", ["sex", "race"], ["c_charge_desc"]),
@@ -21,14 +24,8 @@ DATA_SETS = {
     "Census": ("adult", ["sex", "age", "race"], ["fnlwgt"]),
 }
 MODELS = ["Decision tree", "Random forest", "SVM", "MLP", "XGBoost"]
-PUBLISHED = {
-    "COMPAS": [(2297, 66565), (2027, 48331), (1655, 31691), (2140, 40670), (2189, 49462)],
-    "Credit": [(1149, 6580), (1024, 4527), (2991, 10493), (2597, 10028), (1281, 5837)],
-    "Census": [(1851, 44055), (1035, 24264), (684, 20360), (1537, 40487), (910, 20499)],
-}
 # The paper names sex and race for COMPAS, which give a row 11 twins, yet its lists hold 19 to 29 for each flip.
 DATA_SETS["COMPAS, with age"] = ("compas", ["sex", "race", "age"], ["c_charge_desc", "age_cat"])
-PUBLISHED["COMPAS, with age"] = PUBLISHED["COMPAS"]
 
 
 def estimator(name):
@@ -39,7 +36,8 @@ def estimator(name):
     from xgboost import XGBClassifier
 
     kinds = (DecisionTreeClassifier, RandomForestClassifier, SVC, MLPClassifier, XGBClassifier)
-    return kinds[MODELS.index(name)](random_state=0)
+    threads = {"n_jobs": 1} if name == "XGBoost" else {}
+    return kinds[MODELS.index(name)](random_state=0, **threads)
 
 
 def by_brute_force(model, rows, values):
@@ -52,28 +50,49 @@ def by_brute_force(model, rows, values):
     return differing
 
 
-def run(data_set, name):
-    warnings.simplefilter("ignore")
-    logging.getLogger("evenhand.monitor").addHandler(logging.NullHandler())
-    file, protected, unused = DATA_SETS[data_set]
-    frame = raw(file).drop(columns=unused)
+@functools.cache
+def real_and_synthetic(data):
+    file, _, unused = DATA_SETS[data]
+    frame = raw(file).drop(columns=unused)[: sized(None, quick=3000, tiny=300)]
     target = TARGETS[file]
     frame = frame.assign(age=frame.age // 10 * 10, **{target: frame[target].factorize(sort=True)[0]})
-    training = frame.sample(min(SVM_ROWS, len(frame)), random_state=0) if name == "SVM" else frame
-    model = pipeline(estimator(name), training, target, scale=True)
-    rows = evenhand.synthesise(frame.drop(columns=target), ROWS)
+    return frame, evenhand.synthesise(frame.drop(columns=target), sized(4000, quick=500, tiny=100))
+
+
+def monitored(data, model):
+    logging.getLogger("evenhand.monitor").addHandler(logging.NullHandler())
+    file, protected, _ = DATA_SETS[data]
+    target = TARGETS[file]
+    frame, rows = real_and_synthetic(data)
+    training = frame.sample(min(SVM_ROWS, len(frame)), random_state=0) if model == "SVM" else frame
+    fitted = pipeline(estimator(model), training, target, scale=True)
     values = {column: sorted(frame[column].unique().tolist()) for column in protected}
     twins = {column: {"values": listed} for column, listed in values.items()}
-    with evenhand.Monitor(model, training, protected=protected, target=target, twins=twins) as guard:
+    with evenhand.Monitor(fitted, training, protected=protected, target=target, twins=twins) as guard:
         counts = guard.check(rows).differing_twins.to_numpy(dtype=int)
-    agree = np.array_equal(counts[:500], by_brute_force(model, rows[:500], values))
-    return int((counts > 0).sum()), int(counts.sum()), "yes" if agree else "NO"
+    expected = by_brute_force(fitted, rows[:BRUTE_FORCE_ROWS], values)
+    return {
+        "flips": (counts > 0).sum(),
+        "listed_twins": counts.sum(),
+        "equals_brute_force": np.array_equal(counts[:BRUTE_FORCE_ROWS], expected),
+    }
 
 
-def main():
-    rows = []
-    for (data_set, name), found in each(run, [(one, name) for one in DATA_SETS for name in MODELS]).items():
-        published = PUBLISHED[data_set][MODELS.index(name)]
-        rows.append((data_set, name, found[0], published[0], found[1], published[1], found[2]))
-    header = ["Data", "Model", "Flips", "Published", "Listed twins", "Published", "500 rows equal brute force"]
-    show(f"BiasTrap's Table 1, on {ROWS:,} synthetic rows", header, rows)
+def likeness():
+    """The real and the synthetic COMPAS rows: each column's mean and spread, and how the columns correlate."""
+    frame, synthetic = real_and_synthetic("COMPAS")
+    both = pd.concat([frame[synthetic.columns], synthetic], keys=["real", "synthetic"])
+    for name in both.select_dtypes(exclude="number"):
+        both[name] = both[name].factorize(sort=True)[0]
+    figures = {"columns": list(both)}
+    for source in ("real", "synthetic"):
+        rows = both.loc[source]
+        figures[f"{source}_means"] = rows.mean().to_numpy()
+        figures[f"{source}_spreads"] = rows.std().to_numpy()
+        figures[f"{source}_correlations"] = rows.corr().to_numpy()
+    return figures
+
+
+MONITORED = Experiment("biastrap-flips", monitored, lambda: grid(data=sized(DATA_SETS, tiny=["COMPAS"]), model=MODELS))
+LIKENESS = Experiment("biastrap-likeness", likeness, grid)
+EXPERIMENTS = [MONITORED, LIKENESS]

@@ -5,7 +5,7 @@ import platform
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import joblib
@@ -14,10 +14,12 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import evenhand
+from benchmarks.size import sized
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("EVENHAND_DATA", ROOT.parent / "shared" / "data"))
 TARGETS = {"adult": "income", "german": "credit", "compas": "two_year_recid", "bank": "y"}
+_TINY_ROWS = 1500
 
 
 def config(folder):
@@ -26,6 +28,12 @@ def config(folder):
 
 def raw(name):
     return pd.read_csv(DATA / "raw" / f"{name}.csv", sep=";" if name == "bank" else ",")
+
+
+def raw_rows(name):
+    """`raw`, cut to a sample at the tiny size."""
+    frame = raw(name)
+    return sized(frame, tiny=frame.sample(min(len(frame), _TINY_ROWS), random_state=0, ignore_index=True))
 
 
 def pipeline(estimator, frame, target, scale=False):
@@ -45,19 +53,23 @@ def search(*arguments, **options):
     return evenhand.search(*arguments, **{"jobs": 1, **options}).to_dict()["search"]
 
 
+def jobs():
+    """All cores, except at the tiny size, where starting processes would take longer than the work."""
+    return sized(-1, tiny=1)
+
+
 def each(work, cases):
     """`work(*case)` for every case, on all cores, by case."""
     cases = list(cases)
-    return dict(
-        zip(cases, joblib.Parallel(-1, batch_size=1)(joblib.delayed(work)(*case) for case in cases), strict=True)
-    )
+    results = joblib.Parallel(jobs(), batch_size=1)(joblib.delayed(work)(*case) for case in cases)
+    return dict(zip(cases, results, strict=True))
 
 
 def fastest(work, repeats=3):
     """The least of several timings, after one run that fills the caches."""
     work()
     timings = []
-    for _ in range(repeats):
+    for _ in range(sized(repeats, tiny=1)):
         began = time.perf_counter()
         work()
         timings.append(time.perf_counter() - began)
@@ -70,7 +82,8 @@ def one_core():
 
     def allow(cores):
         for thread in os.listdir("/proc/self/task"):
-            os.sched_setaffinity(int(thread), cores)
+            with suppress(ProcessLookupError):  # a thread may end meanwhile
+                os.sched_setaffinity(int(thread), cores)
 
     cores = os.sched_getaffinity(0)
     allow({min(cores)})

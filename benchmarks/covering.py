@@ -7,10 +7,11 @@ import time
 import numpy as np
 
 from benchmarks.common import show
+from benchmarks.size import sized
 from evenhand.strategies.tway.covering import covering_array
 
 SIZES = [8, 8, 16, 8, 7, 14, 6, 5, 2, 8, 8, 8, 41]
-SEEDS = {2: 5, 3: 5, 4: 1}
+SEEDS = sized({2: 5, 3: 5, 4: 1}, tiny={2: 1})
 PEER_STRENGTHS = (2, 3)
 
 

@@ -4,26 +4,22 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import config, fastest, in_own_process, search, show
-from evenhand.config import Setup, load_config
+from benchmarks.searches import study_of
+from benchmarks.size import sized
 from evenhand.cores.onnx_export import to_onnx
 from evenhand.measure.domain_rows import DomainRows
 from evenhand.models.adapters.onnx import open_session
 from evenhand.progress import silent
-from evenhand.study.plan import make_plan
-from evenhand.study.study import open_study
 from evenhand.workers.executor import Executor
 
 PROTECTED = ["age", "race"]
-
-
-def study_of(folder, protected):
-    return open_study(make_plan(load_config(config(folder), protected=protected, jobs=1).part(Setup)))
+LOCAL_STEPS = sized(1000, tiny=5)
 
 
 def runtime_rate(study):
     """Rows a second, at the batch size that suits ONNX Runtime best."""
     session = open_session(to_onnx(study.subject.network), threads=1)
-    matrix = study.space.sample(2**19, np.random.default_rng(0)).astype(np.float32)
+    matrix = study.space.sample(sized(2**19, tiny=2**10), np.random.default_rng(0)).astype(np.float32)
 
     def run(size):
         for start in range(0, len(matrix), size):
@@ -33,12 +29,14 @@ def runtime_rate(study):
 
 
 def sgemm_rate():
-    matrix = np.ones((2048, 2048), dtype=np.float32)
+    side = sized(2048, tiny=128)
+    matrix = np.ones((side, side), dtype=np.float32)
     return 2 * len(matrix) ** 3 / fastest(lambda: matrix @ matrix)
 
 
-def domain_estimate(folder, sgemm, samples=500_000):
-    study = study_of(folder, PROTECTED)
+def domain_estimate(folder, sgemm):
+    samples = sized(500_000, tiny=1000)
+    study = study_of(config(folder), protected=PROTECTED)
     seconds = fastest(lambda: DomainRows().measure(study, samples, Executor(study), silent))
     ours = samples * study.plan.twins.size / seconds
     theirs = runtime_rate(study)
@@ -47,8 +45,9 @@ def domain_estimate(folder, sgemm, samples=500_000):
 
 
 def eidig():
-    study = study_of("eidig-census", PROTECTED)
+    study = study_of(config("eidig-census"), protected=PROTECTED)
     options = {"config": str(config("eidig-census")), "protected": PROTECTED, "strategy": "eidig"}
+    options["set"] = {"local_steps": LOCAL_STEPS}
     search(**options, n_seeds=10)
     printed, megabytes = in_own_process(
         f"from benchmarks.common import search\nfound = search(**{options})\n"
@@ -56,7 +55,7 @@ def eidig():
     )
     seconds, findings, walks = map(float, printed[-1].split())
     # Only seeds that reach a finding walk, so this is the least that the same steps could cost.
-    bare = walks * 1000 * study.plan.twins.size / runtime_rate(study)
+    bare = walks * LOCAL_STEPS * study.plan.twins.size / runtime_rate(study)
     return seconds, bare, seconds / bare, findings / seconds, megabytes
 
 

@@ -20,9 +20,10 @@ from sklearn.ensemble import RandomForestClassifier
 from xgboost import XGBClassifier
 
 import evenhand
-from benchmarks.common import DATA, one_core, pipeline, raw, show
+from benchmarks.common import one_core, pipeline, raw_rows, show
+from benchmarks.size import sized
 
-ROUNDS = 5
+ROUNDS = sized(5, tiny=1)
 LOOP = """
 import itertools, sys
 import joblib, numpy as np, pandas as pd
@@ -36,7 +37,7 @@ np.save(sys.argv[3], np.flatnonzero((decisions != decisions[0]).any(axis=0)))
 
 
 def lightgbm(**options):
-    return LGBMClassifier(n_estimators=200, verbose=-1, **options)
+    return LGBMClassifier(n_estimators=sized(200, tiny=10), verbose=-1, **options)
 
 
 def seconds_of(command, **environment):
@@ -46,7 +47,8 @@ def seconds_of(command, **environment):
 
 
 def whole_processes(folder, adult):
-    model, table, out = folder / "model.joblib", DATA / "raw" / "adult.csv", folder / "audit"
+    model, table, out = folder / "model.joblib", folder / "adult.csv", folder / "audit"
+    adult.to_csv(table, index=False)
     joblib.dump(pipeline(lightgbm(), adult, "income"), model)
     # pip does this when it installs a package, except an editable one.
     compileall.compile_dir(Path(evenhand.__file__).parent, quiet=1)
@@ -95,7 +97,7 @@ def further_row(model, tables_by_way):
     Each timing is the least of three. The ways take turns, so that a busy moment cannot fall on only one of them.
     """
     least = defaultdict(lambda: np.inf)
-    for _ in range(3):
+    for _ in range(sized(3, tiny=1)):
         for way, tables in tables_by_way.items():
             for rows in tables:
                 began = time.perf_counter()
@@ -106,7 +108,7 @@ def further_row(model, tables_by_way):
 
 
 def catboost(trees, **options):
-    return CatBoostClassifier(iterations=trees, verbose=0, allow_writing_files=False, **options)
+    return CatBoostClassifier(iterations=sized(trees, tiny=10), verbose=0, allow_writing_files=False, **options)
 
 
 def fitted_models(adult):
@@ -116,7 +118,7 @@ def fitted_models(adult):
         "CatBoost, 200 trees": catboost(200),
         "CatBoost, 1,000 trees": catboost(1000),
         "XGBoost, 200 trees": XGBClassifier(n_estimators=200, n_jobs=1),
-        "Random forest, 100 trees": RandomForestClassifier(random_state=0),
+        "Random forest, 100 trees": RandomForestClassifier(sized(100, tiny=10), random_state=0),
     }
     for name, estimator in estimators.items():
         yield name, pipeline(estimator, adult, "income")
@@ -130,8 +132,8 @@ def further_rows(adult):
     adult = adult.assign(income=(adult.income == ">50K").astype(int)).fillna("?")
     # The audit gets more rows, or the noise in its set-up would drown them.
     tables_by_way = {
-        flips_by_audit: (adult, with_new_rows(adult, 10 * len(adult))),
-        flips_by_loop: (adult.head(2000), adult.head(32_000)),
+        flips_by_audit: (adult, with_new_rows(adult, sized(10, tiny=2) * len(adult))),
+        flips_by_loop: [adult.head(rows) for rows in sized((2000, 32_000), tiny=(100, 500))],
     }
     for name, model in fitted_models(adult):
         flips, expected = flips_by_audit(model, adult), flips_by_loop(model, adult)
@@ -142,7 +144,7 @@ def further_rows(adult):
 
 
 def main():
-    adult = raw("adult")
+    adult = raw_rows("adult")
     with tempfile.TemporaryDirectory() as folder:
         header = ["Process", "Seconds", "Of the loop", "Of a later audit"]
         show(f"Adult, sex and race, the median of {ROUNDS}", header, whole_processes(Path(folder), adult))

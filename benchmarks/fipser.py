@@ -1,66 +1,120 @@
-"""FIPSER's Tables 2 and 3: 22 cases, four methods and three seedings, beside the values in fipser_published.csv."""
+"""FIPSER's experiments: 22 cases, four methods and three ways to choose their seeds."""
 
+import functools
+import time
 import tomllib
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from benchmarks.common import config, each, search, show
+from benchmarks.common import config
+from benchmarks.experiment import Experiment, grid
+from benchmarks.retraining import retrained
+from benchmarks.searches import from_seeds, published_study, seeds_of
+from benchmarks.size import repeats, sized
+from evenhand.searching.inequality import inequality
+from evenhand.strategies import build_method
 
-REPAIRS = ["adf", "eidig", "neuronfair", "dice"]
+PUBLISHED = pd.read_csv(Path(__file__).with_name("fipser_published.csv"))
+# A case is a data set, and the place of its protected column, counted from 1 as in the paper.
+CASES = list(dict.fromkeys(PUBLISHED.data + " " + PUBLISHED["index"].astype(str)))
+DATA_SETS = list(dict.fromkeys(PUBLISHED.data))
+METHODS = ["adf", "eidig", "neuronfair", "dice"]
 SEEDINGS = ["random", "cluster", "fipser"]
-PAPER_GAINS = {"adf": 53.77, "eidig": 84.06, "neuronfair": 10.35, "dice": 44.97}
+SHORT_WALK = 50
+_SEEDS = 100
+_RUNS_FOR_SPREAD = 5
+_LORENZ_STRIDE = 5
 
 
-def comparable(cell):
-    """The other cells come from scripts with a wrong protected range, a broken EIDIG, or data that we lack."""
-    if cell.method == "dice":
-        return not cell.data.startswith("meps")
-    return cell.method != "eidig" and (cell.data in ("census", "bank") or (cell.data, cell["index"]) == ("credit", 9))
+def cases():
+    return sized(CASES, quick=[case for case in CASES if "meps" not in case], tiny=["credit 9", "heart 1", "heart 2"])
 
 
-def run(data, index, method, seeds, seed):
-    file = config(f"fipser-{data}")
-    protected = list(tomllib.loads(file.read_text())["columns"])[index - 1]
-    options = {"strategy": method, "seeds": seeds, "n_seeds": 100, "seed": seed, "set": {"walk": "metropolis"}}
-    found = search(config=file, protected=[protected], **options)
-    return found["productive_seeds"], found["findings"], found["findings"] / found["seconds"]
+@functools.cache
+def study_for(case):
+    data, place = case.split()
+    columns = list(tomllib.loads(config(f"fipser-{data}").read_text())["columns"])
+    return published_study(f"fipser-{data}", columns[int(place) - 1])
 
 
-def main():
-    cells = pd.read_csv(Path(__file__).with_name("fipser_published.csv"))
-    cells["comparable"] = cells.apply(comparable, axis=1)
-    keys = ["data", "index", "method", "seeds"]
-    # Three seeds for each cell that is compared with the paper, and one for the others.
-    cases = [(*cell[:4], seed) for cell in cells.values for seed in range(3 if cell[-1] else 1)]
-    runs = pd.DataFrame(
-        [(*case[:4], *found) for case, found in each(run, cases).items()], columns=[*keys, "g", "t", "v"]
+@functools.cache
+def warm_up_ranking():
+    """Loads its libraries, which no timing should include."""
+    seeds_of(study_for("heart 1"), "fipser", 1, np.random.default_rng(0))
+
+
+@functools.cache
+def seeds_and_seconds(case, seeding, seed):
+    """All four methods start from the same seeds."""
+    study = study_for(case)
+    warm_up_ranking()
+    began = time.process_time()
+    seeds = seeds_of(study, seeding, _SEEDS, np.random.default_rng(seed))
+    return seeds, time.process_time() - began
+
+
+def search(case, method, seeding, seed, steps):
+    seeds, _ = seeds_and_seconds(case, seeding, seed)
+    built = build_method(method, {"walk": "metropolis", "local_steps": steps})
+    return from_seeds(study_for(case), built, seeds, np.random.default_rng(seed))
+
+
+def mining(seed, case, method, seeding):
+    searched = search(case, method, seeding, seed, steps=sized(1000, quick=50, tiny=5))
+    figures = {
+        "productive_seeds": searched.productive_seeds,
+        "findings": searched.found,
+        "queries": searched.queries,
+        "cpu_seconds": searched.cpu_seconds,
+        "seeding_cpu_seconds": seeds_and_seconds(case, seeding, seed)[1],
+    }
+    if (method, seeding) == ("dice", "random"):  # by which the paper measures imbalance
+        uneven = inequality(np.bincount(searched.findings.origins, minlength=_SEEDS))
+        figures["gini"] = uneven["gini"]
+        figures["lorenz"] = [share for _, share in uneven["lorenz"][::_LORENZ_STRIDE]]
+    return figures
+
+
+def spread(case, method, seeding):
+    steps = sized(SHORT_WALK, quick=10, tiny=2)
+    seeds = range(sized(_RUNS_FOR_SPREAD, quick=2, tiny=1))
+    return {"findings": [search(case, method, seeding, seed, steps).found for seed in seeds]}
+
+
+def fair_pairs(study):
+    """The paper's measure: the share of uniform rows that get the same decision as one random twin."""
+    rng = np.random.default_rng(1)
+    rows = study.space.sample(sized(200_000, quick=20_000, tiny=2000), rng)
+    twins, _ = study.plan.twins.grid(rows)
+    others = twins.pick(np.arange(len(rows)), twins.random_twin_slots(rng))
+    return (study.subject.ask(rows).decisions == study.subject.ask(others).decisions).mean()
+
+
+def retraining(seed, data, seeding):
+    folder = f"fipser-{data}"
+    parameters = {"local_steps": sized(1000, tiny=10)}
+    model, figures = retrained(
+        folder, seed, strategy="dice", seeds=seeding, n_seeds=sized(_SEEDS, tiny=10), set=parameters
     )
-    cells = cells.join(runs.groupby(keys).mean(), on=keys)
-
-    for title, text in (
-        ("Table 2: productive seeds and findings, ours / published (* comparable)", _counts),
-        ("Table 3: findings a second, ours / published", lambda cell: f"{cell.v:,.0f} / {cell.speed:.1f}"),
-    ):
-        by_case = cells.groupby(["data", "index"], sort=False)
-        header = ["Case", *(f"{method}, {seeds}" for method in REPAIRS for seeds in SEEDINGS)]
-        show(title, header, [(f"{data} {index}", *part.apply(text, axis=1)) for (data, index), part in by_case])
-
-    compared = cells[cells.comparable].assign(ratio=lambda part: part.t / part["T"])
-    missed = compared[(compared.ratio - 1).abs() > 0.25]
-    show(
-        f"{len(compared) - len(missed)} of {len(compared)} comparable cells lie within 25%. The others:",
-        ["Data", "Index", "Method", "Seeds", "Ours / published"],
-        missed[[*keys, "ratio"]].values,
-    )
-    totals = cells.pivot(index=["method", "data", "index"], columns="seeds", values="t")
-    gains = (totals.fipser / totals.cluster - 1).groupby("method")
-    rows = [
-        (name, f"{gains.mean()[name]:.0%}", f"{gains.median()[name]:.0%}", f"{PAPER_GAINS[name]:.0f}%")
-        for name in REPAIRS
-    ]
-    show("FIPSER's gain in findings over cluster seeds", ["Method", "Mean", "Median", "Paper's mean"], rows)
+    study = published_study(folder)
+    return figures | {
+        "rows": len(study.plan.rows),
+        "columns": len(study.plan.inputs),
+        "original_fair_pairs": fair_pairs(study),
+        "retrained_fair_pairs": fair_pairs(study.with_model(model)),
+    }
 
 
-def _counts(cell):
-    return f"{cell.g:.0f} / {cell.G}; {cell.t:,.0f} / {cell['T']:,}{'*' * cell.comparable}"
+def retraining_cases():
+    data_sets = sized(DATA_SETS, quick=["credit", "heart", "diabetes", "students"], tiny=["heart"])
+    return grid(seed=repeats(1), data=data_sets, seeding=["cluster", "fipser"])
+
+
+MINING = Experiment(
+    "fipser-mining", mining, lambda: grid(seed=repeats(1), case=cases(), method=METHODS, seeding=SEEDINGS)
+)
+SPREAD = Experiment("fipser-spread", spread, lambda: grid(case=cases(), method=METHODS, seeding=SEEDINGS))
+RETRAINING = Experiment("fipser-retraining", retraining, retraining_cases)
+EXPERIMENTS = [MINING, SPREAD, RETRAINING]

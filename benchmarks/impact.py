@@ -8,22 +8,23 @@ from scipy.special import expit, logit
 from sklearn.metrics import roc_auc_score
 
 import evenhand
-from benchmarks.common import raw, show
+from benchmarks.common import raw_rows, show
+from benchmarks.size import sized
 
 ROWS_ONLY = {"samples": 0, "budget": 0}
-SIMULATED_ROWS = 100_000
+SIMULATED_ROWS = sized(100_000, tiny=2000)
 SHARE_OF_B = 0.3
 HMDA_INPUTS = ["loan_amount", "income", "tract_minority_population_percent", "tract_to_msa_income_percentage"]
 
 
 def hmda():
-    frame = raw("hmda")
+    frame = raw_rows("hmda")
     model = LGBMClassifier(n_estimators=60, verbose=-1, n_jobs=1).fit(frame[HMDA_INPUTS], frame.action_taken)
     return frame, model
 
 
 def adult():
-    frame = raw("adult")
+    frame = raw_rows("adult")
     frame = frame.astype(dict.fromkeys(frame.select_dtypes(exclude="number"), "category"))
     frame["income"] = (frame.income == ">50K").astype(int)
     inputs = frame.drop(columns=["income", "sex", "race", "fnlwgt"])

@@ -1,18 +1,20 @@
 """Indirect twins: how near they come to the truth in simulated worlds, and what they add to an audit's time."""
 
 from functools import partial
+from itertools import islice
 
 import numpy as np
 from lightgbm import LGBMClassifier
 from sklearn.linear_model import LogisticRegression
 
 import evenhand
-from benchmarks.common import each, fastest, one_core, pipeline, raw, show
+from benchmarks.common import each, fastest, one_core, pipeline, raw_rows, show
+from benchmarks.size import sized
 from benchmarks.worlds import HARD_NULL_WORLDS, HARD_WORLDS, NULL_WORLDS, WORLDS, audited
 
-WITH_EFFECT = WORLDS | HARD_WORLDS
-WITHOUT_EFFECT = NULL_WORLDS | HARD_NULL_WORLDS
-SEEDS = range(5)
+WITH_EFFECT = sized(WORLDS | HARD_WORLDS, tiny=dict(islice(WORLDS.items(), 1)))
+WITHOUT_EFFECT = sized(NULL_WORLDS | HARD_NULL_WORLDS, tiny=dict(islice(NULL_WORLDS.items(), 1)))
+SEEDS = range(sized(5, tiny=1))
 SHIFTS = ["occupation", "hours_per_week", "capital_gain"]
 
 
@@ -48,13 +50,13 @@ def without_effect():
 
 
 def cost():
-    adult = raw("adult")
+    adult = raw_rows("adult")
     blind = adult.drop(columns=["sex", "relationship"])
     models = {
         "LightGBM": pipeline(LGBMClassifier(verbose=-1, n_jobs=1), blind, "income"),
         "Logistic regression": pipeline(LogisticRegression(max_iter=300), blind, "income", scale=True),
     }
-    audits = {"default": {}, "real rows only": {"samples": 0, "budget": 0}}
+    audits = {"default": sized({}, tiny={"samples": 100, "budget": 100}), "real rows only": {"samples": 0, "budget": 0}}
     lines = []
     for name, model in models.items():
         for kind, options in audits.items():

@@ -2,16 +2,17 @@
 
 import numpy as np
 
-import evenhand
-from benchmarks.common import each, show
-from benchmarks.rivals import RIVALS
+from benchmarks.experiment import Experiment, grid
+from benchmarks.searches import study_of, with_whole_budget
+from benchmarks.size import sized
+from evenhand.strategies import STRATEGIES, build_method
 
 NAMES = list("abcdefgh")
 COLUMNS = {name: {"type": "integer", "min": 0, "max": 99} for name in NAMES}
 COLUMNS["sex"] = {"type": "integer", "min": 0, "max": 1}
 SHARES = (0, 0.06, 0.2, 0.4, 0.8)
-# Each seed places the pockets anew. The rivals are slower, and get fewer seeds.
-SEEDS = {"frontier": 100, "random": 100}
+LABELS_ONLY = [name for name, method in STRATEGIES.items() if method.needs == "labels"]
+WORLDS = {"lone": ["rare"], "pair": ["band", "small"], "fair": []}
 
 
 def pockets(seed):
@@ -32,36 +33,38 @@ def pockets(seed):
     }
 
 
-def run(planted, strategy, seed, exploration=None):
-    inside = [pockets(seed)[name] for name in planted]
+def search(world, method, seed):
+    """How many findings lie in each of the world's pockets, and in all. Each seed places the pockets anew."""
+    inside = {name: pockets(seed)[name] for name in WORLDS[world]}
 
     def model(rows):
-        biased = np.any([pocket(rows) for pocket in inside], axis=0) & (rows.sex.to_numpy() == 1)
+        biased = np.any([pocket(rows) for pocket in inside.values()], axis=0) & (rows.sex.to_numpy() == 1)
         return (rows.a.to_numpy() + rows.b.to_numpy() > 100) ^ biased
 
-    options = {"strategy": strategy, "budget": 50_000, "seed": seed, "jobs": 1, "labels_only": True}
-    parameters = {} if exploration is None else {"exploration": exploration}
-    findings = evenhand.search(model, columns=COLUMNS, protected="sex", set=parameters, **options).findings
-    return [*(pocket(findings).any() for pocket in inside), len(findings)]
+    study = study_of(model=model, columns=COLUMNS, protected="sex")
+    budget = sized(50_000, quick=10_000, tiny=300)
+    searched = with_whole_budget(study, method, budget, np.random.default_rng(seed))
+    findings = study.space.schema.decode(searched.findings.rows)
+    return {name: pocket(findings).sum() for name, pocket in inside.items()} | {"findings": searched.found}
 
 
-def means(planted, strategy, seeds, *rest):
-    return np.mean(list(each(run, [(planted, strategy, seed, *rest) for seed in range(seeds)]).values()), axis=0)
+def by_strategy(seed, world, strategy):
+    return search(world, build_method(strategy, {}), seed)
 
 
-def main():
-    rows = []
-    for name in RIVALS:
-        seeds = SEEDS.get(name, 6)
-        rare = means(("rare",), name, seeds)
-        two = means(("band", "small"), name, min(seeds, 20))
-        fair = means((), name, 2)
-        rows.append((name, seeds, f"{rare[0]:.0%}", f"{two[0]:.0%}", f"{two[1]:.0%}", int(fair[-1])))
-    show(
-        "Runs that find each pocket",
-        ["Strategy", "Seeds", "Lone rare", "Two: band", "Two: small", "Findings, fair model"],
-        rows,
-    )
-    rows = [(share, *means(("band", "small"), "frontier", 20, share)) for share in SHARES]
-    rows = [(f"{share:.0%}", f"{band:.0%}", f"{small:.0%}", findings) for share, band, small, findings in rows]
-    show("frontier on two pockets, 20 seeds", ["Exploration", "Band", "Small pocket", "Findings"], rows)
+def by_exploration(seed, exploration):
+    return search("pair", build_method("frontier", {"exploration": exploration}), seed)
+
+
+def seeds():
+    return range(sized(20, quick=2, tiny=1))
+
+
+def strategy_cases():
+    biased = grid(seed=seeds(), world=["lone", "pair"], strategy=LABELS_ONLY)
+    return grid(seed=[0], world=["fair"], strategy=LABELS_ONLY) + biased
+
+
+BY_STRATEGY = Experiment("planted-by-strategy", by_strategy, strategy_cases)
+BY_EXPLORATION = Experiment("planted-by-exploration", by_exploration, lambda: grid(seed=seeds(), exploration=SHARES))
+EXPERIMENTS = [BY_STRATEGY, BY_EXPLORATION]

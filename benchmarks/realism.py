@@ -9,9 +9,12 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import cross_val_score
 
 import evenhand
-from benchmarks.common import each, pipeline, raw, show
+from benchmarks.common import pipeline, raw
+from benchmarks.experiment import Experiment, grid
+from benchmarks.size import repeats, sized
 
 LINK = {"sex": {"links": {"relationship": {"Male": "Husband", "Female": "Wife"}}}}
+SEARCHES = {"--realistic": (True, {}), "--realistic, linked": (True, LINK), "unconstrained": (False, {})}
 
 
 def share_with_known_pairs(rows, data):
@@ -31,36 +34,35 @@ def share_with_known_pairs(rows, data):
 
 def split():
     adult = raw("adult").sample(frac=1, random_state=0)
-    return adult[:40_000], adult[40_000:]
+    rows = sized(40_000, quick=10_000, tiny=1000)
+    return adult[:rows], adult[rows : 2 * rows]
 
 
-def run(realistic, linked, seed):
-    data = split()[0]
+def search(seed, rows):
+    data, _ = split()
+    realistic, twins = SEARCHES[rows]
     model = pipeline(LGBMClassifier(verbose=-1, n_jobs=1), data, "income")
-    options = {"protected": "sex", "target": "income", "twins": LINK if linked else {}, "seed": seed, "jobs": 1}
-    result = evenhand.search(model, data, realistic=realistic, budget=50_000, **options)
-    found = result.to_dict()["search"]
-    rows = result.findings
-    couples = pd.concat(
-        [rows.sex + rows.relationship, rows["twin.sex"] + rows.get("twin.relationship", rows.relationship)]
-    )
-    known = share_with_known_pairs(rows, data.drop(columns="income"))
-    return found["findings"], found["cells"], 100 * known, couples.isin(["FemaleHusband", "MaleWife"]).sum()
+    options = {"protected": "sex", "target": "income", "twins": twins, "seed": seed, "jobs": 1}
+    result = evenhand.search(model, data, realistic=realistic, budget=sized(50_000, quick=10_000, tiny=500), **options)
+    found = result.findings
+    twin_relationships = found.get("twin.relationship", found.relationship)
+    couples = pd.concat([found.sex + found.relationship, found["twin.sex"] + twin_relationships])
+    return {
+        "findings": len(found),
+        "cells": result.to_dict()["search"]["cells"],
+        "known_pairs": share_with_known_pairs(found, data.drop(columns="income")),
+        "impossible_couples": couples.isin(["FemaleHusband", "MaleWife"]).sum(),
+    }
 
 
-def main():
-    cases = {"--realistic": (True, False), "--realistic, linked": (True, True), "unconstrained": (False, False)}
-    runs = each(run, [(*case, seed) for case in cases.values() for seed in range(3)])
+def held_out_rows():
     data, held_out = (part.drop(columns="income") for part in split())
-    rows = [(name, *np.mean([runs[*case, seed] for seed in range(3)], axis=0)) for name, case in cases.items()]
-    rows.append(("held-out real rows", "", "", 100 * share_with_known_pairs(held_out, data), ""))
-    show(
-        "frontier on raw Adult, mean of three seeds",
-        ["Rows", "Findings", "Cells", "% with known pairs", "Female husbands, male wives"],
-        rows,
-    )
-
     mixed = pd.get_dummies(pd.concat([held_out, evenhand.synthesise(data, len(held_out))]))
-    forest = RandomForestClassifier(min_samples_leaf=5, n_jobs=-1, random_state=0)
-    auc = cross_val_score(forest, mixed, np.repeat([0, 1], len(held_out)), cv=3, scoring="roc_auc").mean()
-    show("The synthesiser", ["AUC of a forest that tells its rows from real ones (0.5 is ideal)"], [[auc]])
+    forest = RandomForestClassifier(min_samples_leaf=5, random_state=0)
+    aucs = cross_val_score(forest, mixed, np.repeat([0, 1], len(held_out)), cv=3, scoring="roc_auc")
+    return {"known_pairs": share_with_known_pairs(held_out, data), "synthesiser_auc": aucs.mean()}
+
+
+FINDINGS = Experiment("realism-findings", search, lambda: grid(seed=repeats(3), rows=SEARCHES))
+HELD_OUT = Experiment("realism-held-out", held_out_rows, grid)
+EXPERIMENTS = [FINDINGS, HELD_OUT]

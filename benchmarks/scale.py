@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+import tomllib
 from pathlib import Path
 
 import joblib
@@ -12,9 +13,10 @@ from sklearn.ensemble import RandomForestClassifier
 from threadpoolctl import threadpool_limits
 
 import evenhand
-from benchmarks.blackbox import run, without_data
-from benchmarks.common import config, fastest, in_own_process, pipeline, raw, show
-from benchmarks.dense import runtime_rate, study_of
+from benchmarks.common import config, fastest, in_own_process, pipeline, raw_rows, search, show
+from benchmarks.dense import runtime_rate
+from benchmarks.searches import study_of
+from benchmarks.size import sized
 
 ROWS_ONLY = {"target": "income", "samples": 0, "budget": 0}
 
@@ -27,16 +29,23 @@ RELEASED = {
     ("credit", "age"): (22_624, 22_607),
     ("credit", "sex"): (20_985, 19_684),
 }
-SEEDS = range(5)
+SEEDS = range(sized(5, tiny=1))
+MANY = sized(2_000_000, tiny=2000)  # queries, or rows of the domain
+
+
+def without_data(folder, protected, **options):
+    file = config(folder)
+    columns = tomllib.loads(file.read_text())["columns"]
+    return search(file.with_name("model.h5"), columns=columns, protected=protected, labels_only=True, **options)
 
 
 def frontier_rate():
     """The best of four runs of each. They take turns, so that a busy moment cannot fall on only one of them."""
-    study = study_of("bream-census", ["age"])
+    study = study_of(config("bream-census"), protected="age")
     runs = []
     bare_rates = []
     for _ in range(4):
-        runs.append(without_data("bream-census", "age", budget=2_000_000))
+        runs.append(without_data("bream-census", "age", budget=MANY))
         bare_rates.append(runtime_rate(study))
     best = min(runs, key=lambda found: found["seconds"])
     ours = best["queries"] / best["seconds"]
@@ -45,7 +54,9 @@ def frontier_rate():
 
 
 def frontier_power(case):
-    findings, cells = np.mean([run(*case, "frontier", seed) for seed in SEEDS], axis=0)
+    data, protected = case
+    runs = [without_data(f"bream-{data}", protected, budget=sized(50_000, tiny=500), seed=seed) for seed in SEEDS]
+    findings, cells = np.mean([(found["findings"], found["cells"]) for found in runs], axis=0)
     return " ".join(case), findings, cells, *RELEASED[case]
 
 
@@ -73,7 +84,12 @@ def trees(name, estimator, adult):
 
 
 def cores():
-    options = {"config": config("bream-census"), "protected": "age,race,sex", "samples": 2_000_000, "budget": 0}
+    options = {
+        "config": config("bream-census"),
+        "protected": sized("age,race,sex", tiny="sex"),
+        "samples": MANY,
+        "budget": 0,
+    }
     one, two = (fastest(lambda jobs=jobs: evenhand.audit(jobs=jobs, **options), repeats=1) for jobs in (1, 2))
     return one, two, one / two
 
@@ -94,7 +110,7 @@ def large_file(folder, adult, count):
 
 def main():
     frontier()
-    adult = raw("adult")
+    adult = raw_rows("adult")
     with threadpool_limits(1):
         models = {
             "LightGBM, 200 trees": LGBMClassifier(n_estimators=200, n_jobs=1, verbose=-1),
@@ -103,8 +119,9 @@ def main():
         header = ["Pipeline", "Audit, s", "pandas and predict, s", "Ratio", "Flips", "Identical"]
         show("Raw Adult over every age, one core", header, [trees(*model, adult) for model in models.items()])
     show("An audit of bream-census with 2 million domain rows", ["One core, s", "Two cores, s", "Ratio"], [cores()])
+    counts = sized((500_000, 5_000_000), tiny=(2000, 4000))
     with tempfile.TemporaryDirectory() as folder:
         joblib.dump(pipeline(LGBMClassifier(verbose=-1), adult, "income"), Path(folder, "model.joblib"))
-        small, large = (large_file(Path(folder), adult, count) for count in (500_000, 5_000_000))
+        small, large = (large_file(Path(folder), adult, count) for count in counts)
     rows = [(count, seconds, seconds / small[1], peak) for count, seconds, peak in (small, large)]
     show("A streamed audit of a LightGBM Pipeline, sex and race", ["Rows", "Seconds", "Ratio", "Peak MB"], rows)

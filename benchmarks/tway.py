@@ -1,74 +1,78 @@
-"""The t-way paper's experiment: three data sets against four kinds of model."""
+"""The t-way paper's experiment, with the authors' data, model recipe and tests, and again with our own tests."""
 
-import warnings
+import functools
 
-import numpy as np
+import pandas as pd
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
 from sklearn.svm import SVC
 
-from benchmarks.common import TARGETS, each, pipeline, raw, search, show
+import evenhand
+from benchmarks.common import DATA
+from benchmarks.experiment import Experiment, grid
+from benchmarks.size import repeats, sized
 
-MODELS = {
-    "LR": LogisticRegression,
-    "RF": lambda: RandomForestClassifier(random_state=0),
-    "SVM": SVC,
-    "MLP": lambda: MLPClassifier((64, 32), early_stopping=True, random_state=0),
-}
-SVM_ROWS = 8000  # its training time grows with the square of the rows
-OTHER = {"adult": "race", "german": "age", "compas": "race"}  # protected beside sex
-PUBLISHED_TESTS = {"adult": 676, "german": 81, "compas": 64}
-# Violations (by the other attribute, by sex, by both), as far as the paper's text gives them. Its parts for the SVM on
-# Adult add up to 24.
-PUBLISHED = {
-    ("adult", "LR"): "58 (16, 11, 31)",
-    ("adult", "RF"): "25 (10, 1, 14)",
-    ("adult", "SVM"): "23 (5, 3, 16)",
-    ("adult", "MLP"): "11 (4, 5, 2)",
-    ("german", "MLP"): "26 (4, 10, 12)",
-    ("compas", "LR"): "27 (11, 1, 15)",
-    ("compas", "RF"): "37 (19, 3, 15)",
-    ("compas", "SVM"): "24 (5, 1, 18)",
-    ("compas", "MLP"): "4 (2 by one, 2)",
+PROTECTED = {"adult": ["race", "sex"], "german": ["age", "sex"], "compas": ["race", "sex"]}
+ESTIMATORS = {
+    "Logistic regression": LogisticRegression,
+    "Random forest": lambda: RandomForestClassifier(random_state=0),
+    "SVM": lambda: SVC(gamma="auto"),
+    "Network": lambda: MLPClassifier((20,), random_state=0),
 }
 
 
-def prepared(name):
-    """As many columns as the paper has, with AIF360's complete rows and its two age groups for German."""
-    frame = raw(name).drop(columns=["fnlwgt", "c_charge_desc"], errors="ignore")
-    frame = frame[~(frame.isna() | frame.isin(["?"])).any(axis=1)]
-    return frame.assign(age=np.where(frame.age > 25, "over 25", "to 25")) if name == "german" else frame
+@functools.cache
+def authors_table(data, name):
+    return pd.read_csv(DATA / "published" / f"tway-{data}" / f"{name}.csv")
 
 
-def run(name, kind):
-    frame = prepared(name)
-    train = frame.sample(min(len(frame), SVM_ROWS), random_state=0) if kind == "SVM" else frame
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        model = pipeline(MODELS[kind](), train, TARGETS[name], scale=True)
-    options = {"protected": [OTHER[name], "sex"], "target": TARGETS[name], "strategy": "tway"}
-    return [search(model.predict, frame, **options, set={"mine": mine})["tway"] for mine in (True, False)]
+def authors_model(data, model, most_rows=None):
+    """Fitted to a stratified 80% of the rows. All but the network read only the categories."""
+    frame = authors_table(data, "data")
+    outcomes = frame.iloc[:, -1]
+    training, _ = train_test_split(frame, test_size=0.2, random_state=0, stratify=outcomes)
+    training = training[:most_rows]
+    inputs = training.iloc[:, :-1]
+    categories = list(inputs.select_dtypes(exclude="number"))
+    numbers = MinMaxScaler() if model == "Network" else "drop"
+    columns = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), categories), remainder=numbers)
+    return make_pipeline(columns, ESTIMATORS[model]()).fit(inputs, training.iloc[:, -1])
 
 
-def violations(found, other):
-    causes = {tuple(cause["protected"]): cause["violations"] for cause in found["by_attributes"]}
-    parts = (causes.get(cause, 0) for cause in [(other,), ("sex",), (other, "sex")])
-    return f"{found['violations']} ({', '.join(map(str, parts))})"
+def violating(fitted, data, tests, protected):
+    """The positions of the tests that flip, when their twins take every value that the data has."""
+    frame = authors_table(data, "data")
+    twins = {name: {"values": sorted(frame[name].unique().tolist())} for name in protected}
+    audit = evenhand.audit(fitted.predict, tests, protected=protected, twins=twins, samples=0, budget=0, jobs=1)
+    return audit.flips.index.tolist()
 
 
-def main():
-    rows = [
-        (
-            name,
-            kind,
-            f"{mined['tests']} ({PUBLISHED_TESTS[name]})",
-            f"{mined['coverage']:.0%}",
-            violations(mined, OTHER[name]),
-            PUBLISHED.get((name, kind), "not in the text"),
-            f"{violations(plain, OTHER[name])} of {plain['tests']}",
-        )
-        for (name, kind), (mined, plain) in each(run, [(name, kind) for name in OTHER for kind in MODELS]).items()
-    ]
-    header = ["Data", "Model", "Tests (published)", "Coverage", "Violations", "Published", "Without mined rules"]
-    show("2-way tests: violations in all (by race or age, by sex, by both)", header, rows)
+def our_tests(fitted, data, seed):
+    frame = authors_table(data, "data")
+    options = {"protected": PROTECTED[data], "target": frame.columns[-1], "seed": seed, "jobs": 1}
+    return evenhand.search(fitted.predict, frame, strategy="tway", **options).to_dict()["search"]["tway"]
+
+
+def violations(data, model):
+    fitted = authors_model(data, model, most_rows=sized(None, quick=5000, tiny=200))
+    tests = authors_table(data, "tests")
+    other, sex = PROTECTED[data]
+    ours = [our_tests(fitted, data, seed) for seed in repeats(3)]
+    return {
+        "tests": len(tests),
+        "violating": violating(fitted, data, tests, [other, sex]),
+        "by_other_alone": violating(fitted, data, tests, [other]),
+        "by_sex_alone": violating(fitted, data, tests, [sex]),
+        "our_tests": [found["tests"] for found in ours],
+        "our_violations": [found["violations"] for found in ours],
+        "our_coverage": min(found["coverage"] for found in ours),
+    }
+
+
+VIOLATIONS = Experiment("tway", violations, lambda: grid(data=sized(PROTECTED, tiny=["compas"]), model=ESTIMATORS))
+EXPERIMENTS = [VIOLATIONS]

@@ -11,9 +11,10 @@ from lightgbm import LGBMClassifier
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.common import in_own_process, pipeline, show
+from benchmarks.size import sized
 
 ROWS = 200
-WIDTHS = (200, 2000)
+WIDTHS = sized((200, 2000), tiny=(10, 20))
 
 
 def table(width):
@@ -35,6 +36,7 @@ def audit(folder, estimator, width, fast_path):
     joblib.dump(pipeline(estimator, frame, "approved"), folder / "model.joblib")
     files = [str(folder / "model.joblib"), str(folder / "rows.csv")]
     options = {"protected": "sex", "target": "approved", "fast_path": fast_path, "out": str(folder / "out")}
+    options |= sized({}, tiny={"samples": 100, "budget": 0})
     began = time.perf_counter()
     _, megabytes = in_own_process(f"import evenhand\nevenhand.audit(*{files}, **{options})")
     return time.perf_counter() - began, megabytes
@@ -42,13 +44,14 @@ def audit(folder, estimator, width, fast_path):
 
 def cases(folder):
     boosted = LGBMClassifier(verbose=-1)
-    for estimator, fast_path in [(boosted, True), (boosted, False), (LogisticRegression(), True)]:
+    pipelines = [(boosted, True), (boosted, False), (LogisticRegression(), True)]
+    for estimator, fast_path in sized(pipelines, tiny=pipelines[:1]):
         audit(folder, estimator, 20, fast_path)  # so that no timing includes compilation
         (narrow, _), (wide, megabytes) = (audit(folder, estimator, width, fast_path) for width in WIDTHS)
         yield type(estimator).__name__, "on" if fast_path else "off", narrow, wide, wide / narrow, megabytes
 
 
 def main():
-    header = ["Pipeline", "Fast path", "200 columns, s", "2,000 columns, s", "Ratio", "Peak MB at 2,000"]
+    header = ["Pipeline", "Fast path", *(f"{width:,} columns, s" for width in WIDTHS), "Ratio", "Peak MB, wider"]
     with tempfile.TemporaryDirectory() as folder:
         show(f"The default audit of {ROWS} rows", header, cases(Path(folder)))

@@ -1,10 +1,11 @@
-"""The EIDIG authors' own networks, against their paper and their logs."""
+"""The authors' own networks and tests, against their papers and their logs."""
 
 import numpy as np
 import pytest
 
 import evenhand
-from tests.support import published
+from benchmarks import tway
+from tests.support import published, reference
 
 TABLE_2 = [
     ("eidig-census", "age,race", {"age": (11.78, 7513), "race": (9.33, 1608), "age,race": (21.20, 9525)}),
@@ -42,3 +43,19 @@ def test_eidig_finds_as_many_as_its_authors(folder, protected, every_five, never
             evenhand.search(config=published(folder), protected=protected, seed=seed, **options) for seed in range(10)
         ]
         assert np.mean([run.to_dict()["search"]["findings"] for run in runs]) == pytest.approx(logged, rel=0.2)
+
+
+@pytest.mark.parametrize(
+    ("data", "model", "expected"),
+    [
+        ("compas", "Logistic regression", 27),
+        ("compas", "Random forest", 37),
+        ("adult", "Logistic regression", pytest.approx(58, rel=0.15)),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.full
+def test_the_t_way_authors_recipe_and_tests_give_their_violations(data, model, expected):
+    reference(f"published/tway-{data}")
+    tests = tway.authors_table(data, "tests")
+    assert len(tway.violating(tway.authors_model(data, model), data, tests, ["race", "sex"])) == expected

@@ -57,6 +57,15 @@ def test_frontier_on_a_published_network():
     assert found["cells"] > 3203
 
 
+def test_redraw_asks_only_the_pair_that_flipped_and_changes_one_column():
+    result = search(near_the_boundary, strategy="redraw", budget=3000)
+    rows = result.findings[list("abcde")].to_numpy()
+    founders = result.to_dict()["search"]["productive_seeds"]
+    has_a_parent = [((rows[:at] != row).sum(axis=1) == 1).any() for at, row in enumerate(rows)]
+    assert len(rows) - sum(has_a_parent) == founders < 10
+    assert len(rows) > 800  # a check of all three twins would leave at most 600, as two redraws in five lose the flip
+
+
 def test_bream_beats_random_sampling_with_labels_alone():
     counts = [len(search(near_the_boundary, strategy=name, budget=8000).findings) for name in ("bream", "random")]
     assert counts[0] > 5 * counts[1]

@@ -17,6 +17,7 @@ from evenhand.strategies.expga import ExpGa
 from evenhand.strategies.frontier import Frontier
 from evenhand.strategies.method import Method
 from evenhand.strategies.neuronfair import NeuronFair
+from evenhand.strategies.redraw import Redraw
 from evenhand.strategies.sampling import RandomSampling
 from evenhand.strategies.sg import SymbolicGeneration
 from evenhand.strategies.themis import Themis
@@ -35,6 +36,7 @@ STRATEGIES: dict[str, type[Method]] = {
     "expga": ExpGa,
     "tway": TWay,
     "random": RandomSampling,
+    "redraw": Redraw,
 }
 
 
