@@ -6,7 +6,7 @@ from collections import defaultdict
 import numpy as np
 
 from benchmarks.experiment import Experiment, grid
-from benchmarks.retraining import retrained
+from benchmarks.retraining import DEFAULT, retrained
 from benchmarks.searches import flips, from_seeds, published_study, seeds_of
 from benchmarks.size import repeats, sized
 from evenhand.oracle import Limits, Oracle
@@ -139,9 +139,11 @@ def domain_rate(study):
 
 def retraining(seed, data, variant):
     """As in the paper, one network for each data set and method, whatever the benchmark."""
-    parameters = METHODS[variant] | {"local_steps": local_steps()}
-    seed_count = sized(_GERMAN_SEEDS if data == "credit" else 1000, quick=200, tiny=20)
-    model, figures = retrained(f"eidig-{data}", seed, strategy="eidig", n_seeds=seed_count, set=parameters)
+    options = {}
+    if variant != DEFAULT:
+        seed_count = sized(_GERMAN_SEEDS if data == "credit" else 1000, quick=200, tiny=20)
+        options = {"strategy": "eidig", "n_seeds": seed_count, "set": METHODS[variant] | {"local_steps": local_steps()}}
+    model, figures = retrained(f"eidig-{data}", seed, **options)
     studies = {name: study_for(name) for name in BENCHMARKS if name.startswith(data)}
     return figures | {
         "domain_size": np.prod(published_study(f"eidig-{data}").space.schema.span + 1),
@@ -155,9 +157,8 @@ def cases(runs, variants):
 
 
 def retraining_cases():
-    return grid(
-        seed=repeats(1), data=sized(["census", "credit", "bank"], quick=["credit"], tiny=["credit"]), variant=METHODS
-    )
+    data_sets = sized(["census", "credit", "bank"], quick=["credit"], tiny=["credit"])
+    return grid(seed=repeats(1), data=data_sets, variant=[*METHODS, DEFAULT])
 
 
 BOTH_PHASES = Experiment("eidig-both-phases", both_phases, cases(2, METHODS))

@@ -10,7 +10,7 @@ import pandas as pd
 
 from benchmarks.common import config
 from benchmarks.experiment import Experiment, grid
-from benchmarks.retraining import retrained
+from benchmarks.retraining import DEFAULT, retrained
 from benchmarks.searches import from_seeds, published_study, seeds_of
 from benchmarks.size import repeats, sized
 from evenhand.searching.inequality import inequality
@@ -94,10 +94,11 @@ def fair_pairs(study):
 
 def retraining(seed, data, seeding):
     folder = f"fipser-{data}"
-    parameters = {"local_steps": sized(1000, tiny=10)}
-    model, figures = retrained(
-        folder, seed, strategy="dice", seeds=seeding, n_seeds=sized(_SEEDS, tiny=10), set=parameters
-    )
+    options = {}
+    if seeding != DEFAULT:
+        parameters = {"local_steps": sized(1000, tiny=10)}
+        options = {"strategy": "dice", "seeds": seeding, "n_seeds": sized(_SEEDS, tiny=10), "set": parameters}
+    model, figures = retrained(folder, seed, **options)
     study = published_study(folder)
     return figures | {
         "rows": len(study.plan.rows),
@@ -109,7 +110,7 @@ def retraining(seed, data, seeding):
 
 def retraining_cases():
     data_sets = sized(DATA_SETS, quick=["credit", "heart", "diabetes", "students"], tiny=["heart"])
-    return grid(seed=repeats(1), data=data_sets, seeding=["cluster", "fipser"])
+    return grid(seed=repeats(1), data=data_sets, seeding=["cluster", "fipser", DEFAULT])
 
 
 MINING = Experiment(

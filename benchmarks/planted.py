@@ -12,6 +12,8 @@ COLUMNS = {name: {"type": "integer", "min": 0, "max": 99} for name in NAMES}
 COLUMNS["sex"] = {"type": "integer", "min": 0, "max": 1}
 SHARES = (0, 0.06, 0.2, 0.4, 0.8)
 LABELS_ONLY = [name for name, method in STRATEGIES.items() if method.needs == "labels"]
+SLOW = ("bream", "aequitas", "sg", "expga")
+_SEEDS_IF_SLOW = 6
 WORLDS = {"lone": ["rare"], "pair": ["band", "small"], "fair": []}
 
 
@@ -62,6 +64,7 @@ def seeds():
 
 def strategy_cases():
     biased = grid(seed=seeds(), world=["lone", "pair"], strategy=LABELS_ONLY)
+    biased = [case for case in biased if case["strategy"] not in SLOW or case["seed"] < _SEEDS_IF_SLOW]
     return grid(seed=[0], world=["fair"], strategy=LABELS_ONLY) + biased
 
 

@@ -5,9 +5,13 @@ from benchmarks.common import config
 from benchmarks.size import sized
 
 
+DEFAULT = "frontier"  # the repair as a user gets it, which stands beside the papers' methods
+
+
 def retrained(folder, seed, **search):
     """The retrained network as the bytes of an ONNX file, and its figures on the 30% of rows that were split off."""
-    budget = sized(2_000_000, quick=200_000, tiny=20_000)
+    # The papers' methods need more than the default budget to get through their seeds.
+    budget = sized(2_000_000 if search else None, quick=200_000, tiny=20_000)
     result = evenhand.repair(
         config=config(folder), method="retrain", budget=budget, samples=0, seed=seed, jobs=1, **search
     )

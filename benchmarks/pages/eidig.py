@@ -1,5 +1,7 @@
 """EIDIG's page."""
 
+from itertools import zip_longest
+
 import numpy as np
 import pandas as pd
 
@@ -153,12 +155,13 @@ def _rates(retraining):
         marks = ["", *("" if runs.accepted[runs.variant == variant].all() else " †" for variant in after.index)]
         for name in before.index:
             ours = [before[name], *after[name]]
-            cells = zip(ours, TABLE_2[name], marks, strict=True)
-            rows.append((name, *(f"{100 * rate:.2f} ({paper:.2f}){mark}" for rate, paper, mark in cells)))
+            papers = [f" ({paper:.2f})" for paper in TABLE_2[name]]
+            cells = zip_longest(ours, papers, marks, fillvalue="")
+            rows.append((name, *(f"{100 * rate:.2f}{paper}{mark}" for rate, paper, mark in cells)))
             cuts.append(1 - after[name] / before[name])
-    mean_cuts = zip(np.mean(cuts, axis=0), PUBLISHED_CUTS, strict=True)
-    rows.append(("Mean cut", "", *(f"{percent(cut)} ({paper})" for cut, paper in mean_cuts)))
-    return table(["Benchmark", "Before", *eidig.METHODS], rows)
+    mean_cuts = zip_longest(np.mean(cuts, axis=0), [f" ({paper})" for paper in PUBLISHED_CUTS], fillvalue="")
+    rows.append(("Mean cut", "", *(f"{percent(cut)}{paper}" for cut, paper in mean_cuts)))
+    return table(["Benchmark", "Before", *retraining.variant.unique()], rows)
 
 
 def _accuracy(retraining):
@@ -172,7 +175,7 @@ def _accuracy(retraining):
         sizes = f"{runs.domain_size.iloc[0]:.2e} ({size:.2e})"
         rows.append((data, sizes, "original", scores(runs, "original"), papers[0], ""))
         rows.append(("", "", "plain refit", scores(runs, "refit"), "", ""))
-        for variant, paper in zip(eidig.METHODS, papers[1:], strict=True):
+        for variant, paper in zip_longest(runs.variant.unique(), papers[1:], fillvalue=""):
             own = runs[runs.variant == variant]
             rows.append(("", "", variant, scores(own, "retrained"), paper, verdict(own)))
     return table(["Data", "Rows in the domain (paper)", "Network", "Accuracy / F1", "Paper", "Our rule"], rows)

@@ -6,6 +6,7 @@ from benchmarks import fipser
 from benchmarks.fipser import METHODS, SEEDINGS
 from benchmarks.pages.filling import Chart
 from benchmarks.pages.formats import add_legend, change, mean_of_lists, panels, percent, table, verdict, whole
+from benchmarks.retraining import DEFAULT
 
 PAGE = "papers/fipser.md"
 
@@ -191,5 +192,7 @@ def _retraining(retraining):
         for seeding, paper in zip(("cluster", "fipser"), published, strict=True):
             own = runs[runs.seeding == seeding]
             row.append(f"{both(own, 'retrained', paper)}, {verdict(own)}")
+        own = runs[runs.seeding == DEFAULT]
+        row.append(f"{100 * own.retrained_accuracy.mean():.1f} / {100 * own.retrained_fair_pairs.mean():.1f}, {verdict(own)}")
         rows.append(row)
-    return table(["Data", "Original", "Plain refit's accuracy", "Cluster seeds", "FIPSER's seeds"], rows)
+    return table(["Data", "Original", "Plain refit's accuracy", "DICE, cluster seeds", "DICE, FIPSER's seeds", DEFAULT], rows)
