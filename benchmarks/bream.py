@@ -3,6 +3,7 @@
 import functools
 
 import numpy as np
+from sklearn.cluster import KMeans
 
 from benchmarks.experiment import Experiment, grid
 from benchmarks.searches import flips, published_study, warm_up, with_whole_budget
@@ -68,14 +69,25 @@ def density(case):
     rng = np.random.default_rng(0)
     rows = study.space.sample(sized(100_000, tiny=2000), rng)
     flipped = flips(study, rows)
-    clusters = cluster(study.space.schema, rows, _DENSITY_CLUSTERS, rng)
+
+    def by_cluster(clusters):
+        return sorted((flipped[clusters == number].mean() for number in np.unique(clusters)), reverse=True)
+
     return {
-        "densities": sorted((flipped[clusters == number].mean() for number in np.unique(clusters)), reverse=True),
+        "densities": by_cluster(KMeans(_DENSITY_CLUSTERS, random_state=0).fit_predict(rows)),
+        "scaled_densities": by_cluster(cluster(study.space.schema, rows, _DENSITY_CLUSTERS, rng)),
         "rows": len(study.plan.rows),
         "accuracy": (study.subject.ask(study.plan.rows).decisions == true_decisions(study)).mean(),
     }
 
 
+def search_cases():
+    """Our own two strategies take little time, so they get more runs."""
+    ours = ["frontier", "redraw"]
+    theirs = [variant for variant in VARIANTS if variant not in ours]
+    return grid(seed=repeats(2), case=cases(), variant=theirs) + grid(seed=repeats(5), case=cases(), variant=ours)
+
+
 DENSITY = Experiment("bream-density", density, lambda: grid(case=cases()))
-SEARCHES = Experiment("bream-searches", search, lambda: grid(seed=repeats(3), case=cases(), variant=VARIANTS))
+SEARCHES = Experiment("bream-searches", search, search_cases)
 EXPERIMENTS = [DENSITY, SEARCHES]

@@ -4,7 +4,6 @@ import evenhand
 from benchmarks.common import config
 from benchmarks.size import sized
 
-
 DEFAULT = "frontier"  # the repair as a user gets it, which stands beside the papers' methods
 
 

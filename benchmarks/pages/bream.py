@@ -139,8 +139,9 @@ def _density(density):
     for each in density.itertuples():
         data, _ = each.case.split()
         accuracy = f"{100 * each.accuracy:.1f} ({TABLE_3[data]})"
-        rows.append((each.case, listed(each.densities), listed(TABLE_1[each.case]), whole(each.rows), accuracy))
-    return table(["Case", "Flips in each cluster, %", "Paper", "Real rows", "Accuracy, % (paper)"], rows)
+        densities = map(listed, (TABLE_1[each.case], each.densities, each.scaled_densities))
+        rows.append((each.case, *densities, whole(each.rows), accuracy))
+    return table(["Case", "Paper", "Raw columns", "Scaled columns", "Real rows", "Accuracy, % (paper)"], rows)
 
 
 def _frontier(means):

@@ -193,6 +193,10 @@ def _retraining(retraining):
             own = runs[runs.seeding == seeding]
             row.append(f"{both(own, 'retrained', paper)}, {verdict(own)}")
         own = runs[runs.seeding == DEFAULT]
-        row.append(f"{100 * own.retrained_accuracy.mean():.1f} / {100 * own.retrained_fair_pairs.mean():.1f}, {verdict(own)}")
+        row.append(
+            f"{100 * own.retrained_accuracy.mean():.1f} / {100 * own.retrained_fair_pairs.mean():.1f}, {verdict(own)}"
+        )
         rows.append(row)
-    return table(["Data", "Original", "Plain refit's accuracy", "DICE, cluster seeds", "DICE, FIPSER's seeds", DEFAULT], rows)
+    return table(
+        ["Data", "Original", "Plain refit's accuracy", "DICE, cluster seeds", "DICE, FIPSER's seeds", DEFAULT], rows
+    )

@@ -72,7 +72,9 @@ def test_a_page_shows_what_its_data_files_hold(name, tmp_path):
 
 def test_the_index_has_a_row_for_every_table_and_figure():
     index = (PAPERS / "README.md").read_text(encoding="utf-8")
-    rows = re.findall(r"^\| ([\w-]+) \| (Table|Figure) (\d+) \|[^|]+\| (?:Rebuilt|Differs|Not possible) \|", index, re.M)
+    rows = re.findall(
+        r"^\| ([\w-]+) \| (Table|Figure) (\d+) \|[^|]+\| (?:Rebuilt|Differs|Not possible) \|", index, re.M
+    )
     expected = [
         (paper, kind, str(number + 1))
         for paper, counts in CONTENTS.items()

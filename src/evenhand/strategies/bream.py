@@ -77,9 +77,9 @@ class Bream(Method):
     authors' code, and so does the failure limit: it counts all of a walk's failures, not those in a row, and holds
     only in the first stage.
 
-    Deviations: shadows read scaled columns, as raw data needs; a check asks the partner's protected values first;
-    a batch of seeds runs together; and the walk has EIDIG's smoothing, which the authors' code lacks, so that a
-    column without any gradient gets a finite weight.
+    Deviations: shadows and clusters read scaled columns, as raw data needs; a check asks the partner's protected
+    values first; a batch of seeds runs together; and the walk has EIDIG's smoothing, which the authors' code lacks,
+    so that a column without any gradient gets a finite weight.
     """
 
     seeding: ClassVar[str | None] = "uniform"
