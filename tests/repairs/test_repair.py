@@ -268,3 +268,48 @@ def test_a_pytorch_module(coded):
     assert repairs["twins"]["model"] == "twins.onnx"
     assert repairs["twins"]["accuracy"] > 0.75
     assert repairs["average"]["flips"]["flipped"] == 0
+
+
+def rows_added_by_retraining(loans, lender, **search):
+    fitted_on = []
+
+    def training(inputs, outcomes):
+        fitted_on.append(inputs)
+        return lender
+
+    options = {"protected": "sex", "method": "retrain", "train": training}
+    evenhand.repair(lender, loans[:1000], holdout=loans[1000:], **options, **QUICK, **search)
+    return fitted_on[0][1000:]
+
+
+@pytest.mark.parametrize(
+    "search",
+    [
+        {"strategy": "eidig", "seeds": "fipser", "n_seeds": 20, "set": {"local_steps": 5}},
+        {"strategy": "eidig", "seeds": "uniform", "n_seeds": 20, "set": {"local_steps": 5}},
+        {"strategy": "random", "realistic": True},
+    ],
+)
+@pytest.mark.full
+def test_retrain_adds_the_findings_of_the_search_that_was_asked_for(loans, lender, search):
+    added = rows_added_by_retraining(loans, lender, **search)
+    # A search pays for its set-up checks from the same budget, so it may end a little sooner than the repair's.
+    alone = evenhand.search(lender, loans[:1000], protected="sex", target="outcome", budget=2000, **search).findings
+    columns = ["age", "race", "income", "debts", "job"]
+    assert 0 < len(alone) <= len(added) / 2 <= 1.5 * len(alone)
+    if search["strategy"] == "eidig":
+        assert set(added[columns].itertuples(index=False)) == set(alone[columns].itertuples(index=False))
+
+
+@pytest.mark.full
+def test_the_command_passes_the_search_s_flags_to_retrain(files):
+    flags = ["--protected", "sex", "--method", "retrain", "--strategy", "aequitas", "--set", "local_steps=3"]
+    assert "findings of aequitas" in " ".join(cli("repair", *files, *flags).out.split())
+
+
+def test_retrain_says_so_if_its_search_cannot_run(loans, lender):
+    options = {"protected": "sex", "method": "retrain", **QUICK}
+    with pytest.raises(evenhand.ConfigError, match="Did you mean 'eidig'"):
+        evenhand.repair(lender, loans, strategy="eidgi", **options)
+    result = evenhand.repair(lender, loans, strategy="eidig", labels_only=True, **options)
+    assert "needs gradients" in by_method(result)["retrain"]["reason"]

@@ -7,7 +7,7 @@ from typing import Any, Never
 
 from evenhand.api.keywords import Column, Columns, Place, Prepare, Table, TablesByColumn, Train, config_from
 from evenhand.config.jobs import RepairOptions
-from evenhand.config.keys import OutputReading
+from evenhand.config.keys import OutputReading, SeedKind
 from evenhand.jobs.outputs import claiming_outputs
 from evenhand.jobs.repair import run_repair
 from evenhand.progress import only_if_long
@@ -47,8 +47,15 @@ def repair(
     rounds: int | None = None,
     max_accuracy_loss: float | None = None,
     samples: int | None = None,
+    strategy: str | None = None,
     budget: int | None = None,
     time: float | None = None,
+    seeds: SeedKind | None = None,
+    n_seeds: int | None = None,
+    set: Table | None = None,
+    labels_only: bool | None = None,
+    realistic: bool | None = None,
+    synthesiser: object = None,
     out: Place | None = None,
     redact: bool | None = None,
     model_name: str | None = None,
@@ -78,6 +85,8 @@ def repair(
         rounds: Rounds of search and training, for "retrain". Default: 1.
         max_accuracy_loss: Reject a repair that loses more points of accuracy than this. Default: 2.
         samples: Uniform rows for each model's domain rate. Default: up to 20,000.
+        strategy: The search whose findings "retrain" adds. `seeds`, `n_seeds`, `set`, `labels_only`, `realistic` and
+            `synthesiser` are also for that search, as in `search`. Default: "frontier".
         budget: The queries for each search of "retrain" and "neurons".
         time: Stop each search after this many seconds.
 

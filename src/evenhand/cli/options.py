@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
 # The help must not wait for NumPy, which the strategies import. A test keeps this list equal to their table.
 STRATEGY_NAMES = (
-    "frontier", "eidig", "adf", "neuronfair", "dice", "bream", "aequitas", "themis", "sg", "expga", "tway", "random"
+    "frontier", "eidig", "adf", "neuronfair", "dice", "bream", "aequitas", "themis", "sg", "expga", "tway", "random",
+    "redraw",
 )  # fmt: skip
 
 Model = Annotated[str | None, Argument(help="A model file, module:function, or a URL.", show_default=False)]

@@ -61,7 +61,7 @@ class SearchOptions(JobOptions):
 @dataclass(frozen=True)
 class RepairOptions(JobOptions):
     repair: RepairSpec
-    search_limits: SearchLimits
+    search: SearchSpec
     samples: int | None
     max_queries: int | None  # only so that the job can refuse it
 
@@ -72,7 +72,7 @@ class RepairOptions(JobOptions):
             run=config.part(RunSpec),
             recorded=recorded(config),
             repair=config.part(RepairSpec),
-            search_limits=config.part(SearchLimits),
+            search=config.part(SearchSpec),
             samples=config.samples,
             max_queries=config.max_queries,
         )

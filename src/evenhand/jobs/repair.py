@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evenhand.config import SearchSpec
 from evenhand.config.jobs import RepairOptions
 from evenhand.errors import ConfigError, DataError
 from evenhand.jobs.run import Run
@@ -39,7 +38,7 @@ def run_repair(options: RepairOptions, progress: Progress = silent) -> Result:
     plan, held_out = plan_with_holdout(options.setup, options.repair.holdout)
     split = options.repair.holdout is None
     methods = named or usual_methods(plan)
-    search = SearchSpec.model_validate(options.search_limits.given())
+    search = options.search
     if RETRAIN in methods:
         method_of(search)  # so that a wrong name is refused before any training
     if DROP in methods:

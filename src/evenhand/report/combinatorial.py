@@ -18,7 +18,7 @@ def lines(tway: TWayFigures) -> Iterator[str]:
         yield from table([("Smallest change that does it", "Tests"), *causes])
     if tway["mined"]:
         yield ""
-        yield wrapped(f"Rules mined from {tway['mined_from']:,} real rows, which tests and twins keep to:")
+        yield wrapped(f"Rules mined from {tway['mined_from']:,} real rows, which the tests keep to:")
         yield from table([("Confidence", "Real rows excluded", "Rule"), *_mined_rules(tway)])
 
 
@@ -39,14 +39,13 @@ def _coverage(tway: TWayFigures) -> Iterator[str]:
         skipped = counted(tway["implausible"], "test was", "tests were")
         yield f"{skipped} skipped as unrealistic, so that coverage was not reached."
     if tway["without_twin"]:
-        remedy = " To drop the mined rules, use --set mine=false." if tway["mined"] else ""
         lacking = counted(tway["without_twin"], "test has", "tests have")
-        yield f"{lacking} no twin that the rules allow. Such tests show nothing.{remedy}"
+        yield f"{lacking} no twin that the rules allow. Such tests show nothing."
 
 
 def _mined_rules(tway: TWayFigures) -> Iterator[tuple[str, str, str]]:
     for mined in tway["mined"]:
         text = mined.get("rule", "(redacted)")
         if not mined["applied"]:
-            text += "  (dropped: it conflicts with the other rules)"
+            text += "  (dropped: it would leave too little to test)"
         yield percent(mined["confidence"]), f"{mined['excluded']:,}", text
