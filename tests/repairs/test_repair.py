@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -304,7 +305,8 @@ def test_retrain_adds_the_findings_of_the_search_that_was_asked_for(loans, lende
 @pytest.mark.full
 def test_the_command_passes_the_search_s_flags_to_retrain(files):
     flags = ["--protected", "sex", "--method", "retrain", "--strategy", "aequitas", "--set", "local_steps=3"]
-    assert "findings of aequitas" in " ".join(cli("repair", *files, *flags).out.split())
+    [repair] = json.loads(cli("repair", *files, *flags, "--json").out)["repairs"]
+    assert "findings of aequitas" in repair["note"]
 
 
 def test_retrain_says_so_if_its_search_cannot_run(loans, lender):
