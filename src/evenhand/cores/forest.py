@@ -99,6 +99,10 @@ class Forest:
         largest_leaf = max(self.values.max(), -self.values.min())
         return float(np.finfo(float).eps * largest_leaf * len(self.nodes.roots))
 
+    def thresholds(self) -> dict[int, Array]:
+        """For each feature that is tested, the sorted values above which some split goes another way."""
+        return dict(zip(self._bins.features.tolist(), self._bins.edges, strict=True))
+
     def as_library_reads(self, features: Array) -> Array:
         if self.single_precision:
             features = features.astype(np.float32)

@@ -41,6 +41,7 @@ class Network:
     exact_features = False  # a small error in a feature moves the answer only a little
 
     def __init__(self, layers: list[Layer]) -> None:
+        self.unrounded_layers = layers  # a proof needs every digit of the weights
         self.layers = [
             replace(layer, weights=np.ascontiguousarray(layer.weights, np.float32), bias=layer.bias.astype(np.float32))
             for layer in layers

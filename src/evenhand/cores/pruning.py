@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from evenhand.cores.layers import Layer
+from evenhand.cores.relaxation import lines_around_relu
 from evenhand.numerics.arrays import Array
 from evenhand.numerics.jit import compiled
 
 _MARGIN = 1e-4  # how far below zero a dead neuron must stay, as a share of its range: well beyond float32 rounding
-_TINY = 1e-30  # guards a division by zero
 
 
 class Box(NamedTuple):
@@ -78,12 +78,7 @@ def _upper_bound(weights: Array, bias: Array, earlier: list[Layer], ranges: list
     factors = weights.astype(float)  # (neurons of the layer reached so far, neurons to bound)
     constant = bias.astype(float)
     for layer, (lower, upper) in zip(earlier[::-1], ranges[::-1], strict=True):
-        # The line above joins the ReLU's two ends. The line below is y = x or y = 0, whichever stays closer.
-        negative_end = np.minimum(lower, 0)
-        positive_end = np.maximum(upper, 0)
-        slope_above = positive_end / np.maximum(positive_end - negative_end, _TINY)
-        intercept_above = -slope_above * negative_end
-        slope_below = upper > -lower
+        slope_above, intercept_above, slope_below = lines_around_relu(lower, upper)
         constant += intercept_above @ np.maximum(factors, 0)
         factors = factors * np.where(factors > 0, slope_above[:, None], slope_below[:, None])
         constant += layer.bias @ factors

@@ -57,6 +57,7 @@ class Bins:
         self.splits = list(by_feature.values())  # by place
         self.missing_left = nodes.missing_left
         edges = [_edges(nodes, splits) for splits in self.splits]
+        self.edges = edges  # by place
         self.cuts = Cuts(edges)
         self.counts = self.cuts.counts
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from enum import IntEnum
 from types import ModuleType
 from typing import Any, NamedTuple, Protocol
 
@@ -75,6 +76,22 @@ NOT_A_DENSE_CLASSIFIER = (
     "Among networks and graphs, only a plain stack of dense layers has one, if it takes one matrix of floats, gives "
     "probabilities or logits, and runs on the CPU."
 )
+
+
+class Shape(IntEnum):
+    """Of each feature, as a function of its column. Several steps in turn have the last shape among theirs."""
+
+    LINE = 0
+    MONOTONE = 1
+    ANY = 2
+
+
+class Bend(NamedTuple):
+    shape: Shape
+    step: str  # the class that is to blame for it
+
+
+STRAIGHT = Bend(Shape.LINE, "")
 
 
 class ModelParts(NamedTuple):
@@ -180,6 +197,10 @@ class Model(ABC):
         Where there is a particular reason for that, it raises NoFastPath.
         """
         return None
+
+    def bends(self, frame: pd.DataFrame) -> list[Bend]:
+        """For a model with `parts`: how its features follow some numbers. See `shapes.bends` for the frame."""
+        return [STRAIGHT] * (len(frame) // 2)
 
     def own_module(self) -> ModuleType | None:
         """The user's module that holds the model's code, if there is one."""

@@ -44,7 +44,7 @@ def with_core(subject: Subject, sample: Rows, expected: Answers, *, may_decide: 
 
 
 def _with_verified_core(subject: Subject, sample: Rows, expected: Answers, may_decide: bool) -> Subject:
-    parts = _parts_of(subject)
+    parts = parts_of(subject)
     core = parts.core
     if not may_decide and not isinstance(core, Network | Autograd):
         return subject
@@ -69,7 +69,8 @@ def _with_verified_core(subject: Subject, sample: Rows, expected: Answers, may_d
     return _with_tolerance(subject, parts, core, features(sample), expected)
 
 
-def _parts_of(subject: Subject) -> ModelParts:
+def parts_of(subject: Subject) -> ModelParts:
+    """Raises NoFastPath unless the parts give what the decision is made from."""
     model = subject.model
     if model.remote:
         raise NoFastPath("The model is behind a URL.")

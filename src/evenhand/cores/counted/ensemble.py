@@ -9,6 +9,7 @@ import numpy as np
 
 from evenhand.cores.counted.questions import Chosen, Questions
 from evenhand.cores.counted.trees import NO_QUESTION, ObliviousTrees, WalkedTrees
+from evenhand.cores.forest import Forest
 from evenhand.cores.kernels import counted as kernel
 from evenhand.numerics.arrays import Array, distinct_rows
 
@@ -75,6 +76,25 @@ class CountedEnsemble:
         self._missing_high = missing_high
         self._asked_by = [own[own != NO_QUESTION] for own in np.split(trees.questions, trees.starts[1:-1])]  # by tree
         self._plans: dict[frozenset[int], _Plan] = {}
+
+    def as_forest(self) -> Forest | None:
+        """The same sums as plain trees, or None if some question is about a category."""
+        if self._categories:
+            return None
+        trees = self._trees.walked() if isinstance(self._trees, ObliviousTrees) else self._trees
+        plain = trees.plain(self._questions.comparisons, self._missing_high)
+        return Forest.of(plain, self._base, "sum", single_precision=True)
+
+    def thresholds(self) -> dict[int, Array]:
+        """For each number that is tested, the sorted values above which some question has another answer."""
+        borders = defaultdict(list)
+        for comparison in self._questions.comparisons:
+            if not comparison.is_category:
+                borders[comparison.feature].append(comparison.value)
+        return {feature: np.unique(np.float32(values)).astype(float) for feature, values in borders.items()}
+
+    def as_library_reads(self, features: Array) -> Array:
+        return features.astype(np.float32).astype(float)
 
     def probabilities(self, features: Array) -> Array:
         """Shape (rows, outputs)."""

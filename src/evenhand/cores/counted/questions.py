@@ -47,6 +47,7 @@ class Questions:
     """First come the comparisons, feature by feature, and then the questions of each counter in turn."""
 
     def __init__(self, comparisons: list[Comparison], counters: list[Counter]) -> None:
+        self.comparisons = comparisons
         self._counters = counters
         self._feature_of = np.array([each.feature for each in comparisons], dtype=np.int64)
         self._borders = np.array([each.value for each in comparisons], dtype=np.float32)[:, None]  # as in CatBoost

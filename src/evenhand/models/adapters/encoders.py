@@ -108,7 +108,7 @@ def _rearranged(column_transformer: Estimator, cells: pd.DataFrame, origins: Ori
         for name, transformer, _ in column_transformer.transformers_
     }
     rearranged: Origins = [None] * width
-    for transformer, positions in _branches_on(column_transformer, cells):
+    for transformer, positions in branches_on(column_transformer, cells):
         outputs = outputs_of_branch[id(transformer)]
         if outputs.stop - outputs.start == len(positions) and pipelines.works_by_column(transformer):
             rearranged[outputs] = [origins[position] for position in positions]
@@ -118,12 +118,12 @@ def _rearranged(column_transformer: Estimator, cells: pd.DataFrame, origins: Ori
 def _inner_estimators(step: Estimator, cells: pd.DataFrame) -> list[Branch]:
     """The estimators inside a step, each with the positions of the cells' columns that it reads."""
     if pipelines.is_column_transformer(step):
-        return _branches_on(step, cells)
+        return branches_on(step, cells)
     every_column = list(range(cells.shape[1]))
     return [Branch(member, every_column) for member in _members(step)]
 
 
-def _branches_on(column_transformer: Estimator, cells: pd.DataFrame) -> list[Branch]:
+def branches_on(column_transformer: Estimator, cells: pd.DataFrame) -> list[Branch]:
     """The branches, with their columns found by name if possible, since the order may differ from training."""
     trained_on = getattr(column_transformer, "feature_names_in_", None)
     present = list(cells.columns)

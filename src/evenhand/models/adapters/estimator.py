@@ -11,11 +11,11 @@ import pandas as pd
 
 from evenhand.config.keys import OutputReading
 from evenhand.errors import ConfigError, ModelError
-from evenhand.models.adapters import boosters, encoders, pipelines
+from evenhand.models.adapters import boosters, encoders, pipelines, shapes
 from evenhand.models.adapters.libraries import Estimator, Table, is_exactly, is_provided_by
 from evenhand.models.adapters.linear import LOGISTIC_REGRESSIONS
 from evenhand.models.adapters.wrappers import parts_of
-from evenhand.models.base import NUMBER_KINDS, Model, ModelParts, NoFastPath, Wrapper
+from evenhand.models.base import NUMBER_KINDS, Bend, Model, ModelParts, NoFastPath, Wrapper
 from evenhand.models.repeated_warnings import without_repeated_warnings
 from evenhand.numerics.arrays import Array
 from evenhand.summary.basics import Value
@@ -128,6 +128,9 @@ class EstimatorModel(Model):
         # A regressor's objective may be a classifier's, and its values are then that objective's probabilities.
         gives_values = parts.gives_values or self.classes is None
         return parts._replace(transform=partial(self._features, parts.transform), gives_values=gives_values)
+
+    def bends(self, frame: pd.DataFrame) -> list[Bend]:
+        return shapes.bends(self.estimator, self.as_given(frame))
 
     def _features(self, transform: Callable[[Table], Array], frame: pd.DataFrame) -> Array:
         return transform(self.as_given(frame))

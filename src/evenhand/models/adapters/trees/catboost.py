@@ -6,7 +6,6 @@ look up the counters of categories.
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeAlias
@@ -15,7 +14,7 @@ import numpy as np
 
 from evenhand.cores.counted.ensemble import CountedEnsemble
 from evenhand.cores.counted.trees import NO_QUESTION, ObliviousTrees, WalkedTrees
-from evenhand.cores.forest import LEAF, Link, Tree
+from evenhand.cores.forest import Link
 from evenhand.cores.layers import sigmoid
 from evenhand.cores.links import exponential
 from evenhand.models.adapters import boosters, catboost_categories
@@ -57,7 +56,7 @@ def catboost_formula(model: Estimator | boosters.Booster) -> Formula:
     categories = list(model.get_cat_feature_indices())
     sums: Trees | CountedEnsemble
     if isinstance(trees, WalkedTrees) and not categories:
-        sums = Trees(_plain_trees(trees, questions), base, single_precision=True)
+        sums = Trees(trees.plain(questions.comparisons, questions.missing_high), base, single_precision=True)
     else:
         sums = CountedEnsemble(questions.finished(), trees, base, categories, questions.missing_high)
     gives_values = loss not in _PROBABILITY_LINKS
@@ -112,18 +111,3 @@ def _walked(roots: list[_Stored], number_of: Callable[[Split], int], outputs: in
     as_integers = partial(np.array, dtype=np.int64)
     by_output = np.ascontiguousarray(np.array(values, dtype=float).T)
     return WalkedTrees(as_integers(starts), as_integers(questions), as_integers(children), by_output)
-
-
-def _plain_trees(trees: WalkedTrees, questions: NumberedQuestions) -> list[Tree]:
-    """For trees whose every question is whether a number lies above a border. The answer no leads left."""
-    # The last entry of each is for NO_QUESTION.
-    features = np.array([*(each.feature for each in questions.comparisons), LEAF])
-    borders = np.array([*(each.value for each in questions.comparisons), 0.0])
-    missing_left = ~np.isin(features, questions.missing_high)
-    plain = []
-    for start, end in itertools.pairwise(trees.starts):
-        asked = trees.questions[start:end]
-        left = trees.children[start:end, 0] - start
-        values = trees.values[:, start:end].T
-        plain.append(Tree(features[asked], borders[asked], left, left + 1, missing_left[asked], values))
-    return plain

@@ -1,0 +1,1 @@
+"""Answers that hold for every row of the domain. Start reading at `prover.py`."""

@@ -1,0 +1,1 @@
+"""Bounds on what a forest gives in a box."""

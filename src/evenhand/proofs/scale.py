@@ -1,0 +1,99 @@
+"""The sum that a model adds up, such as log-odds, and how its scores and decisions follow from that."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, logit
+
+from evenhand.cores.forest import Link
+from evenhand.cores.layers import sigmoid
+from evenhand.cores.links import Scaled, exponential, signed_square
+from evenhand.numerics.arrays import Array
+from evenhand.proofs.refusal import refusal
+from evenhand.study.decisions import DecisionRule
+from evenhand.study.score_rules import BandRule
+from evenhand.summary.proof import GapUnit
+
+_STEPS_IN_LINK = 8  # how many roundings a library may spend between its sum and its score
+
+
+class Scale(NamedTuple):
+    """An output is the second class's probability, or a regressor's value. It rises with the sum."""
+
+    unit: GapUnit
+    to_output: Callable[[Array], Array]
+    to_sum: Callable[[Array], Array]
+    of_first_class: bool  # whether a score is 1 minus the output
+    output_rounding: float  # as a share of a value, or else of a probability of 1
+
+    def outputs(self, scores: Array) -> Array:
+        return 1 - scores if self.of_first_class else scores
+
+    def scores(self, sums: Array) -> Array:
+        return self.outputs(self.to_output(sums))
+
+    def sums_around(self, scores: Array) -> Array:
+        """The least and the greatest sum that could have been rounded to each score, shape (scores, 2)."""
+        outputs = self.outputs(scores)
+        is_probability = self.unit in ("log-odds", "probability")
+        error = self.output_rounding * (1.0 if is_probability else np.abs(outputs))
+        ends = np.column_stack([outputs - error, outputs + error])
+        with np.errstate(divide="ignore"):
+            return self.to_sum(ends)
+
+
+def _same(values: Array) -> Array:
+    return values
+
+
+def _log_odds(chances: Array) -> Array:
+    return np.asarray(logit(np.clip(chances, 0, 1)))
+
+
+def _log(values: Array) -> Array:
+    return np.asarray(np.log(np.maximum(values, 0)))
+
+
+def _log_of_one_more(values: Array) -> Array:
+    return np.asarray(np.log1p(np.maximum(values, -1)))
+
+
+def _signed_root(values: Array) -> Array:
+    return np.asarray(np.sign(values) * np.sqrt(np.abs(values)))
+
+
+def without_factor(link: Link) -> tuple[float, Link]:
+    """The factor by which a link first multiplies the sum, and the rest of the link."""
+    if not isinstance(link, Scaled):
+        return 1.0, link
+    factor, rest = without_factor(link.link)
+    return link.factor * factor, rest
+
+
+def scale_of(link: Link, rule: DecisionRule, rounding_unit: float) -> Scale:
+    gives_values = rule.kind == "values"
+    of_first_class = not gives_values and rule.by_class.scored == [0]
+    rounding = _STEPS_IN_LINK * rounding_unit
+    if link == "sum":
+        return Scale("output" if gives_values else "probability", _same, _same, of_first_class, rounding)
+    if link in ("logits", sigmoid):
+        return Scale("log-odds", expit, _log_odds, of_first_class, rounding)
+    if link in (exponential, np.exp):
+        return Scale("log of the output", np.exp, _log, of_first_class, rounding)
+    if link is np.expm1:
+        return Scale("log of 1 + the output", np.expm1, _log_of_one_more, of_first_class, rounding)
+    if link is signed_square:
+        return Scale("root of the output", signed_square, _signed_root, of_first_class, rounding)
+    raise refusal("A CalibratedClassifierCV bends its folds' scores, which then add up in no one unit.")
+
+
+def cut_off_scores(rule: DecisionRule, scale: Scale, own_cut: float | None) -> Array:
+    """The scores at which the decision changes, shape (cut-offs,). For `own_cut`, see `ModelParts.cut`."""
+    if isinstance(rule, BandRule):
+        return np.array(list(rule.bands.values())[1:], dtype=float)
+    if own_cut is not None and not rule.by_score:
+        return scale.outputs(np.array([own_cut]))
+    return np.array([rule.cut])
