@@ -10,15 +10,16 @@ from evenhand.numerics.jit import compiled
 from evenhand.proofs.bounding import POSSIBLE
 from evenhand.proofs.boxes import OWN, Layout
 from evenhand.proofs.networks.corners import Corners, corners_of, extremes
-from evenhand.proofs.networks.lines import enclose, weights_of
-from evenhand.proofs.networks.net import Net
+from evenhand.proofs.networks.lines import enclose
+from evenhand.proofs.networks.net import Net, weights_of
 from evenhand.proofs.networks.splitting import add_merits, best_split
 from evenhand.proofs.networks.volumes import share_reaching
 
 _lines_around_relu = compiled(lines_around_relu)
 
-_PRECISION = 0.1  # of the distance between the lines: finer counting would gain little
-_OUTPUT_HARM = 0.01  # of the output's range: about what the bins lose, which only a narrower box wins back
+_PIECES = 5  # into which a run of places is cut, so that the lines can sag
+_PRECISION = 0.04  # of the distance between the lines: finer counting would gain little
+_OUTPUT_HARM = 0.02  # of the output's range: about what the bins lose, which only a narrower box wins back
 _MOST_IN_BOTTLENECK = 2
 _BOTTLENECK_HARM = 1000.0
 
@@ -35,23 +36,27 @@ def bound_flips(net: Net, layout: Layout, cut_offs: Array, boxes: Array, bounds:
 
 @compiled
 def _bound_box(net: Net, layout: Layout, cut_offs: Array, box: Array) -> tuple[float, float, int, int]:
-    corners = corners_of(net, layout, box)
+    corners = corners_of(net, layout, box, _PIECES)
     members = net.at_place[layout.first[-1] + box[OWN, 0] : layout.first[-1] + box[OWN, 1] + 1]
     neurons = len(net.bias)
     # Each member's output, as the model rounds it, is at most its row of `above` and at least minus its row of `under`.
-    above = np.empty((len(members), len(corners.sums) + 1))
+    above = np.empty((len(members), corners.sums.shape[1] + 1))
     under = np.empty_like(above)
+    floor = np.empty(len(members))
+    ceiling = np.empty(len(members))
     may_be_on = np.zeros(neurons, dtype=np.bool_)
     is_surely_on = np.zeros(neurons, dtype=np.bool_)
     harm = np.zeros(neurons)
-    sway = np.zeros((len(corners.run), neurons))
+    sway = np.zeros((neurons, len(box) - 2))
     for member in range(len(members)):
         found = enclose(net, corners, corners.base + members[member], corners.slack)
         for corner in range(above.shape[1]):
             above[member, corner] = found.above[corner]
-            under[member, corner] = -found.below[corner]
+            under[member, corner] = found.under[corner]
         above[member, -1] += found.rounding[-1]
         under[member, -1] += found.rounding[-1]
+        ceiling[member] = found.high[-1] + found.rounding[-1]
+        floor[member] = found.low[-1] - found.rounding[-1]
         found.harm[-1] = _OUTPUT_HARM * (found.high[-1] - found.low[-1])
         for neuron in range(neurons):
             may_be_on[neuron] |= not found.is_off[neuron]
@@ -60,13 +65,14 @@ def _bound_box(net: Net, layout: Layout, cut_offs: Array, box: Array) -> tuple[f
         sway += found.sway
 
     differs = _differing(net, members, may_be_on)
-    if not differs[-1]:
+    cut_offs = cut_offs[(cut_offs[:, 0] <= ceiling.max()) & (cut_offs[:, 1] >= floor.min())]
+    if not differs[-1] or not len(cut_offs):
         return 0.0, 0.0, 0, 0
     low, high = _flipping_share(corners, above, under, cut_offs)
     if low == high:
         return low, high, 0, 0
     _favour_bottlenecks(net, differs, is_surely_on, harm)
-    merits = np.zeros(len(corners.run))
+    merits = np.zeros(len(box) - 2)
     add_merits(sway, harm, merits)
     axis, cut = best_split(layout, box, corners, merits, above[0])
     return low, high, axis, cut
@@ -93,16 +99,14 @@ def _flipping_share(corners: Corners, above: Array, under: Array, cut_offs: Arra
     """A row flips if its highest twin is above a cut-off and its lowest below. One of the two is always so."""
     highest, top = _envelope(corners, above)
     lowest, bottom = _envelope(corners, under)
-    least_apart, most_apart = extremes(corners, highest + lowest)
+    least_apart, most_apart = extremes(corners.first, highest + lowest)
     precision = _PRECISION * (least_apart + most_apart) / 2
     low = 0.0
     high = 0.0
     for start, end in cut_offs:
-        if extremes(corners, highest)[1] < start or extremes(corners, lowest)[1] < -end:
-            continue
         either = share_reaching(corners, highest, start, precision) + share_reaching(corners, lowest, -end, precision)
         high += max(either - 1, POSSIBLE)
-        if top != bottom and extremes(corners, under[top] + above[bottom])[0] < 0:
+        if top != bottom and extremes(corners.first, under[top] + above[bottom])[0] < 0:
             top_is_low = share_reaching(corners, under[top], -end, precision)
             low = max(low, 1 - top_is_low - share_reaching(corners, above[bottom], start, precision))
     return low, min(high, 1.0)
@@ -114,7 +118,7 @@ def _envelope(corners: Corners, functions: Array) -> tuple[Array, int]:
     top = 0
     top_middle = -np.inf
     for number in range(len(functions)):
-        low, high = extremes(corners, functions[number])
+        low, high = extremes(corners.first, functions[number])
         if low + high > top_middle:
             top = number
             top_middle = low + high
@@ -122,7 +126,7 @@ def _envelope(corners: Corners, functions: Array) -> tuple[Array, int]:
     for function in functions:
         # The greater of two is the first plus the ReLU of their difference.
         excess = function - envelope
-        low, high = extremes(corners, excess)
+        low, high = extremes(corners.first, excess)
         slope, intercept, _ = _lines_around_relu(low, high)
         for corner in range(len(envelope)):
             envelope[corner] += slope * excess[corner]

@@ -12,8 +12,8 @@ from evenhand.numerics.arrays import Array
 from evenhand.numerics.jit import compiled
 from evenhand.proofs.boxes import OWN, TWIN, Layout
 from evenhand.proofs.networks.corners import Corners, corners_of, extremes
-from evenhand.proofs.networks.lines import Enclosure, enclose, weights_of
-from evenhand.proofs.networks.net import Net
+from evenhand.proofs.networks.lines import Enclosure, enclose
+from evenhand.proofs.networks.net import Net, weights_of
 from evenhand.proofs.networks.splitting import add_merits, best_split
 
 
@@ -21,22 +21,22 @@ from evenhand.proofs.networks.splitting import add_merits, best_split
 def bound_gaps(net: Net, layout: Layout, boxes: Array, bounds: Array) -> None:
     for number in range(len(boxes)):
         box = boxes[number]
-        corners = corners_of(net, layout, box)
+        corners = corners_of(net, layout, box, 1)
         own_low, own_high = _range_of_members(net, layout, box[OWN])
         twin_low, twin_high = _range_of_members(net, layout, box[TWIN])
         own = _enclose_members(net, corners, own_low, own_high)
         twin = _enclose_members(net, corners, twin_low, twin_high)
         low, high, harm = _follow_difference(net, own, twin, own_low - twin_high, own_high - twin_low)
-        most = own.above - twin.below
-        bounds[number]["low"] = max(low, extremes(corners, own.below - twin.above)[0])
-        bounds[number]["high"] = min(high, extremes(corners, most)[1])
+        most = own.above + twin.under
+        bounds[number]["low"] = max(low, -extremes(corners.first, own.under + twin.above)[1])
+        bounds[number]["high"] = min(high, extremes(corners.first, most)[1])
         bounds[number]["rounding"] = own.rounding[-1] + twin.rounding[-1]
 
         # The lines cannot tell apart several members, so those are parted first.
         axis = len(box) + (OWN if box[OWN, 1] - box[OWN, 0] >= box[TWIN, 1] - box[TWIN, 0] else TWIN)
         cut = (box[axis, 0] + box[axis, 1]) // 2
         if box[axis, 0] == box[axis, 1]:
-            merits = np.zeros(len(corners.run))
+            merits = np.zeros(len(box) - 2)
             add_merits(own.sway + twin.sway, harm, merits)
             axis, cut = best_split(layout, box, corners, merits, most)
         bounds[number]["axis"] = axis

@@ -12,6 +12,7 @@ import numpy as np
 
 from evenhand.cores.layers import Layer
 from evenhand.numerics.arrays import Array
+from evenhand.numerics.jit import compiled
 from evenhand.proofs.networks.inputs import Input
 
 _DIGITS_OF_A_FLOAT = 53
@@ -92,3 +93,11 @@ def _grains(values: Array) -> Array:
     fractions, exponents = np.frexp(np.abs(values))
     digits = np.ldexp(fractions, _DIGITS_OF_A_FLOAT).astype(np.int64)
     return np.where(values == 0, np.inf, np.ldexp((digits & -digits).astype(float), exponents - _DIGITS_OF_A_FLOAT))
+
+
+@compiled
+def weights_of(net: Net, flat: Array, layer: int) -> Array:
+    """A layer's part of `net.weights` or of their grains, shape (inputs, neurons)."""
+    inputs = net.first_neuron[layer] - net.first_neuron[layer - 1]
+    neurons = net.first_neuron[layer + 1] - net.first_neuron[layer]
+    return flat[net.first_weight[layer] : net.first_weight[layer + 1]].reshape(inputs, neurons)

@@ -15,18 +15,23 @@ def add_merits(sway: Array, harm: Array, merits: Array) -> None:
         if harm[neuron] > 0:
             total = 1e-300
             for axis in range(len(merits)):
-                total += sway[axis, neuron]
+                total += sway[neuron, axis]
             for axis in range(len(merits)):
-                merits[axis] += harm[neuron] * sway[axis, neuron] / total
+                merits[axis] += harm[neuron] * sway[neuron, axis] / total
 
 
 @compiled
 def best_split(layout: Layout, box: Array, corners: Corners, merits: Array, terms: Array) -> tuple[int, int]:
     """A set of places is split into those with the lower `terms` and those with the higher."""
     best = NO_AXIS
+    best_merit = -1.0
     for axis in range(len(merits)):
-        if corners.first[axis] < corners.first[axis + 1] and (best == NO_AXIS or merits[axis] > merits[best]):
+        places = corners.spans[corners.first[axis] : corners.first[axis + 1]].sum()
+        # Halving two places leaves no range at all, and halving very many leaves half of it.
+        merit = merits[axis] * places / (places - 1) if places else -1.0
+        if merit > best_merit:
             best = axis
+            best_merit = merit
     if best == NO_AXIS:
         return NO_AXIS, 0
     first = corners.first[best]
