@@ -18,6 +18,7 @@ BOUNDS = np.dtype([("low", float), ("high", float), ("rounding", float), ("axis"
 
 class Bounder(Protocol):
     domain: Domain
+    reads_members: bool  # whether any feature that twins change counts at all
     time_for_gap: float  # the share of the time that the gap may take while the rate is open too
 
     def flips(self, boxes: Array) -> Array:

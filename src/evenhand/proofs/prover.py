@@ -26,6 +26,7 @@ from evenhand.study.features.stretches import ends_of
 from evenhand.study.study import Study
 from evenhand.summary.proof import Milestone, ProofVerdict
 from evenhand.workers.executor import Executor, Work
+from evenhand.workers.interruptions import uninterrupted
 
 PROOF = "Proof"  # in reports of progress
 
@@ -44,7 +45,7 @@ class Prover:
         self.bounder = _bounder_of(study, self.reading, study.space.sample(1, self._rng)[0])
         self.witnesses = Witnesses(study.subject, self.reading, self.bounder)
         self.witnesses.check_reading(GapTally.first_boxes(self.bounder.domain), self._rng)
-        self.real_gap = try_real_rows(study, self.reading, self.witnesses)
+        self.real_rows = try_real_rows(study, self.reading, self.witnesses)
         self.gap = GapTally(self.bounder, self.witnesses)
         self.flips = FlipTally(self.bounder, self.witnesses)
         self.seconds = 0.0
@@ -76,7 +77,8 @@ class Prover:
         while not self.is_finished and time.monotonic() < began_at + seconds:
             for refined in executor.map(_WORK, self._tasks(began_at, seconds, loans)):
                 tally, loan = loans.popleft()
-                tally.take_back(loan, refined)
+                with uninterrupted():
+                    tally.take_back(loan, refined)
                 self.seconds = time.monotonic() - began_at
                 progress(PROOF, min(self.seconds, seconds), seconds)
                 if self.seconds >= next_milestone:
@@ -98,7 +100,8 @@ class Prover:
             gap_is_ahead = self.gap.seconds > self.bounder.time_for_gap * (self.gap.seconds + self.flips.seconds)
             tally = tallies[-1] if gap_is_ahead else tallies[0]
             length = min(max(_TASK_SHARE * elapsed, _SHORTEST_TASK), _LONGEST_TASK, (seconds - elapsed) / 2 + 0.005)
-            loan = tally.lend(length, shares=len(loans) + 1, seed=int(self._rng.integers(2**62)))
+            with uninterrupted():
+                loan = tally.lend(length, shares=len(loans) + 1, seed=int(self._rng.integers(2**62)))
             loans.append((tally, loan))
             yield loan.task
 

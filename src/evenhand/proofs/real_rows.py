@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from evenhand.numerics.arrays import Array
@@ -11,10 +13,14 @@ from evenhand.study.plan import Plan
 from evenhand.study.study import Study
 from evenhand.study.subject import slices
 from evenhand.study.verdicts import judge
-from evenhand.summary.proof import RealGap
 
 _MOST_TWINS = 1_000_000
 _TWINS_AT_ONCE = 100_000
+
+
+class RealRows(NamedTuple):
+    scores: Array  # of those that were tried
+    largest_gap: float
 
 
 def within_domain(plan: Plan) -> Array:
@@ -26,16 +32,19 @@ def within_domain(plan: Plan) -> Array:
     return np.asarray(~(plan.schema.outside(plan.rows) & is_bounded).any(axis=1))
 
 
-def try_real_rows(study: Study, reading: Reading, witnesses: Witnesses) -> RealGap | None:
-    """The largest gap among them, or among the first of very many."""
+def try_real_rows(study: Study, reading: Reading, witnesses: Witnesses) -> RealRows:
+    """Tries them with all their twins, or an even sample of very many."""
     plan = study.plan
-    positions = np.flatnonzero(within_domain(plan))[: _MOST_TWINS // plan.twins.size]
+    positions = np.flatnonzero(within_domain(plan))
+    positions = positions[:: 1 + len(positions) * plan.twins.size // _MOST_TWINS]
+    own_scores = [np.zeros(0)]
     largest = 0.0
     for part in slices(len(positions), _TWINS_AT_ONCE // plan.twins.size):
         verdicts = judge(study.subject, plan.twins, plan.rows[positions[part]])
         witnesses.queries += verdicts.asked * study.subject.cost
         scores = verdicts.answers.scores
         assert scores is not None
+        own_scores.append(scores[:, 0])
         around = reading.scale.sums_around(scores.ravel().astype(float)).reshape(*scores.shape, 2)
         with np.errstate(invalid="ignore"):
             gaps = np.nan_to_num(np.fmax(around[..., 0] - around[:, :1, 1], around[:, :1, 0] - around[..., 1]))
@@ -46,4 +55,4 @@ def try_real_rows(study: Study, reading: Reading, witnesses: Witnesses) -> RealG
         row, slot = np.unravel_index(np.where(verdicts.grid.index >= 0, gaps, -np.inf).argmax(), gaps.shape)
         pair = verdicts.grid.pick(np.array([row, row]), np.array([0, slot]))
         largest = max(largest, witnesses.try_gap(pair, int(positions[part][row])))
-    return RealGap(gap=largest, rows=len(positions)) if len(positions) else None
+    return RealRows(np.concatenate(own_scores), largest)

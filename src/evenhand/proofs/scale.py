@@ -29,6 +29,10 @@ class Scale(NamedTuple):
     of_first_class: bool  # whether a score is 1 minus the output
     output_rounding: float  # as a share of a value, or else of a probability of 1
 
+    @property
+    def gives_probabilities(self) -> bool:
+        return self.unit in ("log-odds", "probability")
+
     def outputs(self, scores: Array) -> Array:
         return 1 - scores if self.of_first_class else scores
 
@@ -38,8 +42,7 @@ class Scale(NamedTuple):
     def sums_around(self, scores: Array) -> Array:
         """The least and the greatest sum that could have been rounded to each score, shape (scores, 2)."""
         outputs = self.outputs(scores)
-        is_probability = self.unit in ("log-odds", "probability")
-        error = self.output_rounding * (1.0 if is_probability else np.abs(outputs))
+        error = self.output_rounding * (1.0 if self.gives_probabilities else np.abs(outputs))
         ends = np.column_stack([outputs - error, outputs + error])
         with np.errstate(divide="ignore"):
             return self.to_sum(ends)

@@ -17,6 +17,7 @@ from evenhand.proofs.witnesses import Witnesses
 
 MOST_BYTES = 200_000_000  # of open boxes, for each goal
 _BOXES_BOUNDED_FOR_EACH = 4  # of the boxes that a task is given
+_EXACT_WITHIN = 1e-4  # of a gap. A real number is bounded only to about five digits.
 _SUM_ROUNDING = 1e-10  # of a sum of weights
 
 
@@ -87,7 +88,6 @@ class Tally(ABC):
             stays = np.bincount(parts["root"], is_open, len(roots)) > 0
             still_open = roots.compress(stays)
             closed = parts.compress(~stays[parts["root"]])
-        # In this order, an interruption can only count a box twice, and never lose one.
         self.pile.add(still_open)
         self._close(closed)
         self.pile.remove(loan.slots)
@@ -150,7 +150,9 @@ class GapTally(Tally):
     def __init__(self, bounder: Bounder, witnesses: Witnesses) -> None:
         super().__init__(bounder, witnesses)
         self._closed_bound = 0.0
-        self._start(self.first_boxes(bounder.domain))
+        self._closed_rounding = 0.0
+        boxes = self.first_boxes(bounder.domain)
+        self._start(boxes if bounder.reads_members else boxes[:0])
 
     @staticmethod
     def first_boxes(domain: Domain) -> Array:
@@ -172,11 +174,17 @@ class GapTally(Tally):
         of_open = self.pile.field("high") + self.pile.field("rounding")
         return max(self._closed_bound, float(of_open.max(initial=0)))
 
+    @property
+    def is_exact(self) -> bool:
+        within_rounding = self._witnesses.largest_gap * (1 + _EXACT_WITHIN) + 2 * self._closed_rounding
+        return not len(self.pile) and self.bound <= within_rounding
+
     def _learn(self, examples: Array) -> None:
         self._witnesses.gaps_in(examples["box"][examples["high"] > self._witnesses.largest_gap])
 
     def _close(self, records: Array) -> None:
         self._closed_bound = max(self._closed_bound, float((records["high"] + records["rounding"]).max(initial=0)))
+        self._closed_rounding = max(self._closed_rounding, float(records["rounding"].max(initial=0)))
 
     def _tighten(self, roots: Array, parts: Array) -> None:
         highest = np.zeros(len(roots))

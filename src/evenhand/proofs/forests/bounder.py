@@ -39,6 +39,7 @@ class ForestBounder:
             responses.append(response._replace(values=read(response.values)))
             require_answerable(reading, axis, forest.is_refused(responses[-1].values))
         self._grove = grove_of(forest, self.domain, responses, read(template_features))
+        self.reads_members = bool(self._grove.nodes[self._grove.roots, TELLS_TWINS].any())
         self._rounding = _rounding_of_sum(forest, reading.rounding_unit)
         self._cut_offs = reading.cut_offs + np.array([-self._rounding, self._rounding])
 
@@ -50,7 +51,7 @@ class ForestBounder:
     def gaps(self, boxes: Array) -> Array:
         bounds = np.zeros(len(boxes), dtype=BOUNDS)
         bound_gaps(self._grove, self.domain.layout, boxes, bounds)
-        bounds["rounding"] = 2 * self._rounding * self._grove.nodes[self._grove.roots, TELLS_TWINS].any()
+        bounds["rounding"] = 2 * self._rounding
         return bounds
 
 

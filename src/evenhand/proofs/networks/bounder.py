@@ -24,6 +24,7 @@ class NetworkBounder:
         inputs = inputs_of(reading, template, free, families.axis)
         self.domain = Domain(reading.transformers.schema, template, [own.axis for own in inputs[:-1]], families)
         self._net = net_of(dense.layers, inputs, reading.features(template[None, :])[0], reading.rounding_unit)
+        self.reads_members = bool(self._net.reads_members.any())
         self._cut_offs = reading.cut_offs
 
     def flips(self, boxes: Array) -> Array:
