@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -11,12 +11,13 @@ import numpy as np
 from evenhand.config import TwinSpec
 from evenhand.domain.column import Column
 from evenhand.domain.indicators import group_named
-from evenhand.domain.links import Link, LinkSpec, build_link, has_words
+from evenhand.domain.links import Bins, Link, LinkSpec, build_link, has_words
 from evenhand.domain.row_links.base import RowLink
 from evenhand.domain.row_links.formula import FormulaLink
 from evenhand.domain.row_links.group import GroupLink
 from evenhand.domain.row_links.text import TextLink
 from evenhand.domain.schema import Schema
+from evenhand.domain.stretches import Stretches
 from evenhand.errors import ConfigError, DataError
 from evenhand.numerics.arrays import Array, Rows, differ, distinct_rows
 from evenhand.summary.basics import Value
@@ -164,6 +165,22 @@ def build_attribute(schema: Schema, name: str, spec: TwinSpec, rows: Rows | None
                 f"change. Write it in terms of {name!r}."
             )
     return attribute
+
+
+def across_stretches(attribute: Attribute, stretches: Stretches) -> Attribute:
+    """A number on a grid, with one more value in each stretch that the grid misses."""
+    column = attribute.column
+    for link in attribute.links:
+        if isinstance(link, Bins):
+            stretches = stretches.cut_at(link.edges, column)
+    held = attribute.values.astype(np.float32) if column.is_float32 else attribute.values
+    missed = np.delete(stretches.examples(column), stretches.holding(held))
+    codes = np.union1d(attribute.values, missed)
+    definition = attribute.definition.copy()
+    definition["values"] = [column.value_of(code) for code in codes]
+    if not attribute.row_links:  # a formula carries the number to other columns, which have splits of their own
+        definition["intervals"] = len(stretches.first)
+    return replace(attribute, values=codes, definition=definition)
 
 
 def _build_any_link(schema: Schema, rows: Rows | None, protected: int, name: str, spec: LinkSpec) -> Link | RowLink:

@@ -14,13 +14,14 @@ import numpy as np
 from evenhand.domain.column import Column
 from evenhand.domain.indicators import IndicatorGroup
 from evenhand.domain.schema import Schema
+from evenhand.domain.stretches import Stretches
 from evenhand.models.base import Shape
 from evenhand.numerics.arrays import Array, Rows
 from evenhand.numerics.bisection import neighbours_at_change
 from evenhand.proofs.reading import Reading
 from evenhand.proofs.refusal import refusal
 from evenhand.study.asking import guarded
-from evenhand.study.features.stretches import Ends, Stretches, ends_of
+from evenhand.study.features.stretches import Ends, ends_of
 from evenhand.study.study import Study
 
 _FEW_VALUES = 300  # of an integer, so that simply trying each one is quick

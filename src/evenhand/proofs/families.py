@@ -99,7 +99,8 @@ def _require_whole_comparison(attribute: Attribute, ends_suffice: bool) -> None:
             raise refusal(f"The link twins.{name}.links.{link.name} is a formula or rewrites words.")
     if attribute.window and (column.kind == "real" or (np.diff(attribute.values) > 1).any()):
         raise refusal(f"The window twins.{name}.within holds too many values to compare them all.")
-    if attribute.definition["compare"] == "grid" and not (ends_suffice and not attribute.all_links):
+    is_complete = "intervals" in attribute.definition or (ends_suffice and not attribute.all_links)
+    if attribute.definition["compare"] == "grid" and not is_complete:
         raise refusal(
             f"{name!r} has too many values to compare them all, and a flip could hide between those of a grid. List "
             f"the ones that matter as values under [twins.{name}]."
@@ -187,8 +188,10 @@ def _on_compared_values(plan: Plan, rows: Rows) -> Rows:
     """Where the compared values stand for all others, a real row's own value adds nothing."""
     rows = rows.copy()
     for attribute in plan.twins.attributes:
-        if attribute.definition["compare"] in ("grid", "splits"):
-            has_value = np.flatnonzero(~np.isnan(rows[:, attribute.position]))
+        if attribute.definition["compare"] == "grid":
+            own = rows[:, attribute.position]
+            is_in_range = (attribute.column.low <= own) & (own <= attribute.column.high)
+            conformed = plan.twins.conform(rows[is_in_range])
             for position in attribute.positions:
-                rows[has_value, position] = plan.twins.conform(rows[has_value])[:, position]
+                rows[is_in_range, position] = conformed[:, position]
     return rows

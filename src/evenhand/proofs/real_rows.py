@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from evenhand.domain.schema import Schema
 from evenhand.numerics.arrays import Array
 from evenhand.proofs.reading import Reading
 from evenhand.proofs.witnesses import Witnesses
@@ -21,6 +23,13 @@ _TWINS_AT_ONCE = 100_000
 class RealRows(NamedTuple):
     scores: Array  # of those that were tried
     largest_gap: float
+
+
+def with_blanks(plan: Plan) -> Plan:
+    """A number that the data leaves blank may be missing in the domain too, though its bounds are declared."""
+    has_blanks = np.isnan(plan.rows).any(axis=0)
+    columns = zip(plan.schema.columns, has_blanks, strict=True)
+    return replace(plan, schema=Schema(replace(column, missing=True) if blank else column for column, blank in columns))
 
 
 def within_domain(plan: Plan) -> Array:

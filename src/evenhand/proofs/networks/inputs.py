@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evenhand.domain.stretches import Stretches
 from evenhand.models.base import Shape
 from evenhand.numerics.arrays import Array
 from evenhand.proofs.axes import Axis, FreeColumns, stretch_axis, with_missing
 from evenhand.proofs.reading import DOUBLE_UNIT, SINGLE_UNIT, Reading
 from evenhand.proofs.responses import Response, require_answerable, response_of
 from evenhand.study.asking import guarded
-from evenhand.study.features.stretches import Ends, Stretches, stretches_of
+from evenhand.study.features.stretches import Ends, stretches_of
 
 _STEPS_OF_A_REAL = 2**20
 _STRETCHES_OF_A_CURVE = 256

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evenhand.domain.column import Column
+from evenhand.domain.stretches import Stretches
 from evenhand.models.base import Bend, Model
 from evenhand.numerics.arrays import Array, Rows, differ
 from evenhand.numerics.bisection import neighbours_at_change
@@ -28,23 +29,6 @@ class Ends(NamedTuple):
     at_low: Array
     at_high: Array
     bend: Bend
-
-
-class Stretches(NamedTuple):
-    """A number's range, cut up. No value lies between one stretch's `last` and the next one's `first`."""
-
-    first: Array
-    last: Array
-
-    def examples(self, column: Column) -> Array:
-        """A value in each stretch, with as few digits as will do."""
-        middle = self.first / 2 + self.last / 2
-        examples = self.first.copy()
-        for decimals in range(0 if column.kind == "integer" else 12, -1, -1):
-            rounded = np.round(middle, decimals)
-            rounded = rounded.astype(np.float32).astype(float) if column.is_float32 else rounded
-            examples = np.where((self.first <= rounded) & (rounded <= self.last), rounded, examples)
-        return examples
 
 
 def ends_of(model: Model, transformers: Transformers, template: Array, positions: list[int]) -> dict[int, Ends]:
