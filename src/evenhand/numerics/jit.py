@@ -21,3 +21,8 @@ def compiled(function: Function) -> Function:
     except RuntimeError:
         # Numba found no writable folder for the machine code, so each process has to compile its own.
         return cast(Function, numba.njit(function, nogil=True, error_model="numpy"))
+
+
+def inlined(function: Function) -> Function:
+    """For a helper in a compiled loop's hottest part. A call would count a reference to each array that it is given."""
+    return cast(Function, numba.njit(function, inline="always", error_model="numpy"))

@@ -11,7 +11,7 @@ import numpy as np
 
 from evenhand.cores.splits import LEAF
 from evenhand.numerics.arrays import Array
-from evenhand.numerics.jit import compiled
+from evenhand.numerics.jit import compiled, inlined
 from evenhand.proofs.boxes import NO_AXIS, Layout, weight_of
 from evenhand.proofs.forests.questions import AXIS, DEPTH, END, FIRST, LEFT, RIGHT, TELLS_TWINS, Grove
 
@@ -136,7 +136,7 @@ def walk_pair(
     return lowest, second, highest
 
 
-@compiled
+@inlined
 def _past_settled_splits(grove: Grove, layout: Layout, box: Array, node: int) -> int:
     """The first node from this one on that is a leaf, or that divides the box."""
     nodes = grove.nodes
@@ -158,7 +158,7 @@ def _past_settled_splits(grove: Grove, layout: Layout, box: Array, node: int) ->
     return node
 
 
-@compiled
+@inlined
 def _add_steps(
     grove: Grove, layout: Layout, box: Array, node: int, axis: int, steps: Array, count: int, length: int
 ) -> int:
@@ -183,7 +183,7 @@ def _add_steps(
     return at - count
 
 
-@compiled
+@inlined
 def _set_step(steps: Array, at: int, of_row: int, of_twin: int, axis: int, low: int, high: int, length: int) -> None:
     steps[at, 0] = of_row
     steps[at, 1] = of_twin
@@ -193,7 +193,7 @@ def _set_step(steps: Array, at: int, of_row: int, of_twin: int, axis: int, low: 
     steps[at, 5] = length
 
 
-@compiled
+@inlined
 def _take_step(steps: Array, at: int, box: Array, trail: Array, length: int) -> int:
     """Puts the box back as it was when the step was added, and narrows it. Returns the trail's new length."""
     kept = int(steps[at, 5])
@@ -207,14 +207,14 @@ def _take_step(steps: Array, at: int, box: Array, trail: Array, length: int) -> 
     return kept + 1
 
 
-@compiled
+@inlined
 def _undo(box: Array, trail: Array, length: int, kept: int) -> None:
     for at in range(length - 1, kept - 1, -1):
         box[trail[at, 0], 0] = trail[at, 1]
         box[trail[at, 0], 1] = trail[at, 2]
 
 
-@compiled
+@inlined
 def _clear(moments: Array, row: int) -> None:
     moments[row, LOWEST] = np.inf
     moments[row, HIGHEST] = -np.inf
@@ -222,7 +222,7 @@ def _clear(moments: Array, row: int) -> None:
     moments[row, MEAN_SQUARE] = 0.0
 
 
-@compiled
+@inlined
 def _add_leaf(moments: Array, row: int, value: float, chance: float) -> None:
     moments[row, LOWEST] = min(moments[row, LOWEST], value)
     moments[row, HIGHEST] = max(moments[row, HIGHEST], value)

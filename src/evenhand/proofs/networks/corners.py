@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evenhand.numerics.arrays import Array
-from evenhand.numerics.jit import compiled
+from evenhand.numerics.jit import compiled, inlined
 from evenhand.proofs.boxes import Layout
 from evenhand.proofs.networks.net import Net
 
@@ -70,7 +70,7 @@ def corners_of(net: Net, layout: Layout, box: Array, pieces: int) -> Corners:
     return Corners(sums[:count].T.copy(), places, spans, chances, first, base, slack)
 
 
-@compiled
+@inlined
 def _add_places(is_set: bool, last_listed: int, low: int, high: int, pieces: int, places: Array, count: int) -> int:
     """Returns the new count."""
     if is_set:
@@ -102,7 +102,7 @@ def extremes(first: Array, terms: Array) -> tuple[float, float]:
     return low, high
 
 
-@compiled
+@inlined
 def range_of_term(terms: Array, start: int, end: int) -> tuple[float, float]:
     """Over one axis's corners."""
     least = greatest = terms[start] if start < end else 0.0

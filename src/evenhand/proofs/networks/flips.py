@@ -6,7 +6,7 @@ import numpy as np
 
 from evenhand.cores.relaxation import lines_around_relu
 from evenhand.numerics.arrays import Array
-from evenhand.numerics.jit import compiled
+from evenhand.numerics.jit import compiled, inlined
 from evenhand.proofs.bounding import POSSIBLE
 from evenhand.proofs.boxes import OWN, Layout
 from evenhand.proofs.networks.corners import Corners, corners_of, extremes
@@ -34,7 +34,7 @@ def bound_flips(net: Net, layout: Layout, cut_offs: Array, boxes: Array, bounds:
         bounds[number]["cut"] = cut
 
 
-@compiled
+@inlined
 def _bound_box(net: Net, layout: Layout, cut_offs: Array, box: Array) -> tuple[float, float, int, int]:
     corners = corners_of(net, layout, box, _PIECES)
     members = net.at_place[layout.first[-1] + box[OWN, 0] : layout.first[-1] + box[OWN, 1] + 1]

@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from evenhand.numerics.arrays import Array
-from evenhand.numerics.jit import compiled
+from evenhand.numerics.jit import compiled, inlined
 from evenhand.proofs.boxes import OWN, TWIN, Layout
 from evenhand.proofs.networks.corners import Corners, corners_of, extremes
 from evenhand.proofs.networks.lines import Enclosure, enclose
@@ -56,7 +56,7 @@ def _range_of_members(net: Net, layout: Layout, members: Array) -> tuple[Array, 
     return low, high
 
 
-@compiled
+@inlined
 def _enclose_members(net: Net, corners: Corners, low: Array, high: Array) -> Enclosure:
     base = corners.base.copy()
     slack = corners.slack.copy()

@@ -12,7 +12,7 @@ import numpy as np
 
 from evenhand.cores.layers import Layer
 from evenhand.numerics.arrays import Array
-from evenhand.numerics.jit import compiled
+from evenhand.numerics.jit import compiled, inlined
 from evenhand.proofs.networks.inputs import Input
 
 _DIGITS_OF_A_FLOAT = 53
@@ -95,7 +95,7 @@ def _grains(values: Array) -> Array:
     return np.where(values == 0, np.inf, np.ldexp((digits & -digits).astype(float), exponents - _DIGITS_OF_A_FLOAT))
 
 
-@compiled
+@inlined
 def weights_of(net: Net, flat: Array, layer: int) -> Array:
     """A layer's part of `net.weights` or of their grains, shape (inputs, neurons)."""
     inputs = net.first_neuron[layer] - net.first_neuron[layer - 1]
