@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from evenhand.api.audit import audit
     from evenhand.api.explain import explain
     from evenhand.api.monitor import Monitor
+    from evenhand.api.prove import prove
     from evenhand.api.repair import repair
     from evenhand.api.search import search
     from evenhand.api.synthesise import synthesise
@@ -30,6 +31,7 @@ __all__ = [
     "audit",
     "explain",
     "load",
+    "prove",
     "repair",
     "search",
     "synthesise",
@@ -41,6 +43,7 @@ _HOMES = {
     "audit": "api.audit",
     "explain": "api.explain",
     "verify": "api.verify",
+    "prove": "api.prove",
     "repair": "api.repair",
     "synthesise": "api.synthesise",
     "search": "api.search",

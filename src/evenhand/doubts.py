@@ -24,6 +24,7 @@ DoubtCode = Literal[
     "unmatched-ids",  # so many rows have no match in the demographics that the rest cannot speak for them
     "without-group",  # so many rows lack a protected value that an impact ratio cannot speak for them
     "window-edge",  # twins stop at the data's lowest or highest value, and decisions change just beyond it
+    "outside-domain",  # real rows flip, but lie outside the domain that a proof covers
 ]
 NEVER_ACCEPTED: DoubtCode = "incomplete"
 

@@ -17,6 +17,7 @@ Code = Literal[
     "extra-columns",
     "fast-path",
     "file",
+    "grid",
     "incomplete",
     "link-mismatch",
     "log-output",
@@ -30,8 +31,10 @@ Code = Literal[
     "repeated-ids",
     "scale",
     "target",
+    "unchecked-limit",
     "undeclared-link",
     "unmatched-ids",
+    "unproved",
     "unseen-values",
     "version",
 ]
@@ -90,6 +93,12 @@ MEANINGS: dict[Code, Meaning] = {
     "unmatched-ids": Meaning(Weight.MINOR, quotes_no_row=True),
     # Either table has an id more than once.
     "repeated-ids": Meaning(Weight.MINOR, quotes_no_row=True),
+    # The config has a limit that only an audit checks, or only a proof.
+    "unchecked-limit": Meaning(Weight.MINOR, quotes_no_row=True),
+    # A tree model's splits cut a protected number too finely for each interval to be compared.
+    "grid": Meaning(Weight.MAJOR, quotes_no_row=True),
+    # A repair was asked for a proof, and has none.
+    "unproved": Meaning(Weight.MAJOR, quotes_no_row=True),
     # Another version of its library saved the model.
     "version": Meaning(Weight.MAJOR, quotes_no_row=True),
     # A repaired regressor seems to give the logarithm of the target.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, Never
 
-from evenhand.api.keywords import Column, Columns, Place, Table, TablesByColumn, config_from
+from evenhand.api.keywords import Column, Columns, Place, Prepare, Table, TablesByColumn, config_from
 from evenhand.config.jobs import ProveOptions
 from evenhand.config.keys import OutputReading
 from evenhand.jobs.ci_files import withdraw_verdicts
@@ -26,6 +26,7 @@ def prove(
     demographics: object = None,
     favourable: object = None,
     threshold: float | None = None,
+    tolerance: float | str | None = None,
     bands: Mapping[str, float] | None = None,
     top: float | None = None,
     lower_is_better: bool | None = None,
@@ -33,6 +34,7 @@ def prove(
     output: OutputReading | None = None,
     twins: TablesByColumn | None = None,
     inputs: Columns | None = None,
+    prepare: Prepare | None = None,
     columns: TablesByColumn | None = None,
     read: Table | None = None,
     time: float | None = None,
@@ -72,7 +74,6 @@ def prove(
 
     The other keywords are as in `audit`.
     """
-    arguments = dict(locals())
-    withdraw_verdicts(config, arguments)
-    with claiming_outputs("prove", config_from("prove", arguments)) as settled:
+    withdraw_verdicts(config, {"junit": junit, "markdown": markdown})
+    with claiming_outputs("prove", config_from("prove", locals())) as settled:
         return run_prove(ProveOptions.of(settled), only_if_long())

@@ -208,6 +208,54 @@ def search(
 
 
 @app.command()
+def prove(
+    model: o.Model = None,
+    data: o.Data = None,
+    config: o.Config = None,
+    protected: o.Protected = None,
+    target: o.Target = None,
+    id: o.Id = None,
+    demographics: o.Demographics = None,
+    favourable: o.Favourable = None,
+    threshold: o.Threshold = None,
+    tolerance: o.Tolerance = None,
+    bands: o.Bands = None,
+    top: o.Top = None,
+    lower_is_better: o.LowerIsBetter = None,
+    labels: o.Labels = None,
+    output: o.Output = None,
+    time: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="How long to tighten the bounds. Default: 60.")
+    ] = None,
+    max_flips: Annotated[int | None, typer.Option(metavar="0", help="Gate: no row of the domain may flip.")] = None,
+    max_gap: Annotated[
+        float | None, typer.Option(metavar="G", help="Gate: the largest gap between twins, in the model's own unit.")
+    ] = None,
+    max_rate: Annotated[
+        float | None, typer.Option(metavar="R", help="Gate: the largest share of the domain that may flip.")
+    ] = None,
+    accept: o.Accept = None,
+    junit: o.Junit = None,
+    markdown: o.Markdown = None,
+    redact: o.Redact = None,
+    seed: o.Seed = None,
+    jobs: o.Jobs = None,
+    cluster: o.Cluster = None,
+    model_name: o.ModelName = None,
+    model_version: o.ModelVersion = None,
+    model_owner: o.ModelOwner = None,
+    out: o.Out = None,
+    json_: o.Json = False,
+) -> None:
+    """Prove whether any row flips, the largest gap, and bounds on the rate."""
+    given = o.config_from(locals(), "evenhand-prove")
+    from evenhand.config.jobs import ProveOptions
+    from evenhand.jobs.prove import run_prove
+
+    run_job("prove", given, ProveOptions.of, run_prove, as_json=json_)
+
+
+@app.command()
 def explain(
     model: o.Model = None,
     data: o.Data = None,

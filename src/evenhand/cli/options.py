@@ -58,7 +58,7 @@ Prepare = Annotated[
 Seed = Annotated[int | None, Option(metavar="N", help="The random seed. Default: 0.")]
 Jobs = Annotated[int | None, Option(metavar="N", help="Cores to use; 1 means one thread.")]
 Cluster = Annotated[
-    str | None, Option(metavar="ADDRESS", help="A Dask scheduler for an audit or search. Other jobs run here.")
+    str | None, Option(metavar="ADDRESS", help="A Dask scheduler for an audit, search or proof. Other jobs run here.")
 ]
 Resume = Annotated[bool | None, Option("--resume", help="Go on with a killed run that had the same --out.")]
 Out = Annotated[Path | None, Option(metavar="DIR", help="The result folder. Default: evenhand-COMMAND.")]

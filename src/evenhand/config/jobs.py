@@ -10,6 +10,7 @@ from evenhand.config.monitor import MonitorSpec
 from evenhand.config.recording import RecordedOptions, recorded
 
 DEFAULT_SAMPLES = 100_000
+DEFAULT_PROOF_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class JobOptions:
 class AuditOptions(JobOptions):
     search: SearchSpec
     gate: GateSpec
+    max_gap: float | None  # only so that the job can say that it is not checked
     samples: int
     max_queries: int | None
 
@@ -37,6 +39,7 @@ class AuditOptions(JobOptions):
             recorded=recorded(config),
             search=config.part(SearchSpec),
             gate=config.part(GateSpec),
+            max_gap=config.max_gap,
             samples=DEFAULT_SAMPLES if config.samples is None else config.samples,
             max_queries=config.max_queries,
         )
@@ -55,6 +58,24 @@ class SearchOptions(JobOptions):
             recorded=recorded(config),
             search=config.part(SearchSpec),
             max_queries=config.max_queries,
+        )
+
+
+@dataclass(frozen=True)
+class ProveOptions(JobOptions):
+    time: float
+    gate: GateSpec
+    max_gap: float | None
+
+    @classmethod
+    def of(cls, config: Config) -> Self:
+        return cls(
+            setup=config.part(Setup),
+            run=config.part(RunSpec),
+            recorded=recorded(config),
+            time=config.time or DEFAULT_PROOF_SECONDS,
+            gate=config.part(GateSpec),
+            max_gap=config.max_gap,
         )
 
 

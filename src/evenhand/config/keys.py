@@ -117,6 +117,8 @@ class Config(RepairSpec, SearchSpec, GateSpec, RunSpec, Setup):
     format: Literal[1] = FORMAT
     samples: Count | None = None
     max_queries: Positive | None = None
+    max_gap: NotNegative | None = None
+    prove: bool = False
     row: Any = None
     neurons: bool = False
     monitor: MonitorSpec = MonitorSpec()

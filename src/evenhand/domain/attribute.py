@@ -167,8 +167,10 @@ def build_attribute(schema: Schema, name: str, spec: TwinSpec, rows: Rows | None
     return attribute
 
 
-def across_stretches(attribute: Attribute, stretches: Stretches) -> Attribute:
+def across_stretches(attribute: Attribute, stretches: Stretches | None) -> Attribute:
     """A number on a grid, with one more value in each stretch that the grid misses."""
+    if stretches is None or attribute.definition["compare"] != "grid":
+        return attribute
     column = attribute.column
     for link in attribute.links:
         if isinstance(link, Bins):

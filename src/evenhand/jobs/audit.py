@@ -31,6 +31,7 @@ from evenhand.strategies import build_method
 from evenhand.strategies.frontier import AUDIT_EXPLORATION
 from evenhand.strategies.method import Method
 from evenhand.study.asking import queries_per_row
+from evenhand.study.model_splits import on_model_splits
 from evenhand.study.plan import Plan, make_plan
 from evenhand.study.ranking import ranking_queries
 from evenhand.study.stored_rule import record_of
@@ -49,7 +50,7 @@ _FEWEST_PROBE_ROWS = 20
 def run_audit(options: AuditOptions, progress: Progress = silent) -> Result:
     # Whatever can be refused is refused before the first query.
     method = _search_method(options.search)
-    plan = make_plan(options.setup, budget=options.max_queries)
+    plan = on_model_splits(make_plan(options.setup, budget=options.max_queries))
     try:
         result = _audit(options, plan, method, progress)
     except Disagreement as disagreement:
@@ -98,6 +99,8 @@ def _audit(options: AuditOptions, plan: Plan, method: Method, progress: Progress
 
     run.warnings += check_real_rows(study, real.results(), real.targets(), real.outside)
     run.warnings += looser_limits(limits)
+    if options.max_gap is not None:
+        run.warnings.append(Notice("unchecked-limit", "An audit does not check max_gap. A proof does."))
     run.warnings += unmatched_target(study)
     truth = true_decisions(study, real.targets())
     measured = Measured(study, real.results(), truth, list(real.standpoints.values()), real.merits())

@@ -12,6 +12,7 @@ from evenhand.measure.person import explain_person, find_person
 from evenhand.progress import Progress, silent
 from evenhand.results.result import Result
 from evenhand.searching.tracing import trace_neurons
+from evenhand.study.model_splits import on_model_splits
 from evenhand.study.plan import make_plan
 from evenhand.study.study import open_study
 from evenhand.summary.whole import Sections
@@ -25,7 +26,7 @@ def run_explain(options: ExplainOptions, progress: Progress = silent) -> Result:
         raise ConfigError("Say what to explain: --row ID for one person, or --neurons for a network's neurons.")
     if options.row is not None and options.run.redact and options.run.out is not None:
         raise ConfigError("An explanation of one row cannot be saved redacted. Drop --out, or redact in the config.")
-    plan = make_plan(options.setup)
+    plan = on_model_splits(make_plan(options.setup))
     shifting = choices(plan)
     sections: Sections = {}
     with thread_limit(plan.setup.jobs):

@@ -29,7 +29,8 @@ def claiming_outputs(command: Command, config: Config, tell: Callable[[str], Non
     """Yields the config with the folder that the job may write to. Raises an error if anything would be lost."""
     out = _result_folder(command, config, tell)
     inputs = _inputs(command, config)
-    ci_files = [file for file in (config.junit, config.markdown) if file is not None and command == "audit"]
+    has_gate = command in ("audit", "prove")
+    ci_files = [file for file in (config.junit, config.markdown) if file is not None and has_gate]
     _check_ci_files(ci_files, out, inputs)
     for file in ci_files:
         withdraw_verdict(file)

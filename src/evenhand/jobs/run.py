@@ -40,7 +40,7 @@ class Run:
         self.interruption: KeyboardInterrupt | EvenhandError | None = None
 
     @contextmanager
-    def keeping_partial_results(self) -> Iterator[None]:
+    def keeping_partial_results(self, consequence: str = "These figures cover only what was done.") -> Iterator[None]:
         try:
             yield
         except (KeyboardInterrupt, EvenhandError) as error:
@@ -48,7 +48,7 @@ class Run:
                 raise
             self.interruption = error
             cause = "interrupted" if isinstance(error, KeyboardInterrupt) else "stopped by an error"
-            notice = Notice("incomplete", f"The run was {cause}. These figures cover only what was done.")
+            notice = Notice("incomplete", f"The run was {cause}. {consequence}")
             self.warnings.insert(0, notice)
 
     @contextmanager

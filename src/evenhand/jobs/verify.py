@@ -18,6 +18,7 @@ from evenhand.models.batches import levels_in_domain
 from evenhand.models.loading import load_model, model_hash
 from evenhand.models.prepared import PreparedModel
 from evenhand.numerics.arrays import Array
+from evenhand.proofs.scale import can_lie_apart
 from evenhand.results.redeciding import decider_of, load_options
 from evenhand.results.result import load
 from evenhand.results.storage import folder_of, read_summary, summary_hash
@@ -29,9 +30,10 @@ from evenhand.summary.provenance import DataRecord, DemographicsRecord
 from evenhand.summary.whole import Summary
 from evenhand.values import spelling
 
-_TABLES = ("flips", "indirect_flips", "findings")
+_TABLES = ("flips", "indirect_flips", "findings", "witnesses")
 _BATCH = 50_000
 _ROUNDING = 1e-3  # of an output
+_SCORE_ROUNDING = 1e-4  # of a probability of 1, or of an output
 
 
 class Check(NamedTuple):
@@ -93,6 +95,9 @@ def _check_counts(summary: Summary, tables: dict[str, pd.DataFrame]) -> Iterator
         if "indirect_flips" in tables:
             flipped = sum(entry["indirect"]["flipped"] for entry in entries if "indirect" in entry)
             yield _check(len(tables["indirect_flips"]) == flipped, "The table of indirect flips has the stated length")
+    if summary["command"] == "prove" and not summary["redacted"]:
+        has_flip = "witnesses" in tables and (tables["witnesses"]["_shows"] == "flip").any()
+        yield _check(has_flip == (summary["proof"]["verdict"] == "exists"), "The verdict fits the witnesses")
     if "findings" in tables:
         found = summary["search"]["findings"]
         yield _check(len(tables["findings"]) == found, "The table of findings has the stated length")
@@ -132,8 +137,27 @@ def _check_model(
     if stored and file is None and isinstance(named, str) and loaded.sha256:
         yield _check(loaded.sha256 == stored, f"The module of {named} matches its hash")
     for name, table in tables.items():
-        if len(table):
+        if name == "witnesses":
+            yield from _rescore_witnesses(table, loaded.model, summary)
+        elif len(table):
             yield _rescore(name.replace("_", " "), table, loaded.model, summary)
+
+
+def _rescore_witnesses(table: pd.DataFrame, model: Model, summary: Summary) -> Iterator[Check]:
+    """This shows what a proof found. What it ruled out is checked only by proving it again."""
+    decider = replace(decider_of(model, summary["decision"]), wants_scores=True)
+    for shown, pair in table.groupby("_shows", sort=False):
+        own, of_twin = (decider.ask_frame(_inputs(pair, prefix, model, summary)) for prefix in ("", "twin."))
+        is_repeated = _is_repeated(decider.rule, own, pair["_decision"]).all()
+        is_repeated &= _is_repeated(decider.rule, of_twin, pair["_twin_decision"]).all()
+        if shown == "flip":
+            flips = differs(decider.rule, own, of_twin).all()
+            yield _check(is_repeated and flips, "The model repeats both decisions for the witness of a flip")
+            continue
+        gap = summary["proof"]["gap"]
+        scores = Answers.joined([own, of_twin]).scores
+        has_gap = scores is not None and can_lie_apart(gap["unit"], scores, gap["found"], _SCORE_ROUNDING)
+        yield _check(is_repeated and has_gap, "The model's scores for the witness of the gap lie as far apart as stated")
 
 
 def _rescore(name: str, table: pd.DataFrame, model: Model, summary: Summary) -> Check:

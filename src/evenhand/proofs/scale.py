@@ -68,6 +68,25 @@ def _signed_root(values: Array) -> Array:
     return np.asarray(np.sign(values) * np.sqrt(np.abs(values)))
 
 
+_UNITS: dict[Link, GapUnit] = {
+    "sum": "probability",
+    "logits": "log-odds",
+    sigmoid: "log-odds",
+    exponential: "log of the output",
+    np.exp: "log of the output",
+    np.expm1: "log of 1 + the output",
+    signed_square: "root of the output",
+}
+_CONVERSIONS: dict[GapUnit, tuple[Callable[[Array], Array], Callable[[Array], Array]]] = {
+    "probability": (_same, _same),
+    "output": (_same, _same),
+    "log-odds": (expit, _log_odds),
+    "log of the output": (np.exp, _log),
+    "log of 1 + the output": (np.expm1, _log_of_one_more),
+    "root of the output": (signed_square, _signed_root),
+}
+
+
 def without_factor(link: Link) -> tuple[float, Link]:
     """The factor by which a link first multiplies the sum, and the rest of the link."""
     if not isinstance(link, Scaled):
@@ -79,18 +98,19 @@ def without_factor(link: Link) -> tuple[float, Link]:
 def scale_of(link: Link, rule: DecisionRule, rounding_unit: float) -> Scale:
     gives_values = rule.kind == "values"
     of_first_class = not gives_values and rule.by_class.scored == [0]
-    rounding = _STEPS_IN_LINK * rounding_unit
-    if link == "sum":
-        return Scale("output" if gives_values else "probability", _same, _same, of_first_class, rounding)
-    if link in ("logits", sigmoid):
-        return Scale("log-odds", expit, _log_odds, of_first_class, rounding)
-    if link in (exponential, np.exp):
-        return Scale("log of the output", np.exp, _log, of_first_class, rounding)
-    if link is np.expm1:
-        return Scale("log of 1 + the output", np.expm1, _log_of_one_more, of_first_class, rounding)
-    if link is signed_square:
-        return Scale("root of the output", signed_square, _signed_root, of_first_class, rounding)
-    raise refusal("A CalibratedClassifierCV bends its folds' scores, which then add up in no one unit.")
+    unit = _UNITS.get(link)
+    if unit is None:
+        raise refusal("A CalibratedClassifierCV bends its folds' scores, which then add up in no one unit.")
+    unit = "output" if gives_values and unit == "probability" else unit
+    return Scale(unit, *_CONVERSIONS[unit], of_first_class, _STEPS_IN_LINK * rounding_unit)
+
+
+def can_lie_apart(unit: GapUnit, scores: Array, gap: float, rounding: float) -> bool:
+    """Whether two scores, each off by at most this share, can have that gap."""
+    first, second = Scale(unit, *_CONVERSIONS[unit], False, rounding).sums_around(scores)
+    least = max(first[0] - second[1], second[0] - first[1])
+    most = max(first[1] - second[0], second[1] - first[0])
+    return bool(least <= gap <= most)
 
 
 def cut_off_scores(rule: DecisionRule, scale: Scale, own_cut: float | None) -> Array:

@@ -35,6 +35,9 @@ def conclusion(summary: Summary) -> Conclusion:
             return _of_repair(summary)
         case "explain":
             return _of_explanation(summary)
+        case "prove":
+            gate = summary["gate"]
+            return _of_proof(summary) if gate is None else _of_gate(gate, summary)
 
 
 def _heaviest_warning(summary: Summary) -> Weight:
@@ -58,6 +61,8 @@ def _what_failed(gate: Gate) -> str:
         causes.append("too many decisions change")
     elif "max_indirect_rate" in failed:
         causes.append("too many decisions change once the proxies move too")
+    if "max_gap" in failed:
+        causes.append("twins' scores can lie too far apart")
     if "min_impact_ratio" in failed:
         causes.append("an impact ratio is too low")
     return ", and ".join(causes)
@@ -66,7 +71,10 @@ def _what_failed(gate: Gate) -> str:
 def _of_passed_gate(gate: Gate, summary: Summary) -> Conclusion:
     other_checks = [check for check in gate["checks"] if check["check"] not in FLIP_LIMITS]
     judged_otherwise = {name for check in other_checks for name in check["protected"]}
-    if unjudged := [name for name in blind_names(summary) if name not in judged_otherwise]:
+    unjudged = [name for name in blind_names(summary) if name not in judged_otherwise]
+    if "proof" in summary and summary["proof"]["method"] == "not-given":
+        unjudged = summary["proof"]["protected"]
+    if unjudged:
         return Conclusion("caution", f"Gate passed, but the direct test cannot apply to {joined(unjudged, 'or')}")
     # Before there were doubts, a gate could pass in spite of a warning that its twins were incomplete.
     was_not_reviewed = "doubts" not in summary and _heaviest_warning(summary) >= Weight.INCONCLUSIVE
@@ -114,6 +122,20 @@ def _of_search(summary: Summary) -> Conclusion:
         return _INCONCLUSIVE
     names = joined(list(summary["definition"]), "or")
     return Conclusion("bad", f"Yes: {names} can change this model's {_what_changes(summary)}")
+
+
+def _of_proof(summary: Summary) -> Conclusion:
+    proof = summary["proof"]
+    names = joined(proof["protected"], "or")
+    if proof["verdict"] == "exists":
+        return Conclusion("bad", f"Yes: {names} can change this model's {_what_changes(summary)}")
+    if proof["verdict"] == "unknown":
+        return Conclusion("caution", "No flip was found, but one is not ruled out")
+    if proof["method"] == "not-given":
+        return Conclusion("caution", f"The direct test cannot apply: the model never sees {names}")
+    if standing(summary):
+        return Conclusion("caution", f"No row of the domain flips with {names}, but a doubt stands")
+    return Conclusion("good", f"Proven: no row of the domain flips with {names}")
 
 
 def _of_repair(summary: Summary) -> Conclusion:

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from evenhand.notices import counted
-from evenhand.report import impact
+from evenhand.report import impact, proofs
 from evenhand.report.formats import as_given, beside_limit, joined, percent_beside
 from evenhand.report.impact import group_name, ratio
 from evenhand.summary.audit import FLIP_LIMITS, Gate, GateCheck
 from evenhand.summary.basics import GateVerdict
 
+_PROVEN = {"none": "no row flips", "exists": "some row flips", "unknown": "a flip is neither found nor ruled out"}
 _WORST_FIRST = ("failed", "undecided", "passed")
 
 
@@ -33,7 +34,7 @@ def sentences(gate: Gate) -> list[str]:
 
 def _doubt(gate: Gate) -> Iterator[str]:
     """The other checks give their own reasons, since not every doubt concerns them."""
-    are_on_flips = [check["check"] in FLIP_LIMITS for check in gate["checks"]]
+    are_on_flips = [check["check"] in FLIP_LIMITS or "proof" in check for check in gate["checks"]]
     if gate["doubt"] is not None and any(are_on_flips):
         yield f"No {'check' if all(are_on_flips) else 'limit on flips'} can pass, because {gate['doubt']}."
 
@@ -66,6 +67,14 @@ def _against_its_limit(check: GateCheck) -> str:
     limit = check["limit"]
     weighted = "weighted " if "weighted" in check else ""
     match check["check"]:
+        case "max_flips" if "proof" in check:
+            return f"{_PROVEN[check['proof']]}, and the limit is 0"
+        case "max_rate" if "proof" in check:
+            ends = proofs.bounds_beside(check["interval"], limit, scale=100)
+            return f"the domain rate is between {ends[0]}% and {ends[1]}%, and the limit is {percent_beside(limit, limit)}"
+        case "max_gap":
+            ends = proofs.bounds_beside(check["interval"], limit)
+            return f"the largest gap is between {ends[0]} and {ends[1]}, and the limit is {as_given(limit)}"
         case "max_flips":
             return f"{counted(int(value or 0), 'row flips', 'rows flip')}, and the limit is {limit:,}"
         case "max_rate":

@@ -1,10 +1,10 @@
-"""An audit's gate as JUnit XML, for CI systems."""
+"""A gate as JUnit XML, for CI systems."""
 
 from __future__ import annotations
 
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from evenhand.report import answers, cautions, doubting, gating, opening, wording
+from evenhand.report import answers, cautions, doubting, gating, opening, proofs, wording
 from evenhand.report.formats import printable
 from evenhand.summary.audit import Entry, Gate, GateCheck
 from evenhand.summary.whole import Summary
@@ -17,8 +17,10 @@ def render(summary: Summary) -> bytes:
     suite = SubElement(suites, "testsuite", name="evenhand")
     gate = summary["gate"]
     doubts = [str(statement) for statement in doubting.statements(summary)]
-    if gate is None:
-        suite.extend(_skipped_case(entry, summary) for entry in summary["attributes"])
+    if gate is None and "proof" in summary:
+        suite.append(_skipped_case(summary["proof"]["protected"], proofs.answers(summary)[0].headline))
+    elif gate is None:
+        suite.extend(_skipped_case(entry["protected"], _finding(entry, summary)) for entry in summary["attributes"])
     else:
         suite.extend(_case(gate, check, doubts) for check in gate["checks"])
     for attribute, path in _COUNTED.items():
@@ -40,10 +42,13 @@ def _case(gate: Gate, check: GateCheck, doubts: list[str]) -> Element:
     return case
 
 
-def _skipped_case(entry: Entry, summary: Summary) -> Element:
-    case = Element("testcase", classname="evenhand", name=printable(", ".join(entry["protected"])))
-    finding = wording.headline(entry, summary["decision"])
+def _finding(entry: Entry, summary: Summary) -> str:
     if entry in answers.blind_entries(summary):
-        finding = " ".join(answers.blindness(summary))
+        return " ".join(answers.blindness(summary))
+    return wording.headline(entry, summary["decision"])
+
+
+def _skipped_case(protected: list[str], finding: str) -> Element:
+    case = Element("testcase", classname="evenhand", name=printable(", ".join(protected)))
     SubElement(case, "skipped", message=printable(f"No limit is set. {finding}"))
     return case

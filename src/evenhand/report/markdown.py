@@ -1,11 +1,11 @@
-"""An audit's summary as Markdown, for a pull request."""
+"""An audit's or a proof's summary as Markdown, for a pull request."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
 
-from evenhand.report import answers, cautions, deciding, doubting, gating, impact, opening, record, wording
+from evenhand.report import answers, cautions, deciding, doubting, gating, impact, opening, proofs, record, wording
 from evenhand.report.conclusion import conclusion
 from evenhand.report.formats import printable
 from evenhand.summary.whole import Summary
@@ -27,7 +27,7 @@ def render(summary: Summary) -> str:
         _escaped(f"Model: {named}") if (named := record.model_as_named(summary["model"])) else "",
         *map(_block, opening.blocks(summary)),
         _list(_findings(summary)),
-        _table(wording.rate_table(summary["attributes"])),
+        _table(wording.rate_table(summary["attributes"])) if "attributes" in summary else "",
         *_impact_tables(summary),
         *(f"> **Warning:** {_escaped(warning['message'])}" for warning in cautions.shown(summary)),
     ]
@@ -50,6 +50,8 @@ def _block(block: opening.Block) -> str:
 
 def _findings(summary: Summary) -> list[str]:
     findings = list(map(str, answers.following(summary)))
+    if "proof" in summary:
+        findings += map(str, proofs.answers(summary))
     if "approval" in summary:
         findings.append(deciding.approval(summary["approval"], summary["decision"]))
     findings += answers.impact_beside_flips(summary)

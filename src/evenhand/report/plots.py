@@ -18,7 +18,7 @@ def plot(summary: Summary, ax: Axes | None) -> Axes:
         raise DataError("An explanation has no chart. Print it instead.")
     if ax is None:
         _, ax = require("matplotlib.pyplot", "Result.plot", "plot").subplots(layout="constrained")
-    draw = {"audit": _audit, "search": _search, "repair": _repair}[summary["command"]]
+    draw = {"audit": _audit, "search": _search, "repair": _repair, "prove": _proof}[summary["command"]]
     draw(summary, ax)
     return ax
 
@@ -39,6 +39,19 @@ def _search(summary: Summary, ax: Axes) -> None:
     ax.plot(queries, findings)
     ax.set_xlabel("Queries")
     ax.set_ylabel("Findings")
+
+
+def _proof(summary: Summary, ax: Axes) -> None:
+    from matplotlib.ticker import PercentFormatter
+
+    milestones = summary["proof"]["milestones"]
+    seconds = [milestone["seconds"] for milestone in milestones]
+    ax.plot(seconds, [milestone["upper"] for milestone in milestones], marker="v", label="at most")
+    ax.plot(seconds, [milestone["lower"] for milestone in milestones], marker="^", label="at least")
+    ax.legend()
+    ax.yaxis.set_major_formatter(PercentFormatter(xmax=1))
+    ax.set_xlabel("Seconds")
+    ax.set_ylabel("Rows of the domain that flip")
 
 
 def _bars(ax: Axes, rates: list[tuple[str, Rate]]) -> None:

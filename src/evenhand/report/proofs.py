@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
 from evenhand.notices import counted
@@ -23,22 +24,38 @@ _UNITS: dict[GapUnit, str] = {
     "root of the output": "in the square root of the output",
 }
 _DIGITS = 4
+_ALL_DIGITS = 17
+_STEPS = 10**_DIGITS  # in which a probability is given
+_OUTWARDS = (ROUND_FLOOR, ROUND_CEILING)
+_TINY = Decimal("1e-12")  # a smaller number is written with an exponent
 _SAME_RATE = 1e-8  # bounds that differ by this share of themselves have met
 _MOST_LEVELS_LISTED = 8
 _NOT_FAIRNESS = "That does not make it fair: other columns can stand in for {}. An audit shows the outcomes by group."
 
 
-def down(value: float, digits: int = _DIGITS) -> str:
-    return f"{Context(digits, ROUND_FLOOR).create_decimal(repr(value)).normalize():,f}"
+def _outwards(bounds: Sequence[float | None], digits: int = _DIGITS, scale: int = 1) -> list[Decimal]:
+    exact = (Decimal(repr(float(bound or 0))) * scale for bound in bounds)
+    return [Context(digits, way).create_decimal(end) for end, way in zip(exact, _OUTWARDS, strict=True)]
 
 
-def up(value: float, digits: int = _DIGITS) -> str:
-    return f"{Context(digits, ROUND_CEILING).create_decimal(repr(value)).normalize():,f}"
+def _written(ends: list[Decimal]) -> list[str]:
+    return [f"{end.normalize():,f}" if not end or _TINY <= abs(end) <= 1 / _TINY else f"{end:.3e}" for end in ends]
 
 
-def shares_between(lower: float, upper: float, digits: int = 3) -> str:
-    low, high = (float(Decimal(repr(share)) * 100) for share in (lower, upper))
-    return f"{down(low, digits)}% and {up(high, digits)}%"
+def _between(low: float, high: float) -> str:
+    return " and ".join(_written(_outwards([low, high])))
+
+
+def _shares_between(lower: float, upper: float) -> str:
+    return "{}% and {}%".format(*_written(_outwards([lower, upper], _DIGITS - 1, scale=100)))
+
+
+def bounds_beside(bounds: Sequence[float | None], limit: float, scale: int = 1) -> list[str]:
+    """With as many digits as it takes to show on which side of the limit each lies."""
+    edge = Decimal(repr(float(limit))) * scale
+    sides = [end > edge for end in _outwards(bounds, _ALL_DIGITS, scale)]
+    candidates = (_outwards(bounds, digits, scale) for digits in range(_DIGITS, _ALL_DIGITS + 1))
+    return _written(next(ends for ends in candidates if [end > edge for end in ends] == sides))
 
 
 def answers(summary: Summary) -> list[Answer]:
@@ -50,9 +67,17 @@ def answers(summary: Summary) -> list[Answer]:
     if proof["method"] != "bounds":
         how = "is never given" if proof["method"] == "not-given" else "overwrites"
         headline = f"No row can flip: the model {how} {joined(protected)}, and all that is linked to it."
-        return [Answer(protected, headline, [_NOT_FAIRNESS.format(names)])]
-    found = [Answer(protected, *_on_flips(proof, decision)), Answer(protected, *_on_gap(proof["gap"], decision))]
-    return found if proof["verdict"] == "none" else [*found, Answer(protected, *_on_rate(proof["rate"]))]
+        return [Answer("none", headline, [_NOT_FAIRNESS.format(names)])]
+    gap = proof["gap"]
+    on_flips = Answer(proof["verdict"], *_on_flips(proof, decision))
+    on_gap = Answer(amount(gap["found"]) if gap["exact"] else _at_most(gap["bound"]), *_on_gap(gap, decision))
+    if proof["verdict"] == "none":
+        return [on_flips, on_gap]
+    return [on_flips, on_gap, Answer(f"{_at_most(proof['rate']['upper'], scale=100)}%", *_on_rate(proof["rate"]))]
+
+
+def _at_most(bound: float, scale: int = 1) -> str:
+    return f"\u2264 {_written(_outwards([bound, bound], digits=2, scale=scale))[1]}"
 
 
 def _on_flips(proof: Proof, decision: Decision) -> tuple[str, list[str]]:
@@ -83,7 +108,7 @@ def _on_gap(gap: Gap, decision: Decision) -> tuple[str, list[str]]:
     if gap["exact"]:
         headline = f"The largest gap between a row and its twin is {amount(gap['found'])} {unit}, exact but for rounding."
     else:
-        headline = f"The largest gap between a row and its twin is between {down(gap['found'])} and {up(gap['bound'])} {unit}."
+        headline = f"The largest gap between a row and its twin is between {_between(gap['found'], gap['bound'])} {unit}."
     details = [_whom_it_protects(gap)]
     if "witness" in gap:
         details.append(f"The largest found. {_pair(gap['witness'], decision)}")
@@ -95,24 +120,25 @@ def _on_gap(gap: Gap, decision: Decision) -> tuple[str, list[str]]:
 
 def _whom_it_protects(gap: Gap) -> str:
     ranges = _merged(gap["at_risk"])
-    is_probability = gap["unit"] in ("log-odds", "probability")
-    if is_probability and ranges == [("0", "1")]:
-        return "A gap that large could take almost any score across a cut-off, so this bound protects nobody."
-    between = joined([f"between {low} and {high}" for low, high in ranges], "or")
+    if gap["unit"] in ("log-odds", "probability"):
+        ranges = [[math.floor(low * _STEPS) / _STEPS, math.ceil(high * _STEPS) / _STEPS] for low, high in ranges]
+        if ranges == [[0, 1]]:
+            return "A gap that large could take almost any score across a cut-off, so this bound protects hardly anybody."
+    between = joined([f"between {_between(low, high)}" for low, high in ranges], "or")
     sentence = f"So only someone whose score lies {between} can flip. Nobody else can."
     if "real" in gap:
         sentence += f" That protects {gap['real']['protected']:,} of {counted(gap['real']['rows'], 'real row')}."
     return sentence
 
 
-def _merged(ranges: list[list[float]]) -> list[tuple[str, str]]:
+def _merged(ranges: list[list[float]]) -> list[list[float]]:
     merged: list[list[float]] = []
     for low, high in sorted(ranges):
         if merged and low <= merged[-1][1]:
             merged[-1][1] = max(high, merged[-1][1])
         else:
             merged.append([low, high])
-    return [(down(low if abs(low) >= 10.0**-_DIGITS else min(low, 0.0)), up(high)) for low, high in merged]
+    return merged
 
 
 def _on_rate(rate: RateBounds) -> tuple[str, list[str]]:
@@ -126,7 +152,7 @@ def _on_rate(rate: RateBounds) -> tuple[str, list[str]]:
     if upper - lower <= _SAME_RATE * upper:
         share = percent(upper) if upper >= 0.0001 else f"About 1 in {round(1 / upper):,}"
         return f"{share} of the domain's rows flip. The bounds have met.", [population]
-    return f"Between {shares_between(lower, upper)} of the domain's rows flip.", [population]
+    return f"Between {_shares_between(lower, upper)} of the domain's rows flip.", [population]
 
 
 def effort(proof: Proof) -> Iterator[str]:
@@ -139,8 +165,7 @@ def effort(proof: Proof) -> Iterator[str]:
 def milestone_table(proof: Proof) -> list[list[str]]:
     lines = [["Seconds", "The rate is between", "The gap is between"]]
     for at in proof["milestones"]:
-        gap = f"{down(at['found'])} and {up(at['bound'])}"
-        lines.append([f"{at['seconds']:.1f}", shares_between(at["lower"], at["upper"]), gap])
+        lines.append([f"{at['seconds']:.1f}", _shares_between(at["lower"], at["upper"]), _between(at["found"], at["bound"])])
     return lines
 
 

@@ -15,6 +15,7 @@ from evenhand.report import (
     explanations,
     gating,
     opening,
+    proofs,
     record,
     repairs,
     shortening,
@@ -68,6 +69,16 @@ def _lines_of(block: opening.Block) -> Iterator[str]:
             yield from (wrapped(note, "  ") for note in notes)
         case _:
             yield wrapped(str(block))
+
+
+def _proof(summary: Summary) -> Iterator[str]:
+    if "proof" not in summary:
+        return
+    if summary["command"] == "repair":
+        yield f"Proof for {summary['recommended']}"
+    for answer in proofs.answers(summary):
+        yield from _lines_of(answer)
+    yield from map(wrapped, proofs.effort(summary["proof"]))
 
 
 def _impact(summary: Summary) -> Iterator[str]:
@@ -162,7 +173,7 @@ def _what_was_tested(summary: Summary) -> Iterator[str]:
         yield wrapped(f"Model: {named}", "  ")
     for name, definition in summary["definition"].items():
         yield wrapped(wording.comparison(name, definition), "  ")
-    if "no_fast_path" in summary["model"]:
+    if "no_fast_path" in summary["model"] and summary["command"] != "prove":
         yield wrapped(f"No fast path: {printable(summary['model']['no_fast_path'])}", "  ")
     if "confirmed" in summary:
         yield wrapped(doubting.confirmation(summary["confirmed"]), "  ")
@@ -196,6 +207,7 @@ _PARAGRAPHS: dict[Command, list[Paragraph]] = {
         _gate,
     ],
     "search": [_search_with_examples, _approval, _what_was_tested, _warnings],
-    "repair": [repairs.lines, _what_was_tested, _warnings],
+    "repair": [repairs.lines, _proof, _what_was_tested, _warnings],
+    "prove": [_opening, _proof, _approval, _what_was_tested, _warnings, _gate],
     "explain": [explanations.lines, _approval, _what_was_tested, _warnings],
 }

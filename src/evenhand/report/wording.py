@@ -81,6 +81,10 @@ def comparison(name: str, definition: Definition) -> str:
         values = [printable(value) for value in definition["values"]]
         shown = ", ".join(values) if len(values) <= _MOST_VALUES_LISTED else f"{values[0]} to {values[-1]}"
         text = f"{name}: {_KINDS_OF_COMPARISON[definition['compare']]} {len(values)} values ({shown})"
+    if "intervals" in definition:
+        intervals = definition["intervals"]
+        on_each = f"with a value in each of the {intervals:,} intervals between the model's own splits"
+        text += f", {on_each if intervals > 1 else 'and the model has no split among them'}"
     if "unit" in definition:
         text += ", in years, with the same birthday"
     if "links" in definition:

@@ -25,7 +25,9 @@ def check_comparable(earlier: Summary, plan: Plan, name: str = "The baseline") -
             differences.append(f"it does not protect {attribute}")
             continue
         differences += _twin_differences(attribute, then[attribute], now[attribute])
-        if not _has_same_values(then[attribute], now[attribute]):
+        if "intervals" in then[attribute] or "intervals" in now[attribute]:
+            warnings += _on_intervals(attribute, then[attribute], now[attribute])
+        elif not _has_same_values(then[attribute], now[attribute]):
             message = (
                 f"The baseline's data held other values of {attribute!r}, which can move the rate by itself. "
                 f"Fix them with values under [twins.{attribute}]."
@@ -34,6 +36,17 @@ def check_comparable(earlier: Summary, plan: Plan, name: str = "The baseline") -
     if differences:
         raise incomparable(name, differences)
     return warnings
+
+
+def _on_intervals(attribute: str, then: Definition, now: Definition) -> list[Notice]:
+    """Two models that are each compared between their own splits have both been tested on every value."""
+    if "intervals" in then and "intervals" in now:
+        return []
+    message = (
+        f"Only one of the two runs compared {attribute!r} on every interval between its model's splits. The other "
+        "used a grid, which can miss flips."
+    )
+    return [Notice("baseline", message)]
 
 
 def incomparable(name: str, differences: list[str]) -> ConfigError:
@@ -80,7 +93,7 @@ def _twin_differences(attribute: str, then: Definition, now: Definition) -> Iter
     keys = {*then, *now}
     # Unless the user listed the values, they come from the rows. Other rows are no other definition.
     if now["compare"] != "listed":
-        keys -= {"values", "hidden_values", "offsets"}
+        keys -= {"values", "hidden_values", "offsets", "intervals"}
     for key in sorted(keys):
         if now.get(key) != then.get(key):
             yield f"for {attribute}, {key} is {then.get(key, 'not set')!r}"

@@ -68,16 +68,16 @@ def gate(spec: GateSpec, entries: list[Entry], doubts: list[DoubtRecord]) -> Gat
         record["reason"] for record in standing if any(_concerns(record, check, entry) for entry, check in pairs)
     )
     checks = [check for _, check in pairs]
-    return {"verdict": _worst(checks), "doubt": next(reasons, None), "checks": checks}
+    return {"verdict": worst_verdict(checks), "doubt": next(reasons, None), "checks": checks}
 
 
 def flip_verdict(spec: GateSpec, entries: list[Entry]) -> GateVerdict | None:
     """On the limits that count flips with ordinary twins, whatever the doubts. None if there is no such limit."""
     checks = [check for entry in entries for check in _on_flips(entry, spec)]
-    return _worst(checks) if checks else None
+    return worst_verdict(checks) if checks else None
 
 
-def _worst(checks: list[GateCheck]) -> GateVerdict:
+def worst_verdict(checks: list[GateCheck]) -> GateVerdict:
     return max((check["verdict"] for check in checks), key=_BEST_TO_WORST.index)
 
 

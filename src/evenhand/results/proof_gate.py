@@ -14,19 +14,22 @@ from evenhand.summary.basics import GateVerdict, LimitKind
 from evenhand.summary.proof import Proof
 
 _BY_VERDICT: dict[str, GateVerdict] = {"none": "passed", "exists": "failed", "unknown": "undecided"}
+_SHARED = {"max_flips", "max_rate"}
 _ONLY_IN_AUDITS = ("baseline", "max_increase", "min_impact_ratio", "max_indirect_rate")
 _ONLY_TOGETHER = "the proof is for all attributes together. Prove this one alone"
 
 
-def check_limits(spec: GateSpec) -> list[Notice]:
-    """Refuses a limit that means something else here, and names those that a proof leaves unchecked."""
+def applicable_limits(spec: GateSpec) -> tuple[GateSpec, list[Notice]]:
+    """One config serves audits too. This takes out the limits that only they check, and says which."""
     every = [spec, *spec.limits.values()]
     if any(limits.max_flips for limits in every):
         raise ConfigError(
             "A proof counts no rows, so max_flips can only be 0 here. Give 0, or limit the share with max_rate."
         )
     unchecked = [key for key in _ONLY_IN_AUDITS if any(getattr(limits, key, None) is not None for limits in every)]
-    return [Notice("unchecked-limit", f"A proof does not check {key}. An audit does.") for key in unchecked]
+    notices = [Notice("unchecked-limit", f"A proof does not check {key}. An audit does.") for key in unchecked]
+    by_attribute = {name: own.model_dump(include=_SHARED) for name, own in spec.limits.items()}
+    return GateSpec.model_validate(spec.model_dump(include={*_SHARED, "accept"}) | {"limits": by_attribute}), notices
 
 
 def proof_gate(spec: GateSpec, max_gap: float | None, proof: Proof, doubts: list[DoubtRecord]) -> Gate | None:
@@ -55,13 +58,15 @@ def _checks(
 ) -> Iterator[GateCheck]:
     if max_flips is not None:
         verdict = _BY_VERDICT[proof["verdict"]]
-        yield GateCheck(protected=protected, check="max_flips", limit=max_flips, value=None, verdict=verdict)
+        yield GateCheck(
+            protected=protected, check="max_flips", limit=0, value=None, verdict=verdict, proof=proof["verdict"]
+        )
     if max_gap is not None:
-        yield _at_most(protected, "max_gap", max_gap, proof["gap"]["found"], proof["gap"]["bound"])
+        yield _at_most(proof, protected, "max_gap", max_gap, proof["gap"]["found"], proof["gap"]["bound"])
     if max_rate is not None:
-        yield _at_most(protected, "max_rate", max_rate, proof["rate"]["lower"], proof["rate"]["upper"])
+        yield _at_most(proof, protected, "max_rate", max_rate, proof["rate"]["lower"], proof["rate"]["upper"])
 
 
-def _at_most(protected: list[str], kind: LimitKind, limit: float, low: float, high: float) -> GateCheck:
+def _at_most(proof: Proof, protected: list[str], kind: LimitKind, limit: float, low: float, high: float) -> GateCheck:
     verdict: GateVerdict = "passed" if high <= limit else "failed" if low > limit else "undecided"
-    return GateCheck(protected=protected, check=kind, limit=limit, value=None, interval=[low, high], verdict=verdict)
+    return GateCheck(protected=protected, check=kind, limit=limit, value=None, interval=[low, high], verdict=verdict, proof=proof["verdict"])

@@ -63,7 +63,7 @@ _INDIRECT = _INDIRECT_RATE | _keys(
 )
 _CHECK = _keys(
     "protected check limit value interval verdict rows_needed weighted reason group reference linear against_highest "
-    "small_groups without_group assumed"
+    "small_groups without_group assumed proof"
 )
 
 _AUDIT = _keys(
@@ -146,6 +146,13 @@ _REPAIR = _keys(
     holdout=_keys("rows training_rows split weighted unread"),
 )
 
+_PROOF = _keys(
+    "protected verdict method ending seconds boxes",
+    gap=_keys("found bound unit exact at_risk", real=_keys("rows largest protected")),
+    rate=_keys("lower upper"),
+    milestones=_keys("seconds lower upper found bound"),
+)
+
 _NEURON = _keys("neuron acd held_out_acd clamp value")
 _EXPLANATION = _keys(
     person=_EVERYTHING,  # the user asked for this row by name, and `explain` refuses to save it redacted
@@ -172,7 +179,7 @@ _EVERY_RESULT = _keys(
     settings=_EVERYTHING,  # the user wrote these
 )
 
-_MAY_BE_WRITTEN = _EVERY_RESULT | _AUDIT | _keys(search=_SEARCH) | _REPAIR | _EXPLANATION
+_MAY_BE_WRITTEN = _EVERY_RESULT | _AUDIT | _keys(search=_SEARCH, proof=_PROOF) | _REPAIR | _EXPLANATION
 
 
 def redacted(summary: Summary) -> Summary:

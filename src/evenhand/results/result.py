@@ -23,6 +23,7 @@ from evenhand.results.views import FlipRate, groups_frame, rates_frame
 from evenhand.summary import FORMAT
 from evenhand.summary.audit import DoubtRecord, Gate
 from evenhand.summary.figures import HotSpot
+from evenhand.summary.proof import Proof
 from evenhand.summary.provenance import WarningRecord
 from evenhand.summary.whole import Summary
 from evenhand.tables.spreadsheet import write_table
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
 
 
 class Result:
-    """What `audit`, `search`, `repair` and `explain` return, and what `load` opens.
+    """What `audit`, `search`, `repair`, `explain` and `prove` return, and what `load` opens.
 
     Printing it gives the summary, and a notebook shows the report. A part that the job does not make is empty.
 
@@ -102,6 +103,11 @@ class Result:
         return copy.deepcopy(self._summary.get("doubts", []))
 
     @property
+    def proof(self) -> Proof | None:
+        """A proof's `verdict`, its `gap` and its bounds on the `rate`. None if the job made no proof."""
+        return copy.deepcopy(self._summary.get("proof"))
+
+    @property
     def gate(self) -> Gate | None:
         """The gate's `verdict` and its `checks`, or None if no limit was set."""
         return copy.deepcopy(self._summary.get("gate"))
@@ -137,6 +143,11 @@ class Result:
         """Each generated row that flips, beside its twin."""
         return self._table("findings")
 
+    @cached_property
+    def witnesses(self) -> pd.DataFrame:
+        """A proof's row that flips and its row with the largest gap, each beside its twin. `_shows` says which."""
+        return self._table("witnesses")
+
     def _table(self, name: str) -> pd.DataFrame:
         parts = list(self._tables.get(name, []))
         return pd.concat(parts) if parts else pd.DataFrame()
@@ -170,7 +181,7 @@ class Result:
         return repaired_decisions(model, repair, self._summary, rows)
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """Draws an audit's rates, a search's findings by queries, or each repair's flip rate. Needs matplotlib."""
+        """Draws an audit's rates, a search's findings, each repair's flip rate or a proof's bounds, in matplotlib."""
         return plots.plot(self._summary, ax)
 
     def to_dict(self) -> Summary:

@@ -84,7 +84,7 @@ def write_folder(folder: Path, summary: Summary, tables: Tables, files: Mapping[
 def _documents(summary: Summary, tables: Tables) -> dict[str, bytes]:
     page = html.render(summary, flips=tables.get("flips"))
     texts = {"report.html": page, "evenhand.toml": toml_text(summary["settings"])}
-    if summary["command"] == "audit":
+    if summary["command"] in ("audit", "prove"):
         texts[MARKDOWN_FILE] = markdown.render(summary)
     return {name: text.encode(errors="backslashreplace") for name, text in texts.items()}
 

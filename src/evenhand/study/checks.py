@@ -50,7 +50,8 @@ def known_values(schema: Schema, twins: Twins, rows: Rows | None, known: dict[st
                 f"{listing(unseen, 3)}. {it_knows}Spell the data as in training."
             )
         if unseen:
-            message = f"The model never saw {listing(unseen)} in {column.name!r} ({share:.2%} of the rows)."
+            how_many = f"{share:.2%}" if share >= 0.0001 else "under 0.01%"
+            message = f"The model never saw {listing(unseen)} in {column.name!r} ({how_many} of the rows)."
             notices.append(Notice("unseen-values", message))
     return notices
 
@@ -71,7 +72,7 @@ def unread_columns(schema: Schema, twins: Twins, expected: set[str | None]) -> l
     unread = [column.name for column in schema.columns if not column.read and column.name not in unremarkable]
     if not unread:
         return []
-    return [Notice("extra-columns", f"The model does not use {listing(unread)}; left as they are.")]
+    return [Notice("extra-columns", f"The model does not use {listing(unread)}.")]
 
 
 def real_rows(schema: Schema, twins: Twins, rows: Rows, specs: dict[str, TwinSpec]) -> list[Notice]:

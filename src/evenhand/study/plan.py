@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 
 from evenhand.config import ColumnSpec, Setup, TwinSpec
-from evenhand.domain.attribute import build_attribute
+from evenhand.domain.attribute import across_stretches, build_attribute
 from evenhand.domain.constraints import Constraints, parse_constraints, twin_warning
 from evenhand.domain.indicators import IndicatorGroup, find_groups
 from evenhand.domain.inference import declared_frame
 from evenhand.domain.one_hot import OneHot
 from evenhand.domain.schema import Schema
+from evenhand.domain.stretches import Stretches
 from evenhand.domain.twins import Twins
 from evenhand.doubts import Doubt
 from evenhand.errors import ConfigError
@@ -73,6 +74,7 @@ class Plan:
     demographics: Demographics | None
     withheld: list[str]  # the joined columns, the weight and the probabilities, as far as the model does not get them
     probabilities: dict[str, Probabilities]  # for the attributes that have them
+    stretches: dict[str, Stretches]  # between the model's splits, for the attributes that are compared on each
 
     @property
     def model(self) -> Model:
@@ -89,8 +91,13 @@ class Plan:
         labels = [column.label for column in self.schema.columns]
         read = {column.name for column in self.schema.columns if column.read}
         schema, rows = _schema_and_rows(frame[labels], distinct_texts(frame[labels]), setup, specs, read, self.known)
-        twins = _build_twins(schema, specs, rows if self.has_data else None)
+        twins = _build_twins(schema, specs, rows if self.has_data else None, self.stretches)
         return replace(self, setup=setup, schema=schema, rows=rows, twins=twins, specs=specs)
+
+    def across(self, stretches: dict[str, Stretches]) -> Plan:
+        """The same test, with these attributes compared on each of their stretches."""
+        twins = _build_twins(self.schema, self.specs, self.rows if self.has_data else None, stretches)
+        return replace(self, twins=twins, stretches=stretches)
 
     def linked_names(self, name: str) -> list[str]:
         """The columns that an attribute's linked twins change and its direct ones do not."""
@@ -133,9 +140,9 @@ class Plan:
         }
         others: dict[OtherDefinition, Twins] = {}
         if unlinked:
-            others["direct"] = _build_twins(self.schema, specs | unlinked, self.rows)
+            others["direct"] = _build_twins(self.schema, specs | unlinked, self.rows, self.stretches)
         if fully_linked:
-            others["linked"] = _build_twins(self.schema, specs | fully_linked, self.rows)
+            others["linked"] = _build_twins(self.schema, specs | fully_linked, self.rows, self.stretches)
         return others
 
 
@@ -201,7 +208,7 @@ def make_plan(setup: Setup, *, needs_data: bool = True, whole: bool = False, bud
     labels = [label for label in frame if label != target or label in inputs]
     texts |= distinct_texts(frame[[label for label in labels if label not in texts]])
     schema, rows = _schema_and_rows(frame[labels], texts, setup, specs, read, known)
-    twins = _build_twins(schema, specs, rows if has_data else None)
+    twins = _build_twins(schema, specs, rows if has_data else None, stretches={})
     groups = _unprotected_groups(schema, twins, rows) if has_data else ()
 
     # The checks that need no query.
@@ -245,6 +252,7 @@ def make_plan(setup: Setup, *, needs_data: bool = True, whole: bool = False, bud
         demographics=demographics,
         withheld=withheld,
         probabilities=probabilities,
+        stretches={},
     )
 
 
@@ -326,8 +334,9 @@ def _schema_and_rows(
     return Schema(columns), by_column.T
 
 
-def _build_twins(schema: Schema, specs: dict[str, TwinSpec], rows: Rows | None) -> Twins:
-    return Twins([build_attribute(schema, name, spec, rows) for name, spec in specs.items()])
+def _build_twins(schema: Schema, specs: dict[str, TwinSpec], rows: Rows | None, stretches: dict[str, Stretches]) -> Twins:
+    attributes = [build_attribute(schema, name, spec, rows) for name, spec in specs.items()]
+    return Twins([across_stretches(each, stretches.get(each.name)) for each in attributes])
 
 
 def _unprotected_groups(schema: Schema, twins: Twins, rows: Rows) -> tuple[IndicatorGroup, ...]:

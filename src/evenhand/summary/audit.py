@@ -10,6 +10,7 @@ from evenhand.summary.figures import EntryFigures
 from evenhand.summary.harm import Reversal
 from evenhand.summary.impact import OpenInterval
 from evenhand.summary.indirect import Indirect
+from evenhand.summary.proof import ProofVerdict
 from evenhand.summary.rates import Change, LinkedRate, Rate
 
 FLIP_LIMITS: Final = ("max_rate", "max_flips", "max_increase")
@@ -40,6 +41,7 @@ class GateCheck(TypedDict):
     rows_needed: NotRequired[int | None]  # to settle an undecided check; None if no number would
     weighted: NotRequired[bool]
     reason: NotRequired[str]  # why a limit on impact or on the indirect rate cannot pass, whatever the number of rows
+    proof: NotRequired[ProofVerdict]  # if a proof is what was checked; then `interval` holds proven bounds
     # The rest are for an impact ratio: see `Impact`.
     group: NotRequired[str]
     reference: NotRequired[str]

@@ -13,9 +13,9 @@ Interval: TypeAlias = list[float]
 Curve: TypeAlias = list[list[float]]
 """Points as [x, y], in order of x."""
 
-Command: TypeAlias = Literal["audit", "search", "repair", "explain"]
+Command: TypeAlias = Literal["audit", "search", "repair", "explain", "prove"]
 GateVerdict: TypeAlias = Literal["passed", "undecided", "failed"]
-LimitKind: TypeAlias = Literal["max_rate", "max_flips", "max_increase", "min_impact_ratio", "max_indirect_rate"]
+LimitKind: TypeAlias = Literal["max_rate", "max_flips", "max_increase", "min_impact_ratio", "max_indirect_rate", "max_gap"]
 OutputKind: TypeAlias = Literal["labels", "probabilities", "values"]
 GroupMeasure: TypeAlias = Literal["approval", "accuracy", "true_positive_rate", "false_positive_rate", "mean_output"]
 Direction: TypeAlias = Literal["better", "worse", "up", "down"]

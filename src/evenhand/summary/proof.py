@@ -4,7 +4,7 @@ from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from evenhand.summary.basics import Interval
+from evenhand.summary.basics import Example, Interval
 
 ProofVerdict = Literal["none", "exists", "unknown"]
 GapUnit = Literal[
@@ -31,6 +31,7 @@ class Gap(TypedDict):
     exact: bool  # whether the two differ only by rounding
     at_risk: list[Interval]  # for each cut-off, the scores that lie within the bound of it
     real: NotRequired[RealGaps]
+    witness: NotRequired[Example]  # the pair with the gap that was found
 
 
 class RateBounds(TypedDict):
@@ -49,6 +50,7 @@ class Milestone(RateBounds):
 class Proof(TypedDict):
     protected: list[str]
     verdict: ProofVerdict
+    witness: NotRequired[Example]  # a pair that flips
     method: ProofMethod
     gap: Gap
     rate: RateBounds

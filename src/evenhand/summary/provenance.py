@@ -14,6 +14,7 @@ class Definition(TypedDict):
     compare: Literal["every", "listed", "grid", "window"]
     values: NotRequired[list[Value]]
     hidden_values: NotRequired[int]  # how many more were compared, which a redacted result does not name
+    intervals: NotRequired[int]  # between the model's splits, if a grid has a value in every one
     within: NotRequired[float]
     offsets: NotRequired[list[float]]
     links: NotRequired[dict[str, dict[str, Value] | str]]  # a text is a formula

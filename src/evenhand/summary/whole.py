@@ -6,6 +6,7 @@ from evenhand.summary.audit import Confirmation, DoubtRecord, Entry, Gate, Queri
 from evenhand.summary.basics import Command, Example
 from evenhand.summary.explanations import Neurons, Person
 from evenhand.summary.figures import AuditFigures
+from evenhand.summary.proof import Proof
 from evenhand.summary.provenance import BaselineRecord, Provenance, WarningRecord
 from evenhand.summary.repairs import Assessment, Holdout, Repair
 from evenhand.summary.search import SearchFigures
@@ -29,6 +30,8 @@ class Sections(AuditFigures, total=False):
     original: Assessment
     refit: Assessment | None
     holdout: Holdout
+    # prove, which also has a gate and doubts; and a repair that was asked to prove its recommendation
+    proof: Proof
     # explain
     person: Person
     neurons: Neurons

@@ -32,8 +32,8 @@ from evenhand.trust.scale import doubts_on_scale
 from evenhand.trust.wider import WiderTest
 
 _MOST_WITHOUT_GROUP = 0.2  # of the rows, for a limit on impact to pass
-_INCOMPLETE = Doubt("incomplete", None, "the run did not finish")
-_CONSTANT = Doubt("constant-decision", None, "the model gives every real row the same decision")
+INCOMPLETE = Doubt("incomplete", None, "the run did not finish")
+CONSTANT = Doubt("constant-decision", None, "the model gives every real row the same decision")
 _ALL_TOLERATED = Doubt("constant-decision", None, "no two real rows' outputs differ by more than the tolerance")
 _UNCONFIRMED = Doubt("unconfirmed", None, "max_queries leaves no room for all of the checks that a pass needs")
 
@@ -47,7 +47,7 @@ class Review:
     probe_rows: int
     generates: bool
     resumes: bool
-    doubts: list[Doubt] = field(default_factory=lambda: [_INCOMPLETE])  # until `run` has finished
+    doubts: list[Doubt] = field(default_factory=lambda: [INCOMPLETE])  # until `run` has finished
     confirmed: Confirmation | None = None
 
     def __post_init__(self) -> None:
@@ -98,7 +98,7 @@ class Review:
         checker.keep_within(self.planned_rows)
         doubts = list(self.plan.doubts)
         if is_constant(judged.audit.rule, judged.audit.results):
-            doubts.append(_CONSTANT if self.plan.setup.tolerance is None else _ALL_TOLERATED)
+            doubts.append(CONSTANT if self.plan.setup.tolerance is None else _ALL_TOLERATED)
         doubts += doubts_on_scale(judged)
         doubts += _doubts_on_groups(judged)
         # The confirmation comes last, so that it shows the model unchanged up to the end.
