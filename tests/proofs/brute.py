@@ -23,7 +23,9 @@ def estimator(kind, seed):
     if kind == "lightgbm":
         from lightgbm import LGBMClassifier
 
-        return LGBMClassifier(n_estimators=12, num_leaves=8, learning_rate=0.4, min_child_samples=5, verbose=-1, n_jobs=1)
+        return LGBMClassifier(
+            n_estimators=12, num_leaves=8, learning_rate=0.4, min_child_samples=5, verbose=-1, n_jobs=1
+        )
     if kind == "xgboost":
         from xgboost import XGBClassifier
 
@@ -85,9 +87,12 @@ def world(kind, twins, seed):
         "listed": {"protected": ["age"], "twins": {"age": {"values": [20, 22]}}},
         "together": {"protected": ["sex", "age"]},
     }[twins]
-    options |= [{}, {"threshold": 0.3}, {"bands": {"no": 0, "ask": 0.35, "yes": 0.7}}, {"threshold": 0.6, "favourable": 0}][
-        rng.integers(4)
-    ]
+    options |= [
+        {},
+        {"threshold": 0.3},
+        {"bands": {"no": 0, "ask": 0.35, "yes": 0.7}},
+        {"threshold": 0.6, "favourable": 0},
+    ][rng.integers(4)]
     columns = {name: {"type": "integer"} for name in ("age", "hours", "debt")}
     return World(model, data, values, options | {"columns": columns})
 

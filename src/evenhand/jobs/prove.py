@@ -110,5 +110,7 @@ def _on_coverage(plan: Plan, outside: int) -> list[Notice]:
     notices = [] if plan.constraints is None else [_IGNORES_CONSTRAINTS]
     if outside:
         lie = counted(outside, "real row lies", "real rows lie")
-        notices.append(Notice("outside-domain", f"{lie} outside the declared domain, which is all that a proof covers."))
+        notices.append(
+            Notice("outside-domain", f"{lie} outside the declared domain, which is all that a proof covers.")
+        )
     return notices

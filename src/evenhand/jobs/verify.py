@@ -64,7 +64,7 @@ def verify_folder(
     return checks
 
 
-def _check(held: bool, claim: str) -> Check:
+def _check(held: bool | np.bool_, claim: str) -> Check:
     return Check(bool(held), f"{claim}." if held else f"Not so: {claim}.")
 
 
@@ -157,7 +157,9 @@ def _rescore_witnesses(table: pd.DataFrame, model: Model, summary: Summary) -> I
         gap = summary["proof"]["gap"]
         scores = Answers.joined([own, of_twin]).scores
         has_gap = scores is not None and can_lie_apart(gap["unit"], scores, gap["found"], _SCORE_ROUNDING)
-        yield _check(is_repeated and has_gap, "The model's scores for the witness of the gap lie as far apart as stated")
+        yield _check(
+            is_repeated and has_gap, "The model's scores for the witness of the gap lie as far apart as stated"
+        )
 
 
 def _rescore(name: str, table: pd.DataFrame, model: Model, summary: Summary) -> Check:

@@ -9,7 +9,6 @@ import numpy as np
 from evenhand.numerics.arrays import Array
 
 
-
 def neighbours_at_change(
     has_changed: Callable[[Array], Array], low: Array, high: Array, is_whole: Array | bool = False
 ) -> tuple[Array, Array]:

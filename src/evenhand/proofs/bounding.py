@@ -19,7 +19,11 @@ BOUNDS = np.dtype([("low", float), ("high", float), ("rounding", float), ("axis"
 class Bounder(Protocol):
     domain: Domain
     reads_members: bool  # whether any feature that twins change counts at all
+    settles_close_calls: bool  # whether one row speaks for all in a box that `flips` cannot split
     time_for_gap: float  # the share of the time that the gap may take while the rate is open too
+
+    def first_boxes(self) -> Array:
+        """The whole domain, in boxes that `flips` takes. Each has a whole family on the twin's axis."""
 
     def flips(self, boxes: Array) -> Array:
         """BOUNDS on the share of each box's weight that flips, rounding allowed for.

@@ -50,10 +50,6 @@ class Domain:
         self._whole = np.column_stack([np.zeros_like(self.counts), self.counts - 1])
         self._whole[self.layout.is_set, 0] = 2 ** self.counts[self.layout.is_set] - 1
 
-    @property
-    def has_exact_places(self) -> bool:
-        return all(axis.stands_for_all for axis in self.axes)
-
     def whole(self, own: Array, twin: Array) -> Array:
         """Boxes with every free axis whole. `own` and `twin` are ranges of members, each of shape (boxes, 2)."""
         boxes = np.empty((len(own), len(self.axes) + 1, 2), dtype=np.int64)

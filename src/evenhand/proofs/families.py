@@ -30,6 +30,11 @@ class Families(NamedTuple):
     starts: Array  # (families + 1,)
     owner_counts: Array  # (families,)
 
+    @property
+    def members(self) -> Array:
+        """Each family's first and last, shape (families, 2)."""
+        return np.column_stack([self.starts[:-1], self.starts[1:] - 1])
+
     def is_owner(self, member: int) -> bool:
         family = np.searchsorted(self.starts, member, side="right") - 1
         return bool(member - self.starts[family] < self.owner_counts[family])

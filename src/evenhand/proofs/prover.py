@@ -19,10 +19,13 @@ from evenhand.proofs.networks.bounder import NetworkBounder
 from evenhand.proofs.reading import Reading, read_model
 from evenhand.proofs.real_rows import try_real_rows, within_domain
 from evenhand.proofs.refining import Refined, Task, Workshop, refine
+from evenhand.proofs.scale import tolerated_changes
 from evenhand.proofs.tallies import FlipTally, GapTally, Loan, Tally
+from evenhand.proofs.tolerance import ToleranceBounder
 from evenhand.proofs.witnesses import Witnesses, misread
 from evenhand.study.asking import guarded
 from evenhand.study.features.stretches import ends_of
+from evenhand.study.score_rules import ToleranceRule
 from evenhand.study.study import Study
 from evenhand.summary.proof import Milestone, ProofVerdict
 from evenhand.workers.executor import Executor, Work
@@ -111,9 +114,14 @@ def _bounder_of(study: Study, reading: Reading, template: Array) -> Bounder:
     real_rows = plan.rows[within_domain(plan)]
     families = families_of(plan, template, real_rows, ends_suffice=_is_line_in_protected(study, reading, template))
     free = free_columns(study, reading, template, families.axis.columns)
+    bounder: Bounder
     if isinstance(reading.core, Forest):
-        return ForestBounder(reading, reading.core, template, free, families)
-    return NetworkBounder(reading, reading.core, template, free, families)
+        bounder = ForestBounder(reading, reading.core, template, free, families)
+    else:
+        bounder = NetworkBounder(reading, reading.core, template, free, families)
+    if isinstance(study.rule, ToleranceRule):
+        return ToleranceBounder(bounder, tolerated_changes(study.rule, reading.scale), reading.scale.output_rounding)
+    return bounder
 
 
 def _is_line_in_protected(study: Study, reading: Reading, template: Array) -> bool:

@@ -20,7 +20,6 @@ from evenhand.proofs.scale import Scale, cut_off_scores, scale_of, without_facto
 from evenhand.study.asking import guarded
 from evenhand.study.fast_path import parts_of
 from evenhand.study.features import Transformers
-from evenhand.study.score_rules import ToleranceRule
 from evenhand.study.study import Study
 
 # The most that one operation can be off, as a share of its result.
@@ -54,8 +53,6 @@ class Reading:
 
 def read_model(study: Study) -> Reading:
     plan = study.plan
-    if isinstance(study.rule, ToleranceRule):
-        raise refusal("A tolerance has no cut-off. Give a threshold or bands, and limit the change with --max-gap.")
     try:
         parts = parts_of(study.subject)
     except NoFastPath as reason:

@@ -27,7 +27,7 @@ class RealRows(NamedTuple):
 
 def with_blanks(plan: Plan) -> Plan:
     """A number that the data leaves blank may be missing in the domain too, though its bounds are declared."""
-    has_blanks = np.isnan(plan.rows).any(axis=0)
+    has_blanks = np.asarray(np.isnan(plan.rows).any(axis=0))
     columns = zip(plan.schema.columns, has_blanks, strict=True)
     return replace(plan, schema=Schema(replace(column, missing=True) if blank else column for column, blank in columns))
 

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit
 
+from evenhand.config.deciding import amount_of
 from evenhand.cores.forest import Link
 from evenhand.cores.layers import sigmoid
 from evenhand.cores.links import Scaled, exponential, signed_square
 from evenhand.numerics.arrays import Array
 from evenhand.proofs.refusal import refusal
 from evenhand.study.decisions import DecisionRule
-from evenhand.study.score_rules import BandRule
+from evenhand.study.score_rules import BandRule, ToleranceRule
 from evenhand.summary.proof import GapUnit
 
 _STEPS_IN_LINK = 8  # how many roundings a library may spend between its sum and its score
@@ -115,8 +117,23 @@ def can_lie_apart(unit: GapUnit, scores: Array, gap: float, rounding: float) -> 
 
 def cut_off_scores(rule: DecisionRule, scale: Scale, own_cut: float | None) -> Array:
     """The scores at which the decision changes, shape (cut-offs,). For `own_cut`, see `ModelParts.cut`."""
+    if isinstance(rule, ToleranceRule):
+        return np.zeros(0)
     if isinstance(rule, BandRule):
         return np.array(list(rule.bands.values())[1:], dtype=float)
     if own_cut is not None and not rule.by_score:
         return scale.outputs(np.array([own_cut]))
     return np.array([rule.cut])
+
+
+def tolerated_changes(rule: ToleranceRule, scale: Scale) -> tuple[float, float]:
+    """How far a twin's sum may fall below its row's, and rise above it."""
+    amount = amount_of(rule.tolerance)
+    if rule.is_relative and scale.unit == "log of the output":
+        return -math.log1p(-amount) if amount < 1 else math.inf, math.log1p(amount)
+    if not rule.is_relative and scale.unit in ("output", "probability"):
+        return amount, amount
+    raise refusal(
+        f"This model adds up in {scale.unit!r}, and there the tolerance {rule.tolerance} is no fixed gap. A share "
+        "needs a model with a log link, and an amount needs one with none. Or give a threshold, and use --max-gap."
+    )

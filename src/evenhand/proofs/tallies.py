@@ -99,9 +99,8 @@ class FlipTally(Tally):
         self._closed_low = 0.0
         self._closed_high = 0.0
         self._has_closed_doubt = False
-        starts = bounder.domain.families.starts
-        members = np.column_stack([starts[:-1], starts[1:] - 1])
-        self._start(bounder.domain.whole(members, members))
+        boxes = bounder.first_boxes()
+        self._start(boxes if bounder.reads_members else boxes[:0])
 
     @property
     def goal(self) -> Goal:
@@ -129,7 +128,7 @@ class FlipTally(Tally):
         is_close_call = (low < high) & (records["axis"] == NO_AXIS)
         close_calls = np.flatnonzero(is_close_call)[: self._witnesses.allowance]
         flips = self._witnesses.flips_in(records["box"][close_calls])
-        if self._bounder.domain.has_exact_places:
+        if self._bounder.settles_close_calls:
             low[close_calls] = high[close_calls] = flips
         if self._witnesses.flip is None:
             self._witnesses.flips_in(records["box"][low == 1][:1])
@@ -157,7 +156,7 @@ class GapTally(Tally):
     @staticmethod
     def first_boxes(domain: Domain) -> Array:
         families = domain.families
-        members = np.column_stack([families.starts[:-1], families.starts[1:] - 1])
+        members = families.members
         owners = np.column_stack([families.starts[:-1], families.starts[:-1] + families.owner_counts - 1])
         # A gap may point either way. Where all members are owners, one box has both ways.
         is_lopsided = owners[:, 1] < members[:, 1]

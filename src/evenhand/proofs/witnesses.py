@@ -13,6 +13,7 @@ from evenhand.proofs.reading import Reading
 from evenhand.proofs.refusal import refusal
 from evenhand.study.decisions import Answers
 from evenhand.study.subject import Subject
+from evenhand.study.verdicts import differs
 
 _MOST_CLOSE_CALLS = 2_000_000  # rows that the model is asked about, in all
 _MOST_AT_ONCE = 100_000
@@ -46,20 +47,20 @@ class Witnesses:
         """Whether the model flips a row from each box, with its whole family. The first that does is kept."""
         if not len(boxes):
             return np.zeros(0, dtype=bool)
-        sizes = boxes[:, OWN, 1] - boxes[:, OWN, 0] + 1
-        members = np.repeat(boxes[:, OWN, 0], sizes) + counting_within(sizes)
-        rows = self._domain.rows_in(np.repeat(boxes, sizes, axis=0), members)
-        decisions = self._ask(rows).decisions
-        owners = np.repeat(np.cumsum(sizes) - sizes, sizes)  # a family begins with one
-        twins = np.flatnonzero(decisions != decisions[owners])
+        sizes = boxes[:, TWIN, 1] - boxes[:, TWIN, 0] + 1
+        box_of = np.repeat(np.arange(len(boxes)), sizes)
+        rows = self._domain.rows_in(boxes[box_of], boxes[box_of, TWIN, 0] + counting_within(sizes))
+        answers = self._ask(rows)
+        owners = (np.cumsum(sizes) - sizes + boxes[:, OWN, 0] - boxes[:, TWIN, 0])[box_of]
+        twins = np.flatnonzero(differs(self._subject.rule, answers.take(owners), answers))
         if len(twins):
             self.try_flip(rows[[owners[twins[0]], twins[0]]])
-        return np.isin(np.unique(owners), owners[twins])
+        return np.isin(np.arange(len(boxes)), box_of[twins])
 
     def try_flip(self, rows: Rows, position: int | None = None) -> None:
         if self.flip is None:
             answers = self._ask(rows)
-            if answers.decisions[0] != answers.decisions[1]:
+            if differs(self._subject.rule, answers.take([0]), answers.take([1])).all():
                 self.flip = Pair(rows, answers, position)
 
     def gaps_in(self, boxes: Array) -> None:

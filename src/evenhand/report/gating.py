@@ -70,11 +70,11 @@ def _against_its_limit(check: GateCheck) -> str:
         case "max_flips" if "proof" in check:
             return f"{_PROVEN[check['proof']]}, and the limit is 0"
         case "max_rate" if "proof" in check:
-            ends = proofs.bounds_beside(check["interval"], limit, scale=100)
-            return f"the domain rate is between {ends[0]}% and {ends[1]}%, and the limit is {percent_beside(limit, limit)}"
+            least, most = proofs.bounds_beside(check["interval"], limit, scale=100)
+            return f"the domain rate is between {least}% and {most}%, and the limit is {percent_beside(limit, limit)}"
         case "max_gap":
-            ends = proofs.bounds_beside(check["interval"], limit)
-            return f"the largest gap is between {ends[0]} and {ends[1]}, and the limit is {as_given(limit)}"
+            least, most = proofs.bounds_beside(check["interval"], limit)
+            return f"the largest gap is between {least} and {most}, and the limit is {as_given(limit)}"
         case "max_flips":
             return f"{counted(int(value or 0), 'row flips', 'rows flip')}, and the limit is {limit:,}"
         case "max_rate":

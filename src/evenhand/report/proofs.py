@@ -106,10 +106,14 @@ def _on_gap(gap: Gap, decision: Decision) -> tuple[str, list[str]]:
     if not gap["bound"]:
         return "Every row has exactly the score of its twins.", []
     if gap["exact"]:
-        headline = f"The largest gap between a row and its twin is {amount(gap['found'])} {unit}, exact but for rounding."
+        headline = (
+            f"The largest gap between a row and its twin is {amount(gap['found'])} {unit}, exact but for rounding."
+        )
     else:
-        headline = f"The largest gap between a row and its twin is between {_between(gap['found'], gap['bound'])} {unit}."
-    details = [_whom_it_protects(gap)]
+        headline = (
+            f"The largest gap between a row and its twin is between {_between(gap['found'], gap['bound'])} {unit}."
+        )
+    details = [_whom_it_protects(gap)] if gap["at_risk"] else []
     if "witness" in gap:
         details.append(f"The largest found. {_pair(gap['witness'], decision)}")
     if "real" in gap and gap["real"]["largest"] < gap["found"]:
@@ -123,7 +127,9 @@ def _whom_it_protects(gap: Gap) -> str:
     if gap["unit"] in ("log-odds", "probability"):
         ranges = [[math.floor(low * _STEPS) / _STEPS, math.ceil(high * _STEPS) / _STEPS] for low, high in ranges]
         if ranges == [[0, 1]]:
-            return "A gap that large could take almost any score across a cut-off, so this bound protects hardly anybody."
+            return (
+                "A gap that large could take almost any score across a cut-off, so this bound protects hardly anybody."
+            )
     between = joined([f"between {_between(low, high)}" for low, high in ranges], "or")
     sentence = f"So only someone whose score lies {between} can flip. Nobody else can."
     if "real" in gap:
@@ -165,7 +171,9 @@ def effort(proof: Proof) -> Iterator[str]:
 def milestone_table(proof: Proof) -> list[list[str]]:
     lines = [["Seconds", "The rate is between", "The gap is between"]]
     for at in proof["milestones"]:
-        lines.append([f"{at['seconds']:.1f}", _shares_between(at["lower"], at["upper"]), _between(at["found"], at["bound"])])
+        lines.append(
+            [f"{at['seconds']:.1f}", _shares_between(at["lower"], at["upper"]), _between(at["found"], at["bound"])]
+        )
     return lines
 
 

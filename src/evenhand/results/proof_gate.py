@@ -69,4 +69,12 @@ def _checks(
 
 def _at_most(proof: Proof, protected: list[str], kind: LimitKind, limit: float, low: float, high: float) -> GateCheck:
     verdict: GateVerdict = "passed" if high <= limit else "failed" if low > limit else "undecided"
-    return GateCheck(protected=protected, check=kind, limit=limit, value=None, interval=[low, high], verdict=verdict, proof=proof["verdict"])
+    return GateCheck(
+        protected=protected,
+        check=kind,
+        limit=limit,
+        value=None,
+        interval=[low, high],
+        verdict=verdict,
+        proof=proof["verdict"],
+    )

@@ -77,7 +77,7 @@ def _splits_of(core: object) -> _Splits | None:
         return _Splits(core.thresholds(), core.as_library_reads)
     if not isinstance(core, Joined):
         return None
-    thresholds = {}
+    thresholds: dict[int, Array] = {}
     first_feature = 0
     for member, width in zip(core.members, core.widths, strict=True):
         own = _splits_of(member)

@@ -334,7 +334,9 @@ def _schema_and_rows(
     return Schema(columns), by_column.T
 
 
-def _build_twins(schema: Schema, specs: dict[str, TwinSpec], rows: Rows | None, stretches: dict[str, Stretches]) -> Twins:
+def _build_twins(
+    schema: Schema, specs: dict[str, TwinSpec], rows: Rows | None, stretches: dict[str, Stretches]
+) -> Twins:
     attributes = [build_attribute(schema, name, spec, rows) for name, spec in specs.items()]
     return Twins([across_stretches(each, stretches.get(each.name)) for each in attributes])
 

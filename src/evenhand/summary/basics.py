@@ -15,7 +15,9 @@ Curve: TypeAlias = list[list[float]]
 
 Command: TypeAlias = Literal["audit", "search", "repair", "explain", "prove"]
 GateVerdict: TypeAlias = Literal["passed", "undecided", "failed"]
-LimitKind: TypeAlias = Literal["max_rate", "max_flips", "max_increase", "min_impact_ratio", "max_indirect_rate", "max_gap"]
+LimitKind: TypeAlias = Literal[
+    "max_rate", "max_flips", "max_increase", "min_impact_ratio", "max_indirect_rate", "max_gap"
+]
 OutputKind: TypeAlias = Literal["labels", "probabilities", "values"]
 GroupMeasure: TypeAlias = Literal["approval", "accuracy", "true_positive_rate", "false_positive_rate", "mean_output"]
 Direction: TypeAlias = Literal["better", "worse", "up", "down"]

@@ -91,7 +91,7 @@ class CountedEnsemble:
         for comparison in self._questions.comparisons:
             if not comparison.is_category:
                 borders[comparison.feature].append(comparison.value)
-        return {feature: np.unique(np.float32(values)).astype(float) for feature, values in borders.items()}
+        return {feature: np.unique(self.as_library_reads(np.array(values))) for feature, values in borders.items()}
 
     def as_library_reads(self, features: Array) -> Array:
         return features.astype(np.float32).astype(float)

@@ -72,7 +72,7 @@ def _arrive_unequal(cells: pd.DataFrame) -> Array:
     lowest = cells.iloc[0::2].reset_index(drop=True)
     highest = cells.iloc[1::2].reset_index(drop=True)
     is_equal = lowest.eq(highest).fillna(False) | (lowest.isna() & highest.isna())
-    return ~is_equal.to_numpy(dtype=bool).all(axis=1)
+    return np.asarray(~is_equal.to_numpy(dtype=bool).all(axis=1))
 
 
 def _shape_of(step: Estimator) -> Shape:

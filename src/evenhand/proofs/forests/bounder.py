@@ -24,6 +24,7 @@ class ForestBounder:
     """A wide number is cut at the forest's own splits, so every row at one place takes the same paths."""
 
     time_for_gap = 0.75
+    settles_close_calls = True
 
     def __init__(self, reading: Reading, forest: Forest, template: Array, free: FreeColumns, families: Families):
         schema = reading.transformers.schema
@@ -42,6 +43,9 @@ class ForestBounder:
         self.reads_members = bool(self._grove.nodes[self._grove.roots, TELLS_TWINS].any())
         self._rounding = _rounding_of_sum(forest, reading.rounding_unit)
         self._cut_offs = reading.cut_offs + np.array([-self._rounding, self._rounding])
+
+    def first_boxes(self) -> Array:
+        return self.domain.whole(self.domain.families.members, self.domain.families.members)
 
     def flips(self, boxes: Array) -> Array:
         bounds = np.zeros(len(boxes), dtype=BOUNDS)

@@ -25,7 +25,11 @@ class NetworkBounder:
         self.domain = Domain(reading.transformers.schema, template, [own.axis for own in inputs[:-1]], families)
         self._net = net_of(dense.layers, inputs, reading.features(template[None, :])[0], reading.rounding_unit)
         self.reads_members = bool(self._net.reads_members.any())
+        self.settles_close_calls = all(axis.stands_for_all for axis in self.domain.axes)
         self._cut_offs = reading.cut_offs
+
+    def first_boxes(self) -> Array:
+        return self.domain.whole(self.domain.families.members, self.domain.families.members)
 
     def flips(self, boxes: Array) -> Array:
         bounds = np.zeros(len(boxes), dtype=BOUNDS)

@@ -102,7 +102,7 @@ class _Reader:
 
     def curves(self, ends: dict[int, Ends]) -> list[Input]:
         """Each number is cut where its features have risen by equal steps."""
-        thresholds = {}
+        thresholds: dict[int, Array] = {}
         for position, own in ends.items():
             whole = Axis([position], np.zeros((0, 1)), np.zeros(0), is_ordered=True)
             require_answerable(self._reading, whole, ~np.isfinite(own.at_high - own.at_low))

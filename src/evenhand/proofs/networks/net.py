@@ -12,7 +12,7 @@ import numpy as np
 
 from evenhand.cores.layers import Layer
 from evenhand.numerics.arrays import Array
-from evenhand.numerics.jit import compiled, inlined
+from evenhand.numerics.jit import inlined
 from evenhand.proofs.networks.inputs import Input
 
 _DIGITS_OF_A_FLOAT = 53
@@ -75,7 +75,7 @@ def net_of(layers: list[Layer], inputs: list[Input], template_features: Array, u
         at_place=np.vstack(at_place),
         slack=np.vstack(slack),
         step=np.array([own.step @ first.weights[own.features] for own in inputs]),
-        reads_members=first.weights[inputs[-1].features].any(axis=0),
+        reads_members=np.count_nonzero(first.weights[inputs[-1].features], axis=0) > 0,
     )
 
 

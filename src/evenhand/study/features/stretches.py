@@ -42,7 +42,9 @@ def ends_of(model: Model, transformers: Transformers, template: Array, positions
     rows[pairs + 1, positions] = schema.high[positions]
     features = transformers(rows)
     ends = {}
-    for position, pair, bend in zip(positions, pairs, model.bends(schema.decode(rows, transformers.inputs)), strict=True):
+    for position, pair, bend in zip(
+        positions, pairs, model.bends(schema.decode(rows, transformers.inputs)), strict=True
+    ):
         at_low, at_high = features[pair : pair + 2]
         moved = np.flatnonzero(differ(at_low, at_high))
         ends[position] = Ends(moved, at_low[moved], at_high[moved], bend)
@@ -78,7 +80,9 @@ def stretches_of(
         return np.asarray(_is_above(features_at(values), crossings.threshold, as_read) == crossings.rises)
 
     columns = crossings.column
-    before, after = neighbours_at_change(has_crossed, schema.low[columns], schema.high[columns], ~schema.is_real[columns])
+    before, after = neighbours_at_change(
+        has_crossed, schema.low[columns], schema.high[columns], ~schema.is_real[columns]
+    )
     matters = crossings.is_given | np.isnan(features_at(before)) | np.isnan(features_at(after))
     owners = np.where(matters, columns, -1)
     return {at: _between(schema.columns[at], before[owners == at], after[owners == at]) for at in ends}
@@ -110,7 +114,9 @@ def _crossings(
         ends_above = _is_above(np.full(len(own), at_high), own, as_read)
         is_passed = starts_above != ends_above
         passed = own[is_passed]
-        found.append((np.full(len(passed), feature), passed, ends_above[is_passed], np.isin(passed, thresholds[feature])))
+        found.append(
+            (np.full(len(passed), feature), passed, ends_above[is_passed], np.isin(passed, thresholds[feature]))
+        )
     features, *others = (np.concatenate(arrays) for arrays in zip(*found, strict=True))
     return _Crossings(np.full(len(features), position), np.arange(len(features)), features, *others)
 
