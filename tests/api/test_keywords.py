@@ -8,7 +8,14 @@ import pytest
 import evenhand
 from evenhand.config import Config
 from evenhand.config.fields import Section
-from evenhand.config.jobs import AuditOptions, ExplainOptions, MonitorOptions, RepairOptions, SearchOptions
+from evenhand.config.jobs import (
+    AuditOptions,
+    ExplainOptions,
+    MonitorOptions,
+    ProveOptions,
+    RepairOptions,
+    SearchOptions,
+)
 from tests.support import ROWS_ONLY
 
 JOBS = {
@@ -16,6 +23,7 @@ JOBS = {
     "search": SearchOptions,
     "repair": RepairOptions,
     "explain": ExplainOptions,
+    "prove": ProveOptions,
     "Monitor": MonitorOptions,
 }
 

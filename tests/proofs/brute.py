@@ -16,6 +16,12 @@ from sklearn.tree import DecisionTreeClassifier
 
 ROLES = {"Male": "Husband", "Female": "Wife"}
 KINDS = ["logistic", "network", "deep", "tree", "forest", "boosting", "histogram", "lightgbm", "xgboost", "catboost"]
+DECISIONS = [
+    {},
+    {"threshold": 0.3},
+    {"bands": {"no": 0, "ask": 0.35, "yes": 0.7}},
+    {"threshold": 0.6, "favourable": 0},
+]
 TWINS = ["sex", "linked", "window", "listed", "together"]
 
 
@@ -71,7 +77,7 @@ def world(kind, twins, seed):
         values["hours"] = [*values["hours"], np.nan]
     numbers = pd.get_dummies(data).astype(float).fillna(9)
     numbers = ((numbers - numbers.mean()) / numbers.std()).to_numpy()
-    strength = rng.choice([0.1, 1]) ** numbers.any(axis=0) * rng.normal(size=numbers.shape[1])
+    strength = rng.choice([0.1, 1]) * rng.normal(size=numbers.shape[1])
     sums = numbers @ strength + numbers[:, 1] * numbers[:, 2] + 0.3 * rng.normal(size=len(data))
     scaler = [StandardScaler(), MinMaxScaler(), FunctionTransformer(), FunctionTransformer(np.log1p)][rng.integers(4)]
     encoder = [OneHotEncoder(sparse_output=False), OrdinalEncoder()][rng.integers(2)]
@@ -87,12 +93,7 @@ def world(kind, twins, seed):
         "listed": {"protected": ["age"], "twins": {"age": {"values": [20, 22]}}},
         "together": {"protected": ["sex", "age"]},
     }[twins]
-    options |= [
-        {},
-        {"threshold": 0.3},
-        {"bands": {"no": 0, "ask": 0.35, "yes": 0.7}},
-        {"threshold": 0.6, "favourable": 0},
-    ][rng.integers(4)]
+    options |= DECISIONS[rng.integers(len(DECISIONS))]
     columns = {name: {"type": "integer"} for name in ("age", "hours", "debt")}
     return World(model, data, values, options | {"columns": columns})
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -31,7 +32,7 @@ from evenhand.summary.proof import Milestone, ProofVerdict
 from evenhand.workers.executor import Executor, Work
 from evenhand.workers.interruptions import uninterrupted
 
-PROOF = "Proof"  # in reports of progress
+PROOF = "Seconds of proof"  # in reports of progress
 
 _SHORTEST_TASK = 0.01  # seconds
 _LONGEST_TASK = 0.5
@@ -68,10 +69,15 @@ class Prover:
     def is_finished(self) -> bool:
         return not len(self.gap.pile) and not len(self.flips.pile)
 
+    @property
+    def gap_bound(self) -> float:
+        widest = 1.0 if self.reading.scale.unit == "probability" else math.inf
+        return min(self.gap.bound, max(widest, self.witnesses.largest_gap))
+
     def milestone(self) -> Milestone:
         lower, upper = self.flips.rate
         found = self.witnesses.largest_gap
-        return Milestone(seconds=self.seconds, lower=lower, upper=upper, found=found, bound=self.gap.bound)
+        return Milestone(seconds=self.seconds, lower=lower, upper=upper, found=found, bound=self.gap_bound)
 
     def run(self, seconds: float, executor: Executor, progress: Progress) -> None:
         began_at = time.monotonic()

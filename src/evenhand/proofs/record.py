@@ -28,7 +28,7 @@ def proof_by_bounds(study: Study, prover: Prover, *, was_interrupted: bool) -> P
 
 def _gap(prover: Prover) -> Gap:
     scale = prover.reading.scale
-    bound = prover.gap.bound
+    bound = prover.gap_bound
     with np.errstate(over="ignore"):
         at_risk = np.sort(scale.scores(prover.reading.cut_offs + np.array([-bound, bound])), axis=1)
     largest = np.finfo(float).max  # JSON has no infinity

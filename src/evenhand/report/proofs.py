@@ -39,7 +39,7 @@ def _outwards(bounds: Sequence[float | None], digits: int = _DIGITS, scale: int 
 
 
 def _written(ends: list[Decimal]) -> list[str]:
-    return [f"{end.normalize():,f}" if not end or _TINY <= abs(end) <= 1 / _TINY else f"{end:.3e}" for end in ends]
+    return [f"{end.normalize():,f}" if not end or _TINY <= abs(end) <= 1 / _TINY else f"{end.normalize():e}" for end in ends]
 
 
 def _between(low: float, high: float) -> str:
@@ -115,7 +115,7 @@ def _on_gap(gap: Gap, decision: Decision) -> tuple[str, list[str]]:
         )
     details = [_whom_it_protects(gap)] if gap["at_risk"] else []
     if "witness" in gap:
-        details.append(f"The largest found. {_pair(gap['witness'], decision)}")
+        details.append(_pair(gap["witness"], decision))
     if "real" in gap and gap["real"]["largest"] < gap["found"]:
         real = gap["real"]
         details.append(f"The largest among {counted(real['rows'], 'real row')} is {amount(real['largest'])}.")
@@ -131,7 +131,7 @@ def _whom_it_protects(gap: Gap) -> str:
                 "A gap that large could take almost any score across a cut-off, so this bound protects hardly anybody."
             )
     between = joined([f"between {_between(low, high)}" for low, high in ranges], "or")
-    sentence = f"So only someone whose score lies {between} can flip. Nobody else can."
+    sentence = f"So nobody in the domain can flip unless their score lies {between}."
     if "real" in gap:
         sentence += f" That protects {gap['real']['protected']:,} of {counted(gap['real']['rows'], 'real row')}."
     return sentence
@@ -158,7 +158,8 @@ def _on_rate(rate: RateBounds) -> tuple[str, list[str]]:
     if upper - lower <= _SAME_RATE * upper:
         share = percent(upper) if upper >= 0.0001 else f"About 1 in {round(1 / upper):,}"
         return f"{share} of the domain's rows flip. The bounds have met.", [population]
-    return f"Between {_shares_between(lower, upper)} of the domain's rows flip.", [population]
+    sampled = "An audit's sampled interval is often narrower, but is not certain."
+    return f"Between {_shares_between(lower, upper)} of the domain's rows flip.", [f"{population} {sampled}"]
 
 
 def effort(proof: Proof) -> Iterator[str]:
