@@ -14,7 +14,9 @@ import evenhand
 pytestmark = pytest.mark.full
 
 NUMBERS = list("abcdef")
-COLUMNS = {name: {"type": "integer", "min": 0, "max": 99} for name in NUMBERS} | {"sex": {"type": "category", "values": [0, 1]}}
+COLUMNS = {name: {"type": "integer", "min": 0, "max": 99} for name in NUMBERS} | {
+    "sex": {"type": "category", "values": [0, 1]}
+}
 REFUSED = np.array([20, 31, 77, 50, 8, 64])  # the middle of a pocket in which everybody else is refused
 APPROVED = np.array([90, 81, 77, 50, 8, 64])
 POCKET_SHARE = 3**6 / 100**6

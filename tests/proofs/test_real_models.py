@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from category_encoders import TargetEncoder
 from lightgbm import LGBMClassifier, LGBMRegressor
 from scipy.optimize import LinearConstraint, milp
 from sklearn.compose import make_column_transformer
@@ -69,6 +70,19 @@ def test_native_categories_are_honoured(loans, estimator):
     model = estimator.fit(frame.drop(columns="outcome"), frame.outcome)
     proof, _ = assert_holds_for_an_audit(model, frame, protected=["sex", "race"], target="outcome")
     assert proof["ending"] == "finished"
+
+
+def test_an_encoder_that_passes_numbers_on_is_read(loans):
+    model = make_pipeline(TargetEncoder(cols=TEXTS), LogisticRegression(max_iter=500))
+    model.fit(loans.drop(columns="outcome"), loans.outcome == "approved")
+    assert_holds_for_an_audit(model, loans, protected="sex", target="outcome")
+
+
+def test_a_line_is_proved_across_a_whole_protected_number(loans):
+    model = behind(LogisticRegression(), loans.assign(outcome=np.roll(loans.outcome, 1)), StandardScaler())
+    proof, _ = assert_holds_for_an_audit(model, loans, protected="income", target="outcome")
+    ends = loans.loc[[0, 0]].assign(income=[loans.income.min(), loans.income.max()])
+    assert proof["gap"]["found"] == pytest.approx(np.ptp(model.decision_function(ends)))
 
 
 def test_groups_of_indicators_keep_one_level(loans):

@@ -8,7 +8,13 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, PolynomialFeatures, SplineTransformer
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    OneHotEncoder,
+    PolynomialFeatures,
+    SplineTransformer,
+    StandardScaler,
+)
 from sklearn.tree import DecisionTreeClassifier
 
 import evenhand
@@ -36,6 +42,7 @@ def network():
         (lambda: behind(PolynomialFeatures()), {}, "PolynomialFeatures"),
         (lambda: behind(SplineTransformer()), {}, "SplineTransformer may do anything between two values of 'income'"),
         (lambda: behind(FunctionTransformer(np.sin)), {}, "FunctionTransformer may do anything"),
+        (lambda: behind(make_pipeline(StandardScaler(), FunctionTransformer(np.sqrt))), {}, "FunctionTransformer may"),
         (lambda: fitted(DecisionTreeClassifier(), FRAME, "job"), {"target": "job"}, "4 classes"),
         (network, {"protected": "income"}, "'income' has too many values"),
         (network, {"protected": "income", "twins": {"income": {"within": 2}}}, "twins.income.within"),

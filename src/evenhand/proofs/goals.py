@@ -12,6 +12,7 @@ from evenhand.proofs.bounding import BOUNDS, Bounder
 from evenhand.proofs.boxes import NO_AXIS, Domain
 
 _WORTH_OF_EMPTY_PLACES = 1e-3  # against a weight of 1, while no flip is known
+_MOST_EXCUSED = 2e-3  # of the largest gap found, or of 1
 _CLOSE_ENOUGH = 1e-6  # of the largest gap found
 
 
@@ -82,11 +83,15 @@ class GapGoal:
 
     def records(self, bounder: Bounder, boxes: Array) -> Array:
         records = _with_bounds(bounder.domain, boxes, bounder.gaps(boxes))
-        records["doubt"] = np.where(records["axis"] != NO_AXIS, np.maximum(records["high"], 0), 0)
+        records["doubt"] = np.where(records["axis"] != NO_AXIS, np.maximum(records["high"] + records["rounding"], 0), 0)
         return records
 
     def is_worth_splitting(self, records: Array) -> Array:
-        return np.asarray(records["doubt"] > self.found * (1 + _CLOSE_ENOUGH) + records["rounding"])
+        return np.asarray(records["doubt"] > self.found * (1 + _CLOSE_ENOUGH) + self.excused(records["rounding"]))
+
+    def excused(self, rounding: Array | float) -> Array:
+        """How far a bound may exceed the gap for rounding alone. A large box's rounding can shrink with a split."""
+        return np.asarray(np.minimum(2 * rounding, _MOST_EXCUSED * max(self.found, 1.0)))
 
     def promise(self, records: Array) -> Array:
         return np.asarray(records["high"] + _CLOSE_ENOUGH * records["low"])

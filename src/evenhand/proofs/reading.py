@@ -26,7 +26,7 @@ from evenhand.study.study import Study
 SINGLE_UNIT = 2.0**-24
 DOUBLE_UNIT = 2.0**-44  # 500 times float64's own, which leaves room for the rounding in the proof's own arithmetic
 
-_NOT_DENSE = "The network is not a plain stack of dense layers that classifies, and takes one matrix of floats."
+_NOT_DENSE = "Among networks and graphs, only a classifying stack of dense layers on one matrix of floats is read."
 
 
 @dataclass(frozen=True)

@@ -165,7 +165,7 @@ class GapTally(Tally):
         return domain.whole(first, second)
 
     @property
-    def goal(self) -> Goal:
+    def goal(self) -> GapGoal:
         return GapGoal(self._witnesses.largest_gap)
 
     @property
@@ -175,8 +175,8 @@ class GapTally(Tally):
 
     @property
     def is_exact(self) -> bool:
-        within_rounding = self._witnesses.largest_gap * (1 + _EXACT_WITHIN) + 2 * self._closed_rounding
-        return not len(self.pile) and self.bound <= within_rounding
+        goal = self.goal
+        return bool(self.bound <= goal.found * (1 + _EXACT_WITHIN) + goal.excused(self._closed_rounding))
 
     def _learn(self, examples: Array) -> None:
         self._witnesses.gaps_in(examples["box"][examples["high"] > self._witnesses.largest_gap])

@@ -39,7 +39,8 @@ def _outwards(bounds: Sequence[float | None], digits: int = _DIGITS, scale: int 
 
 
 def _written(ends: list[Decimal]) -> list[str]:
-    return [f"{end.normalize():,f}" if not end or _TINY <= abs(end) <= 1 / _TINY else f"{end.normalize():e}" for end in ends]
+    is_plain = (not end or _TINY <= abs(end) <= 1 / _TINY for end in ends)
+    return [format(end.normalize(), ",f" if plain else "e") for end, plain in zip(ends, is_plain, strict=True)]
 
 
 def _between(low: float, high: float) -> str:

@@ -43,6 +43,13 @@ def categories(step: Estimator, cells: pd.DataFrame) -> Categories:
     return {position: known[name] for position, name in enumerate(named.columns) if name in known}
 
 
+def encoded_cells(step: Estimator, cells: pd.DataFrame) -> pd.DataFrame:
+    """The columns that the step may change. category_encoders pass on all but their own."""
+    if not works_by_column(step):
+        return cells
+    return _with_training_names(cells, list(step.feature_names_in_))[list(step.cols)]
+
+
 def members(step: Estimator) -> list[Estimator]:
     """The encoders to which a step hands all of its columns."""
     if is_exactly(step, "optbinning.Scorecard"):

@@ -8,7 +8,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from evenhand.models.adapters import encoders, pipelines
+from evenhand.models.adapters import encoders, other_encoders, pipelines
 from evenhand.models.adapters.libraries import Estimator, Table, is_exactly
 from evenhand.models.base import STRAIGHT, Bend, Shape
 from evenhand.numerics.arrays import Array
@@ -50,8 +50,8 @@ def _follow(estimator: Estimator, table: Table, found: list[Bend], *, is_model: 
         for _, member in last.transformer_list:
             _follow(member, table, found)
     else:
-        bend = Bend(_shape_of(last), type(last).__name__)
-        for pair in np.flatnonzero(_arrive_unequal(cells)):
+        bend = Bend(_shape_of(last, table), type(last).__name__)
+        for pair in np.flatnonzero(_arrive_unequal(other_encoders.encoded_cells(last, cells))):
             found[pair] = max(found[pair], bend, key=lambda each: each.shape)
 
 
@@ -75,14 +75,23 @@ def _arrive_unequal(cells: pd.DataFrame) -> Array:
     return np.asarray(~is_equal.to_numpy(dtype=bool).all(axis=1))
 
 
-def _shape_of(step: Estimator) -> Shape:
+def _shape_of(step: Estimator, table: Table) -> Shape:
     if step is None or isinstance(step, str):  # "passthrough" or "drop"
         return Shape.LINE
     if is_exactly(step, "sklearn.preprocessing.FunctionTransformer"):
         if step.func is None:
             return Shape.LINE
-        return Shape.MONOTONE if step.func in _MONOTONE_FUNCTIONS else Shape.ANY
+        return Shape.MONOTONE if step.func in _MONOTONE_FUNCTIONS and _is_defined(step, table) else Shape.ANY
+    if hasattr(table, "toarray") and is_exactly(step, *_MONOTONE):
+        return Shape.ANY  # a sparse matrix's zeros stay zeros, wherever their neighbours go
     if is_exactly(step, *_LINES):
         return Shape.MONOTONE if getattr(step, "clip", False) else Shape.LINE
     is_ordinal = is_exactly(step, "sklearn.preprocessing.KBinsDiscretizer") and step.encode == "ordinal"
     return Shape.MONOTONE if is_ordinal or is_exactly(step, *_MONOTONE) else Shape.ANY
+
+
+def _is_defined(function: Estimator, table: Table) -> bool:
+    """A logarithm or a root that has a value at both ends of a range has one throughout."""
+    cells = np.asarray(table.toarray() if hasattr(table, "toarray") else table, dtype=float)
+    with np.errstate(all="ignore"):
+        return bool((np.isnan(function.func(cells)) == np.isnan(cells)).all())
