@@ -79,6 +79,19 @@ def test_a_limit_is_shown_as_it_was_given():
     assert "the limit is 1.85%" in said(audit(max_rate=0.0185))
 
 
+def test_more_rows_are_not_promised_to_settle_a_check_that_a_doubt_holds_back():
+    frame = ROWS.assign(title=ROWS.sex.map({"f": "Ms", "m": "Mr"}))
+
+    def model(rows):
+        return (rows.hours + 5 * (rows.sex == "m") + 20 * (rows.title == "Mr") > 40) * 1
+
+    options = {"max_rate": audit(model, frame)["sex"].rate + 0.005}
+    doubted = said(audit(model, frame, **options))
+    assert "No check can pass" in doubted
+    assert "would settle it" not in doubted
+    assert "rows in all would settle it" in said(audit(model, frame, accept="undeclared-link", **options))
+
+
 @given(st.floats(1e-9, 1), st.integers(0, 10_000), st.booleans())
 def test_a_rate_is_shown_on_its_own_side_of_the_limit(share, limit, is_close):
     limit /= 10_000

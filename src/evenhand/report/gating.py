@@ -25,7 +25,7 @@ def outcomes(gate: Gate) -> list[Outcome]:
     """The doubt, if there is one, and then the checks. The worst come first, since they decide the gate."""
     ordered = sorted(gate["checks"], key=lambda check: _WORST_FIRST.index(check["verdict"]))
     doubts = [Outcome(None, sentence) for sentence in _doubt(gate)]
-    return doubts + [Outcome(check["verdict"], " ".join(_on_check(check))) for check in ordered]
+    return doubts + [Outcome(check["verdict"], " ".join(_on_check(check, gate))) for check in ordered]
 
 
 def sentences(gate: Gate) -> list[str]:
@@ -39,12 +39,14 @@ def _doubt(gate: Gate) -> Iterator[str]:
         yield f"No {'check' if all(are_on_flips) else 'limit on flips'} can pass, because {gate['doubt']}."
 
 
-def _on_check(check: GateCheck) -> Iterator[str]:
+def _on_check(check: GateCheck, gate: Gate) -> Iterator[str]:
     names = joined(check["protected"], "and" if check["check"] == "min_impact_ratio" else "or")
     yield f"For {names}, {_against_its_limit(check)}: {check['verdict']}."
     if "reason" in check:
         yield f"It cannot pass, because {check['reason']}."
-    if "rows_needed" in check:
+    # Every doubt concerns the limits on flips, and no number of rows makes up for one.
+    is_doubted = gate["doubt"] is not None and check["check"] in FLIP_LIMITS
+    if "rows_needed" in check and not (is_doubted and check["rows_needed"]):
         yield _on_rows_needed(check)
     if "against_highest" in check:
         yield impact.against_highest(check["against_highest"])
