@@ -101,6 +101,27 @@ def test_a_rate_is_shown_on_its_own_side_of_the_limit(share, limit, is_close):
     assert (shown > bound, shown < bound) == (round(share, 15) > limit, round(share, 15) < limit)
 
 
+@pytest.mark.parametrize(
+    ("decision", "cut_off"),
+    [
+        ({}, 0.5),
+        ({"threshold": 0.404}, 0.404),
+        ({"favourable": None, "bands": {"low": 0, "medium": 0.35, "high": 0.6}}, 0.35),
+    ],
+)
+def test_a_score_is_shown_on_its_own_side_of_the_cut_off(decision, cut_off):
+    def model(rows):
+        return cut_off + np.where(rows.sex == "m", 1, -1) * (1 + rows.hours) / 1e5
+
+    result = audit(model, out="out", **decision)
+    person = evenhand.explain(model, ROWS, protected="sex", row=0, **{"favourable": 1} | decision)
+    pairs = re.findall(r"score (\S+) -> (\S+)\)", said(result))
+    pairs += re.findall(r"</b> \((\S+)\)<td>.*</b> \((\S+)\)", Path("out/report.html").read_text())
+    pairs += re.findall(r"This row \S+ \S+ (\S+) Twin \S+ \S+ (\S+)", said(person))
+    assert len(pairs) == 3 + len(ROWS) + 1
+    assert all(min(map(float, pair)) < cut_off < max(map(float, pair)) for pair in pairs)
+
+
 def test_nearly_all_is_not_shown_as_all():
     assert [formats.percent(share) for share in (0.9996, 0.999999, 1)] == ["99.96%", ">99.99%", "100.0%"]
 

@@ -18,6 +18,8 @@ from evenhand.values import readable
 _PRIOR_ROWS = 50  # added to each group's size when groups are ranked, so that a tiny one cannot lead by a fluke
 _MOST_DECISIONS = 8
 _ROUNDING = 1e-6  # of the outputs
+_LAST_BITS = 1e-12  # a score this close to a cut-off is shown as lying on it
+_USUAL_CUT_OFF = 0.5  # of a classifier that decides by itself
 _STANDARD_ERRORS = 3  # not the usual 2, since the group that pays more is picked from among several
 _QUANTILE_TITLES = ["5th percentile", "25th", "Median", "75th", "95th"]
 
@@ -54,8 +56,24 @@ def gap_name(decision: Decision) -> str:
 
 
 def score(decision: Decision, value: float | None, decimals: int = 2) -> str:
-    """The cut-off of `top` often lies where scores crowd together, near 0 or 1."""
-    return f"{value:.4f}" if "top" in decision and decision["kind"] == "probabilities" else f"{value:.{decimals}f}"
+    """With more decimals where rounding would put it on a cut-off, or beyond one, against the decision beside it."""
+    assert value is not None
+    if "top" in decision and printable(value) == printable(decision["threshold"]):
+        return printable(value)  # as the cut-off itself is written
+    if "top" in decision and decision["kind"] == "probabilities":
+        decimals = 4  # its cut-off often lies where scores crowd together, near 0 or 1
+    others = [cut_off for cut_off in _cut_offs(decision) if abs(value - cut_off) > _LAST_BITS]
+    while any((round(value, decimals) - cut_off) * (value - cut_off) <= 0 for cut_off in others):
+        decimals += 1
+    return f"{value:.{decimals}f}"
+
+
+def _cut_offs(decision: Decision) -> list[float]:
+    if "bands" in decision:
+        return [band["edge"] for band in decision["bands"][1:]]
+    if decision["threshold"] is not None:
+        return [decision["threshold"]]
+    return [_USUAL_CUT_OFF] if decision["kind"] == "probabilities" else []
 
 
 def approval_name(decision: Decision, *, quoted: bool = True) -> str:

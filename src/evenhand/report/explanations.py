@@ -161,7 +161,7 @@ def _score(answer: Answer, decision: Decision) -> str:
     """Under `top`, with as many digits as the cut-off, which often lies where scores crowd together."""
     if answer["score"] is None:
         return ""
-    return printable(answer["score"]) if "top" in decision else f"{answer['score']:.3f}"
+    return printable(answer["score"]) if "top" in decision else deciding.score(decision, answer["score"], decimals=3)
 
 
 def _neurons(traced: Neurons) -> Part:

@@ -67,7 +67,7 @@ def comparison(hold: Hold) -> list[list[str]]:
     with_scores = event["score"] is not None and hold["terms"]["choices"] is not None
 
     def answer(label: Value, score: float | None) -> list[str]:
-        return [named(hold, label), *([f"{score:.4g}"] if with_scores else [])]
+        return [named(hold, label), *([_score(hold, score)] if with_scores else [])]
 
     own = [printable(row.get(name)) if row else "own" for name in names]
     lines = [["", *map(printable, names), "Decision", *["Score"] * with_scores]]
@@ -77,6 +77,11 @@ def comparison(hold: Hold) -> list[list[str]]:
         cells = [changed.get(name, same) for name, same in zip(names, own, strict=True)]
         lines.append(["Twin", *cells, *answer(twin["decision"], twin["score"])])
     return lines
+
+
+def _score(hold: Hold, score: float | None) -> str:
+    decision = hold["terms"]["decision"]
+    return printable(score) if decision is None else deciding.score(decision, score, decimals=4)
 
 
 def text(query: Query, listing: Listing) -> str:
