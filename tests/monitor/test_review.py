@@ -51,6 +51,14 @@ def test_a_search_finds_an_id_an_event_or_words_and_takes_them_as_text(log):
                 guard.held(**wrong)
 
 
+def test_half_a_character_in_an_id_or_a_review_does_not_hide_the_queue(log):
+    with holding(log=log) as guard:
+        [event] = hold(guard, applicants("x").assign(applicant=pd.Series(["Zo\ud83d"], dtype=object)))
+        guard.decide(event, "approved", by="Ann\ud83d", note="Cut short \ud83d")
+        [held] = guard.held(status="all").to_dict("records")
+    assert (held["applicant"], held["by"], held["note"]) == (r"Zo\ud83d", r"Ann\ud83d", r"Cut short \ud83d")
+
+
 def test_a_decision_is_recorded_once_and_only_with_a_label_and_a_name(log):
     with holding(log=log, labels={"approved": "yes"}) as guard:
         first, second = hold(guard, applicants(1, 2))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import pandas as pd
 
 from evenhand.monitor.formats import Hold, nearest_twin
-from evenhand.summary.basics import Row
+from evenhand.summary.basics import Row, Value
 
 _OWN = ["time", "decision", "score", "twin_decision", "twin_score", "differing_twins", "twins"]
 _OF_A_REVIEW = ["final_decision", "by", "note", "decided"]
@@ -23,7 +23,8 @@ def held_table(holds: list[Hold], id_column: str | None, *, with_reviews: bool) 
         cells = dict(hold["event"].get("row", {}))
         if hold["person"] is not None:
             cells[str(hold["terms"]["id_column"])] = hold["person"]
-        lines.append({label(name): value for name, value in cells.items()} | _twin_cells(hold) | _about(hold, own))
+        line = {label(name): value for name, value in cells.items()} | _twin_cells(hold) | _about(hold, own)
+        lines.append({name: _storable(value) for name, value in line.items()})
     ids = dict.fromkeys([id_column, *(hold["terms"]["id_column"] for hold in holds)])
     first = ["event", *(label(name) for name in ids if name is not None), *own]
     others = sorted(dict.fromkeys(name for line in lines for name in line), key=lambda name: name.startswith("twin."))
@@ -32,6 +33,11 @@ def held_table(holds: list[Hold], id_column: str | None, *, with_reviews: bool) 
     for name in {"time", "decided"}.intersection(own):
         table[name] = pd.to_datetime(table[name].astype(float), unit="s", utc=True)
     return table.infer_objects()
+
+
+def _storable(value: Value) -> Value:
+    """pandas refuses half of a character, as a client leaves it that cuts a text short. One would hide the queue."""
+    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
 
 
 def _about(hold: Hold, wanted: list[str]) -> Row:
