@@ -95,6 +95,20 @@ def test_a_reader_finds_a_person_beside_their_twin():
 
 
 @pytest.mark.full
+def test_an_id_in_another_case_is_not_taken_for_the_person_and_a_missing_one_is_called_so():
+    frame = people(200)
+    frame.loc[evenhand.audit(decide, frame, **OPTIONS).flips._row[:3], "key"] = ["aB", "Ab", None]
+    evenhand.audit(decide, frame, **OPTIONS | {"out": "odd"})
+    with opened(address("odd")) as (page, _, _):
+        assert shown_ids(page)[:3] == ["aB", "Ab", "(missing)"]
+        page.get_by_label("Find by key").fill("Ab")
+        assert shown_ids(page) == ["Ab"]
+        page.get_by_label("Find by key").fill("AB")
+        assert shown_ids(page) == ["aB", "Ab"]
+        assert "Nobody who flips has exactly that id." in page.get_by_role("status").inner_text()
+
+
+@pytest.mark.full
 def test_a_page_that_cannot_list_everybody_stays_small_and_says_where_the_rest_are():
     frame = people(30_000).assign(key=lambda rows: "申請者" + rows.key)
     result = evenhand.audit(lambda rows: np.where((rows.sex == "m") & (rows.hours > 5), "yes", "no"), frame, **OPTIONS)

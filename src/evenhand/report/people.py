@@ -50,7 +50,7 @@ def people(summary: Summary, flips: Iterable[pd.DataFrame], room: int) -> People
     has_ids = isinstance(id_column, str) and id_column in table
     id_title = str(id_column) if has_ids else "Row"
     filters = _filters(table, summary)
-    ids = _texts(table[id_title if has_ids else "_row"], lambda value: printable(spelling(value)))
+    ids = _texts(table[id_title if has_ids else "_row"], _id)
     cells = _cells(table, ids, summary)
     choices = [" ".join(str(each.of_person[at]) for each in filters) for at in range(len(table))]
     rows = [f'<tr data-choices="{chosen}">{pair}' for chosen, pair in zip(choices, cells, strict=True)]
@@ -79,6 +79,10 @@ def _first_rows(flips: Iterable[pd.DataFrame]) -> pd.DataFrame | None:
 
 def _size(text: str) -> int:
     return len(text.encode())
+
+
+def _id(value: object) -> str:
+    return printable(None if value is None else spelling(value))
 
 
 def _short(value: object) -> str:

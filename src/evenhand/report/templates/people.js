@@ -11,18 +11,21 @@
   const total = Number(root.dataset.total);
   const people = [...body.rows].map((row) => ({
     row,
-    id: row.cells[0].textContent.trim().toLowerCase(),
+    id: row.cells[0].textContent.trim(),
     choices: row.dataset.choices.split(" "),
   }));
   let limit = PAGE;
 
   const whole = (number) => number.toLocaleString("en");
 
-  // A whole id finds that person alone, and a part of one finds all who have it.
+  // A whole id finds that person alone, and a part of one finds all who have it. Case can tell two ids apart.
   function matches() {
-    const wanted = search.value.trim().toLowerCase();
-    const exact = people.filter((person) => wanted && person.id === wanted);
-    const byId = exact.length ? exact : people.filter((person) => person.id.includes(wanted));
+    const wanted = search.value.trim();
+    const lowered = wanted.toLowerCase();
+    const partly = people.filter((person) => person.id.toLowerCase().includes(lowered));
+    const inAnyCase = partly.filter((person) => wanted && person.id.toLowerCase() === lowered);
+    const exact = inAnyCase.filter((person) => person.id === wanted);
+    const byId = [exact, inAnyCase].find((found) => found.length) ?? partly;
     const passes = (person) => filters.every((filter, at) => !filter.value || filter.value === person.choices[at]);
     return { found: byId.filter(passes), wanted, isExact: exact.length > 0 };
   }
