@@ -70,7 +70,7 @@ def score(decision: Decision, value: float | None, decimals: int = 2) -> str:
 
 def _cut_offs(decision: Decision) -> list[float]:
     if "bands" in decision:
-        return [band["edge"] for band in decision["bands"][1:]]
+        return [band["edge"] for band in decision["bands"][1:] if band["edge"] is not None]
     if decision["threshold"] is not None:
         return [decision["threshold"]]
     return [_USUAL_CUT_OFF] if decision["kind"] == "probabilities" else []
