@@ -21,7 +21,7 @@ from evenhand.monitor.log.status import read_status
 from evenhand.monitor.log.store import Store
 from evenhand.monitor.views import text
 from tests.monitor.databases import age, sql
-from tests.monitor.support import PEOPLE, eventually, printed, said, watch
+from tests.monitor.support import PEOPLE, applicants, eventually, printed, said, watch
 from tests.monitor_apps import CLEAR, FLIPS, ROOT, rule
 from tests.support import brute_force, cli
 
@@ -329,3 +329,10 @@ def test_a_limit_is_shown_with_its_own_digits():
     with watch(max_rate=0.0185) as guard:
         guard.check(CLEAR)
         assert "the limit of 1.85%" in text(guard.status())
+
+
+def test_an_alarm_names_its_limit_as_the_status_does():
+    with watch(log="log.db", mode="flag", max_rate=0.01875) as guard:
+        guard.predict(applicants(*range(50)))
+    assert "its limit of 1.875%" in printed("status", "log.db")["alarms"][0]["text"]
+    assert "rose above its limit of 1.875%" in said("status", "log.db")

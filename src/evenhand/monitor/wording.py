@@ -10,7 +10,7 @@ from evenhand.monitor.log.period import in_words
 from evenhand.monitor.log.schema import UNRECORDED
 from evenhand.monitor.verdict import REASONS
 from evenhand.report import deciding, impact
-from evenhand.report.formats import between, count, joined, percent, printable
+from evenhand.report.formats import between, count, joined, limit_in_percent, percent, printable
 from evenhand.summary.basics import Value
 
 _NOT_RAISED = "Its alarm, which follows the latest decisions and allows for repeated looks, is not raised."
@@ -57,7 +57,7 @@ def _about_the_rate(status: Status) -> tuple[str, bool]:
     """All is called well only where the checks work, and the figures beside the sentence do not say otherwise."""
     if status["limit"] is None:
         return "No limit is set on the flip rate.", False
-    limit = _as_limit(status["limit"])
+    limit = limit_in_percent(status["limit"], decimals=1)
     rows = status["rows"]
     if status["rate_alarm"]:
         return f"Alarm: the flip rate rose above its limit of {limit}.", True
@@ -93,12 +93,6 @@ def _as_minimum(limits: dict[str, float], protected: list[str]) -> str:
     if len(set(limits.values())) == 1 and limits.keys() == set(protected):
         return f"minimum of {limits[protected[0]]:g}"
     return printable("minimum of " + joined([f"{limit:g} for {name}" for name, limit in limits.items()]))
-
-
-def _as_limit(share: float) -> str:
-    """With the digits that the user gave it, up to four."""
-    digits = f"{100 * share:.4g}"
-    return f"{digits}%" if "." in digits or "e" in digits else f"{digits}.0%"
 
 
 def queue(status: Status) -> str:

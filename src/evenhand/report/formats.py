@@ -64,6 +64,12 @@ def percent_beside(share: float | None, limit: float) -> str:
     return f"{beside_limit(share, limit, decimals=_decimals_of_percent(share), scale=100)}%"
 
 
+def limit_in_percent(limit: float, *, decimals: int) -> str:
+    """With at least these decimals, and at most four digits, since a limit from a baseline has sixteen."""
+    rounded = float(f"{limit:.4g}")
+    return f"{beside_limit(rounded, rounded, decimals=decimals, scale=100)}%"
+
+
 def amount(value: float) -> str:
     """A price, a limit or a score, with about as many digits as a reader can use."""
     if abs(value) >= 10_000:

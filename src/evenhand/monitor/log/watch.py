@@ -14,9 +14,7 @@ from evenhand.config.monitor import MonitorSpec
 from evenhand.monitor.formats import AlarmEvent, Description, Replica
 from evenhand.monitor.log.alarm import AlarmChange, ImpactAlarm, ImpactChange, RateAlarm
 from evenhand.monitor.log.transaction import Transaction
-from evenhand.report.formats import printable
-
-_SMALL_LIMIT = 0.01  # below which two decimals of a percentage may be too few
+from evenhand.report.formats import limit_in_percent, printable
 
 
 class Limits(NamedTuple):
@@ -160,7 +158,7 @@ def _seen(alarms: Alarms) -> list[int]:
 
 def _rate_event(change: AlarmChange, limit: float) -> AlarmEvent:
     state = "is above" if change.firing else "no longer appears to be above"
-    shown = f"{limit:.2%}" if limit >= _SMALL_LIMIT else f"{100 * limit:.4g}%"
+    shown = limit_in_percent(limit, decimals=2)
     return {
         "kind": "alarm" if change.firing else "all_clear",
         "time": time.time(),
