@@ -23,6 +23,7 @@ Code = Literal[
     "log-output",
     "looser-limit",
     "missing-protected",
+    "narrowed-domain",
     "no-effect",
     "one-hot",
     "outside-domain",
@@ -97,6 +98,8 @@ MEANINGS: dict[Code, Meaning] = {
     "unchecked-limit": Meaning(Weight.MINOR, quotes_no_row=True),
     # A tree model's splits cut a protected number too finely for each interval to be compared.
     "grid": Meaning(Weight.MAJOR, quotes_no_row=True),
+    # A proof leaves out values or combinations that the data never holds, though the columns' bounds allow them.
+    "narrowed-domain": Meaning(Weight.MAJOR, quotes_no_row=True),
     # A repair was asked for a proof, and has none.
     "unproved": Meaning(Weight.MAJOR, quotes_no_row=True),
     # Another version of its library saved the model.

@@ -116,7 +116,7 @@ def test_real_flips_outside_the_declared_domain_hold_back_a_pass(small):
 
 def test_a_model_that_is_misread_is_refused(small, monkeypatch):
     monkeypatch.setattr(reading, "without_factor", lambda link: (1.001, link))
-    with pytest.raises(evenhand.ConfigError, match="differ from evenhand's reading"):
+    with pytest.raises(evenhand.ConfigError, match="contradict evenhand's reading"):
         evenhand.prove(small, FRAME, **OPTIONS)
 
 

@@ -29,6 +29,7 @@ class AuditOptions(JobOptions):
     gate: GateSpec
     max_gap: float | None  # only so that the job can say that it is not checked
     samples: int
+    samples_are_default: bool
     max_queries: int | None
 
     @classmethod
@@ -41,6 +42,7 @@ class AuditOptions(JobOptions):
             gate=config.part(GateSpec),
             max_gap=config.max_gap,
             samples=DEFAULT_SAMPLES if config.samples is None else config.samples,
+            samples_are_default=config.samples is None,
             max_queries=config.max_queries,
         )
 

@@ -249,7 +249,7 @@ def _compared_values(column: Column, listed: list[Value] | None) -> tuple[Array,
     else:
         compare = "grid"
         grid = np.linspace(column.low, column.high, GRID_POINTS).round(column.decimals)
-        codes = np.unique(np.clip([*grid, *column.landmarks], column.low, column.high))
+        codes = np.unique(np.clip([column.low, *grid, column.high, *column.landmarks], column.low, column.high))
     values = [column.value_of(code) for code in codes]
     if len(values) >= 2:
         return codes, {"compare": compare, "values": values}

@@ -45,12 +45,15 @@ from evenhand.trust.review import Review
 from evenhand.workers.executor import thread_limit
 
 _FEWEST_PROBE_ROWS = 20
+_MOST_UNIFORM_TWINS = 20_000_000  # by default, where a model's splits have added to the twins
 
 
 def run_audit(options: AuditOptions, progress: Progress = silent) -> Result:
     # Whatever can be refused is refused before the first query.
     method = _search_method(options.search)
     plan = on_model_splits(make_plan(options.setup, budget=options.max_queries))
+    if plan.stretches and options.samples_are_default:
+        options = replace(options, samples=min(options.samples, _MOST_UNIFORM_TWINS // plan.twins.size))
     try:
         result = _audit(options, plan, method, progress)
     except Disagreement as disagreement:

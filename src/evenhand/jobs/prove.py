@@ -15,6 +15,7 @@ from evenhand.notices import Notice, counted
 from evenhand.numerics.arrays import Rows
 from evenhand.progress import Progress, silent
 from evenhand.proofs.evidence import witness_table
+from evenhand.proofs.narrowings import narrowings
 from evenhand.proofs.prover import Prover
 from evenhand.proofs.real_rows import with_blanks, within_domain
 from evenhand.proofs.record import proof_by_bounds, proof_by_construction
@@ -85,6 +86,7 @@ def prove_study(study: Study, run: Run, seconds: float, cluster: str | None, pro
     jobs = plan.setup.jobs
     with thread_limit(jobs):
         prover = Prover(study)
+    run.warnings += narrowings(plan)
     with (
         Executor(prover.workshop, jobs=jobs, cluster=cluster) as executor,
         thread_limit(jobs, fast=True),

@@ -24,6 +24,7 @@ from evenhand.study.asking import guarded
 from evenhand.study.features.stretches import Ends, ends_of
 from evenhand.study.study import Study
 
+_LARGEST_WHOLE = 2**53
 _FEW_VALUES = 300  # of an integer, so that simply trying each one is quick
 _MOST_VALUES = 100_000  # that are tried one by one, where nothing is known about the values between two others
 
@@ -91,6 +92,8 @@ def require_domain(column: Column) -> None:
             f"The model reads {column.name!r}, which holds dates, ids or free text, and so has no range of values to "
             "cover. If it is a number or a category, declare it under [columns]."
         )
+    if column.kind == "integer" and max(-column.low, column.high) > _LARGEST_WHOLE:
+        raise refusal(f"{column.name!r} reaches beyond {_LARGEST_WHOLE:,}, where floats skip whole numbers.")
 
 
 def value_count(column: Column) -> float:

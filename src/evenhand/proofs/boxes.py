@@ -58,6 +58,14 @@ class Domain:
         boxes[:, TWIN] = twin
         return boxes
 
+    def first_split(self) -> tuple[int, int]:
+        """One that suits any box whose free axes are whole, or NO_AXIS."""
+        if self.counts[:-1].max(initial=1) == 1:
+            return NO_AXIS, 0
+        axis = int(self.counts[:-1].argmax())
+        half = int(self.counts[axis]) // 2
+        return axis, 2**half - 1 if self.layout.is_set[axis] else half - 1
+
     def measures(self, boxes: Array) -> tuple[Array, Array]:
         """Each box's share of the domain's weight, and its share of the places."""
         weights, places = _measures(self.layout, np.concatenate([self._whole[None], boxes[:, :-1]]))
@@ -93,6 +101,13 @@ class Domain:
             rows[:, axis.columns] = self._schema.snap(values, np.array(axis.columns)) if axis.further else values
         rows[:, self.families.axis.columns] = self.families.axis.values[members]
         return rows
+
+
+@compiled
+def halved_members(box: Array) -> tuple[int, int]:
+    """The split of the row's members or of the twin's, whichever has more. NO_AXIS if each has a single one."""
+    axis = len(box) + (OWN if box[OWN, 1] - box[OWN, 0] >= box[TWIN, 1] - box[TWIN, 0] else TWIN)
+    return (axis if box[axis, 0] < box[axis, 1] else NO_AXIS), (box[axis, 0] + box[axis, 1]) // 2
 
 
 @compiled

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evenhand.domain.attribute import Attribute
-from evenhand.domain.links import Link, ValueMap
+from evenhand.domain.links import Bins, Link, ValueMap
 from evenhand.domain.row_links.group import GroupLink
 from evenhand.numerics.arrays import Array, Rows, distinct_rows
 from evenhand.proofs.axes import Axis, column_axis, group_axis, require_domain, value_count
@@ -53,38 +53,72 @@ def families_of(plan: Plan, template: Array, real_rows: Rows, *, ends_suffice: b
     for attribute in twins.attributes:
         _require_whole_comparison(attribute, ends_suffice)
     columns = _columns_of_twins(plan)
-    uniform = _uniform_rows(plan, template)
-    # An audit also tests real rows whose protected value is missing or not listed, or that contradict a link.
-    held = np.vstack([uniform.rows[:, columns], _on_compared_values(plan, real_rows)[:, columns]])
-    patterns, pattern_of = distinct_rows(held)
-    weights = np.bincount(pattern_of[: len(uniform.weights)], uniform.weights, len(patterns))
-    if len(patterns) * twins.size > _MOST_CELLS:
-        raise _too_many()
-
-    rows = np.tile(template, (len(patterns), 1))
-    rows[:, columns] = patterns
-    grid, _ = twins.grid(rows)
-    # A grid's table may repeat an entry, and it lacks the indicators of a group that no link names.
-    entries, entry_of = distinct_rows(grid.table)
-    index = np.where(grid.index < 0, -1, entry_of[grid.index])
-    unvaried = [column for column in columns if column not in grid.columns]
-    keys = np.column_stack([np.sort(index, axis=1), rows[:, unvaried]])
-    _, family_of = distinct_rows(keys)
+    owners = _owners(plan, template, real_rows, columns)
+    family_of, members_by_family = _grouped(plan, owners.rows, columns)
     owners_by_family = np.split(np.argsort(family_of, kind="stable"), np.cumsum(np.bincount(family_of))[:-1])
+    values = []
+    weights = []
+    for own, members in zip(owners_by_family, members_by_family, strict=True):
+        held = owners.rows[own][:, columns]
+        _, numbers = distinct_rows(np.vstack([held, members]))
+        others = members[~np.isin(numbers[len(held) :], numbers[: len(held)])]
+        values.append(np.vstack([held, others]))
+        weights.append(np.append(owners.weights[own], np.zeros(len(others))))
+    starts = np.cumsum([0, *map(len, values)])
+    axis = Axis(columns, np.vstack(values), np.concatenate(weights), is_ordered=True)
+    return Families(axis, starts, np.array([len(own) for own in owners_by_family]))
 
-    members = []
-    member_weights = []
-    for owners in owners_by_family:
-        others = np.setdiff1d(index[owners[0]], [*index[owners, 0], -1])
-        of_others = np.tile(rows[owners[0]], (len(others), 1))
-        of_others[:, grid.columns] = entries[others]
-        members.append(np.vstack([patterns[owners], of_others[:, columns]]))
-        member_weights.append(np.append(weights[owners], np.zeros(len(others))))
-    starts = np.cumsum([0, *map(len, members)])
-    if starts[-1] > _MOST_MEMBERS:
+
+def _owners(plan: Plan, template: Array, real_rows: Rows, columns: list[int]) -> _Rows:
+    """An audit also tests real rows whose protected value is missing or not listed, or that contradict a link."""
+    uniform = _uniform_rows(plan, template)
+    held, held_by = distinct_rows(np.vstack([uniform.rows[:, columns], _on_grids(plan, real_rows)[:, columns]]))
+    rows = np.tile(template, (len(held), 1))
+    rows[:, columns] = held
+    return _Rows(rows, np.bincount(held_by[: len(uniform.weights)], uniform.weights, len(held)))
+
+
+def _grouped(plan: Plan, rows: Rows, columns: list[int]) -> tuple[Array, list[Array]]:
+    """Each row's family, and what each family's members hold in the columns."""
+    samples, sample_of = distinct_rows(_with_first_values(plan, rows))
+    if len(samples) * plan.twins.size > _MOST_CELLS:
         raise _too_many()
-    axis = Axis(columns, np.vstack(members), np.concatenate(member_weights), is_ordered=True)
-    return Families(axis, starts, np.array([len(owners) for owners in owners_by_family]))
+    grid, _ = plan.twins.grid(samples)
+    # A grid's table may repeat an entry, and it lacks the indicators of a group that no link names.
+    _, entry_of = distinct_rows(grid.table)
+    entries = np.sort(np.where(grid.index < 0, -1, entry_of[grid.index]), axis=1)
+    unvaried = [column for column in columns if column not in grid.columns]
+    _, family_of = distinct_rows(np.column_stack([entries, samples[:, unvaried]]))
+    _, first_samples = np.unique(family_of, return_index=True)
+    if np.count_nonzero(grid.index[first_samples] >= 0) > _MOST_MEMBERS:
+        raise _too_many()
+    members = []
+    for sample in first_samples:
+        slots = np.flatnonzero(grid.index[sample] >= 0)
+        members.append(grid.pick(np.full(len(slots), sample), slots)[:, columns])
+    return family_of[sample_of], members
+
+
+def _with_first_values(plan: Plan, rows: Rows) -> Rows:
+    """Each row, or a twin that is sure to be of its family. Then far fewer rows need all their twins written out."""
+    rows = rows.copy()
+    for attribute in plan.twins.attributes:
+        if not attribute.window and _has_only_bands(attribute):
+            is_usual = np.isin(rows[:, attribute.position], attribute.values) & _agrees_with_links(attribute, rows)
+            held = (np.flatnonzero(is_usual)[:, None], attribute.positions)
+            rows[held] = attribute.assign(rows[held], np.full(is_usual.sum(), attribute.values[0]))
+    return rows
+
+
+def _has_only_bands(attribute: Attribute) -> bool:
+    return all(isinstance(link, Bins) for link in attribute.all_links)
+
+
+def _agrees_with_links(attribute: Attribute, rows: Rows) -> Array:
+    agrees = np.ones(len(rows), dtype=bool)
+    for link in attribute.links:
+        agrees &= link.follow(rows[:, attribute.position], rows[:, link.column]) == rows[:, link.column]
+    return agrees
 
 
 def _too_many() -> Exception:
@@ -105,11 +139,21 @@ def _require_whole_comparison(attribute: Attribute, ends_suffice: bool) -> None:
     if attribute.window and (column.kind == "real" or (np.diff(attribute.values) > 1).any()):
         raise refusal(f"The window twins.{name}.within holds too many values to compare them all.")
     is_complete = "intervals" in attribute.definition or (ends_suffice and not attribute.all_links)
-    if attribute.definition["compare"] == "grid" and not is_complete:
+    if attribute.definition["compare"] == "grid" and not is_complete and not _is_read_by_band(attribute):
         raise refusal(
             f"{name!r} has too many values to compare them all, and a flip could hide between those of a grid. List "
             f"the ones that matter as values under [twins.{name}]."
         )
+
+
+def _is_read_by_band(attribute: Attribute) -> bool:
+    """Whether the model gets only the number's bands, and the grid has a value in every one."""
+    column = attribute.column
+    if column.read or not _has_only_bands(attribute):
+        return False
+    edges = np.unique([edge for link in attribute.links if isinstance(link, Bins) for edge in link.edges])
+    first, last = np.searchsorted(edges, [column.low, column.high], side="right")
+    return bool(len(np.unique(np.searchsorted(edges, attribute.values, side="right"))) > last - first)
 
 
 def _group_links(plan: Plan) -> list[GroupLink]:
@@ -189,14 +233,14 @@ def _after(change: Callable[[Rows], None], drawn: _Rows) -> _Rows:
     return _Rows(rows, np.bincount(row_of, drawn.weights))
 
 
-def _on_compared_values(plan: Plan, rows: Rows) -> Rows:
-    """Where the compared values stand for all others, a real row's own value adds nothing."""
+def _on_grids(plan: Plan, rows: Rows) -> Rows:
+    """Where a grid's values stand for all others, an ordinary row's own value adds nothing, and takes the nearest."""
     rows = rows.copy()
     for attribute in plan.twins.attributes:
         if attribute.definition["compare"] == "grid":
             own = rows[:, attribute.position]
-            is_in_range = (attribute.column.low <= own) & (own <= attribute.column.high)
-            conformed = plan.twins.conform(rows[is_in_range])
-            for position in attribute.positions:
-                rows[is_in_range, position] = conformed[:, position]
+            is_ordinary = (attribute.column.low <= own) & (own <= attribute.column.high)
+            is_ordinary &= _agrees_with_links(attribute, rows)
+            conformed = plan.twins.conform(rows[is_ordinary])
+            rows[np.flatnonzero(is_ordinary)[:, None], attribute.positions] = conformed[:, attribute.positions]
     return rows

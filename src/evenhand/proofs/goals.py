@@ -31,8 +31,12 @@ def record_type(domain: Domain) -> np.dtype[np.void]:
 
 
 class Goal(Protocol):
-    def records(self, bounder: Bounder, boxes: Array) -> Array:
-        """The boxes, bounded."""
+    def bounds(self, bounder: Bounder, boxes: Array) -> Array: ...
+
+    def loosest_bounds(self, bounder: Bounder) -> Array:
+        """BOUNDS that hold for any box, shape (1,)."""
+
+    def records(self, domain: Domain, boxes: Array, bounds: Array) -> Array: ...
 
     def is_worth_splitting(self, records: Array) -> Array:
         """By what is known now, which may be more than when they were bounded."""
@@ -53,9 +57,17 @@ class FlipGoal:
 
     wants_examples: bool = True
 
-    def records(self, bounder: Bounder, boxes: Array) -> Array:
-        records = _with_bounds(bounder.domain, boxes, bounder.flips(boxes))
-        records["weight"], size = bounder.domain.measures(boxes)
+    def bounds(self, bounder: Bounder, boxes: Array) -> Array:
+        return bounder.flips(boxes)
+
+    def loosest_bounds(self, bounder: Bounder) -> Array:
+        bounds = np.zeros(1, dtype=BOUNDS)
+        bounds["high"] = 1
+        return bounds
+
+    def records(self, domain: Domain, boxes: Array, bounds: Array) -> Array:
+        records = _with_bounds(domain, boxes, bounds)
+        records["weight"], size = domain.measures(boxes)
         open_share = records["high"] - records["low"]
         doubt = records["weight"] * open_share
         if self.wants_examples:
@@ -81,8 +93,15 @@ class GapGoal:
     found: float = 0.0
     wants_examples = True
 
-    def records(self, bounder: Bounder, boxes: Array) -> Array:
-        records = _with_bounds(bounder.domain, boxes, bounder.gaps(boxes))
+    def bounds(self, bounder: Bounder, boxes: Array) -> Array:
+        return bounder.gaps(boxes)
+
+    def loosest_bounds(self, bounder: Bounder) -> Array:
+        everybody = np.array([[0, bounder.domain.counts[-1] - 1]])
+        return bounder.gaps(bounder.domain.whole(everybody, everybody))
+
+    def records(self, domain: Domain, boxes: Array, bounds: Array) -> Array:
+        records = _with_bounds(domain, boxes, bounds)
         records["doubt"] = np.where(records["axis"] != NO_AXIS, np.maximum(records["high"] + records["rounding"], 0), 0)
         return records
 

@@ -20,10 +20,11 @@ from evenhand.proofs.networks.bounder import NetworkBounder
 from evenhand.proofs.reading import Reading, read_model
 from evenhand.proofs.real_rows import try_real_rows, within_domain
 from evenhand.proofs.refining import Refined, Task, Workshop, refine
+from evenhand.proofs.refusal import contradiction
 from evenhand.proofs.scale import tolerated_changes
 from evenhand.proofs.tallies import FlipTally, GapTally, Loan, Tally
 from evenhand.proofs.tolerance import ToleranceBounder
-from evenhand.proofs.witnesses import Witnesses, misread
+from evenhand.proofs.witnesses import Witnesses
 from evenhand.study.asking import guarded
 from evenhand.study.features.stretches import ends_of
 from evenhand.study.score_rules import ToleranceRule
@@ -98,7 +99,7 @@ class Prover:
         """What the model itself has shown must lie within what was proven."""
         contradicts_none = self.witnesses.flip is not None and self.flips.rules_out_flips
         if contradicts_none or self.witnesses.largest_gap > self.gap.bound:
-            raise misread()
+            raise contradiction()
 
     def _tasks(self, began_at: float, seconds: float, loans: deque[tuple[Tally, Loan]]) -> Iterator[Task]:
         """Ends when the time is up, or when all open boxes are with the workers."""

@@ -26,7 +26,10 @@ from evenhand.study.study import Study
 SINGLE_UNIT = 2.0**-24
 DOUBLE_UNIT = 2.0**-44  # 500 times float64's own, which leaves room for the rounding in the proof's own arithmetic
 
-_NOT_DENSE = "Among networks and graphs, only a classifying stack of dense layers on one matrix of floats is read."
+_NOT_DENSE = (
+    "Among networks and graphs, only a classifier that lists its dense layers in order is read, such as a Sequential. "
+    "For a PyTorch module with a forward of its own, try its ONNX export."
+)
 
 
 @dataclass(frozen=True)

@@ -85,7 +85,8 @@ def refine(workshop: Workshop, task: Task) -> Refined:
 
 def _halves(bounder: Bounder, goal: Goal, records: Array) -> Array:
     """First one half of each box, then the other."""
-    halves = goal.records(bounder, bounder.domain.halves(records["box"], records["axis"], records["cut"]))
+    boxes = bounder.domain.halves(records["box"], records["axis"], records["cut"])
+    halves = goal.records(bounder.domain, boxes, goal.bounds(bounder, boxes))
     halves["root"] = np.tile(records["root"], 2)
     return halves
 

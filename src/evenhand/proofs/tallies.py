@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from evenhand.proofs.refining import Refined, Task
 from evenhand.proofs.witnesses import Witnesses
 
 MOST_BYTES = 200_000_000  # of open boxes, for each goal
+_FIRST_SECONDS = 0.5
 _BOXES_BOUNDED_FOR_EACH = 4  # of the boxes that a task is given
 _EXACT_WITHIN = 1e-4  # of a gap. A real number is bounded only to about five digits.
 _SUM_ROUNDING = 1e-10  # of a sum of weights
@@ -39,12 +41,27 @@ class Tally(ABC):
         self._seconds_a_box = 0.01
 
     def _start(self, boxes: Array) -> None:
-        records = self.goal.records(self._bounder, boxes)
-        self.bounded += len(records)
+        records = self.goal.records(self._bounder.domain, boxes, self._first_bounds(boxes))
         self._learn(records.take(np.argsort(-records["low"])[:1]))
         is_open = self.goal.is_worth_splitting(records)
         self.pile = Pile(records.compress(is_open))
         self._close(records.compress(~is_open))
+
+    def _first_bounds(self, boxes: Array) -> Array:
+        """A window makes many families. Those that take too long here are left for the workers, as if unknown."""
+        axis, cut = self._bounder.domain.first_split()
+        parts = [self.goal.bounds(self._bounder, boxes[:1])]  # this one may have to wait for the compiler
+        self.bounded = len(parts[0])
+        began_at = time.monotonic()
+        while self.bounded < len(boxes) and (axis == NO_AXIS or time.monotonic() < began_at + _FIRST_SECONDS):
+            parts.append(self.goal.bounds(self._bounder, boxes[self.bounded : 2 * self.bounded]))
+            self.bounded += len(parts[-1])
+        if self.bounded < len(boxes):
+            loosest = self.goal.loosest_bounds(self._bounder)
+            loosest["axis"] = axis
+            loosest["cut"] = cut
+            parts.append(loosest.repeat(len(boxes) - self.bounded))
+        return np.concatenate(parts)
 
     @property
     @abstractmethod

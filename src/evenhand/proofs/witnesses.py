@@ -10,7 +10,7 @@ from evenhand.numerics.arrays import Array, Rows, counting_within
 from evenhand.proofs.bounding import Bounder
 from evenhand.proofs.boxes import OWN, TWIN
 from evenhand.proofs.reading import Reading
-from evenhand.proofs.refusal import refusal
+from evenhand.proofs.refusal import contradiction
 from evenhand.study.decisions import Answers
 from evenhand.study.subject import Subject
 from evenhand.study.verdicts import differs
@@ -91,7 +91,7 @@ class Witnesses:
         is_too_high = own[:, 0] - twin[:, 1] > bounds["high"] + bounds["rounding"]
         is_too_low = own[:, 1] - twin[:, 0] < bounds["low"] - bounds["rounding"]
         if (is_too_high | is_too_low).any():
-            raise misread()
+            raise contradiction()
 
     def _sums_of_model(self, rows: Rows, rounding: Array) -> Array:
         """The least and the greatest sum behind each of the model's scores, shape (rows, 2)."""
@@ -106,13 +106,9 @@ class Witnesses:
         is_clear = passed == (sums[:, None] + rounding[:, None] >= starts).sum(axis=1)
         pairs = set(zip(passed[is_clear], answers.decisions[is_clear], strict=True))
         if is_off.any() or not len(pairs) == len(dict(pairs)) == len(set(dict(pairs).values())):
-            raise misread()
+            raise contradiction()
         return around
 
     def _ask(self, rows: Rows) -> Answers:
         self.queries += len(rows) * self._subject.cost
         return self._subject.ask_model(rows)
-
-
-def misread() -> Exception:
-    return refusal("The model's own answers differ from evenhand's reading of it by more than rounding explains.")

@@ -181,8 +181,11 @@ def milestone_table(proof: Proof) -> list[list[str]]:
 
 def domain_table(summary: Summary) -> list[list[str]]:
     """The model's inputs, as far as the result gives their values."""
-    inputs = [str(name) for name in summary["model"]["inputs"]]
-    listed = [[name, _values(summary["columns"].get(name))] for name in inputs]
+    domains = summary["columns"].copy()
+    for name, definition in summary["definition"].items():
+        if definition["compare"] in ("every", "listed") and not summary["redacted"]:
+            domains[name] = {"type": "category", "values": definition["values"]}
+    listed = [[str(name), _values(domains.get(str(name)))] for name in summary["model"]["inputs"]]
     return [["Column", "Values covered"], *(line for line in listed if line[1])]
 
 
@@ -191,4 +194,4 @@ def _values(domain: ColumnDomain | None) -> str:
         kind = "whole numbers" if domain["type"] == "integer" else "numbers"
         return f"{kind} from {printable(domain['min'])} to {printable(domain['max'])}"
     values = [printable(value) for value in ([] if domain is None else domain.get("values", []))]
-    return ", ".join(values) if len(values) <= _MOST_LEVELS_LISTED else f"{len(values):,} categories"
+    return ", ".join(values) if len(values) <= _MOST_LEVELS_LISTED else f"{len(values):,} separate values"

@@ -6,6 +6,7 @@ import numpy as np
 
 from evenhand.cores.forest import Forest
 from evenhand.cores.splits import LEAF
+from evenhand.domain.stretches import Stretches
 from evenhand.numerics.arrays import Array
 from evenhand.proofs.axes import FreeColumns, stretch_axis
 from evenhand.proofs.bounding import BOUNDS
@@ -15,9 +16,13 @@ from evenhand.proofs.forests.flips import bound_flips
 from evenhand.proofs.forests.gaps import bound_gaps
 from evenhand.proofs.forests.questions import TELLS_TWINS, grove_of
 from evenhand.proofs.reading import Reading
+from evenhand.proofs.refusal import contradiction
 from evenhand.proofs.responses import require_answerable, response_of
 from evenhand.study.asking import guarded
 from evenhand.study.features.stretches import stretches_of
+from evenhand.study.subject import slices
+
+_ROWS_AT_ONCE = 10_000
 
 
 class ForestBounder:
@@ -34,6 +39,8 @@ class ForestBounder:
         self.domain = Domain(schema, template, axes, families)
 
         template_features = reading.features(template[None, :])[0]
+        for position, own in stretches.items():
+            _check_stretches(reading, forest, template, position, own, free.wide[position].features)
         responses = []
         for axis in self.domain.axes:
             response = response_of(reading, axis, axis.rows(template), template_features)
@@ -57,6 +64,24 @@ class ForestBounder:
         bound_gaps(self._grove, self.domain.layout, boxes, bounds)
         bounds["rounding"] = 2 * self._rounding
         return bounds
+
+
+def _check_stretches(
+    reading: Reading, forest: Forest, template: Array, position: int, stretches: Stretches, features: Array
+) -> None:
+    """Each split must treat both ends of a stretch, and any zero in it, as it treats the value that stands for it."""
+    examples = stretches.examples(reading.transformers.schema.columns[position])
+    tried = [examples, stretches.first, stretches.last, np.clip(0.0, stretches.first, stretches.last)]
+    rows = np.tile(template, (len(tried) * len(examples), 1))
+    rows[:, position] = np.concatenate(tried)
+    parts = slices(len(rows), _ROWS_AT_ONCE)
+    values = forest.as_library_reads(np.vstack([reading.features(rows[part])[:, features] for part in parts]))
+    thresholds = forest.thresholds()
+    for feature, own in zip(features.tolist(), values.T, strict=True):
+        if feature in thresholds:
+            bins = np.where(np.isnan(own), -1, np.searchsorted(thresholds[feature], own)).reshape(len(tried), -1)
+            if (bins != bins[0]).any():
+                raise contradiction()
 
 
 def _rounding_of_sum(forest: Forest, unit: float) -> float:

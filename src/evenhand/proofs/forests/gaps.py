@@ -10,7 +10,7 @@ import numpy as np
 
 from evenhand.numerics.arrays import Array
 from evenhand.numerics.jit import compiled
-from evenhand.proofs.boxes import NO_AXIS, Layout
+from evenhand.proofs.boxes import NO_AXIS, Layout, halved_members
 from evenhand.proofs.forests.questions import TELLS_TWINS, Grove
 from evenhand.proofs.forests.walk import new_scratch, walk_pair
 
@@ -28,9 +28,14 @@ def bound_gaps(grove: Grove, layout: Layout, boxes: Array, bounds: Array) -> Non
         box = boxes[number].copy()
         low = high = 0.0
         open_trees = 0
-        for root in grove.roots:
+        is_too_large = False
+        for tree, root in enumerate(grove.roots):
             if grove.nodes[root, TELLS_TWINS]:
                 lowest, second, highest = walk_pair(grove, layout, root, box, scratch, best_parts[open_trees])
+                if highest == np.inf:
+                    is_too_large = True
+                    lowest = second = -grove.spans[tree]
+                    highest = grove.spans[tree]
                 low += lowest
                 high += highest
                 if lowest < highest:
@@ -39,6 +44,8 @@ def bound_gaps(grove: Grove, layout: Layout, boxes: Array, bounds: Array) -> Non
         bounds[number]["low"] = low
         bounds[number]["high"] = high
         bounds[number]["axis"], bounds[number]["cut"] = _best_split(layout, box, best_parts, stakes[:open_trees])
+        if is_too_large and halved_members(box)[0] != NO_AXIS:
+            bounds[number]["axis"], bounds[number]["cut"] = halved_members(box)
 
 
 @compiled

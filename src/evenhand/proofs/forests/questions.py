@@ -30,6 +30,7 @@ class Grove(NamedTuple):
     nodes: Array  # (nodes, 7)
     values: Array  # (nodes,)
     roots: Array  # (trees,)
+    spans: Array  # (trees,): the highest leaf minus the lowest
     edges: Array
     base: float
     room: int  # enough for the stack of any walk
@@ -65,7 +66,9 @@ def grove_of(forest: Forest, domain: Domain, responses: list[Response], template
     most_parts = 2 + int(np.maximum(nodes[:, END] - nodes[:, FIRST], 0)[nodes[:, END] > 0].max(initial=0))
     room = 2 * (int(nodes[:, DEPTH].max()) + 2) * most_parts
     values = np.ascontiguousarray(forest.values[:, 0])
-    return Grove(nodes, values, roots, np.concatenate(all_edges), float(forest.base[0]), room)
+    leaves = np.where(source.feature == LEAF, values, np.nan)
+    spans = np.fmax.reduceat(leaves, roots) - np.fmin.reduceat(leaves, roots)
+    return Grove(nodes, values, roots, spans, np.concatenate(all_edges), float(forest.base[0]), room)
 
 
 def _answers(nodes: Nodes, splits: Array, values: Array) -> Iterator[tuple[Array, Array, Array, Array, Array]]:

@@ -15,6 +15,8 @@ from evenhand.numerics.jit import compiled, inlined
 from evenhand.proofs.boxes import NO_AXIS, Layout, weight_of
 from evenhand.proofs.forests.questions import AXIS, DEPTH, END, FIRST, LEFT, RIGHT, TELLS_TWINS, Grove
 
+_MOST_STEPS = 200_000  # a few milliseconds. Deep trees that often test a protected number can need billions.
+
 # The columns of the moments of a tree's values.
 LOWEST = 0
 HIGHEST = 1
@@ -93,7 +95,7 @@ def walk_pair(
 ) -> tuple[float, float, float]:
     """The lowest, the second highest and the highest of the row's leaf minus the twin's, over all pairs of paths.
 
-    `best_part` becomes the part of the box that gives the highest.
+    `best_part` becomes the part of the box that gives the highest. With too many pairs, the three are infinite.
     """
     nodes = grove.nodes
     steps, _, trail = scratch
@@ -104,7 +106,9 @@ def walk_pair(
     _set_step(steps, 0, root, root, own, box[own, 0], box[own, 1], 0)
     count = 1
     length = 0
-    while count:
+    for _ in range(_MOST_STEPS):
+        if not count:
+            break
         count -= 1
         of_row = steps[count, 0]
         of_twin = steps[count, 1]
@@ -133,7 +137,7 @@ def walk_pair(
                 steps[step, 0 if moves_twin else 1] = of_row if moves_twin else of_twin
         count += added
     _undo(box, trail, length, 0)
-    return lowest, second, highest
+    return (-np.inf, -np.inf, np.inf) if count else (lowest, second, highest)
 
 
 @inlined

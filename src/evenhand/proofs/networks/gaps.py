@@ -10,7 +10,7 @@ import numpy as np
 
 from evenhand.numerics.arrays import Array
 from evenhand.numerics.jit import compiled, inlined
-from evenhand.proofs.boxes import OWN, TWIN, Layout
+from evenhand.proofs.boxes import NO_AXIS, OWN, TWIN, Layout, halved_members
 from evenhand.proofs.networks.corners import Corners, corners_of, extremes
 from evenhand.proofs.networks.lines import Enclosure, enclose
 from evenhand.proofs.networks.net import Net, weights_of
@@ -33,9 +33,8 @@ def bound_gaps(net: Net, layout: Layout, boxes: Array, bounds: Array) -> None:
         bounds[number]["rounding"] = own.rounding[-1] + twin.rounding[-1]
 
         # The lines cannot tell apart several members, so those are parted first.
-        axis = len(box) + (OWN if box[OWN, 1] - box[OWN, 0] >= box[TWIN, 1] - box[TWIN, 0] else TWIN)
-        cut = (box[axis, 0] + box[axis, 1]) // 2
-        if box[axis, 0] == box[axis, 1]:
+        axis, cut = halved_members(box)
+        if axis == NO_AXIS:
             merits = np.zeros(len(box) - 2)
             add_merits(own.sway + twin.sway, harm, merits)
             axis, cut = best_split(layout, box, corners, merits, most)

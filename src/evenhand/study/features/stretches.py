@@ -18,7 +18,8 @@ from evenhand.numerics.arrays import Array, Rows, differ
 from evenhand.numerics.bisection import neighbours_at_change
 from evenhand.study.features.probing import Transformers
 
-# XGBoost takes the zeros of a sparse matrix as missing. Where it does, zero needs a stretch of its own.
+# A sparse matrix does not store its zeros, and XGBoost takes what is not stored as missing. So a debt of 0 may go
+# another way than one of 0.01, with no split between them. These two thresholds find where a feature is exactly zero.
 _AROUND_ZERO = np.array([np.nextafter(0.0, -1.0), 0.0])
 
 
@@ -77,13 +78,16 @@ def stretches_of(
         return reached
 
     def has_crossed(values: Array) -> Array:
-        return np.asarray(_is_above(features_at(values), crossings.threshold, as_read) == crossings.rises)
+        return np.asarray(
+            _is_above(features_at(values), crossings.threshold, crossings.is_split, as_read) == crossings.rises
+        )
 
     columns = crossings.column
     before, after = neighbours_at_change(
         has_crossed, schema.low[columns], schema.high[columns], ~schema.is_real[columns]
     )
-    matters = crossings.is_given | np.isnan(features_at(before)) | np.isnan(features_at(after))
+    # Zero keeps its own stretch only if the model does take it as missing.
+    matters = crossings.is_split | np.isnan(features_at(before)) | np.isnan(features_at(after))
     owners = np.where(matters, columns, -1)
     return {at: _between(schema.columns[at], before[owners == at], after[owners == at]) for at in ends}
 
@@ -96,7 +100,7 @@ class _Crossings(NamedTuple):
     feature: Array
     threshold: Array
     rises: Array
-    is_given: Array  # the others are those around zero
+    is_split: Array  # the others are those around zero
 
 
 _NO_CROSSINGS = _Crossings(*(np.zeros(0, dtype=dtype) for dtype in (int, int, int, float, bool, bool)))
@@ -109,21 +113,20 @@ def _crossings(
     for feature, at_low, at_high in zip(ends.features.tolist(), ends.at_low, ends.at_high, strict=True):
         if feature not in thresholds:
             continue
-        own = np.union1d(thresholds[feature], _AROUND_ZERO)
-        starts_above = _is_above(np.full(len(own), at_low), own, as_read)
-        ends_above = _is_above(np.full(len(own), at_high), own, as_read)
+        own = np.append(thresholds[feature], _AROUND_ZERO)
+        is_split = np.arange(len(own)) < len(thresholds[feature])
+        starts_above = _is_above(np.full(len(own), at_low), own, is_split, as_read)
+        ends_above = _is_above(np.full(len(own), at_high), own, is_split, as_read)
         is_passed = starts_above != ends_above
-        passed = own[is_passed]
-        found.append(
-            (np.full(len(passed), feature), passed, ends_above[is_passed], np.isin(passed, thresholds[feature]))
-        )
+        found.append((np.full(is_passed.sum(), feature), own[is_passed], ends_above[is_passed], is_split[is_passed]))
     features, *others = (np.concatenate(arrays) for arrays in zip(*found, strict=True))
     return _Crossings(np.full(len(features), position), np.arange(len(features)), features, *others)
 
 
-def _is_above(features: Array, thresholds: Array, as_read: Callable[[Array], Array]) -> Array:
+def _is_above(features: Array, thresholds: Array, is_split: Array, as_read: Callable[[Array], Array]) -> Array:
+    """A split sees a feature as the library reads it. Whether it is stored is settled before that."""
     features = np.where(np.isnan(features), 0.0, features)  # a sparse matrix's zero keeps its place in the order
-    return np.asarray(as_read(features) > thresholds)
+    return np.asarray(np.where(is_split, as_read(features), features) > thresholds)
 
 
 def _between(column: Column, before: Array, after: Array) -> Stretches:
