@@ -18,21 +18,27 @@ from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
 import evenhand
-from benchmarks.common import each, pipeline, raw, show
+from benchmarks.common import each, pipeline, raw_rows, show
+from benchmarks.size import sized
 from evenhand.jobs.demo import OPTIONS
 from evenhand.monitor.log.alarm import RateAlarm
 from tests import monitor_apps as apps
 from tests.support import loans
 
-STREAM = 100_000
+STREAM = sized(100_000, tiny=1000)
+CHANGES = sized((0, 10_000, 95_000), tiny=(0,))
+ROWS = sized(300, tiny=5)
+TIMED_REQUESTS = sized(400, tiny=10)
+REQUESTS = sized(1000, tiny=64)
+STREAMS = sized(400, tiny=4)
 
 
 def milliseconds(seconds):
     return tuple(1000 * np.percentile(seconds, [50, 99]))
 
 
-def in_process(count=300):
-    adult = raw("adult")
+def in_process(count=ROWS):
+    adult = raw_rows("adult")
     lines = []
     rows = [adult.drop(columns="income").iloc[[at]] for at in range(count)]
     for estimator in (LGBMClassifier(verbose=-1, n_jobs=1), HistGradientBoostingClassifier(), LogisticRegression()):
@@ -69,12 +75,12 @@ def latency(url, data, rows, modes=("observe", "flag")):
     lines = []
     for mode in modes:
         with apps.proxy_process(url, data, data.with_name(f"{mode}.db"), "--mode", mode) as proxy:
-            direct, proxied = asyncio.run(in_turns([url, proxy.url], rows[:400]))
+            direct, proxied = asyncio.run(in_turns([url, proxy.url], rows[:TIMED_REQUESTS]))
             for name, address, taken in (("direct", url, direct), (f"proxy, {mode}", proxy.url, proxied)):
                 began = time.perf_counter()
-                apps.load(address, rows, 1000, 32)
+                apps.load(address, rows, REQUESTS, 32)
                 added = f"{np.median(taken) / np.median(direct) - 1:+.0%}"
-                lines.append((name, *milliseconds(taken), added, 1000 / (time.perf_counter() - began)))
+                lines.append((name, *milliseconds(taken), added, REQUESTS / (time.perf_counter() - began)))
     header = ["Path", "Median, ms", "p99, ms", "Added to the median", "Requests/s, 32 clients"]
     show("One client before a 10 ms upstream", header, lines)
 
@@ -84,12 +90,12 @@ def under_load(url, data, rows):
         wrong = 0
         memory = []
         for _ in range(4):
-            wrong += apps.load(proxy.url, rows, 5000, 64)[0]
+            wrong += apps.load(proxy.url, rows, 5 * REQUESTS, 64)[0]
             memory.append(f"{apps.resident_megabytes(proxy.process.pid):.0f}")
         proxy.process.send_signal(signal.SIGTERM)
         status = json.loads(proxy.process.communicate()[0])
     with apps.proxy_process(url, data, log) as proxy:
-        apps.load(proxy.url, rows, 2000, 64)
+        apps.load(proxy.url, rows, 2 * REQUESTS, 64)
     with closing(sqlite3.connect(log)) as connection:
         whole = connection.execute("PRAGMA integrity_check").fetchone()[0]
     header = ["Answers unlike the upstream's", "Received", "Checked", "Skipped", "MB after each 5,000", "After kill -9"]
@@ -104,10 +110,10 @@ def first_alarm(seed, change):
     return changes[0][0] - change if changes else np.inf
 
 
-def alarm(streams=400):
+def alarm(streams=STREAMS):
     quiet = np.array(list(each(first_alarm, [(seed, STREAM) for seed in range(streams)]).values()))
     lines = [("never", streams, f"{np.mean(quiet <= 0):.1%}", "", "")]
-    for change in (0, 10_000, 95_000):
+    for change in CHANGES:
         delays = np.array(list(each(first_alarm, [(seed, change) for seed in range(streams // 4)]).values()))
         lines.append((change, len(delays), f"{np.mean(delays <= 0):.1%}", *np.percentile(delays[delays > 0], [50, 90])))
     header = ["Rises to 14% after", "Streams", "False alarms", "Median delay", "p90 delay"]

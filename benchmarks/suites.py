@@ -14,7 +14,7 @@ from benchmarks.size import size
 
 RECORDED = ["eidig", "fipser", "bream", "tway", "biastrap", "rivals", "planted", "realism", "repairs"]
 SUITES = {
-    "speed": ["everyday", "wide", "dense", "scale", "ranking", "covering", "monitor", "indirect"],
+    "speed": ["everyday", "wide", "dense", "scale", "ranking", "covering", "monitor", "indirect", "proofs"],
     "papers": [*RECORDED, "impact", "alternatives"],
 }
 WITHOUT_DATA = {"wide", "covering", "planted"}  # these need no reference data
