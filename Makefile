@@ -18,8 +18,8 @@ test-all: .venv/full programs
 	$(BIN)/pytest -q -n 2 -m "$(MARKS)"
 
 programs:
-	@command -v chromium >/dev/null && ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || \
-		{ $(SUDO) apt-get update -qq && $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -qq chromium postgresql; }
+	@command -v chromium >/dev/null && ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 && test -x /usr/sbin/pgbouncer || \
+		{ $(SUDO) apt-get update -qq && $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -qq chromium postgresql pgbouncer; }
 
 lint: .venv/dev
 	$(BIN)/ruff check .

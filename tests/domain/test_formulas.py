@@ -265,7 +265,7 @@ def test_a_repair_without_the_link_says_how_many_flips_it_leaves(trees, monkeypa
     options = {"protected": "age", "target": "outcome", "method": "blind", "samples": 0, "max_accuracy_loss": 50}
     result = evenhand.repair(trees, PEOPLE, holdout=holdout, **options)
     left = brute_force(result.model("blind").predict, holdout.drop(columns="outcome"), {"age": AGES}, with_ratio)
-    assert f"But {left.sum()} still flip" in " ".join(str(result).split())
+    assert f"undeclared links in the warnings change too, {left.sum()} rows flip" in " ".join(str(result).split())
 
 
 def test_init_writes_a_formula_that_the_other_commands_follow():

@@ -56,6 +56,7 @@ def repair(
     labels_only: bool | None = None,
     realistic: bool | None = None,
     synthesiser: object = None,
+    prove: bool | None = None,
     out: Place | None = None,
     redact: bool | None = None,
     model_name: str | None = None,
@@ -88,7 +89,8 @@ def repair(
         strategy: The search whose findings "retrain" adds. `seeds`, `n_seeds`, `set`, `labels_only`, `realistic` and
             `synthesiser` are also for that search, as in `search`. Default: "frontier".
         budget: The queries for each search of "retrain" and "neurons".
-        time: Stop each search after this many seconds.
+        prove: Also prove the recommended repair, as `prove` would. The figures are in `result.proof`.
+        time: Stop each search, and the proof, after this many seconds.
 
     The other keywords are as in `audit`.
     """

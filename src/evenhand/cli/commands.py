@@ -312,6 +312,7 @@ def repair(
     ] = None,
     redact: o.Redact = None,
     rounds: Annotated[int | None, typer.Option(metavar="N", help="Rounds of search and training, for retrain.")] = None,
+    prove: Annotated[bool | None, typer.Option("--prove", help="Also prove the recommended repair.")] = None,
     train: Annotated[str | None, typer.Option(metavar="MODULE:FUNCTION", help="Your own training function.")] = None,
     config: o.Config = None,
     protected: o.Protected = None,

@@ -86,6 +86,7 @@ class RepairOptions(JobOptions):
     repair: RepairSpec
     search: SearchSpec
     samples: int | None
+    prove: bool
     max_queries: int | None  # only so that the job can refuse it
 
     @classmethod
@@ -97,6 +98,7 @@ class RepairOptions(JobOptions):
             repair=config.part(RepairSpec),
             search=config.part(SearchSpec),
             samples=config.samples,
+            prove=config.prove,
             max_queries=config.max_queries,
         )
 

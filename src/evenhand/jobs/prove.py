@@ -66,7 +66,7 @@ def run_prove(options: ProveOptions, progress: Progress = silent) -> Result:
     gate = proof_gate(limits, options.max_gap, proved.proof, records)
     sections: Sections = {"proof": proved.proof, "doubts": records, "gate": gate}
     sections.update(in_probe(study))  # type: ignore[typeddict-item]  # Sections extends their type
-    result = run.finish(sections, other_tables=witness_tables(proved))
+    result = run.finish(sections, other_tables={"witnesses": [proved.witnesses]} if len(proved.witnesses) else None)
     write_verdict(options.gate, result)
     return result
 
@@ -102,10 +102,6 @@ def prove_study(study: Study, run: Run, seconds: float, cluster: str | None, pro
         else:
             proof["gap"]["witness"] = example
     return Proved(proof, table, None if prover.witnesses.gap is None else prover.witnesses.gap.rows)
-
-
-def witness_tables(proved: Proved) -> dict[str, list[pd.DataFrame]]:
-    return {"witnesses": [proved.witnesses]} if len(proved.witnesses) else {}
 
 
 def _on_coverage(plan: Plan, outside: int) -> list[Notice]:

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from evenhand.config.jobs import RepairOptions
+from evenhand.config.jobs import DEFAULT_PROOF_SECONDS, RepairOptions
 from evenhand.errors import ConfigError, DataError
+from evenhand.jobs.prove import prove_study, study_to_prove
 from evenhand.jobs.run import Run
 from evenhand.measure.figures.proxies import proxies
+from evenhand.notices import Notice
 from evenhand.numerics.arrays import Array
 from evenhand.numerics.weights import weigh_nothing
 from evenhand.progress import Progress, silent
-from evenhand.repairs.comparison import Comparison
+from evenhand.repairs.comparison import Comparison, read_back
 from evenhand.repairs.disparities import Disparities, check_options
 from evenhand.repairs.judging import Judge, is_judged_by_error, recommend
 from evenhand.repairs.methods import DROP, RETRAIN, named_methods, unread_attributes, usual_methods
@@ -26,6 +29,7 @@ from evenhand.searching.needs import method_of
 from evenhand.study.plan import Plan
 from evenhand.study.study import Study, open_study
 from evenhand.study.targets import UNKNOWN, true_values
+from evenhand.summary.proof import Proof
 from evenhand.summary.repairs import Holdout
 from evenhand.summary.whole import Sections
 from evenhand.workers.executor import thread_limit
@@ -88,7 +92,26 @@ def run_repair(options: RepairOptions, progress: Progress = silent) -> Result:
         "holdout": _holdout_record(plan, for_judging, for_training, split=split),
         "proxies": proxies(plan.schema, plan.twins, plan.rows[for_training]),
     }
+    if options.prove and run.interruption is None:
+        chosen = [each["model"] for each in repairs if each["applies"] and each["method"] == sections["recommended"]]
+        try:
+            if not chosen:
+                raise ConfigError("No repair is recommended, so there is nothing to prove.")
+            model = read_back(chosen[0], comparison.files[chosen[0]])
+            sections["proof"] = _proof_of(model, study, holdout, options, run, progress)
+        except ConfigError as why:  # the repairs are worth keeping without it
+            run.warnings.append(Notice("unproved", str(why)))
     return run.finish(sections, files=comparison.files)
+
+
+def _proof_of(
+    model: object, study: Study, holdout: Study, options: RepairOptions, run: Run, progress: Progress
+) -> Proof:
+    """Over the domain of all rows, but by the decision as it was judged: `top` takes its cut-off from held-out ones."""
+    whole = study_to_prove(study.with_model(model).plan)
+    as_judged = replace(whole, subject=replace(whole.subject, rule=holdout.with_model(model).rule))
+    seconds = options.search.time or DEFAULT_PROOF_SECONDS
+    return prove_study(as_judged, run, seconds, options.run.cluster, progress).proof
 
 
 def _holdout_record(plan: Plan, for_judging: Array, for_training: Array, *, split: bool) -> Holdout:

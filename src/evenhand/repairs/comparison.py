@@ -60,8 +60,7 @@ class Comparison:
                 repaired = REPAIRS[method](self._training)
             file, content = _as_file(method, repaired)
             # What is judged is the file, read back as a user would.
-            read_back = content if file.endswith(".onnx") else joblib.load(io.BytesIO(content))
-            figures, _, outcomes = self._assess(read_back)
+            figures, _, outcomes = self._assess(read_back(file, content))
             # The original may have seen rows that were split off just now, and would flatter itself on them.
             against_refit = self._split and repaired.refitted
             reference = self._refit if against_refit else self._original
@@ -136,6 +135,10 @@ class Comparison:
 
     def _assess(self, model: object) -> Assessed:
         return self._judge.assess(self._holdout.with_model(model), self._original.answers)
+
+
+def read_back(file: str, content: bytes) -> object:
+    return content if file.endswith(".onnx") else joblib.load(io.BytesIO(content))
 
 
 def _as_file(method: str, repaired: Repaired) -> tuple[str, bytes]:

@@ -247,11 +247,11 @@ def recommend(repairs: list[Repair], original: Assessment, refit: Assessment | N
     return min(finalists, key=lambda repair: _drawbacks(repair, original))["method"]
 
 
-def _drawbacks(repair: AppliedRepair, original: Assessment) -> tuple[bool, bool, float]:
+def _drawbacks(repair: AppliedRepair, original: Assessment) -> tuple[int, bool, float]:
     """Worst is to move flips into an undeclared link.
 
     A few flips on real rows may be the tip of many elsewhere, so having any finding also counts before accuracy.
     """
-    adds_linked_flips = repair["linked"]["flipped"] > original["linked"]["flipped"]
+    added_linked_flips = max(0, repair["linked"]["flipped"] - original["linked"]["flipped"])
     cost = repair["error_rise"] if repair["accuracy_loss"] is None else repair["accuracy_loss"]
-    return adds_linked_flips, repair["search"]["findings"] > 0, cost or 0
+    return added_linked_flips, repair["search"]["findings"] > 0, cost or 0

@@ -53,6 +53,8 @@ def reservation(chosen: AppliedRepair, summary: Summary) -> str | None:
         return f"{counted(left, 'row flips', 'rows flip')} if the links stay as they are"
     if flips_generated_rows(chosen):
         return "generated rows still flip"
+    if _is_proved_to_flip(summary):
+        return "its proof finds a row that flips"
     if _is_inconclusive(summary):
         return "this test is not conclusive"
     if widened := [gap.attribute for gap in _gaps(chosen, summary["original"]) if gap.widens]:
@@ -152,7 +154,7 @@ def _flips_that_remain(chosen: AppliedRepair, summary: Summary) -> Iterator[str]
         return
     if flips_generated_rows(chosen):
         yield "No held-out row flips, but some generated rows still do."
-    elif original["flips"]["flipped"] and not _is_inconclusive(summary):
+    elif original["flips"]["flipped"] and not _is_inconclusive(summary) and not _is_proved_to_flip(summary):
         yield "The flips are gone: no held-out row flips, and a fresh search finds none. That alone is not fairness."
 
 
@@ -161,6 +163,10 @@ def _left(before: int, after: int) -> str:
     if before == after:
         return f"{flipping}, as many as with the original"
     return f"{flipping}, {'up' if after > before else 'down'} from the original's {before:,}"
+
+
+def _is_proved_to_flip(summary: Summary) -> bool:
+    return "proof" in summary and summary["proof"]["verdict"] == "exists"
 
 
 def _is_inconclusive(summary: Summary) -> bool:
