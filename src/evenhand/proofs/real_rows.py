@@ -50,7 +50,6 @@ def try_real_rows(study: Study, reading: Reading, witnesses: Witnesses) -> RealR
     largest = 0.0
     for part in slices(len(positions), _TWINS_AT_ONCE // plan.twins.size):
         verdicts = judge(study.subject, plan.twins, plan.rows[positions[part]])
-        witnesses.queries += verdicts.asked * study.subject.cost
         scores = verdicts.answers.scores
         assert scores is not None
         own_scores.append(scores[:, 0])

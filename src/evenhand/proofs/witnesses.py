@@ -35,13 +35,13 @@ class Witnesses:
         self.flip: Pair | None = None
         self.gap: Pair | None = None
         self.largest_gap = 0.0
-        self.queries = 0
+        self._asked = 0
 
     @property
     def allowance(self) -> int:
         """How many more boxes `flips_in` may be given at once."""
         largest_family = int(np.diff(self._domain.families.starts).max())
-        return max(0, min(_MOST_CLOSE_CALLS - self.queries, _MOST_AT_ONCE)) // largest_family
+        return max(0, min(_MOST_CLOSE_CALLS - self._asked, _MOST_AT_ONCE)) // largest_family
 
     def flips_in(self, boxes: Array) -> Array:
         """Whether the model flips a row from each box, with its whole family. The first that does is kept."""
@@ -110,5 +110,5 @@ class Witnesses:
         return around
 
     def _ask(self, rows: Rows) -> Answers:
-        self.queries += len(rows) * self._subject.cost
+        self._asked += len(rows)
         return self._subject.ask_model(rows)
