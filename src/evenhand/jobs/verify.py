@@ -22,6 +22,7 @@ from evenhand.proofs.scale import can_lie_apart
 from evenhand.results.redeciding import decider_of, load_options
 from evenhand.results.result import load
 from evenhand.results.storage import folder_of, read_summary, summary_hash
+from evenhand.study.asking import Decider
 from evenhand.study.decisions import Answers, DecisionRule
 from evenhand.study.score_rules import ToleranceRule
 from evenhand.study.subject import slices
@@ -147,9 +148,8 @@ def _rescore_witnesses(table: pd.DataFrame, model: Model, summary: Summary) -> I
     """This shows what a proof found. What it ruled out is checked only by proving it again."""
     decider = replace(decider_of(model, summary["decision"]), wants_scores=True)
     for shown, pair in table.groupby("_shows", sort=False):
-        own, of_twin = (decider.ask_frame(_inputs(pair, prefix, model, summary)) for prefix in ("", "twin."))
-        is_repeated = _is_repeated(decider.rule, own, pair["_decision"]).all()
-        is_repeated &= _is_repeated(decider.rule, of_twin, pair["_twin_decision"]).all()
+        own, of_twin, are_repeated = _asked_again(decider, pair, summary)
+        is_repeated = are_repeated.all()
         if shown == "flip":
             flips = differs(decider.rule, own, of_twin).all()
             yield _check(is_repeated and flips, "The model repeats both decisions for the witness of a flip")
@@ -166,15 +166,20 @@ def _rescore(name: str, table: pd.DataFrame, model: Model, summary: Summary) -> 
     decider = decider_of(model, summary["decision"])
     wrong = 0
     for batch in slices(len(table), _BATCH):
-        pairs = table.iloc[batch]
-        own, of_twins = (decider.ask_frame(_inputs(pairs, prefix, model, summary)) for prefix in ("", "twin."))
-        holds = differs(decider.rule, own, of_twins)
-        holds &= _is_repeated(decider.rule, own, pairs["_decision"])
-        holds &= _is_repeated(decider.rule, of_twins, pairs["_twin_decision"])
+        own, of_twins, are_repeated = _asked_again(decider, table.iloc[batch], summary)
+        holds = differs(decider.rule, own, of_twins) & are_repeated
         wrong += int(np.count_nonzero(~holds))
     if wrong:
         return _check(False, f"the model gives other decisions for {wrong:,} of the {len(table):,} {name}")
     return _check(True, f"The model repeats both decisions for all {len(table):,} {name}")
+
+
+def _asked_again(decider: Decider, pairs: pd.DataFrame, summary: Summary) -> tuple[Answers, Answers, Array]:
+    """The answers for the rows and for their twins, and for which pairs both are the stored decisions."""
+    own, of_twins = (decider.ask_frame(_inputs(pairs, prefix, decider.model, summary)) for prefix in ("", "twin."))
+    are_repeated = _is_repeated(decider.rule, own, pairs["_decision"])
+    are_repeated &= _is_repeated(decider.rule, of_twins, pairs["_twin_decision"])
+    return own, of_twins, are_repeated
 
 
 def _inputs(pairs: pd.DataFrame, prefix: str, model: Model, summary: Summary) -> pd.DataFrame:

@@ -41,6 +41,8 @@ class Tally(ABC):
         self._seconds_a_box = 0.01
 
     def _start(self, boxes: Array) -> None:
+        if not self._bounder.reads_members:  # then twins get the same answer everywhere
+            boxes = boxes[:0]
         records = self.goal.records(self._bounder.domain, boxes, self._first_bounds(boxes))
         self._learn(records.take(np.argsort(-records["low"])[:1]))
         is_open = self.goal.is_worth_splitting(records)
@@ -116,8 +118,7 @@ class FlipTally(Tally):
         self._closed_low = 0.0
         self._closed_high = 0.0
         self._has_closed_doubt = False
-        boxes = bounder.first_boxes()
-        self._start(boxes if bounder.reads_members else boxes[:0])
+        self._start(bounder.first_boxes())
 
     @property
     def goal(self) -> Goal:
@@ -167,8 +168,7 @@ class GapTally(Tally):
         super().__init__(bounder, witnesses)
         self._closed_bound = 0.0
         self._closed_rounding = 0.0
-        boxes = self.first_boxes(bounder.domain)
-        self._start(boxes if bounder.reads_members else boxes[:0])
+        self._start(self.first_boxes(bounder.domain))
 
     @staticmethod
     def first_boxes(domain: Domain) -> Array:

@@ -125,11 +125,18 @@ def _at_most(entry: Entry, kind: LimitKind, limit: float, value: float | None, i
         "limit": limit,
         "value": value,
         "interval": [low, high],
-        "verdict": "passed" if high <= limit else "failed" if low > limit else "undecided",
+        "verdict": verdict_at_most(interval, limit),
     }
     if "effective_rows" in entry["rows"]:
         check["weighted"] = True
     return check
+
+
+def verdict_at_most(interval: Interval, limit: float) -> GateVerdict:
+    low, high = interval
+    if high <= limit:
+        return "passed"
+    return "failed" if low > limit else "undecided"
 
 
 def _at_least(interval: Sequence[float | None], limit: float) -> GateVerdict:

@@ -8,6 +8,7 @@ from evenhand.config import GateSpec
 from evenhand.errors import ConfigError
 from evenhand.notices import Notice
 from evenhand.results.gate import worst_verdict
+from evenhand.results.gate_checks import verdict_at_most
 from evenhand.results.limits import limits_of
 from evenhand.summary.audit import DoubtRecord, Gate, GateCheck
 from evenhand.summary.basics import GateVerdict, LimitKind
@@ -68,13 +69,12 @@ def _checks(
 
 
 def _at_most(proof: Proof, protected: list[str], kind: LimitKind, limit: float, low: float, high: float) -> GateCheck:
-    verdict: GateVerdict = "passed" if high <= limit else "failed" if low > limit else "undecided"
     return GateCheck(
         protected=protected,
         check=kind,
         limit=limit,
         value=None,
         interval=[low, high],
-        verdict=verdict,
+        verdict=verdict_at_most([low, high], limit),
         proof=proof["verdict"],
     )

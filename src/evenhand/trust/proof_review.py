@@ -33,10 +33,9 @@ def doubts_on_proof(study: Study, outside: Rows, unequal_pair: Rows | None) -> I
         yield Doubt("outside-domain", None, reason)
     checker = Checker(study, allowance=None)
     for attribute in plan.twins.attributes:
-        own = plan.rows[:, attribute.position]
         is_reached = unequal_pair is not None and _differ_only_in(unequal_pair, attribute.position)
         if not is_reached and reach.needs_probing(plan, attribute.column):
-            codes = np.unique(own[np.isfinite(own)]) if attribute.window else attribute.values
+            codes = reach.compared_codes(plan, attribute)
             if doubt := reach.doubt_without_effect(checker, attribute.column, codes):
                 yield doubt
 

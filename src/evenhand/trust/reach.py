@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import numpy as np
+
+from evenhand.domain.attribute import Attribute
 from evenhand.domain.column import Column
 from evenhand.domain.inference import MAX_CODES
 from evenhand.doubts import Doubt
@@ -24,6 +27,12 @@ _REMEDY = "If it was trained on other codes or units, write the column in those"
 def needs_probing(plan: Plan, column: Column) -> bool:
     """Not if the model declares that it takes no such input, or if its encoder lists the compared values."""
     return column.read and column.name not in plan.known
+
+
+def compared_codes(plan: Plan, attribute: Attribute) -> Array:
+    """What twins hold in the protected column. Under a window, the real rows' own values stand for those."""
+    own = plan.rows[:, attribute.position]
+    return np.unique(own[np.isfinite(own)]) if attribute.window else attribute.values
 
 
 def doubt_without_effect(checker: Checker, column: Column, codes: Array) -> Doubt | None:

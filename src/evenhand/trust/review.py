@@ -122,11 +122,9 @@ class Review:
 
     def _columns_without_effect(self, judged: Judged, number: int, attribute: Attribute) -> list[tuple[Column, Array]]:
         """Those of an attribute's columns that need probing, each with the codes that the audit has tried in it."""
-        own = self.plan.rows[:, attribute.position]
         listed = []
         if not _is_reached(judged, number, attribute):
-            codes = np.unique(own[np.isfinite(own)]) if attribute.window else attribute.values
-            listed.append((attribute.column, codes))
+            listed.append((attribute.column, reach.compared_codes(self.plan, attribute)))
         if not has_effect(judged.audit.results, number) and self.plan.specs[attribute.name].one_hot is None:
             for position in attribute.linked_columns:
                 listed.append((self.plan.schema.columns[position], np.unique(self.plan.rows[:, position])))
